@@ -1,0 +1,37 @@
+"""Where Culture keeps things on this machine."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from culture.protocol.names import fold
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def locate(cls) -> "Home":
+        return cls(Path(os.environ.get("CULTURE_HOME") or "~/.culture").expanduser().absolute())
+
+    @property
+    def config(self) -> Path:
+        return self.root / "server.yaml"
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def login(self) -> Path:
+        """The user's own account and password, for commands that speak as them."""
+        return self.root / "login.json"
+
+    def agent_state(self, nick: str) -> Path:
+        """An agent's ledger, and whatever its backend keeps."""
+        return self.root / "agents" / fold(nick)
+
+    def enrolment(self, nick: str) -> Path:
+        """The password that an agent chose. A server with this home makes an account from it."""
+        return self.agent_state(nick) / "password"

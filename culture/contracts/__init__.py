@@ -1,0 +1,1 @@
+"""What a backend gives the harness, and what it gets in return."""

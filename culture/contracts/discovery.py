@@ -1,0 +1,16 @@
+"""Finding the installed backends."""
+
+from twisted.plugin import getPlugins
+
+from culture.contracts.interfaces import BackendError, IBackend
+
+
+def installed_backends() -> dict[str, IBackend]:
+    return {backend.name: backend for backend in getPlugins(IBackend)}
+
+
+def find_backend(name: str) -> IBackend:
+    backends = installed_backends()
+    if name not in backends:
+        raise BackendError(f"there is no backend {name!r}; use one of {', '.join(sorted(backends))}")
+    return backends[name]

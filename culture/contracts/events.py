@@ -1,0 +1,82 @@
+"""What a runner reports, in terms that are the same for every backend."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+@dataclass(frozen=True)
+class SessionStarted:
+    """The id to resume with. Sent before ``start`` fires, and again whenever the id changes."""
+
+    session_id: str
+    resumed: bool = False
+
+
+@dataclass(frozen=True)
+class Text:
+    """One whole message from the model. Never a replay, an error or a compaction summary."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    call_id: str
+    tool: str
+    detail: str  # The exact command or path, or else the arguments as JSON.
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    output: str
+    failed: bool = False  # Also true of a command that exits with an error.
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What was spent since the last `Usage`: never a running total."""
+
+    input_tokens: int = 0  # Without the cached ones.
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float = 0.0  # In US dollars, where the program says.
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The program ended without being asked to. Its runner is of no further use."""
+
+    reason: str
+
+
+RunnerEvent = SessionStarted | Text | ToolCall | ToolResult | Usage | Exited
+
+
+class Outcome(StrEnum):
+    COMPLETED = "completed"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+    USAGE_LIMIT = "usage limit"
+    CONTEXT_FULL = "context full"
+    CRASHED = "crashed"
+
+
+@dataclass(frozen=True)
+class TurnEnd:
+    outcome: Outcome
+    text: str = ""  # The model's last message in this turn: the answer.
+    error: str = ""  # The provider's or the program's own words.
+    retry_at: float | None = None  # When a usage limit resets, in seconds since the epoch.
+
+
+@dataclass(frozen=True)
+class PermissionRequest:
+    tool: str
+    detail: str  # Everything that would be done: the exact command or path.
+
+
+@dataclass(frozen=True)
+class Decision:
+    allowed: bool
+    reason: str = ""

@@ -1,0 +1,1 @@
+"""IRC as data: no sockets, no clock, no Twisted."""

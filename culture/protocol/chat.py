@@ -1,0 +1,30 @@
+"""What someone said: one message, however many lines carried it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from culture.protocol.extensions import AGENT
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    sender: str
+    target: str
+    text: str
+    msgid: str
+    time: float
+    notice: bool = False
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def account(self) -> str | None:
+        """Who the sender logged in as. Authority comes from this, never from the nick."""
+        return self.tags.get("account")
+
+    @property
+    def from_agent(self) -> bool:
+        return AGENT in self.tags
+
+    @property
+    def direct(self) -> bool:
+        return not self.target.startswith("#")

@@ -1,0 +1,74 @@
+"""One IRC line, parsed or about to be sent."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from culture.protocol.tags import format_tags, parse_tags
+
+_BREAKS_LINE = re.compile(r"[\0\r\n]")
+
+
+class MalformedLine(Exception):
+    """The peer's fault: what it sent is not an IRC message."""
+
+
+class UnsendableMessage(ValueError):
+    """Our fault: this message would be read as something else."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    command: str
+    params: tuple[str, ...] = ()
+    tags: Mapping[str, str] = field(default_factory=dict)
+    source: str = ""
+
+    @property
+    def nick(self) -> str:
+        """The nick in the source, or the server's name."""
+        return self.source.partition("!")[0]
+
+    @classmethod
+    def parse(cls, line: str) -> "Message":
+        """Read a line that has no terminator."""
+        if _BREAKS_LINE.search(line):
+            raise MalformedLine("a line may not hold NUL, CR or LF")
+        tags: dict[str, str] = {}
+        source = ""
+        if line.startswith("@"):
+            block, _, line = line[1:].partition(" ")
+            tags = parse_tags(block)
+        line = line.lstrip(" ")
+        if line.startswith(":"):
+            source, _, line = line[1:].partition(" ")
+        middle, colon, trailing = line.partition(" :")
+        words = [word for word in middle.split(" ") if word]
+        if not words:
+            raise MalformedLine("the line has no command")
+        if colon:
+            words.append(trailing)
+        return cls(words[0].upper(), tuple(words[1:]), tags, source)
+
+    def encode(self) -> bytes:
+        """The line, without its terminator. No parameter can leak into another, or a new line."""
+        words = [f"@{format_tags(self.tags)}"] if self.tags else []
+        if self.source:
+            words.append(f":{self.source}")
+        words.append(self.command)
+        if self.params:
+            *middle, last = self.params
+            if not all(map(is_word, middle)):
+                raise UnsendableMessage(f"only the last parameter of {self.command} may be text")
+            # Simple clients find a message's text by its colon.
+            bare = is_word(last) and self.command not in ("PRIVMSG", "NOTICE")
+            words += [*middle, last if bare else f":{last}"]
+        line = " ".join(words)
+        if _BREAKS_LINE.search(line):
+            raise UnsendableMessage(f"{self.command} holds NUL, CR or LF")
+        return line.encode()
+
+
+def is_word(text: str) -> bool:
+    """Whether ``text`` can be a parameter other than the last."""
+    return bool(text) and " " not in text and text[0] != ":"
