@@ -1,0 +1,1 @@
+"""Tools for testing Culture, and backends written for it."""

@@ -1,0 +1,32 @@
+"""A scripted model on loopback, for driving real coding programs with no account."""
+
+from culture.testing.model.endpoint import ScriptedModel
+from culture.testing.model.replies import (
+    CallTool,
+    Fail,
+    Hang,
+    Overflow,
+    Reply,
+    Say,
+    Script,
+    Shell,
+    UsageLimit,
+    steps,
+)
+from culture.testing.model.request import Message, ModelRequest
+
+__all__ = [
+    "CallTool",
+    "Fail",
+    "Hang",
+    "Message",
+    "ModelRequest",
+    "Overflow",
+    "Reply",
+    "Say",
+    "Script",
+    "ScriptedModel",
+    "Shell",
+    "UsageLimit",
+    "steps",
+]

@@ -1,0 +1,20 @@
+"""Waiting, in real time, for something that another process does."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from twisted.internet.task import deferLater
+
+T = TypeVar("T")
+
+
+async def wait_until(
+    reactor: Any, condition: Callable[[], T | None], what: str, timeout: float = 60
+) -> T:
+    """Return the first true value of ``condition``, or fail, naming ``what`` was awaited."""
+    deadline = reactor.seconds() + timeout
+    while not (value := condition()):
+        if reactor.seconds() > deadline:
+            raise AssertionError(f"waited {timeout:g} s for {what}")
+        await deferLater(reactor, 0.05)
+    return value
