@@ -12,5 +12,7 @@ def installed_backends() -> dict[str, IBackend]:
 def find_backend(name: str) -> IBackend:
     backends = installed_backends()
     if name not in backends:
-        raise BackendError(f"there is no backend {name!r}; use one of {', '.join(sorted(backends))}")
+        raise BackendError(
+            f"there is no backend {name!r}; use one of {', '.join(sorted(backends))}"
+        )
     return backends[name]

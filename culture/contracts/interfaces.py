@@ -73,6 +73,7 @@ class IBackend(Interface):
 
     name: str = Attribute("The value of `backend` in culture.yaml.")
     default_model: str | None = Attribute("None leaves the choice to the program.")
+    supervisor_model: str | None = Attribute("The default for supervising; None is the agent's.")
     option_names: frozenset[str] = Attribute("The keys of culture.yaml that this backend reads.")
 
     def check(environment: Mapping[str, str], options: Mapping[str, object]) -> Readiness:
