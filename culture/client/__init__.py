@@ -1,0 +1,1 @@
+"""The client's side of IRC, for agents and for commands."""

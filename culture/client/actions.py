@@ -1,0 +1,87 @@
+"""What an agent's tools and a person's commands both do. Results are plain data.
+
+Arguments may come from a model: a bad one raises `Refused`, and none can alter the IRC line.
+"""
+
+from typing import Any
+
+from culture.client.errors import Refused
+from culture.client.outgoing import checked_channel, checked_target
+from culture.client.protocol import CultureClient
+from culture.protocol.chat import Chat
+from culture.protocol.message import Message
+from culture.protocol.splitting import SAFE_LINE_BYTES, as_text
+from culture.protocol.times import format_time
+
+Row = dict[str, Any]
+
+
+def row(chat: Chat) -> Row:
+    return {"nick": chat.sender, "time": format_time(chat.time), "text": chat.text}
+
+
+async def join(client: CultureClient, channel: str) -> None:
+    await client.request(Message("JOIN", (checked_channel(channel),)))
+
+
+async def part(client: CultureClient, channel: str) -> None:
+    await client.request(Message("PART", (checked_channel(channel),)))
+
+
+async def who(client: CultureClient, channel: str) -> list[Row]:
+    reply = await client.request(Message("WHO", (checked_channel(channel),)))
+    members = [
+        {"nick": nick, "away": "G" in flags, "bot": "B" in flags, "operator": "@" in flags}
+        for _, _, _, _, _, nick, flags, *_ in _params_of(reply, "352", 7)
+    ]
+    if not members:
+        raise Refused("403", f"{channel} does not exist, is empty or is private")
+    return members
+
+
+async def channels(client: CultureClient) -> list[Row]:
+    """The channels that can be seen, and whether we are in each."""
+    listed = _params_of(await client.request(Message("LIST")), "322", 4)
+    about_us = _params_of(await client.request(Message("WHOIS", (client.nickname,))), "319", 3)
+    ours = {name.lstrip("@+") for params in about_us for name in params[-1].split()}
+    return [
+        {"channel": name, "members": int(members), "topic": topic, "joined": name in ours}
+        for _, name, members, topic, *_ in listed
+    ]
+
+
+async def topic(client: CultureClient, channel: str, text: str | None = None) -> str:
+    """The topic, after setting it to ``text`` if that is given."""
+    question = (checked_channel(channel),)
+    if text is not None:
+        await client.request(Message("TOPIC", (*question, _one_line("a topic", text))))
+    found = _params_of(await client.request(Message("TOPIC", question)), "332", 3)
+    return found[0][-1] if found else ""
+
+
+async def search(client: CultureClient, channel: str, query: str) -> list[Row]:
+    if not query.strip():
+        raise Refused("INVALID_PARAMS", "there is nothing to search for")
+    params = ("SEARCH", checked_channel(channel), _one_line("a search", query))
+    reply = await client.request(Message("HISTORY", params))
+    return [
+        {"nick": nick, "time": format_time(float(time)), "text": text}
+        for _, nick, time, text, *_ in _params_of(reply, "HISTORY", 4)
+    ]
+
+
+async def recent(client: CultureClient, target: str, limit: int) -> list[Row]:
+    """The latest messages of a channel, or of our conversation with a nick."""
+    chats = await client.history("LATEST", checked_target(target), "*", f"{limit:d}")
+    return [row(chat) for chat in chats]
+
+
+def _one_line(what: str, text: str) -> str:
+    text = as_text(text).rstrip("\n")
+    if "\n" in text or len(text.encode()) > SAFE_LINE_BYTES:
+        raise Refused("INVALID_PARAMS", f"{what} is one line of at most {SAFE_LINE_BYTES} bytes")
+    return text
+
+
+def _params_of(reply: list[Message], command: str, least: int) -> list[tuple[str, ...]]:
+    return [line.params for line in reply if line.command == command and len(line.params) >= least]

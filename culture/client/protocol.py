@@ -1,0 +1,242 @@
+"""One connection to a server: `IRCClient` as a thin shell over our own codec."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+from typing import cast
+
+from twisted.internet.defer import Deferred, maybeDeferred, succeed
+from twisted.internet.interfaces import IDelayedCall, IReactorTime, ITCPTransport
+from twisted.internet.protocol import connectionDone
+from twisted.python.failure import Failure
+from twisted.words.protocols import irc
+
+from culture.client.batches import Assembler, Batch, lines_in, time_of, unpack
+from culture.client.errors import Disconnected, Refused
+from culture.client.keepalive import GIVE_UP_AFTER, Keepalive
+from culture.client.labels import Labels
+from culture.client.observer import Observer
+from culture.client.outgoing import MessageLimits, checked_target, encode, speech
+from culture.client.registration import Login, Registration
+from culture.net.failures import explain
+from culture.protocol.chat import Chat
+from culture.protocol.extensions import MULTILINE
+from culture.protocol.message import MalformedLine, Message, UnsendableMessage
+from culture.protocol.names import fold
+
+SIGN_ON_TIMEOUT = 30.0
+REQUEST_TIMEOUT = 60.0
+CLOSE_TIMEOUT = 2.0
+_NO_TAGS: Mapping[str, str] = MappingProxyType({})
+
+
+class CultureClient(irc.IRCClient):
+    """Sends nothing until `sign_on`. None of `IRCClient`'s handlers run, so CTCP is only text."""
+
+    performLogin = False
+
+    def __init__(self, clock: IReactorTime, login: Login, observer: Observer) -> None:
+        self.nickname = login.nick
+        self.signed_on_at = 0.0  # By the server's clock.
+        self.max_history = 0  # The most messages that one CHATHISTORY returns.
+        self._clock = clock
+        self._observer = observer
+        self._registration = Registration(login)
+        self._limits = MessageLimits()
+        self._batches = Assembler()
+        self._labels = Labels(clock, self.abort)
+        self._keepalive: Keepalive | None = None
+        self._deadline: IDelayedCall | None = None
+        self._signing_on: Deferred[None] | None = None
+        self._closing: list[Deferred[str]] = []
+        self._why_closed: str | None = None
+        self._lost = False
+
+    @property
+    def max_message_bytes(self) -> int:
+        return self._limits.max_bytes
+
+    @property
+    def max_message_lines(self) -> int:
+        """Counted after long lines are split."""
+        return self._limits.max_lines
+
+    def sign_on(self) -> Deferred[None]:
+        """Fires on the welcome. Fails with `Disconnected`, once the connection has closed."""
+        self._signing_on = signing_on = Deferred(lambda _: self.abort("stopped"))
+        self._abort_after(SIGN_ON_TIMEOUT, "the server did not welcome us in time")
+        self._write(self._registration.start())
+        return signing_on
+
+    def send(self, message: Message) -> None:
+        """Send a line and expect nothing. Raises `UnsendableMessage`."""
+        self._write([message])
+
+    def request(
+        self, message: Message, timeout: float = REQUEST_TIMEOUT
+    ) -> Deferred[list[Message]]:
+        """The lines of the reply. A server that is overdue with it is disconnected."""
+        reply = maybeDeferred(self._exchange, [message], timeout)
+        return reply.addCallback(
+            lambda item: [line for line in lines_in(item) if line.command != "ACK"]
+        )
+
+    def say(
+        self, target: str, text: str, tags: Mapping[str, str] = _NO_TAGS, notice: bool = False
+    ) -> Deferred[Chat]:
+        """Send any text as one message. Fires with the echo, which means that it is stored."""
+
+        async def say() -> Chat:
+            lines = speech("NOTICE" if notice else "PRIVMSG", target, text, tags, self._limits)
+            for chat in self._chats_in(await self._exchange(lines)):
+                if fold(chat.sender) == fold(self.nickname):
+                    return chat
+            raise Refused("NO_ECHO", f"the server did not deliver the message to {target}")
+
+        return Deferred.fromCoroutine(say())
+
+    def tag(self, target: str, tags: Mapping[str, str]) -> None:
+        """Send a TAGMSG and expect nothing."""
+        self.send(Message("TAGMSG", (checked_target(target),), tags))
+
+    def history(self, *params: str) -> Deferred[list[Chat]]:
+        """What ``CHATHISTORY`` with these parameters returns, oldest first."""
+        reply = maybeDeferred(self._exchange, [Message("CHATHISTORY", params)])
+        return reply.addCallback(self._chats_in)
+
+    def close(self) -> Deferred[str]:
+        """Quit, and fire when the connection has closed."""
+        if self._why_closed is None:
+            self._abort_after(CLOSE_TIMEOUT, "stopped")
+            self.send(Message("QUIT"))
+            self._why_closed = "stopped"
+            self._socket.loseConnection()
+        return self.when_closed()
+
+    def abort(self, reason: str) -> None:
+        """Drop the connection now."""
+        self._why_closed = self._why_closed or reason
+        self._socket.abortConnection()
+
+    def when_closed(self) -> Deferred[str]:
+        """Fires with the reason."""
+        if self._lost:
+            return succeed(self._why_closed or "")
+        self._closing.append(Deferred())
+        return self._closing[-1]
+
+    # The base class's ways of sending damage text, so they go through ours.
+
+    def msg(self, user: str, message: str, length: int | None = None) -> Deferred[Chat]:
+        return self.say(user, message)
+
+    def notice(self, user: str, message: str) -> Deferred[Chat]:
+        return self.say(user, message, notice=True)
+
+    def sendLine(self, line: str) -> None:  # type: ignore[override]
+        self.send(Message.parse(line))
+
+    def dataReceived(self, data: bytes) -> None:
+        if self._keepalive is not None:
+            self._keepalive.heard()
+        super().dataReceived(data)
+
+    def lineReceived(self, line: bytes) -> None:
+        if self._why_closed is not None or not line.strip():
+            return
+        try:
+            item = self._batches.feed(Message.parse(line.decode(errors="replace")), len(line))
+        except MalformedLine as error:
+            self.abort(f"the server does not speak IRC: {error}")
+            return
+        match item:
+            case None:
+                pass
+            case Message(command="PING", params=params):
+                self.send(Message("PONG", params))
+            case Message(command="ERROR", params=params):
+                self.abort(f"the server closed the connection: {' '.join(params)}")
+            case Message() if not self._registration.done:
+                self._register(item)
+            case _ if self._registration.done:
+                self._dispatch(item)
+
+    def lineLengthExceeded(self, line: bytes) -> None:
+        self.abort("the server does not speak IRC: a line is too long")
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self._lost = True
+        self._why_closed = why = self._why_closed or explain(reason)
+        self._abort_after(None)
+        if self._keepalive is not None:
+            self._keepalive.stop()
+        if self._signing_on is not None and not self._signing_on.called:
+            self._signing_on.errback(Disconnected(why))
+        while self._closing:
+            self._closing.pop(0).callback(why)
+        self._labels.abandon(why)
+
+    @property
+    def _socket(self) -> ITCPTransport:
+        return cast(ITCPTransport, self.transport)
+
+    def _abort_after(self, seconds: float | None, reason: str = "") -> None:
+        if self._deadline is not None and self._deadline.active():
+            self._deadline.cancel()
+        if seconds is not None:
+            self._deadline = self._clock.callLater(seconds, self.abort, reason)
+
+    def _write(self, messages: Sequence[Message]) -> None:
+        if messages and self._why_closed is None:
+            self._socket.write(b"".join(map(encode, messages)))
+
+    def _register(self, message: Message) -> None:
+        registration = self._registration
+        try:
+            self._write(registration.answer(message))
+        except Refused as refusal:
+            self.abort(refusal.text)
+        if not registration.done or registration.welcome is None or self._signing_on is None:
+            return
+        self.nickname = registration.welcome.params[0]
+        self.signed_on_at = time_of(registration.welcome, self._clock.seconds())
+        self._limits = MessageLimits.offered(registration.offered.get(MULTILINE, ""))
+        limit = registration.supported.get("CHATHISTORY", "")
+        self.max_history = int(limit) if limit.isdecimal() else 0
+        self._abort_after(None)
+        self._keepalive = Keepalive(
+            self._clock,
+            ping=lambda: self.send(Message("PING", ("keepalive",))),
+            give_up=lambda: self.abort(f"the server was silent for {GIVE_UP_AFTER:g} seconds"),
+        )
+        self._signing_on.callback(None)
+
+    def _dispatch(self, item: Message | Batch) -> None:
+        if not (isinstance(item, Batch) and item.overflowed):
+            for each in unpack(item, self._clock.seconds(), history=False):
+                if isinstance(each, Chat):
+                    self._observer.heard(each)
+                    continue
+                if each.command == "NICK" and fold(each.nick) == fold(self.nickname):
+                    self.nickname = each.params[0] if each.params else self.nickname
+                self._observer.received(each)
+        self._labels.settle(item)
+
+    def _exchange(
+        self, lines: Sequence[Message], timeout: float = REQUEST_TIMEOUT
+    ) -> Deferred[Message | Batch]:
+        if self._why_closed is not None:
+            raise Disconnected(self._why_closed)
+        label = self._labels.new()
+        first = replace(lines[0], tags={**lines[0].tags, "label": label})
+        try:
+            data = b"".join(map(encode, [first, *lines[1:]]))
+        except UnsendableMessage as error:
+            raise Refused("UNSENDABLE", str(error)) from None
+        reply = self._labels.expect(label, timeout)
+        self._socket.write(data)
+        return reply
+
+    def _chats_in(self, item: Message | Batch) -> list[Chat]:
+        everything = unpack(item, self._clock.seconds(), history=True)
+        return [each for each in everything if isinstance(each, Chat)]

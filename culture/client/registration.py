@@ -1,0 +1,98 @@
+"""Signing on: capabilities, then SASL, then the nick. No I/O."""
+
+from base64 import b64encode
+from dataclasses import dataclass, field
+
+from culture.client.errors import Refused, refusal_in
+from culture.protocol.extensions import MULTILINE
+from culture.protocol.message import Message
+
+_REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
+_OPTIONAL = (MULTILINE, "account-tag", "draft/chathistory")
+_SASL_CHUNK = 400
+_SASL_SUCCESS = "903"
+_SASL_FAILURES = ("902", "904", "905", "906")
+_END_OF_WELCOME = ("376", "422")
+
+
+@dataclass(frozen=True)
+class Login:
+    """Who to be. The nick names the account too; with no password, a guest."""
+
+    nick: str
+    password: str | None = field(default=None, repr=False)
+    real_name: str = ""
+
+
+class Registration:
+    def __init__(self, login: Login) -> None:
+        self._login = login
+        self.offered: dict[str, str] = {}
+        self.supported: dict[str, str] = {}  # The tokens of 005.
+        self.welcome: Message | None = None
+        self.done = False
+
+    def start(self) -> list[Message]:
+        return [Message("CAP", ("LS", "302"))]
+
+    def answer(self, message: Message) -> list[Message]:
+        """What to send in reply. Raises `Refused` if the server will not have us."""
+        command, params = message.command, message.params
+        if command == "CAP" and len(params) >= 3:
+            return self._negotiate(params[1].upper(), params[-1], more=len(params) > 3)
+        if command == "AUTHENTICATE":
+            return self._credentials()
+        if command == _SASL_SUCCESS:
+            return self._introduction()
+        if command == "001" and params:
+            self.welcome = message
+        elif command == "005":
+            self.supported.update(token.partition("=")[::2] for token in params[1:-1])
+        elif command in _END_OF_WELCOME:
+            self.done = self.welcome is not None
+        elif command in _SASL_FAILURES:
+            said = params[-1] if params else command
+            raise Refused(
+                command,
+                f"the server refused the password of {self._login.nick} ({said}): "
+                "check that the account exists, and its password",
+            )
+        elif self.welcome is None and (refusal := refusal_in(message)):
+            raise Refused(refusal.code, f"the server refused {self._login.nick}: {refusal}")
+        return []
+
+    def _negotiate(self, step: str, listed: str, more: bool) -> list[Message]:
+        required = _REQUIRED if self._login.password is None else (*_REQUIRED, "sasl")
+        if step == "LS":
+            offers = dict(item.partition("=")[::2] for item in listed.split())
+            self.offered |= {name: offers[name] for name in required + _OPTIONAL if name in offers}
+            if more:
+                return []
+            if missing := [name for name in required if name not in self.offered]:
+                raise Refused("CAP", f"the server lacks {', '.join(missing)}: is it Culture?")
+            return [Message("CAP", ("REQ", " ".join(self.offered)))]
+        if step == "NAK":
+            raise Refused("CAP", f"the server refused the capabilities {listed}")
+        if step != "ACK":
+            return []
+        if self._login.password is None:
+            return self._introduction()
+        return [Message("AUTHENTICATE", ("PLAIN",))]
+
+    def _credentials(self) -> list[Message]:
+        if self._login.password is None:
+            return []
+        text = b64encode(f"\0{self._login.nick}\0{self._login.password}".encode()).decode()
+        return [
+            Message("AUTHENTICATE", (text[start : start + _SASL_CHUNK] or "+",))
+            for start in range(0, len(text) + 1, _SASL_CHUNK)
+        ]
+
+    def _introduction(self) -> list[Message]:
+        """Sent last, since an account's nick is refused to whoever has not logged in."""
+        nick = self._login.nick
+        return [
+            Message("NICK", (nick,)),
+            Message("USER", ("culture", "0", "*", self._login.real_name or nick)),
+            Message("CAP", ("END",)),
+        ]

@@ -1,0 +1,144 @@
+"""The agent's end of its control socket."""
+
+import os
+import socket
+from collections.abc import Callable
+from typing import Any
+
+from twisted.application.service import Service
+from twisted.internet.defer import CancelledError, Deferred, maybeDeferred, succeed
+from twisted.internet.error import CannotListenError
+from twisted.internet.interfaces import IAddress, IListeningPort, IReactorUNIX
+from twisted.internet.protocol import Factory, connectionDone
+from twisted.logger import Logger
+from twisted.protocols.basic import LineOnlyReceiver
+from twisted.python.failure import Failure
+
+from culture.ipc import ControlError, lines
+from culture.ipc.paths import own_socket_exists, socket_path
+
+MAX_CALLERS = 64
+
+Handler = Callable[[str, dict[str, Any]], object]
+
+
+class ControlSocket(Service):
+    """Calls ``handler(command, arguments)``, which may be plain, async or return a Deferred."""
+
+    def __init__(self, reactor: IReactorUNIX, nick: str, handler: Handler) -> None:
+        self._reactor = reactor
+        self._nick = nick
+        self._factory = _Callers(handler)
+        self._port: IListeningPort | None = None
+
+    def startService(self) -> None:
+        """Raises `ControlError` if the agent is running already, or the path cannot be used."""
+        path = socket_path(self._nick)
+        try:
+            if own_socket_exists(path):
+                if _is_live(path):
+                    raise ControlError(f"{self._nick} is already running (it listens on {path})")
+                os.unlink(path)
+            self._port = self._reactor.listenUNIX(path, self._factory, MAX_CALLERS, 0o600, False)
+        except (OSError, CannotListenError) as error:
+            raise ControlError(f"cannot listen on {path}: {error}") from None
+        super().startService()
+
+    def stopService(self) -> Deferred[None]:
+        super().stopService()
+        port, self._port = self._port, None
+        for caller in list(self._factory.callers):
+            caller.dismiss(f"{self._nick} is stopping")
+        return succeed(None) if port is None else maybeDeferred(port.stopListening)
+
+
+def _is_live(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            return False
+        except BlockingIOError:
+            pass  # Its backlog is full.
+        return True
+
+
+class _Caller(LineOnlyReceiver):
+    """One command at a time. Hanging up cancels it."""
+
+    delimiter = b"\n"
+    MAX_LENGTH = lines.MAX_LINE_BYTES
+    _log = Logger()
+
+    def __init__(self, handler: Handler, callers: set["_Caller"]) -> None:
+        self._handler = handler
+        self._callers = callers
+        self._working: Deferred[Any] | None = None
+
+    def connectionMade(self) -> None:
+        self._callers.add(self)
+        if len(self._callers) > MAX_CALLERS:
+            self.dismiss(f"the agent is busy with {MAX_CALLERS} other calls")
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self._leave()
+
+    def lineReceived(self, line: bytes) -> None:
+        if not line.strip():
+            return
+        if self._working is not None:
+            self.dismiss("wait for each reply before sending the next command")
+            return
+        self._working = working = maybeDeferred(self._run, line)
+        working.addCallback(lambda result: lines.encode({"ok": True, "result": result}))
+        working.addErrback(self._explain).addCallback(self._reply)
+
+    def lineLengthExceeded(self, line: bytes) -> None:
+        self.dismiss(lines.TOO_LARGE)
+
+    def dismiss(self, reason: str) -> None:
+        assert self.transport is not None
+        self.transport.write(_refusal(reason))
+        self.transport.loseConnection()
+        self._leave()
+
+    def _leave(self) -> None:
+        self._callers.discard(self)
+        if self._working is not None:
+            self._working.cancel()
+
+    def _run(self, line: bytes) -> object:
+        request = lines.decode(line)
+        command, arguments = request.get("command"), request.get("arguments") or {}
+        if not isinstance(command, str) or not isinstance(arguments, dict):
+            raise ControlError('expected {"command": a string, "arguments": an object}')
+        return self._handler(command, arguments)
+
+    def _explain(self, failure: Failure) -> bytes:
+        if failure.check(ControlError):
+            return _refusal(failure.getErrorMessage())
+        if failure.check(CancelledError):
+            return _refusal("the command was cancelled")
+        self._log.failure("A control command failed", failure)
+        return _refusal("the command failed inside the agent: see its log")
+
+    def _reply(self, line: bytes) -> None:
+        self._working = None
+        if self in self._callers and self.transport is not None:
+            self.transport.write(line)
+
+
+class _Callers(Factory):
+    noisy = False
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+        self.callers: set[_Caller] = set()
+
+    def buildProtocol(self, addr: IAddress | None) -> _Caller:
+        return _Caller(self._handler, self.callers)
+
+
+def _refusal(reason: str) -> bytes:
+    return lines.encode({"ok": False, "error": reason[:10_000]})

@@ -1,0 +1,138 @@
+"""The IRC tools, defined once for every backend, for MCP and for the command line."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from culture.ipc import ControlError
+
+# Time for the agent to hear from the server, beside any wait that the tool itself asks for.
+_PATIENCE = 90.0
+
+
+class ToolDefinition:
+    """An argument is required, unless it is in ``optional`` or has a default."""
+
+    def __init__(
+        self, name: str, description: str, /, optional: str = "", **properties: dict[str, Any]
+    ) -> None:
+        self.name = name
+        self.description = description
+        self.schema: dict[str, Any] = {
+            "type": "object",
+            "properties": properties,
+            "required": [
+                key for key, each in properties.items() if key != optional and "default" not in each
+            ],
+            "additionalProperties": False,
+        }
+
+
+def _text(description: str) -> dict[str, Any]:
+    return {"type": "string", "description": description}
+
+
+def _whole_number(description: str, default: int, maximum: int) -> dict[str, Any]:
+    return {
+        "type": "integer",
+        "description": description,
+        "default": default,
+        "minimum": 1,
+        "maximum": maximum,
+    }
+
+
+_CHANNEL = _text("A channel, such as #general.")
+_TARGET = _text("A channel that you have joined, such as #general, or a nick for a direct message.")
+
+TOOLS = (
+    ToolDefinition(
+        "irc_send",
+        "Send a message to an IRC channel or a nick. Your final answer is posted for you, so use "
+        "this only for progress, or to reach somewhere else. Write @nick to hand work to another "
+        "agent. Long text and code arrive intact.",
+        target=_TARGET,
+        text=_text("The message. It may have many lines."),
+    ),
+    ToolDefinition(
+        "irc_read",
+        "Read the messages of a channel that you have not seen yet, oldest first.",
+        channel=_CHANNEL,
+        limit=_whole_number("The most messages to return.", default=50, maximum=500),
+    ),
+    ToolDefinition(
+        "irc_search",
+        "Search the stored history of a channel for some text, in any letter case.",
+        channel=_CHANNEL,
+        query=_text("The text to find. It is not a pattern."),
+    ),
+    ToolDefinition(
+        "irc_ask",
+        "Ask a person a question on IRC and wait for the reply. Fails if none comes in time.",
+        target=_TARGET,
+        question=_text("The question. In a channel, write @nick to ask one person."),
+        timeout=_whole_number("How many seconds to wait.", default=300, maximum=3600),
+    ),
+    ToolDefinition(
+        "irc_join", "Join a channel, which is made if it does not exist.", channel=_CHANNEL
+    ),
+    ToolDefinition("irc_part", "Leave a channel.", channel=_CHANNEL),
+    ToolDefinition("irc_who", "List the people and agents in a channel.", channel=_CHANNEL),
+    ToolDefinition("irc_channels", "List the channels, their topics, and which you have joined."),
+    ToolDefinition(
+        "irc_topic",
+        "Read the topic of a channel, or set it.",
+        optional="topic",
+        channel=_CHANNEL,
+        topic=_text("The new topic, on one line. Leave it out to read the topic."),
+    ),
+    ToolDefinition(
+        "compact_context",
+        "Replace your conversation so far with a summary, once this turn has ended.",
+    ),
+    ToolDefinition(
+        "clear_context", "Forget your conversation and start a new one, once this turn has ended."
+    ),
+)
+_BY_NAME = {tool.name: tool for tool in TOOLS}
+
+
+def validate(name: object, arguments: object) -> dict[str, Any]:
+    """The arguments with their defaults filled in. Raises `ControlError` with what is wrong."""
+    if not isinstance(name, str) or name not in _BY_NAME:
+        raise ControlError(f"there is no tool {name!r}: use one of {', '.join(_BY_NAME)}")
+    if arguments is None:
+        arguments = {}
+    if not isinstance(arguments, Mapping):
+        raise ControlError(f"the arguments of {name} must be an object")
+    schema = _BY_NAME[name].schema
+    properties = schema["properties"]
+    # Some models write null for an argument that they mean to leave out.
+    given = {key: value for key, value in arguments.items() if value is not None}
+    if unknown := [key for key in given if key not in properties]:
+        takes = ", ".join(properties) or "none"
+        raise ControlError(f"{name} has no argument {unknown[0]!r}: it takes {takes}")
+    if missing := [key for key in schema["required"] if key not in given]:
+        raise ControlError(f"{name} needs {' and '.join(missing)}")
+    defaults = {key: each["default"] for key, each in properties.items() if "default" in each}
+    return defaults | {key: _checked(key, value, properties[key]) for key, value in given.items()}
+
+
+def patience(arguments: Mapping[str, Any]) -> float:
+    """How long to wait for a tool that was given these valid arguments."""
+    return _PATIENCE + float(arguments.get("timeout", 0))
+
+
+def _checked(key: str, value: object, schema: Mapping[str, Any]) -> object:
+    if schema["type"] == "string":
+        if not isinstance(value, str):
+            raise ControlError(f"{key} must be a string")
+        return value
+    least, most = schema["minimum"], schema["maximum"]
+    # To JSON Schema 5.0 is an integer, and true is not.
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float)
+        or not (least <= value <= most and value == int(value))
+    ):
+        raise ControlError(f"{key} must be a whole number from {least} to {most}")
+    return int(value)

@@ -1,0 +1,1 @@
+"""Sockets that can be trusted: verified TLS, and HTTP with bounds."""
