@@ -6,45 +6,58 @@ from pathlib import Path
 from typing import Literal
 
 from culture.config.daemon import Attention
+from culture.config.values import (
+    DERIVED,
+    Amount,
+    Channels,
+    Count,
+    PositiveCount,
+    PositiveSeconds,
+    Prose,
+    Seconds,
+    Suffix,
+    VariableName,
+    Word,
+    Words,
+)
 
 
 @dataclass(frozen=True)
 class Budget:
     """The most that an agent may spend in a local day."""
 
-    turns: int | None = None
-    tokens: int | None = None
-    cost: float | None = None
+    turns: Count | None = None
+    tokens: Count | None = None
+    cost: Amount | None = None
 
 
 @dataclass(frozen=True)
 class AgentConfig:
-    suffix: str
-    # These two are worked out by the loader, not written.
-    nick: str
-    directory: Path
+    suffix: Suffix
+    nick: str = field(metadata=DERIVED)
+    directory: Path = field(metadata=DERIVED)
 
-    backend: str = "claude"
+    backend: Word = "claude"
     model: str | None = None
     thinking: Literal["low", "medium", "high"] | None = None
-    channels: tuple[str, ...] = ("#general",)
-    system_prompt: str = ""
+    channels: Channels = ("#general",)
+    system_prompt: Prose = ""
     tags: tuple[str, ...] = ()
     icon: str | None = None
     archived: bool = False
     attention: Attention | None = None
-    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    env: Mapping[VariableName, str] = field(default_factory=dict, repr=False)
     password_file: Path | None = None
 
     permissions: Literal["auto", "ask", "allow", "deny"] = "auto"
-    allow_from: tuple[str, ...] | None = None
-    owners: tuple[str, ...] | None = None
-    approval_timeout_seconds: float = 600
-    turn_timeout_seconds: float = 600
-    rest_after_seconds: float = 900
-    max_hops: int = 12
-    max_chain_turns: int = 40
+    allow_from: Words | None = None
+    owners: Words | None = None
+    approval_timeout_seconds: PositiveSeconds = 600
+    turn_timeout_seconds: Seconds = 600
+    rest_after_seconds: Seconds = 900
+    max_hops: Count = 12
+    max_chain_turns: PositiveCount = 40
     budget: Budget = Budget()
 
     # Every other key, for the backend.
-    options: Mapping[str, object] = field(default_factory=dict, repr=False)
+    options: Mapping[str, object] = field(default_factory=dict, repr=False, metadata=DERIVED)

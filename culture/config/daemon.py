@@ -1,7 +1,19 @@
 """The blocks of server.yaml that apply to every agent on the machine."""
 
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
+
+from culture.config.values import (
+    Channel,
+    HttpUrl,
+    Mark,
+    PositiveCount,
+    PositiveSeconds,
+    Prose,
+    Sampler,
+    Seconds,
+    Word,
+)
 
 AlertEvent = Literal[
     "agent_spiraling", "agent_error", "agent_question", "agent_timeout", "agent_complete"
@@ -10,8 +22,8 @@ AlertEvent = Literal[
 
 @dataclass(frozen=True)
 class Band:
-    interval_s: float | None = None
-    hold_s: float | None = None
+    interval_s: PositiveSeconds | None = None
+    hold_s: Seconds | None = None
 
 
 @dataclass(frozen=True)
@@ -27,37 +39,37 @@ class Attention:
     """As written: None is a key that was left out, since an agent's block overlays the daemon's."""
 
     enabled: bool | None = None
-    thread_window_s: float | None = None
-    tick_s: float | None = None
+    thread_window_s: Seconds | None = None
+    tick_s: Seconds | None = None
     bands: Bands = Bands()
 
 
 @dataclass(frozen=True)
 class Supervisor:
     enabled: bool = True
-    backend: str | None = None
+    backend: Word | None = None
     model: str | None = None
     thinking: Literal["low", "medium", "high"] = "medium"
-    window_size: int = 20
-    eval_interval: int = 5
-    escalation_threshold: int = 3
-    prompt_override: str | None = None
+    window_size: PositiveCount = 20
+    eval_interval: PositiveCount = 5
+    escalation_threshold: PositiveCount = 3
+    prompt_override: Prose | None = None
 
 
 @dataclass(frozen=True)
 class Webhooks:
-    url: str | None = field(default=None, repr=False)
-    irc_channel: str = "#alerts"
-    events: tuple[AlertEvent, ...] = get_args(AlertEvent)
+    url: HttpUrl | None = field(default=None, repr=False)
+    irc_channel: Channel = "#alerts"
+    events: Annotated[tuple[AlertEvent, ...], Mark.WORDS] = get_args(AlertEvent)
 
 
 @dataclass(frozen=True)
 class Telemetry:
     enabled: bool = False
     service_name: str = "culture.agentirc"
-    otlp_endpoint: str = "http://localhost:4317"
+    otlp_endpoint: Word = "http://localhost:4317"
     otlp_protocol: Literal["grpc"] = "grpc"
-    otlp_timeout_ms: int = 5000
+    otlp_timeout_ms: PositiveCount = 5000
     otlp_compression: Literal["gzip", "none"] = "gzip"
     traces_enabled: bool = True
-    traces_sampler: str = "parentbased_always_on"
+    traces_sampler: Sampler = "parentbased_always_on"

@@ -15,9 +15,31 @@ class Home:
     def locate(cls) -> "Home":
         return cls(Path(os.environ.get("CULTURE_HOME") or "~/.culture").expanduser().absolute())
 
+    def create(self, *folders: Path) -> None:
+        """Make the home, and these folders in it, where missing: for this user's eyes only."""
+        for folder in (self.root, *folders):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
     @property
     def config(self) -> Path:
         return self.root / "server.yaml"
+
+    @property
+    def legacy_config(self) -> Path:
+        return self.root / "agents.yaml"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    @property
+    def pids(self) -> Path:
+        return self.root / "pids"
+
+    @property
+    def workspaces(self) -> Path:
+        """Where agents that Culture makes by itself do their work."""
+        return self.root / "workspaces"
 
     @property
     def data(self) -> Path:

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import time
 from pathlib import Path
+from typing import Annotated
 
 from culture.config.connection import Connect
 from culture.config.daemon import Attention, Supervisor, Telemetry, Webhooks
 from culture.config.server import ServerConfig
+from culture.config.values import DERIVED, Mark, PositiveCount, Seconds, Suffix
 
 
 @dataclass(frozen=True)
@@ -23,9 +25,13 @@ class MachineConfig:
     webhooks: Webhooks = field(default_factory=Webhooks)
     telemetry: Telemetry = field(default_factory=Telemetry)
     attention: Attention | None = None
-    buffer_size: int = 500
-    poll_interval: float | None = None
-    sleep_start: time | None = time(23)  # None when it is written as `off`.
+    buffer_size: PositiveCount = 500
+    poll_interval: Seconds | None = None
+    sleep_start: Annotated[time | None, Mark.MAY_BE_OFF] = time(23)
     sleep_end: time = time(8)
     system_bots: Mapping[str, SystemBot] = field(default_factory=dict)
-    agents: Mapping[str, Path] = field(default_factory=dict)
+    agents: Mapping[Suffix, Path] = field(default_factory=dict)
+
+    # The file that this was read from, and whether it declares its agents in the legacy list.
+    path: Path | None = field(default=None, metadata=DERIVED)
+    legacy: bool = field(default=False, metadata=DERIVED)

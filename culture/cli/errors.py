@@ -1,0 +1,9 @@
+"""How a command fails."""
+
+
+class CommandError(Exception):
+    """Printed without a traceback. The message gives the cause and, if there is one, the cure."""
+
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status

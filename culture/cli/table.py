@@ -1,0 +1,63 @@
+"""
+Every command: its line of help, and where it is defined.
+
+A definition is ``module:function`` in this package, imported only when its command is run. The
+function adds the arguments to an `argparse.ArgumentParser` and calls ``set_defaults(run=...)``;
+``run`` takes the parsed arguments and returns the exit status, or None for success. A function that
+serves several commands finds the one in hand with ``parser.get_default("verb")``.
+"""
+
+Table = dict[str, tuple[str, "str | Table"]]
+
+_SERVER: Table = {
+    "start": ("start the server", "server:configure_start"),
+    "stop": ("stop the server", "server:configure_stop"),
+    "status": ("show whether the server is up", "server:configure_status"),
+    "logs": ("show the server's log", "server:configure_logs"),
+    "backup": ("copy the server's database, even while it runs", "backup:configure"),
+}
+
+_AGENT: Table = {
+    "create": ("declare an agent in a directory, and register it", "registry:configure_create"),
+    "join": ("create an agent and start it", "registry:configure_join"),
+    "register": ("register the agents of a culture.yaml", "registry:configure_register"),
+    "unregister": ("take an agent off this machine's list", "registry:configure_unregister"),
+    "archive": ("stop an agent and hide it from listings", "registry:configure_archive"),
+    "unarchive": ("bring back an archived agent", "registry:configure_unarchive"),
+    "migrate": ("convert a legacy agents.yaml", "registry:configure_migrate"),
+    "start": ("start agents", "agent:configure_start"),
+    "stop": ("stop agents", "agent:configure_stop"),
+    "status": ("show what the agents are doing", "status:configure"),
+    "logs": ("show an agent's log", "agent:configure_logs"),
+    "message": ("send an agent a direct message", "message:configure"),
+    "queue": ("list an agent's open requests", "steering:configure"),
+    "cancel": ("stop the request that an agent is working on", "steering:configure"),
+    "steer": ("add to the request that an agent is working on", "steering:configure"),
+    "retry": ("run a failed or interrupted request again", "steering:configure"),
+    "approve": ("allow what an agent is asking to do", "steering:configure"),
+    "always": ("allow it, and the same from now on", "steering:configure"),
+    "deny": ("refuse what an agent is asking to do", "steering:configure"),
+    "sleep": ("make an agent queue its requests", "steering:configure"),
+    "wake": ("wake a sleeping agent", "steering:configure"),
+    "compact": ("summarise an agent's context", "steering:configure"),
+    "clear": ("make an agent forget its conversation", "steering:configure"),
+    "reset": ("try a backend again after repeated crashes", "steering:configure"),
+}
+
+COMMANDS: Table = {
+    "up": ("set up what is missing, and start the server and the agents", "up:configure_up"),
+    "down": ("stop the agents and the server", "up:configure_down"),
+    "start": _AGENT["start"],
+    "stop": _AGENT["stop"],
+    "status": _AGENT["status"],
+    "server": ("run the IRC server", _SERVER),
+    "agent": ("set up, run and steer agents", _AGENT),
+    "user": ("manage accounts", "user:configure"),
+    "channel": ("read and write IRC, as an agent or as yourself", "channel:configure"),
+    "digest": ("sum up what the agents did and spent", "digest:configure"),
+    "mcp": ("serve an agent's IRC tools as MCP on stdio", "mcp:configure"),
+    "skills": ("teach a coding program the channel commands", "skills:configure"),
+    "tls": ("make a certificate", "tls:configure"),
+}
+
+ALIASES = {"agents": "agent"}

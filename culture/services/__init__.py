@@ -1,0 +1,1 @@
+"""The two twistd services: the only place where the parts are wired together."""

@@ -1,0 +1,70 @@
+"""A daemon's log: private, bounded on disk, and without secrets."""
+
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEventAsClassicLogText
+from twisted.python.logfile import LogFile
+from zope.interface import implementer
+
+ROTATE_BYTES = 5_000_000
+ROTATED_FILES = 4
+
+_SHORTEST_SECRET = 8  # Hiding every "1" or "true" would only garble the log.
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|HEADERS", re.IGNORECASE)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+# Twisted's log belongs to the process, and so does this.
+_secrets: set[str] = set()
+
+
+def conceal(*secrets: str | None) -> None:
+    """Keep these out of the log, even if a library or a backend quotes them in an error."""
+    _secrets.update(each for each in secrets if each and len(each) >= _SHORTEST_SECRET)
+
+
+def conceal_variables(environment: Mapping[str, str]) -> None:
+    conceal(*(value for name, value in environment.items() if _SECRET_NAME.search(name)))
+
+
+def format_event(event: LogEvent) -> str:
+    if event.get("log_level", LogLevel.info) < LogLevel.info:
+        return ""
+    text = formatEventAsClassicLogText(event) or ""
+    for secret in sorted(_secrets, key=len, reverse=True):
+        text = text.replace(secret.replace("\n", "\n\t"), "[secret]")
+    # What others said on IRC must not drive the terminal of whoever reads the log.
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+@implementer(ILogObserver)
+class RotatingLog:
+    def __init__(self, path: Path, rotate_bytes: int = ROTATE_BYTES) -> None:
+        self._file = LogFile(
+            path.name,
+            str(path.parent),
+            rotateLength=rotate_bytes,
+            defaultMode=0o600,
+            maxRotatedFiles=ROTATED_FILES,
+        )
+
+    def __call__(self, event: LogEvent) -> None:
+        if text := format_event(event):
+            self._file.write(text.encode(errors="backslashreplace"))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def terminal() -> ILogObserver:
+    """For ``twistd --logger``: the same lines, on standard output."""
+    output = sys.stdout.buffer
+
+    @implementer(ILogObserver)
+    def observe(event: LogEvent) -> None:
+        output.write(format_event(event).encode(errors="backslashreplace"))
+        output.flush()
+
+    return observe
