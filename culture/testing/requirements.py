@@ -4,7 +4,6 @@ import os
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NoReturn
 from unittest import SkipTest
 
 import culture
@@ -42,20 +41,20 @@ def require_program(name: str, install: str | None = None) -> Path:
         prefix = programs_directory()
         if paths := sorted((prefix / "node_modules").glob(pattern), key=lambda p: len(str(p))):
             return paths[0]
-        _missing(name, f"npm install --ignore-scripts --prefix {prefix} {package}")
+        raise _missing(name, f"npm install --ignore-scripts --prefix {prefix} {package}")
     if found := shutil.which(name):
         return Path(found)
-    _missing(name, install or f"apt-get install {name}")
+    raise _missing(name, install or f"apt-get install {name}")
 
 
 def require_extra(extra: str) -> None:
     """Skip the test unless this extra of txculture is installed."""
     if find_spec(_EXTRA_MODULES[extra]) is None:
-        _missing(f"the {extra} extra", f"pip install 'txculture[{extra}]'")
+        raise _missing(f"the {extra} extra", f"pip install 'txculture[{extra}]'")
 
 
-def _missing(what: str, install: str) -> NoReturn:
+def _missing(what: str, install: str) -> Exception:
     message = f"{what} is not installed; run: {install}"
     if os.environ.get("CULTURE_TEST_STRICT") == "1":
-        raise AssertionError(message)
-    raise SkipTest(message)
+        return AssertionError(message)
+    return SkipTest(message)

@@ -1,0 +1,124 @@
+"""Turns, commands, permissions and the host's tools."""
+
+import os
+
+from culture.contracts.events import (
+    Decision,
+    Outcome,
+    SessionStarted,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    Usage,
+)
+from culture.contracts.settings import ToolReply
+from culture.testing.contract.case import TOOL, RunnerCase
+from culture.testing.model import CallTool, Say, Shell, steps, wire
+
+_ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
+
+
+class TurnContract(RunnerCase):
+    # Past the minute that MCP clients allow a tool by default.
+    slow_tool_seconds = float(os.environ.get("CULTURE_TEST_SLOW_TOOL_SECONDS", 65))
+
+    async def test_turns_commands_and_tools(self) -> None:
+        self.write(self.setup.instructions_file, "The project's word is quince.")
+        await self.start_with_tool(system_prompt="Your own word is medlar.")
+        [session] = self.host.reported(SessionStarted)
+        self.assertFalse(session.resumed)
+        await self.check_settings_reach_the_model()
+        await self.check_text_and_usage_are_reported()
+        await self.check_prompts_stay_text()
+        await self.check_an_allowed_command_runs()
+        await self.check_a_denied_command_does_not_run()
+        await self.check_a_failing_command_is_reported()
+        await self.check_host_tools_need_no_permission()
+
+    async def check_settings_reach_the_model(self) -> None:
+        request = await self.complete("The request's word is damson.")
+        self.assertIn("damson", request.prompt)
+        self.assertIn("medlar", request.text)
+        self.assertIn("quince", request.text)
+        self.assertEqual(request.model, self.setup.model.rpartition("/")[2])
+
+    async def check_text_and_usage_are_reported(self) -> None:
+        answer = "def f():\n\n\treturn '\\n 日本語 🎉'"
+        await self.complete("Write code.", Say(answer))
+        self.assertEqual(self.host.reported(Text), [Text(answer)])
+        # This is a second turn, so a running total would be too high.
+        usages = self.host.reported(Usage)
+        self.assertEqual(sum(usage.output_tokens for usage in usages), wire.OUTPUT_TOKENS)
+        self.assertIn(
+            (sum(usage.input_tokens for usage in usages), sum(u.cached_tokens for u in usages)),
+            # Not every program tells the cached tokens apart.
+            [(wire.INPUT_TOKENS, wire.CACHED_TOKENS), (wire.INPUT_TOKENS + wire.CACHED_TOKENS, 0)],
+        )
+
+    async def check_prompts_stay_text(self) -> None:
+        self.write("note.txt", "The secret is bullace.")
+        for text in ["Look at @note.txt please", "/clear", "/compact now", "!touch banged"]:
+            request = await self.complete(text, Say("Noted."))
+            self.assertIn(text, request.prompt)
+            self.assertIn("damson", request.text)
+            self.assertNotIn("bullace", request.text)
+        self.assertFalse(self.exists("banged"))
+
+    async def check_an_allowed_command_runs(self) -> None:
+        command = "touch allowed && echo made-$((6 * 7))"
+        request = await self.complete("Make it.", Shell(command, "On it."), Say("Made."))
+        self.assertTrue(self.exists("allowed"))
+        self.assertIn("made-42", request.results[0])
+        [asked] = self.host.permission_requests
+        self.assertIn(command, asked.detail)
+        [call], [result] = self.host.reported(ToolCall), self.host.reported(ToolResult)
+        self.assertIn(command, call.detail)
+        self.assertEqual((result.call_id, result.failed), (call.call_id, False))
+        self.assertIn("made-42", result.output)
+        told = [event for event in self.host.events if not isinstance(event, Usage)]
+        self.assertEqual(told, [Text("On it."), call, result, Text("Made.")])
+
+    async def check_a_denied_command_does_not_run(self) -> None:
+        self.host.decision = Decision(allowed=False, reason="Not today.")
+        end = await self.begin("Make another.", Shell("touch denied"), Say("I may not."))
+        self.host.decision = Decision(allowed=True)
+        self.assertEqual(end.outcome, Outcome.COMPLETED)
+        self.assertEqual(len(self.host.permission_requests), 1)
+        self.assertFalse(self.exists("denied"))
+
+    async def check_a_failing_command_is_reported(self) -> None:
+        await self.complete("Fail.", Shell("touch f; echo broke-$((2 + 3)); exit 3"), Say("Oh."))
+        [result] = self.host.reported(ToolResult)
+        self.assertTrue(result.failed)
+        self.assertIn("broke-5", result.output)
+
+    async def check_host_tools_need_no_permission(self) -> None:
+        for reply in [ToolReply("It was sent."), ToolReply("No such nick.", failed=True)]:
+            self.host.tool_reply = reply
+            request = await self.complete("Send.", CallTool(TOOL.name, _ARGUMENTS), Say("Tried."))
+            self.assertEqual(self.host.tool_calls, [(TOOL.name, _ARGUMENTS)])
+            self.assertEqual(self.host.permission_requests, [])
+            self.assertIn(reply.text, request.results[0])
+            [result] = self.host.reported(ToolResult)
+            self.assertEqual(result.failed, reply.failed)
+
+    async def test_a_slow_host_tool_is_waited_for(self) -> None:
+        await self.start_with_tool()
+        self.host.tool_reply = None
+        turn = self.begin("Ask.", CallTool(TOOL.name, _ARGUMENTS), Say("Heard."))
+        await self.until(lambda: self.host.unanswered, "the tool call")
+        await self.pause(self.slow_tool_seconds)
+        self.host.unanswered.pop().callback(ToolReply("At long last."))
+        self.assertEqual(await turn, TurnEnd(Outcome.COMPLETED, "Heard."))
+        self.assertIn("At long last.", self.agent_requests()[-1].results[0])
+
+    async def test_a_bare_session_has_no_tools_and_no_project(self) -> None:
+        self.write(self.setup.instructions_file, "The project's word is quince.")
+        await self.start(bare=True, system_prompt="You judge transcripts.")
+        self.model.script = steps(Say("OK"))
+        self.assertEqual(await self.begin("Judge this."), TurnEnd(Outcome.COMPLETED, "OK"))
+        self.assertTrue(any("You judge transcripts." in r.text for r in self.model.requests))
+        for request in self.model.requests:
+            self.assertEqual(request.tools, ())
+            self.assertNotIn("quince", request.text)
