@@ -63,7 +63,8 @@ class CultureClient(irc.IRCClient):
 
     def sign_on(self) -> Deferred[None]:
         """Fires on the welcome. Fails with `Disconnected`, once the connection has closed."""
-        self._signing_on = signing_on = Deferred(lambda _: self.abort("stopped"))
+        signing_on: Deferred[None] = Deferred(lambda _: self.abort("stopped"))
+        self._signing_on = signing_on
         self._abort_after(SIGN_ON_TIMEOUT, "the server did not welcome us in time")
         self._write(self._registration.start())
         return signing_on
@@ -130,10 +131,10 @@ class CultureClient(irc.IRCClient):
     def msg(self, user: str, message: str, length: int | None = None) -> Deferred[Chat]:
         return self.say(user, message)
 
-    def notice(self, user: str, message: str) -> Deferred[Chat]:
+    def notice(self, user: str, message: str, length: int | None = None) -> Deferred[Chat]:
         return self.say(user, message, notice=True)
 
-    def sendLine(self, line: str) -> None:  # type: ignore[override]
+    def sendLine(self, line: str) -> None:
         self.send(Message.parse(line))
 
     def dataReceived(self, data: bytes) -> None:

@@ -12,7 +12,8 @@ _CAUSES: tuple[tuple[type[Exception], str], ...] = (
 )
 
 
-def explain(failure: Failure) -> str:
+def explain(failure: Failure, *, discreet: bool = False) -> str:
+    """``discreet`` leaves out the text of an unknown error, which may quote a secret."""
     problem = failure.value
     for kind, cause in _CAUSES:
         if isinstance(problem, kind):
@@ -23,7 +24,7 @@ def explain(failure: Failure) -> str:
         return "TLS verification failed: the certificate is for another host name"
     if library == "OpenSSL":
         return _explain_tls(str(problem))
-    return str(problem) or type(problem).__name__
+    return ("" if discreet else str(problem)) or type(problem).__name__
 
 
 def _explain_tls(detail: str) -> str:

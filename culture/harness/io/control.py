@@ -49,7 +49,7 @@ class ControlSocket(Service):
         port, self._port = self._port, None
         for caller in list(self._factory.callers):
             caller.dismiss(f"{self._nick} is stopping")
-        return succeed(None) if port is None else maybeDeferred(port.stopListening)
+        return (port and port.stopListening()) or succeed(None)
 
 
 def _is_live(path: str) -> bool:
@@ -90,7 +90,8 @@ class _Caller(LineOnlyReceiver):
         if self._working is not None:
             self.dismiss("wait for each reply before sending the next command")
             return
-        self._working = working = maybeDeferred(self._run, line)
+        working: Deferred[Any] = maybeDeferred(self._run, line)
+        self._working = working
         working.addCallback(lambda result: lines.encode({"ok": True, "result": result}))
         working.addErrback(self._explain).addCallback(self._reply)
 

@@ -1,0 +1,99 @@
+"""``culture channel``: the IRC tools as commands. An agent's calls must not import Twisted."""
+
+import json
+import os
+import sys
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from typing import Any, NoReturn
+
+from culture.cli.errors import CommandError
+from culture.ipc import ControlError, lines
+from culture.ipc.client import call
+from culture.ipc.tools import patience, validate
+
+# Each verb's tool, its line of help, and the tool's arguments in the order that they are typed.
+VERBS = {
+    "message": ("irc_send", "send a message to a channel or a nick", ("target", "text")),
+    "read": ("irc_read", "read a channel", ("channel", "limit")),
+    "search": ("irc_search", "search a channel's history", ("channel", "query")),
+    "ask": ("irc_ask", "ask a question and wait for the reply", ("target", "question", "timeout")),
+    "join": ("irc_join", "join a channel", ("channel",)),
+    "part": ("irc_part", "leave a channel", ("channel",)),
+    "who": ("irc_who", "list who is in a channel", ("channel",)),
+    "list": ("irc_channels", "list the channels", ()),
+    "topic": ("irc_topic", "read or set a channel's topic", ("channel", "topic")),
+    "compact": ("compact_context", "summarise the agent's context", ()),
+    "clear": ("clear_context", "make the agent forget its conversation", ()),
+}
+_TEXTS = ("text", "query", "question", "topic")
+_NUMBERS = {"limit": "the most messages (default: 50)", "timeout": "in seconds (default: 300)"}
+# What others wrote must not drive the reader's terminal.
+_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n"}
+_HARMLESS = _PICTURES | dict.fromkeys(range(0x7F, 0xA0), 0xFFFD)
+
+
+class _VerbParser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if "CHANNEL" in message or "TARGET" in message:
+            message += " (quote a channel, as '#general': a shell takes # for a comment)"
+        super().error(message)
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = "With CULTURE_NICK set these act as that agent; without it, as you."
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", parser_class=_VerbParser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    for verb, (tool, summary, names) in VERBS.items():
+        each = verbs.add_parser(verb, help=summary, description=summary)
+        each.set_defaults(run=run, tool=tool, names=names)
+        for name in names:
+            if name in _NUMBERS:
+                each.add_argument(f"--{name}", type=int, metavar="N", help=_NUMBERS[name])
+            elif name in _TEXTS:
+                add_text_argument(each, name, required=name != "topic")
+            else:
+                each.add_argument(name, metavar=name.upper())
+        each.add_argument(
+            "--json", action="store_true", default=SUPPRESS, help="print the result as JSON"
+        )
+        each.add_argument("--config", metavar="FILE", help="use this instead of server.yaml")
+
+
+def add_text_argument(parser: ArgumentParser, name: str, required: bool = True) -> None:
+    nargs = "+" if required else "*"
+    parser.add_argument(name, nargs=nargs, metavar=name.upper(), help="or - for standard input")
+
+
+def run(arguments: Namespace) -> None:
+    given = {name: getattr(arguments, name) for name in arguments.names}
+    given |= {name: read_text(given[name]) for name in _TEXTS if name in given}
+    if "channel" in given and not given["channel"].startswith("#"):
+        given["channel"] = "#" + given["channel"]
+    use_tool(arguments, arguments.tool, given)
+
+
+def read_text(words: list[str]) -> str | None:
+    if words != ["-"]:
+        return " ".join(words) if words else None
+    data = sys.stdin.buffer.read(lines.MAX_LINE_BYTES + 1)
+    if len(data) > lines.MAX_LINE_BYTES:
+        raise CommandError("standard input is too large for a message")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").removesuffix("\n")
+    except UnicodeDecodeError as error:
+        raise CommandError(f"standard input is not UTF-8 (at byte {error.start})") from None
+
+
+def use_tool(arguments: Namespace, tool: str, given: dict[str, Any]) -> None:
+    """Run a tool as the agent in CULTURE_NICK, or else as the person, and print its result."""
+    try:
+        given = validate(tool, given)
+        if nick := os.environ.get("CULTURE_NICK"):
+            result = call(nick, "tool", {"name": tool, "arguments": given}, patience(given))
+        else:
+            from culture.cli.person import use_as_person
+
+            result = use_as_person(arguments.config, tool, given)
+    except ControlError as error:
+        raise CommandError(str(error).translate(_HARMLESS)) from None
+    print(json.dumps(result["data"]) if arguments.json else result["text"].translate(_HARMLESS))

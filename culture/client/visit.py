@@ -1,0 +1,113 @@
+"""The IRC tools for someone with no daemon: connect, do one thing, and leave."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from twisted.internet.defer import Deferred, TimeoutError
+from twisted.internet.interfaces import IReactorTime, IStreamClientEndpoint
+
+from culture.client import actions
+from culture.client.connection import connect
+from culture.client.errors import Disconnected, Refused
+from culture.client.observer import Observer
+from culture.client.protocol import CultureClient
+from culture.client.registration import Login
+from culture.ipc import results
+from culture.ipc.results import Result
+from culture.protocol.chat import Chat
+from culture.protocol.names import fold
+
+_MENTION = re.compile(r"(?<!\w)@([\w-]+)")
+
+
+class Visit(Observer):
+    def __init__(self, clock: IReactorTime, endpoint: IStreamClientEndpoint, login: Login) -> None:
+        self._clock = clock
+        self._endpoint = endpoint
+        self._login = login
+        self._listener: Callable[[Chat], None] = lambda chat: None
+
+    def heard(self, chat: Chat) -> None:
+        self._listener(chat)
+
+    async def use(self, tool: str, arguments: Mapping[str, Any]) -> Result:
+        """Run a tool whose arguments are valid. Raises `Refused` or `Disconnected`."""
+        client = await connect(self._clock, self._endpoint, self._login, self)
+        try:
+            return await self._use(client, tool, **arguments)
+        finally:
+            await client.close()
+
+    async def _use(
+        self, client: CultureClient, tool: str, channel: str = "", **given: Any
+    ) -> Result:
+        match tool:
+            case "irc_send":
+                await self._enter(client, given["target"])
+                echo = await client.say(given["target"], given["text"])
+                return results.sent(echo.target, echo.msgid)
+            case "irc_ask":
+                await self._enter(client, given["target"])
+                return results.answer(actions.row(await self._ask(client, **given)))
+            case "irc_read":
+                await self._enter(client, channel)
+                rows = await actions.recent(client, channel, given["limit"])
+                return results.messages(channel, rows)
+            case "irc_search":
+                await self._enter(client, channel)
+                rows = await actions.search(client, channel, given["query"])
+                return results.messages(channel, rows, none="Nothing found.")
+            case "irc_join":
+                await actions.join(client, channel)
+                return results.joined(channel)
+            case "irc_part":
+                await actions.part(client, channel)
+                return results.parted(channel)
+            case "irc_who":
+                return results.members(channel, await actions.who(client, channel))
+            case "irc_channels":
+                return results.channels(await actions.channels(client))
+            case "irc_topic":
+                if "topic" in given:
+                    await self._enter(client, channel)
+                return results.topic(
+                    channel, await actions.topic(client, channel, given.get("topic"))
+                )
+        raise Refused("UNKNOWN_COMMAND", f"{tool} is only for agents")
+
+    async def _enter(self, client: CultureClient, target: str) -> None:
+        if target.startswith("#"):
+            await actions.join(client, target)
+
+    async def _ask(self, client: CultureClient, target: str, question: str, timeout: int) -> Chat:
+        reply: Deferred[Chat] = Deferred()
+
+        def listen(chat: Chat) -> None:
+            if not reply.called and _answers(chat, asked):
+                reply.callback(chat)
+
+        def lose(reason: str) -> None:
+            if not reply.called:
+                reply.errback(Disconnected(reason))
+
+        asked = await client.say(target, question)
+        self._listener = listen
+        client.when_closed().addCallback(lose)
+        try:
+            return await reply.addTimeout(timeout, self._clock)
+        except TimeoutError:
+            raise Refused("TIMEOUT", f"nobody replied within {timeout} seconds") from None
+
+
+def _answers(chat: Chat, question: Chat) -> bool:
+    """In a channel, only those whom the question mentions can answer, if it mentions any."""
+    sender = fold(chat.sender)
+    if chat.notice or sender == fold(question.sender):
+        return False
+    if question.direct:
+        return chat.direct and sender == fold(question.target)
+    asked = _MENTION.findall(fold(question.text))
+    return fold(chat.target) == fold(question.target) and (
+        not asked or any(sender == name or sender.endswith(f"-{name}") for name in asked)
+    )
