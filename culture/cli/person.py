@@ -30,7 +30,7 @@ def use_as_person(config: str | Path | None, tool: str, arguments: dict[str, Any
         raise CommandError(f"say which agent: run `culture agent {verb} NICK`")
     machine = load_machine(None if config is None else Path(config), print_warning)
     login = read_login(Home.locate().login, machine.server)
-    visit = Visit(reactor, server_endpoint(reactor, machine), login)  # type: ignore[arg-type]
+    visit = Visit(reactor, server_endpoint(reactor, machine), login)
     try:
         return _run(reactor, visit.use(tool, arguments))
     except (Refused, Disconnected) as error:

@@ -11,11 +11,13 @@ from culture.client import actions
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
+from culture.client.outgoing import checked_channel
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.ipc import results
 from culture.ipc.results import Result
 from culture.protocol.chat import Chat
+from culture.protocol.message import Message
 from culture.protocol.names import fold
 
 _MENTION = re.compile(r"(?<!\w)@([\w-]+)")
@@ -77,8 +79,11 @@ class Visit(Observer):
         raise Refused("UNKNOWN_COMMAND", f"{tool} is only for agents")
 
     async def _enter(self, client: CultureClient, target: str) -> None:
+        """Join a channel that exists. A slip of the keyboard should not make one."""
         if target.startswith("#"):
-            await actions.join(client, target)
+            listing = await client.request(Message("LIST", (checked_channel(target),)))
+            if any(line.command == "322" for line in listing):
+                await actions.join(client, target)
 
     async def _ask(self, client: CultureClient, target: str, question: str, timeout: int) -> Chat:
         reply: Deferred[Chat] = Deferred()

@@ -6,12 +6,14 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from treq.client import HTTPClient
-from twisted.internet.defer import Deferred, DeferredSemaphore
+from twisted.internet.defer import Deferred, DeferredSemaphore, TimeoutError
 from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.python.failure import Failure
 from twisted.web.client import Agent, BrowserLikePolicyForHTTPS, HTTPConnectionPool
+from twisted.web.http_headers import Headers
 from twisted.web.iweb import IPolicyForHTTPS
+from zope.interface import implementer
 
 from culture import __version__
 from culture.net.failures import explain
@@ -42,16 +44,20 @@ class Poster:
             request = self._request(pool, url, body)
         except ValueError:
             return _BAD_URL
-        # Twisted wraps a cancellation differently at each stage, so keep it apart from failures.
-        result: Deferred[Any] = Deferred()
-        request.addBoth(lambda outcome: None if result.called else result.callback([outcome]))
+        # Twisted disguises a cancellation differently at each stage, so wait beside the request.
+        ended: Deferred[None] = Deferred()
+        responses: list[Any] = []
+        request.addBoth(responses.append).addCallback(
+            lambda _: ended.called or ended.callback(None)
+        )
         try:
-            [response] = await result.addTimeout(self._timeout, self._reactor, _timed_out)
+            await ended.addTimeout(self._timeout, self._reactor)
+        except TimeoutError:
+            return RetryLater(f"no answer within {self._timeout:g} seconds")
         finally:
             request.cancel()
             pool.drop()
-        if response is None:
-            return RetryLater(f"no answer within {self._timeout:g} seconds")
+        [response] = responses
         if isinstance(response, Failure):
             cause = getattr(response.value, "reasons", [response])[0]
             return RetryLater(explain(cause, discreet=True))
@@ -67,7 +73,7 @@ class Poster:
             parts._replace(netloc=address).geturl(),
             json=body,
             auth=(user, password) if login else None,
-            headers={"User-Agent": f"Culture/{__version__}"},
+            headers=Headers({"User-Agent": [f"Culture/{__version__}"]}),
             allow_redirects=False,
             unbuffered=True,  # The status says it all, so the body is never read.
         )
@@ -77,11 +83,9 @@ class Poster:
             return Delivered()
         if status in (408, 429) or status >= 500:
             return RetryLater(f"HTTP {status}", _seconds(retry_after, self._reactor.seconds()))
-        return Rejected(f"HTTP {status}" + (": redirects are not followed" * (status < 400)))
-
-
-def _timed_out(result: object, timeout: float) -> list[None]:
-    return [None]
+        if status < 400:
+            return Rejected(f"HTTP {status}: redirects are not followed")
+        return Rejected(f"HTTP {status}")
 
 
 def _seconds(retry_after: str, now: float) -> float:
@@ -114,20 +118,21 @@ class _SingleUsePool(HTTPConnectionPool):
 
     def __init__(self, reactor: Any) -> None:
         super().__init__(reactor, persistent=False)
-        self._connections: list[Any] = []
+        self._opened: list[Any] = []
 
     def getConnection(self, key: object, endpoint: IStreamClientEndpoint) -> Any:
-        return super().getConnection(key, _BoundedEndpoint(endpoint, self._connections))
+        return super().getConnection(key, _BoundedEndpoint(endpoint, self._opened))
 
     def drop(self) -> None:
-        for connection in self._connections:
+        for connection in self._opened:
             connection.abortConnection()
 
 
+@implementer(IStreamClientEndpoint)
 class _BoundedEndpoint:
-    def __init__(self, endpoint: IStreamClientEndpoint, connections: list[Any]) -> None:
+    def __init__(self, endpoint: IStreamClientEndpoint, opened: list[Any]) -> None:
         self._endpoint = endpoint
-        self._connections = connections
+        self._opened = opened
 
     def connect(self, factory: Any) -> Deferred[Any]:
         wrapping = WrappingFactory(factory)
@@ -136,5 +141,5 @@ class _BoundedEndpoint:
         return self._endpoint.connect(wrapping).addCallback(self._keep)
 
     def _keep(self, connection: Any) -> Any:
-        self._connections.append(connection)
+        self._opened.append(connection)
         return connection.wrappedProtocol
