@@ -1,0 +1,42 @@
+"""What ACP leaves to each program. The defaults suit one of which nothing is known."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from culture.backends.common.jsonrpc import Json
+from culture.backends.common.program import Launch
+from culture.backends.common.query import Query
+from culture.contracts.settings import RunnerSettings
+
+TOOL_SERVER_NAME = "culture"
+
+
+class Dialect:
+    install_cure = "install it, or correct acp_command"
+    login_cure = "log in with the program itself"
+    # Whether `prepare` delivers the system prompt. If not, it goes with a prompt.
+    takes_system_prompt = False
+    # Whether the program has /compact without announcing it.
+    compacts = False
+
+    def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
+        return None
+
+    async def prepare(self, launch: Launch, settings: RunnerSettings, query: Query) -> Launch:
+        """Adjust how the program is started."""
+        return launch
+
+    def host_tool(self, call: Json) -> str | None:
+        """
+        Which tool of our server a permission request is about, if the program vouches for that.
+
+        A title is no proof: the model often writes it.
+        """
+        return None
+
+
+def write_private(path: Path, lines: Sequence[str]) -> Path:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return path

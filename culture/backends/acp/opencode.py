@@ -1,0 +1,114 @@
+"""OpenCode, which asks before nothing unless it is configured to."""
+
+import json
+import re
+import secrets
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
+from culture.backends.common.jsonrpc import Json
+from culture.backends.common.program import Launch
+from culture.backends.common.query import Query
+from culture.contracts.interfaces import BackendError
+from culture.contracts.settings import RunnerSettings
+
+# Laid over the user's files by OpenCode itself.
+_OVERLAY = "OPENCODE_CONFIG_CONTENT"
+_GUARDED_TOOLS = ("bash", "edit", "webfetch")
+_BARE_AGENT = "culture-bare"
+# Longer than any of our tools takes. OpenCode's own limit is a minute.
+_TOOL_TIMEOUT_MS = 2 * 3600 * 1000
+
+
+class OpenCode(Dialect):
+    install_cure = "run: npm install -g opencode-ai"
+    login_cure = "run: opencode auth login"
+    takes_system_prompt = True
+    compacts = True
+
+    def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
+        data = environment.get("XDG_DATA_HOME") or f"{environment.get('HOME', '')}/.local/share"
+        with suppress(OSError):
+            if Path(data, "opencode", "auth.json").stat().st_size > len("{}\n"):
+                return True
+        return None  # A provider may also be set up by a variable or a config file.
+
+    async def prepare(self, launch: Launch, settings: RunnerSettings, query: Query) -> Launch:
+        overlay = _parse(launch.environment.get(_OVERLAY) or "{}", _OVERLAY)
+        # It also serves its whole API on a local port, to anyone unless there is a password.
+        environment = {"OPENCODE_SERVER_PASSWORD": secrets.token_hex(16), **launch.environment}
+        if settings.bare:
+            _make_bare(overlay, environment, settings)
+        else:
+            program = launch.command[: list(launch.command).index("acp")]
+            printed = await query.run(replace(launch, command=[*program, "debug", "config"]))
+            text = printed.decode(errors="replace")
+            config = _parse(text[text.find("{") :], "the output of opencode debug config")
+            _make_ask(overlay, config, settings)
+        if settings.system_prompt and not settings.bare:
+            path = write_private(settings.state_directory / "role.md", [settings.system_prompt])
+            overlay.setdefault("instructions", []).append(str(path))
+        return replace(launch, environment={**environment, _OVERLAY: json.dumps(overlay)})
+
+
+def _parse(text: str, what: str) -> Json:
+    with suppress(ValueError):
+        if isinstance(config := json.loads(text), dict):
+            return config
+    raise BackendError(f"{what} is not a plain JSON object")
+
+
+def _make_bare(overlay: Json, environment: dict[str, str], settings: RunnerSettings) -> None:
+    prompt = write_private(settings.state_directory / "bare.md", [settings.system_prompt])
+    agent = {"mode": "primary", "prompt": f"{{file:{prompt}}}", "permission": {"*": "deny"}}
+    overlay.setdefault("agent", {})[_BARE_AGENT] = agent
+    overlay["default_agent"] = _BARE_AGENT
+    environment["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+    # The project's own file may be where the provider is set up.
+    for path in sorted(settings.directory.glob("opencode.json*")):
+        if path.suffix in (".json", ".jsonc"):
+            environment.setdefault("OPENCODE_CONFIG", str(path))
+
+
+def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
+    """Add rules to ``overlay`` that tighten, and never loosen, those of the user's ``config``."""
+    servers = [re.sub(r"[^\w-]", "_", name) + "_" for name in config.get("mcp", {})]
+    for name in {"build", config.get("default_agent", "build")}:
+        own = config.get("agent", {}).get(name, {}).get("permission", {})
+        built_in = {"edit": "deny"} if name == "plan" else {}
+        layers = [built_in, config.get("permission", {}), own]
+        rules: Json = {}
+        for tool in (*_GUARDED_TOOLS, *servers):
+            rules |= _asking_rules(tool, layers)
+        # A subagent's permission requests are never passed on over ACP, so it would hang.
+        rules["task"] = "deny"
+        rules |= {f"{TOOL_SERVER_NAME}_{tool.name}": "allow" for tool in settings.tools}
+        agent = overlay.setdefault("agent", {}).setdefault(name, {})
+        agent["permission"] = {**agent.get("permission", {}), **rules}
+    overlay.setdefault("experimental", {})["mcp_timeout"] = _TOOL_TIMEOUT_MS
+
+
+def _asking_rules(tool: str, layers: list[Json]) -> Json:
+    """
+    Rules that ask about ``tool`` (or, ending in "_", a server's tools) and keep the user's own.
+
+    The last rule that matches wins, and a key that the user has too would be merged into its old
+    place. So each key here is a new spelling, with more stars.
+    """
+    patterns = {"*": "ask"}
+    particular = {}
+    for key, rule in (item for layer in layers for item in layer.items()):
+        if fnmatchcase(tool, key):
+            for pattern, action in rule.items() if isinstance(rule, dict) else [("*", rule)]:
+                if pattern == "*":
+                    patterns = {"*": "deny" if action == "deny" else "ask"}
+                else:
+                    patterns.pop(pattern, None)
+                    patterns[pattern] = action
+        elif tool.endswith("_") and key.startswith(tool):
+            particular[f"{key}***"] = rule
+    return {f"{tool}**": patterns, **particular}

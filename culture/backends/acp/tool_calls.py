@@ -1,0 +1,53 @@
+"""Reading ACP's tool calls, in which every field but the id is optional."""
+
+import json
+from collections.abc import Iterator
+
+from culture.backends.common.jsonrpc import Json, whole_characters
+
+_ABOUT_FILES = ("read", "edit", "delete", "move")
+
+
+def tool_name(call: Json) -> str:
+    kind = call.get("kind", "other")
+    return whole_characters(call.get("title", "tool") if kind == "other" else kind)
+
+
+def tool_detail(call: Json) -> str:
+    """The exact command or paths, or else the arguments, or else the program's description."""
+    kind, arguments = call.get("kind"), call.get("rawInput")
+    places = [*call.get("locations", ()), *call.get("content", ())]
+    paths = dict.fromkeys(place["path"] for place in places if "path" in place)
+    match arguments:
+        case {"command": str(command)} if kind == "execute":
+            detail = command
+        case _ if paths and kind in _ABOUT_FILES:
+            detail = ", ".join(paths)
+        case _ if arguments:
+            detail = json.dumps(arguments, ensure_ascii=False)
+        case _ if kind == "execute":
+            detail = call.get("title", "")
+        case _:
+            detail = " ".join([call.get("title", ""), *_texts(call)])
+    return whole_characters(detail)
+
+
+def tool_output(call: Json) -> str:
+    return whole_characters("\n".join(_texts(call)))
+
+
+def tool_failed(call: Json) -> bool:
+    # A command that ran is "completed", however it ended.
+    match call.get("rawOutput"):
+        case {"metadata": {"exit": status}} if status != 0:
+            return True
+    if call.get("kind") == "execute" and tool_output(call).startswith("Command exited with code"):
+        return True
+    return call.get("status") == "failed"
+
+
+def _texts(call: Json) -> Iterator[str]:
+    for part in call.get("content", ()):
+        match part:
+            case {"content": {"text": str(text)}}:
+                yield text

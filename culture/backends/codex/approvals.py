@@ -1,0 +1,68 @@
+"""Putting Codex's several kinds of approval to the host, and wording the answers."""
+
+from collections.abc import Awaitable, Callable
+
+from culture.backends.codex.items import as_json, plain_command
+from culture.backends.common.jsonrpc import Json, Responder
+from culture.contracts.events import Decision, PermissionRequest, ToolCall
+
+
+class Approvals:
+    def __init__(
+        self,
+        directory: str,
+        ask: Callable[[PermissionRequest], Awaitable[Decision | None]],
+        find_call: Callable[[str], ToolCall | None],
+    ) -> None:
+        self._directory = directory
+        self._ask = ask
+        self._find_call = find_call
+        self.responders: dict[str, Responder] = {
+            "item/commandExecution/requestApproval": self._command,
+            "item/fileChange/requestApproval": self._edit,
+            "item/permissions/requestApproval": self._wider_sandbox,
+            "mcpServer/elicitation/request": self._mcp,
+            "item/tool/requestUserInput": self._questions,
+        }
+
+    async def _command(self, params: Json) -> Json:
+        detail = plain_command(params.get("command") or "")
+        if params.get("cwd") not in (None, self._directory):
+            detail += f" (in {params['cwd']})"
+        for extra in ("additionalPermissions", "networkApprovalContext"):
+            if params.get(extra):
+                detail += f" (with access to {as_json(params[extra])})"
+        if params.get("reason"):
+            detail += f" (may run outside the sandbox: {params['reason']})"
+        return {"decision": await self._decide("shell", detail.strip())}
+
+    async def _edit(self, params: Json) -> Json:
+        call = self._find_call(params["itemId"])
+        detail = call.detail if call else "files that Codex did not name"
+        if params.get("grantRoot"):
+            detail += f" (and from now on all of {params['grantRoot']})"
+        return {"decision": await self._decide("edit", detail)}
+
+    async def _wider_sandbox(self, params: Json) -> Json:
+        wanted = params["permissions"]
+        granted = await self._decide("sandbox", as_json(wanted)) == "accept"
+        return {"permissions": wanted if granted else {}, "scope": "turn"}
+
+    async def _mcp(self, params: Json) -> Json:
+        # Only a plain yes or no can be given: nobody is there to fill in a form or visit a page.
+        if params.get("mode") != "form" or params["requestedSchema"].get("properties"):
+            return {"action": "decline"}
+        detail = params["message"]
+        if arguments := (params.get("_meta") or {}).get("tool_params"):
+            detail += f" {as_json(arguments)}"
+        action = await self._decide(f"mcp/{params['serverName']}", detail)
+        return {"action": action, "content": {} if action == "accept" else None}
+
+    async def _questions(self, params: Json) -> Json:
+        return {"answers": {}}
+
+    async def _decide(self, tool: str, detail: str) -> str:
+        decision = await self._ask(PermissionRequest(tool, detail))
+        if decision is None:
+            return "cancel"
+        return "accept" if decision.allowed else "decline"

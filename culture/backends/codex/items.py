@@ -1,0 +1,61 @@
+"""Reading the items of which a Codex turn is made."""
+
+import json
+import re
+import shlex
+from contextlib import suppress
+
+from culture.backends.common.jsonrpc import Json
+from culture.contracts.events import ToolCall, ToolResult
+
+_SYSTEM_SHELL = re.compile(r"(/usr)?/bin/(ba|da|z)?sh")
+
+
+def tool_call(item: Json) -> ToolCall | None:
+    match item["type"]:
+        case "commandExecution":
+            tool, detail = "shell", plain_command(item["command"])
+        case "fileChange":
+            tool, detail = "edit", _changed_paths(item)
+        case "dynamicToolCall":
+            tool, detail = item["tool"], as_json(item["arguments"])
+        case "mcpToolCall":
+            tool, detail = f"{item['server']}/{item['tool']}", as_json(item["arguments"])
+        case "collabAgentToolCall":
+            tool, detail = item["tool"], item.get("prompt") or ""
+        case "webSearch":
+            tool, detail = "web_search", item["query"]
+        case _:
+            return None
+    return ToolCall(item["id"], tool, detail)
+
+
+def tool_result(item: Json) -> ToolResult:
+    parts = item.get("contentItems") or (item.get("result") or {}).get("content") or ()
+    output = (
+        item.get("aggregatedOutput")
+        or (item.get("error") or {}).get("message")
+        or "\n".join(part["text"] for part in parts if "text" in part)
+    )
+    failed = item.get("status") in ("failed", "declined") or item.get("success") is False
+    return ToolResult(item["id"], output, failed or bool(item.get("exitCode")))
+
+
+def plain_command(command: str) -> str:
+    """The command as the model wrote it, without the system shell that Codex wraps it in."""
+    with suppress(ValueError):
+        match shlex.split(command):
+            case [shell, "-c" | "-lc", script] if _SYSTEM_SHELL.fullmatch(shell):
+                return script
+    return command
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _changed_paths(item: Json) -> str:
+    paths = []
+    for change in item["changes"]:
+        paths += [change["path"], change["kind"].get("move_path")]
+    return ", ".join(filter(None, paths))

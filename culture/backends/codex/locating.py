@@ -1,0 +1,23 @@
+"""Which Codex to run, and what to do if it will not."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from culture.backends.common.commands import command_option
+
+INSTALL_CURE = "run: pip install 'txculture[codex]'"
+
+
+def codex_command(options: Mapping[str, object]) -> list[str]:
+    """The configured one, or else the one from the codex extra, or else the one on the PATH."""
+    default = "codex"
+    with suppress(ImportError, FileNotFoundError):
+        from codex_cli_bin import bundled_codex_path  # type: ignore[import-untyped]
+
+        default = str(bundled_codex_path())
+    return command_option(options, "codex_command", [default])
+
+
+def login_cure(command: Sequence[str]) -> str:
+    return f"run: {shlex.join(command)} login"

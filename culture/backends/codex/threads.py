@@ -1,0 +1,95 @@
+"""Opening Codex threads."""
+
+from twisted.logger import Logger
+
+from culture.backends.common.jsonrpc import Json, JsonRpc, RpcError
+from culture.backends.common.session_notes import SessionNotes
+from culture.contracts.settings import RunnerSettings
+
+_NEW_ROLE = "These instructions replace the developer's earlier instructions for your role.\n\n"
+# Each of these brings tools of its own.
+_TOOL_FEATURES = (
+    "apps",
+    "goals",
+    "image_generation",
+    "multi_agent",
+    "plugins",
+    "shell_tool",
+    "sleep_tool",
+    "tool_suggest",
+    "view_image",
+)
+
+_log = Logger()
+
+
+async def resume_thread(rpc: JsonRpc, settings: RunnerSettings, thread_id: str) -> bool:
+    # The sandbox is not remembered, so it is given again. The tools are.
+    wanted = {**_working_thread(settings), "threadId": thread_id, "excludeTurns": True}
+    try:
+        await rpc.request("thread/resume", wanted)
+    except RpcError as error:
+        _log.warn("The session could not be resumed: {error}", error=error)
+        return False
+    # The history keeps the old instructions until it is next compacted.
+    notes = SessionNotes(settings.state_directory, thread_id)
+    if notes.get("role", "") != settings.system_prompt:
+        text = {"type": "input_text", "text": _NEW_ROLE + (settings.system_prompt or "None.")}
+        message = {"type": "message", "role": "developer", "content": [text]}
+        await rpc.request("thread/inject_items", {"threadId": thread_id, "items": [message]})
+        notes.set("role", settings.system_prompt)
+    return True
+
+
+async def start_thread(rpc: JsonRpc, settings: RunnerSettings) -> str:
+    if settings.bare:
+        config = (await rpc.request("config/read", {"cwd": str(settings.directory)}))["config"]
+        wanted = _bare_thread(settings, config)
+    else:
+        tools = [
+            {
+                "type": "function",
+                "name": t.name,
+                "description": t.description,
+                "inputSchema": t.schema,
+            }
+            for t in settings.tools
+        ]
+        wanted = {**_working_thread(settings), "dynamicTools": tools}
+    thread_id: str = (await rpc.request("thread/start", wanted))["thread"]["id"]
+    if not settings.bare:
+        SessionNotes(settings.state_directory, thread_id).set("role", settings.system_prompt)
+    return thread_id
+
+
+def _working_thread(settings: RunnerSettings) -> Json:
+    return {
+        "cwd": str(settings.directory),
+        "model": settings.model,
+        "developerInstructions": settings.system_prompt or None,
+        "sandbox": "workspace-write",
+        # Under any other policy, whatever fits in the sandbox is done without asking.
+        "approvalPolicy": "untrusted",
+        "approvalsReviewer": "user",
+        # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
+        "config": {"features.goals": False},
+    }
+
+
+def _bare_thread(settings: RunnerSettings, config: Json) -> Json:
+    return {
+        "cwd": str(settings.directory),
+        "model": settings.model,
+        "baseInstructions": settings.system_prompt or None,
+        "sandbox": "read-only",
+        "approvalPolicy": "never",
+        "ephemeral": True,
+        "environments": [],
+        "config": {
+            "project_doc_max_bytes": 0,
+            "web_search": "disabled",
+            "tools.experimental_request_user_input.enabled": False,
+            "mcp_servers": {name: {"enabled": False} for name in config.get("mcp_servers") or ()},
+            **{f"features.{name}": False for name in _TOOL_FEATURES},
+        },
+    }

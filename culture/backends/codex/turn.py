@@ -1,0 +1,75 @@
+"""One Codex turn, followed through its notifications."""
+
+from collections.abc import Callable
+
+from culture.backends.codex.items import tool_call, tool_result
+from culture.backends.common.failures import classify_failure
+from culture.backends.common.jsonrpc import Json
+from culture.backends.common.milestone import Milestone
+from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, TurnEnd
+
+MAX_OPEN_CALLS = 256
+
+
+class Turn:
+    def __init__(
+        self, thread_id: str, over: Milestone, report: Callable[[RunnerEvent], None]
+    ) -> None:
+        self.thread_id = thread_id
+        self.id: str | None = None
+        self.answer = ""
+        self.open_calls: dict[str, ToolCall] = {}
+        self.over = over
+        self.account: Json = {}  # Codex's own, once the turn is over.
+        self._report = report
+
+    def started(self, params: Json) -> None:
+        if params["threadId"] == self.thread_id:
+            self.id = params["turn"]["id"]
+
+    def item_started(self, params: Json) -> None:
+        # A subagent has a thread of its own. Its tool calls count; its messages do not.
+        if call := tool_call(params["item"]):
+            if len(self.open_calls) >= MAX_OPEN_CALLS:
+                del self.open_calls[next(iter(self.open_calls))]
+            self.open_calls[call.call_id] = call
+            self._report(call)
+
+    def item_completed(self, params: Json) -> None:
+        item = params["item"]
+        if self.open_calls.pop(item["id"], None):
+            self._report(tool_result(item))
+        elif (
+            item["type"] == "agentMessage" and params["turnId"] == self.id and item["text"].strip()
+        ):
+            self.answer = item["text"]
+            self._report(Text(self.answer))
+
+    def ended(self, params: Json) -> None:
+        if params["turn"]["id"] == self.id:
+            self.account = params["turn"]
+            self.over.reach()
+
+
+def turn_end(turn: Json, answer: str, limits: Json, now: float) -> TurnEnd:
+    """``limits`` is the latest snapshot of the account's rate limits."""
+    if turn["status"] != "failed":
+        done = turn["status"] == "completed"
+        return TurnEnd(Outcome.COMPLETED if done else Outcome.CANCELLED, answer)
+    error = turn.get("error") or {}
+    words = " ".join(filter(None, [error.get("message"), error.get("additionalDetails")]))
+    status = None
+    match error.get("codexErrorInfo"):
+        case "contextWindowExceeded":
+            return TurnEnd(Outcome.CONTEXT_FULL, answer, words)
+        case "usageLimitExceeded" | "rateLimitExceeded":
+            status = 429
+        case dict(causes):
+            status = next((cause.get("httpStatusCode") for cause in causes.values()), None)
+    end = classify_failure(words or "the turn failed", now, status)
+    retry_at = end.retry_at
+    if end.outcome is Outcome.USAGE_LIMIT:
+        windows = filter(None, [limits.get("primary"), limits.get("secondary")])
+        resets = [w.get("resetsAt") or 0 for w in windows if w["usedPercent"] >= 100]
+        retry_at = max((moment for moment in resets if moment > now), default=retry_at)
+    return TurnEnd(end.outcome, answer, end.error, retry_at)

@@ -1,0 +1,138 @@
+"""A child process that is talked to over its standard streams."""
+
+import re
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IProcessTransport
+from twisted.internet.protocol import ProcessProtocol
+from twisted.python.failure import Failure
+
+from culture.backends.common.commands import find_program
+from culture.backends.common.milestone import Milestone
+from culture.backends.common.process_tree import ProcessTree
+from culture.contracts.interfaces import BackendError
+
+STDERR_TAIL_BYTES = 1500
+LINGER_SECONDS = 2.0
+
+# spawnProcess cannot start a session. Without one, a Ctrl-C meant for the daemon would look like
+# a crash of the program, and a script's `kill 0` would reach the daemon.
+_IN_NEW_SESSION = """
+import os, sys, _signal as signal
+os.setsid()
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+try:
+    os.execv(sys.argv[1], sys.argv[1:])
+except OSError as error:
+    sys.exit(f"cannot run {sys.argv[1]}: {error.strerror}")
+"""
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class ProgramEnded(BackendError):
+    """The program is gone. The message says how it went."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: Sequence[str]
+    environment: Mapping[str, str] = field(repr=False)
+    directory: Path
+    cure: str  # What to do if the program is missing.
+
+
+class Program(ProcessProtocol):
+    """However it ends, all that it started ends with it."""
+
+    def __init__(self, reactor: Any, state_directory: Path, read: Callable[[bytes], None]) -> None:
+        self._reactor = reactor
+        self._read = read
+        self._tree = ProcessTree(reactor, state_directory)
+        self._process: IProcessTransport | None = None
+        self._name = "the program"
+        self._fate = ""
+        self._stderr = b""
+        self.succeeded = False
+        self._stopping = False
+        self._exited = Milestone(reactor)
+        self._drained = Milestone(reactor)
+        self._gone = Milestone(reactor)
+
+    async def start(self, launch: Launch) -> None:
+        name, *arguments = launch.command
+        self._name = Path(name).name
+        if not launch.directory.is_dir():
+            raise BackendError(f"the directory {launch.directory} does not exist")
+        path = find_program(name, launch.environment, launch.directory)
+        if path is None:
+            raise BackendError(f"{name} was not found: {launch.cure}")
+        await self._tree.begin()
+        if self._stopping:
+            await self._tree.end()
+            raise ProgramEnded(f"{self._name} was stopped")
+        argv = [sys.executable, "-I", "-S", "-c", _IN_NEW_SESSION, path, *arguments]
+        environment = {**launch.environment, **self._tree.environment}
+        try:
+            process = self._reactor.spawnProcess(
+                self, argv[0], argv, environment, str(launch.directory)
+            )
+        except (OSError, TypeError) as error:
+            raise BackendError(f"cannot start {name}: {error}") from error
+        self._process = process
+        self._tree.adopt(process.pid)
+
+    def write(self, data: bytes) -> None:
+        if self._process is not None and not self._stopping:
+            self._process.write(data)
+
+    async def ended(self) -> str:
+        """Wait until nothing is left, and say how the program ended."""
+        await self._gone.wait()
+        last_words = _COLOUR.sub("", self._stderr.decode(errors="replace")).strip()
+        return f"{self._name} {self._fate}" + (f": {last_words}" if last_words else "")
+
+    async def stop(self, fate: str = "was stopped") -> None:
+        if self._stopping:
+            await self._gone.wait()
+            return
+        self._stopping = True
+        self._fate = self._fate or fate
+        try:
+            await self._tree.end()
+            if self._process is not None:
+                await self._drained.wait(LINGER_SECONDS)
+                self._process.loseConnection()
+        finally:
+            self._gone.reach()
+
+    def outReceived(self, data: bytes) -> None:
+        self._read(data)
+
+    def errReceived(self, data: bytes) -> None:
+        self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES:]
+
+    def outConnectionLost(self) -> None:
+        async def stop_unless_it_exits() -> None:
+            if not await self._exited.wait(LINGER_SECONDS):
+                await self.stop("closed its output")
+
+        Deferred.fromCoroutine(stop_unless_it_exits())
+
+    # processEnded is too late to notice a death: it waits for every child that holds a pipe.
+    def processExited(self, reason: Failure) -> None:
+        status: Any = reason.value
+        self.succeeded = status.exitCode == 0
+        if status.signal:
+            fate = f"was killed by signal {status.signal}"
+        else:
+            fate = f"exited with status {status.exitCode}"
+        Deferred.fromCoroutine(self.stop(fate))
+        self._exited.reach()
+
+    def processEnded(self, reason: Failure) -> None:
+        self._drained.reach()

@@ -1,0 +1,3 @@
+from culture.backends.acp.backend import AcpBackend
+
+acp = AcpBackend()

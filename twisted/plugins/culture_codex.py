@@ -1,0 +1,3 @@
+from culture.backends.codex.backend import CodexBackend
+
+codex = CodexBackend()
