@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import secrets
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -18,6 +20,9 @@ from culture.contracts.discovery import find_backend
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.contracts.settings import RunnerSettings, Tool
+from culture.harness.io.control import ControlSocket
+from culture.ipc import ControlError
+from culture.ipc.paths import socket_path
 from culture.testing.contract.host import RecordingHost
 from culture.testing.model import ModelRequest, Reply, Say, Script, ScriptedModel, steps
 from culture.testing.programs import Program
@@ -87,7 +92,25 @@ class RunnerCase(_Base):
         await self.runner.start()
 
     async def start_with_tool(self, **changes: Any) -> None:
-        await self.start(tools=(TOOL,), **changes)
+        """Offer `TOOL` both directly and through ``culture mcp``, as the harness does."""
+
+        async def serve(command: str, call: dict[str, Any]) -> dict[str, object]:
+            reply = await self.host.call_tool(call["name"], call["arguments"])
+            if reply.failed:
+                raise ControlError(reply.text)
+            return {"text": reply.text}
+
+        nick = f"test-{secrets.token_hex(6)}"
+        control = ControlSocket(self.reactor, nick, serve)
+        control.startService()
+        self.addCleanup(control.stopService)
+        address = {"CULTURE_NICK": nick, "XDG_RUNTIME_DIR": os.path.dirname(socket_path(nick))}
+        changes["environment"] = {
+            **changes.get("environment", self.settings.environment),
+            **address,
+        }
+        server = (sys.executable, "-m", "culture", "mcp")
+        await self.start(tools=(TOOL,), tool_server=server, **changes)
 
     def play(self, script: Script) -> None:
         """Answer the agent from ``script``, and the program's requests for titles with text."""
