@@ -47,9 +47,13 @@ class Poster:
         # Twisted disguises a cancellation differently at each stage, so wait beside the request.
         ended: Deferred[None] = Deferred()
         responses: list[Any] = []
-        request.addBoth(responses.append).addCallback(
-            lambda _: ended.called or ended.callback(None)
-        )
+
+        def end(response: object) -> None:
+            responses.append(response)
+            if not ended.called:
+                ended.callback(None)
+
+        request.addBoth(end)
         try:
             await ended.addTimeout(self._timeout, self._reactor)
         except TimeoutError:
