@@ -1,5 +1,8 @@
 """How a command fails."""
 
+# The exit status of a status command whose subject is down, as with systemctl.
+NOT_RUNNING = 3
+
 
 class CommandError(Exception):
     """Printed without a traceback. The message gives the cause and, if there is one, the cure."""

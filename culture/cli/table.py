@@ -44,6 +44,20 @@ _AGENT: Table = {
     "reset": ("try a backend again after repeated crashes", "steering:configure"),
 }
 
+_CHANNEL: Table = {
+    "message": ("send a message to a channel or a nick", "channel:configure"),
+    "read": ("read a channel", "channel:configure"),
+    "search": ("search a channel's history", "channel:configure"),
+    "ask": ("ask a question and wait for the reply", "channel:configure"),
+    "join": ("join a channel", "channel:configure"),
+    "part": ("leave a channel", "channel:configure"),
+    "who": ("list who is in a channel", "channel:configure"),
+    "list": ("list the channels", "channel:configure"),
+    "topic": ("read or set a channel's topic", "channel:configure"),
+    "compact": ("summarise the agent's context", "channel:configure"),
+    "clear": ("make the agent forget its conversation", "channel:configure"),
+}
+
 COMMANDS: Table = {
     "up": ("set up what is missing, and start the server and the agents", "up:configure_up"),
     "down": ("stop the agents and the server", "up:configure_down"),
@@ -53,7 +67,7 @@ COMMANDS: Table = {
     "server": ("run the IRC server", _SERVER),
     "agent": ("set up, run and steer agents", _AGENT),
     "user": ("manage accounts", "user:configure"),
-    "channel": ("read and write IRC, as an agent or as yourself", "channel:configure"),
+    "channel": ("read and write IRC, as an agent or as yourself", _CHANNEL),
     "digest": ("sum up what the agents did and spent", "digest:configure"),
     "mcp": ("serve an agent's IRC tools as MCP on stdio", "mcp:configure"),
     "skills": ("teach a coding program the channel commands", "skills:configure"),

@@ -121,6 +121,8 @@ class Document:
         except yaml.reader.ReaderError as error:
             line = self.text.count("\n", 0, error.position) + 1
             raise self._refuse(line, "has a control character; save it as UTF-8 text") from None
+        except (ValueError, OverflowError):
+            raise self._refuse(None, "has an escape that is not a character") from None
         except RecursionError:
             raise self._refuse(None, f"is nested more than {MAX_DEPTH} deep") from None
         if root is None or is_null(root):
@@ -146,19 +148,19 @@ class Document:
         return ConfigError([Problem(self.path, line, message)])
 
     def _explain(self, error: yaml.MarkedYAMLError) -> Problem:
-        # The error's own text quotes the line, which may hold a secret.
-        cause = (
-            "is not valid YAML (" + ", ".join(filter(None, [error.context, error.problem])) + ")"
-        )
+        # The error's own text quotes the line, and its parts a word: either may be a secret.
+        cause = re.sub(r" '\w{2,}.*", "", ", ".join(filter(None, [error.context, error.problem])))
         lines = self.text.splitlines()
         marks = [mark for mark in (error.problem_mark, error.context_mark) if mark is not None]
         suspects = [min(mark.line, len(lines) - 1) for mark in marks]
-        if "flow" in (error.context or "") and suspects:
-            # A comment swallowed the closing bracket, on this line or the last few.
-            suspects += range(suspects[0] - 1, max(suspects[0] - 20, -1), -1)
-        for line in suspects:
-            for pattern, cure in _CURES:
-                if re.search(pattern, lines[line][:500]):
-                    return Problem(self.path, line + 1, f"{cause}; {cure}")
-        first = suspects[0] + 1 if suspects else None
-        return Problem(self.path, first, f"{cause}; check the indentation and the quotes")
+        # YAML often notices a line late; and a comment may have swallowed a closing bracket.
+        earlier = 20 if "flow" in cause else 1
+        suspects += [suspects[0] - back for back in range(1, min(earlier, suspects[0]) + 1)]
+        found = (
+            (line, cure)
+            for line in suspects
+            for pattern, cure in _CURES
+            if re.search(pattern, lines[line][:500]) and not lines[line].lstrip().startswith("#")
+        )
+        line, cure = next(found, (suspects[0], "check the indentation and the quotes"))
+        return Problem(self.path, line + 1, f"is not valid YAML ({cause}); {cure}")

@@ -58,13 +58,13 @@ class RotatingLog:
         self._file.close()
 
 
-def terminal() -> ILogObserver:
+@implementer(ILogObserver)
+class Terminal:
     """For ``twistd --logger``: the same lines, on standard output."""
-    output = sys.stdout.buffer
 
-    @implementer(ILogObserver)
-    def observe(event: LogEvent) -> None:
-        output.write(format_event(event).encode(errors="backslashreplace"))
-        output.flush()
+    def __init__(self) -> None:
+        self._output = sys.stdout.buffer  # Before twistd turns sys.stdout into a source of events.
 
-    return observe
+    def __call__(self, event: LogEvent) -> None:
+        self._output.write(format_event(event).encode(errors="backslashreplace"))
+        self._output.flush()

@@ -1,0 +1,119 @@
+"""What ``culture up`` makes for a newcomer: an agent, and an account to talk to it with."""
+
+import getpass
+import json
+import os
+import re
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+from culture.cli.errors import CommandError
+from culture.cli.registry import create_agent, unregister_agent
+from culture.config.home import Home
+from culture.config.loading import find_suffix
+from culture.config.machine import MachineConfig
+from culture.config.registry import AgentFile, Manifest
+from culture.config.saving import editing, save
+from culture.contracts.discovery import installed_backends
+from culture.contracts.interfaces import IBackend
+from culture.protocol.names import full_nick
+
+DEMO = "demo"
+_PREFERRED = ("claude", "codex", "copilot", "acp")
+
+
+def choose_backend(backends: Mapping[str, IBackend]) -> tuple[str | None, list[str]]:
+    """The first real backend that is ready for work; or else None, and what each one lacks."""
+    lacks = []
+    others = sorted(set(backends) - {*_PREFERRED, DEMO})
+    for name in (each for each in (*_PREFERRED, *others) if each in backends):
+        try:
+            readiness = backends[name].check(os.environ, {})
+        except Exception as error:  # One broken plugin must not hide the others.
+            lacks.append(f"{name}: its check failed: {error}")
+            continue
+        if readiness.installed and readiness.logged_in:
+            return name, []
+        unsure = f"it does not say if it is logged in; `culture agent join NAME --backend {name}`"
+        is_unsure = readiness.installed and readiness.logged_in is None
+        lacks.append(f"{name}: {unsure if is_unsure else readiness.cure}")
+    return None, lacks
+
+
+def ensure_agent(machine: MachineConfig) -> str | None:
+    """Make an agent unless there is a real one. If none can be had, return how to get one."""
+    assert machine.path is not None
+    has_demo = machine.agents.get(DEMO) == Home.locate().workspaces / DEMO
+    if len(machine.agents) > has_demo:
+        return None
+    print("Looking for a coding agent that is logged in...", flush=True)
+    backends = installed_backends()
+    chosen, lacks = choose_backend(backends)
+    if chosen:
+        _make_agent(machine.path, chosen)
+        if has_demo:
+            unregister_agent(machine.path, DEMO)
+        return None
+    if DEMO in backends and backends[DEMO].check(os.environ, {}).installed:
+        if not has_demo:
+            _make_agent(machine.path, DEMO)
+        lead = f"{full_nick(machine.server.name, DEMO)} is a demo: its answers are scripted."
+    else:
+        lead = "There is no agent yet."
+    lines = "".join(f"\n  {each}" for each in lacks)
+    return f"{lead} For a real one, do one of these and run `culture up` again:\n{lines}"
+
+
+def _make_agent(config: Path, backend: str) -> None:
+    home = Home.locate()
+    workspace = home.workspaces / backend
+    home.create(home.workspaces, workspace)
+    if not AgentFile(workspace).find(backend):
+        create_agent(config, backend, workspace, {"backend": backend, "channels": ["#general"]})
+        return
+    with editing():  # It was made before, and unregistered since.
+        manifest = Manifest.open(config)
+        manifest.add(backend, workspace)
+        manifest.save()
+
+
+def ensure_account(machine: MachineConfig, data_dir: Path) -> dict[str, str]:
+    """The user's account and password. An account that is someone's already is never taken over."""
+    from culture.server.store.accounts import open_accounts
+    from culture.server.store.passwords import Verifier
+
+    path = Home.locate().login
+    with editing(), open_accounts(data_dir, machine.server) as accounts:
+        login = _stored_login(path)
+        if login is None:
+            names = (f"{_user_name()}{number if number > 1 else ''}" for number in range(1, 100))
+            name = next(
+                each for each in names if not accounts.find(each) and not find_suffix(machine, each)
+            )
+            login = {"account": name, "password": secrets.token_hex(12)}
+            save(path, json.dumps(login) + "\n")
+        if not accounts.find(login["account"]):
+            accounts.add(login["account"], Verifier.of(login["password"]), agent=False)
+            print(f"Made your account. Its password is kept in {path}.", flush=True)
+    return login
+
+
+def _stored_login(path: Path) -> dict[str, str] | None:
+    try:
+        stored = json.loads(path.read_bytes())
+        return {key: str(stored[key]) for key in ("account", "password")}
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError):
+        raise CommandError(
+            f'{path} must be JSON with "account" and "password"; correct it, or remove it'
+        ) from None
+
+
+def _user_name() -> str:
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # A container's uid may have no name.
+        name = ""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower())[:20].strip("-") or "me"

@@ -1,0 +1,43 @@
+import subprocess
+import sys
+
+from culture.cli.table import COMMANDS
+from tests.cli.commands import CommandCase
+
+
+def every_command(table=COMMANDS):
+    for name, (_, target) in table.items():
+        if isinstance(target, dict):
+            yield from ((name, *rest) for rest in every_command(target))
+        else:
+            yield (name,)
+
+
+class MainTests(CommandCase):
+    def test_every_command_has_help(self):
+        for words in every_command():
+            with self.subTest(words):
+                usage = self.culture(*words, "--help").out
+                self.assertIn(f"usage: culture {' '.join(words)}", usage)
+
+    def test_a_noun_alone_lists_its_verbs(self):
+        self.assertIn("unregister", self.culture("agents", status=2).out)
+
+    def test_an_unknown_command_is_a_usage_error(self):
+        self.assertIn("invalid choice", self.culture("agent", "strat", status=2).err)
+
+    def test_a_config_error_gives_each_line_and_status_78(self):
+        path = self.write(self.home / "server.yaml", "buffer_size: x\nsleep_end: y\n")
+        lines = self.culture("server", "start", status=78).err.splitlines()
+        self.assertEqual([line.split()[0] for line in lines], [f"{path}:1:", f"{path}:2:"])
+
+    def test_a_file_that_cannot_be_written_is_named(self):
+        self.write(self.home, "a file, not a folder")
+        outcome = self.culture("agent", "create", "a", "--directory", self.project, status=1)
+        self.assertIn(str(self.home), outcome.err)
+
+    def test_importing_the_command_loads_nothing_heavy(self):
+        code = "import sys, culture.cli; print(*sys.modules)"
+        loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+        self.assertIn("culture.cli", loaded)
+        self.assertEqual({"yaml", "dataclasses", "twisted", "rich"} & set(loaded), set())
