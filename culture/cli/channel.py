@@ -3,28 +3,29 @@
 import json
 import os
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
-from typing import Any, NoReturn
+from argparse import ArgumentParser, Namespace
 
 from culture.cli.errors import CommandError
 from culture.ipc import ControlError, lines
 from culture.ipc.client import call
 from culture.ipc.tools import patience, validate
 
-# Each verb's tool, its line of help, and the tool's arguments in the order that they are typed.
+# Each verb's tool, and the tool's arguments in the order that they are typed.
 VERBS = {
-    "message": ("irc_send", "send a message to a channel or a nick", ("target", "text")),
-    "read": ("irc_read", "read a channel", ("channel", "limit")),
-    "search": ("irc_search", "search a channel's history", ("channel", "query")),
-    "ask": ("irc_ask", "ask a question and wait for the reply", ("target", "question", "timeout")),
-    "join": ("irc_join", "join a channel", ("channel",)),
-    "part": ("irc_part", "leave a channel", ("channel",)),
-    "who": ("irc_who", "list who is in a channel", ("channel",)),
-    "list": ("irc_channels", "list the channels", ()),
-    "topic": ("irc_topic", "read or set a channel's topic", ("channel", "topic")),
-    "compact": ("compact_context", "summarise the agent's context", ()),
-    "clear": ("clear_context", "make the agent forget its conversation", ()),
+    "message": ("irc_send", ("target", "text")),
+    "read": ("irc_read", ("channel", "limit")),
+    "search": ("irc_search", ("channel", "query")),
+    "ask": ("irc_ask", ("target", "question", "timeout")),
+    "join": ("irc_join", ("channel",)),
+    "part": ("irc_part", ("channel",)),
+    "who": ("irc_who", ("channel",)),
+    "list": ("irc_channels", ()),
+    "topic": ("irc_topic", ("channel", "topic")),
+    "compact": ("compact_context", ()),
+    "clear": ("clear_context", ()),
 }
+# Usage shows the quotes, since a shell takes a bare # for a comment.
+_PLACES = {"channel": "'#CHANNEL'", "target": "'#CHANNEL'|NICK"}
 _TEXTS = ("text", "query", "question", "topic")
 _NUMBERS = {"limit": "the most messages (default: 50)", "timeout": "in seconds (default: 300)"}
 # What others wrote must not drive the reader's terminal.
@@ -32,31 +33,21 @@ _PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t
 _HARMLESS = _PICTURES | dict.fromkeys(range(0x7F, 0xA0), 0xFFFD)
 
 
-class _VerbParser(ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        if "CHANNEL" in message or "TARGET" in message:
-            message += " (quote a channel, as '#general': a shell takes # for a comment)"
-        super().error(message)
-
-
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = "With CULTURE_NICK set these act as that agent; without it, as you."
-    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", parser_class=_VerbParser)
+    tool, names = VERBS[parser.get_default("verb")]
+    parser.epilog = "With CULTURE_NICK set this acts as that agent; without it, as you."
+    parser.set_defaults(run=run, tool=tool, names=names)
+    for name in names:
+        if name in _NUMBERS:
+            parser.add_argument(f"--{name}", type=int, metavar="N", help=_NUMBERS[name])
+        elif name in _TEXTS:
+            add_text_argument(parser, name, required=name != "topic")
+        else:
+            parser.add_argument(name, metavar=_PLACES[name])
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    for verb, (tool, summary, names) in VERBS.items():
-        each = verbs.add_parser(verb, help=summary, description=summary)
-        each.set_defaults(run=run, tool=tool, names=names)
-        for name in names:
-            if name in _NUMBERS:
-                each.add_argument(f"--{name}", type=int, metavar="N", help=_NUMBERS[name])
-            elif name in _TEXTS:
-                add_text_argument(each, name, required=name != "topic")
-            else:
-                each.add_argument(name, metavar=name.upper())
-        each.add_argument(
-            "--json", action="store_true", default=SUPPRESS, help="print the result as JSON"
-        )
-        each.add_argument("--config", metavar="FILE", help="use this instead of server.yaml")
+    parser.add_argument(
+        "--config", metavar="FILE", help="use this instead of ~/.culture/server.yaml"
+    )
 
 
 def add_text_argument(parser: ArgumentParser, name: str, required: bool = True) -> None:
@@ -84,7 +75,7 @@ def read_text(words: list[str]) -> str | None:
         raise CommandError(f"standard input is not UTF-8 (at byte {error.start})") from None
 
 
-def use_tool(arguments: Namespace, tool: str, given: dict[str, Any]) -> None:
+def use_tool(arguments: Namespace, tool: str, given: dict[str, object]) -> None:
     """Run a tool as the agent in CULTURE_NICK, or else as the person, and print its result."""
     try:
         given = validate(tool, given)

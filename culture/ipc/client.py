@@ -1,12 +1,17 @@
 """A blocking call to a running agent."""
 
+from __future__ import annotations
+
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
 
 from culture.ipc import ControlError, NotRunning, lines
 from culture.ipc.paths import own_socket_exists, socket_path
+
+TYPE_CHECKING = False  # Importing typing would slow every tool call.
+if TYPE_CHECKING:
+    from typing import Any
 
 DEFAULT_TIMEOUT = 30.0
 

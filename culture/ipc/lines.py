@@ -1,9 +1,14 @@
 """The control socket's format: one JSON object a line."""
 
+from __future__ import annotations
+
 import json
-from typing import Any
 
 from culture.ipc import ControlError
+
+TYPE_CHECKING = False  # Importing typing would slow every tool call.
+if TYPE_CHECKING:
+    from typing import Any
 
 # JSON may need six bytes for each byte of a message.
 MAX_LINE_BYTES = 8 * 1024 * 1024

@@ -1,9 +1,14 @@
 """The IRC tools, defined once for every backend, for MCP and for the command line."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
 
 from culture.ipc import ControlError
+
+TYPE_CHECKING = False  # Importing typing would slow every tool call.
+if TYPE_CHECKING:
+    from typing import Any
 
 # Time for the agent to hear from the server, beside any wait that the tool itself asks for.
 _PATIENCE = 90.0

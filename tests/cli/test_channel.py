@@ -9,7 +9,7 @@ from tests.ipc.daemon import DaemonCase
 class AsAnAgentTests(DaemonCase):
     def test_every_tool_has_a_verb_with_all_its_arguments(self):
         self.assertEqual(
-            {tool: set(names) for tool, _, names in VERBS.values()},
+            {tool: set(names) for tool, names in VERBS.values()},
             {tool.name: set(tool.schema["properties"]) for tool in TOOLS},
         )
 
@@ -21,7 +21,7 @@ class AsAnAgentTests(DaemonCase):
         self.assertEqual((status, output), (0, "two words\n"))
         loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
         self.assertIn("culture.ipc.client", loaded)
-        self.assertEqual(loaded & {"twisted", "yaml", "dataclasses", "asyncio"}, set())
+        self.assertEqual(loaded & {"twisted", "yaml", "dataclasses", "typing"}, set())
 
     async def test_code_on_standard_input_arrives_intact_however_it_was_saved(self):
         self.listen()
@@ -36,7 +36,7 @@ class AsAnAgentTests(DaemonCase):
             (["topic", "#c"], {"channel": "#c"}),
             (["topic", "#c", ""], {"channel": "#c", "topic": ""}),
         ]:
-            _, output, _ = await culture("channel", "--json", *words)
+            _, output, _ = await culture("channel", *words, "--json")
             self.assertEqual(json.loads(output), arguments)
 
     async def test_what_others_wrote_cannot_drive_the_terminal(self):
@@ -51,7 +51,7 @@ class AsAnAgentTests(DaemonCase):
             await culture("channel", "part", "#c"),
             (1, "", "culture: you are not in that channel\n"),
         )
-        self.assertIn("quote a channel", (await culture("channel", "who"))[2])
+        self.assertIn("required: '#CHANNEL'", (await culture("channel", "who"))[2])
         _, _, errors = await culture("channel", "message", "#c", "-", stdin=b"\xff")
         self.assertIn("not UTF-8", errors)
 

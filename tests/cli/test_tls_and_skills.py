@@ -68,11 +68,13 @@ class SkillTests(CommandCase):
         )
         text = files[0].read_text()
         self.assertEqual(yaml.safe_load(text.split("---")[1])["name"], "culture-irc")
-        parser = ArgumentParser()
-        channel.configure(parser)
-        examples = re.findall(r"(?m)^culture channel (.*)", text)
-        tools = {parser.parse_args(shlex.split(each, comments=True)).tool for each in examples}
-        self.assertEqual(tools, {tool for tool, _, _ in channel.VERBS.values()})
+        examples = dict(re.findall(r"(?m)^culture channel (\w+)(.*)", text))
+        self.assertEqual(set(examples), set(channel.VERBS))
+        for verb, rest in examples.items():
+            parser = ArgumentParser()
+            parser.set_defaults(verb=verb)
+            channel.configure(parser)
+            parser.parse_args(shlex.split(rest, comments=True))
 
     def test_our_own_file_is_replaced_and_the_users_is_not(self):
         words = ("skills", "install", "claude", "--project", str(self.home))
