@@ -47,3 +47,18 @@ def join_pieces(pieces: Iterable[Piece]) -> str:
         piece.text if piece.continues or index == 0 else f"\n{piece.text}"
         for index, piece in enumerate(pieces)
     )
+
+
+def split_messages(text: str, max_bytes: int, max_lines: int) -> list[str]:
+    """``text`` as messages that a server with these multiline limits takes; nearly always one."""
+    groups: list[list[Piece]] = [[]]
+    size = 0
+    for piece in split_text(text):
+        length = len(piece.text.encode()) + (not piece.continues)
+        if groups[-1] and (size + length > max_bytes or len(groups[-1]) == max_lines):
+            groups.append([])
+            size = 0
+        groups[-1].append(piece)
+        size += length
+    # A message of blank lines alone cannot be sent.
+    return [message for message in map(join_pieces, groups) if message.strip("\n")] or [""]

@@ -1,0 +1,32 @@
+"""Small pieces of what the daemon says."""
+
+import unicodedata
+from datetime import datetime
+
+
+def clip(text: str, length: int) -> str:
+    """One line of at most ``length`` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def moment(when: float, now: float) -> str:
+    """A time on the agent's machine, with its zone, since the reader may be elsewhere."""
+    form = "%H:%M %Z" if when - now < 20 * 3600 else "%a %d %b %H:%M %Z"
+    return datetime.fromtimestamp(when).astimezone().strftime(form)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
+
+
+def unmasked(text: str) -> str:
+    """``text`` with escapes for the characters that could hide or reorder part of it."""
+    return "".join(
+        character.encode("unicode_escape").decode()
+        if unicodedata.category(character) in ("Cc", "Cf") and character not in "\n\t"
+        else character
+        for character in text
+    )

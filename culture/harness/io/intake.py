@@ -1,0 +1,153 @@
+"""What each line means to an agent: a command, an answer, a request, news, or nothing."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.harness.core.chains import Chain
+from culture.harness.core.mentions import Addressing, Command, spoken
+from culture.harness.core.permissions import Authority
+from culture.harness.core.requests import OPEN, Kind, Request, State
+from culture.harness.io.channels import Channels
+from culture.harness.io.ledger import Ledger
+from culture.harness.io.outbox import Outbox
+from culture.harness.io.outcomes import Outcomes, RaiseAlert
+from culture.harness.io.questions import Questions
+from culture.protocol.chat import Chat
+from culture.protocol.extensions import CHAIN, KEY, REPLY
+from culture.protocol.names import fold
+
+MAX_OPEN_REQUESTS = 500
+MAX_PASTE_CHARACTERS = 1_000_000
+# A client without multiline sends a paste at once, or a line every 2 to 2.2 seconds.
+PASTE_AT_ONCE_SECONDS = 0.3
+PASTE_GAP_SECONDS = 2.6
+
+
+class Intake:
+    def __init__(
+        self,
+        clock: IReactorTime,
+        authority: Authority,
+        obey: Callable[[Command, Chat], None],
+        ledger: Ledger,
+        channels: Channels,
+        outbox: Outbox,
+        outcomes: Outcomes,
+        questions: Questions,
+        raise_alert: RaiseAlert,
+    ) -> None:
+        agent = authority.agent
+        self._clock = clock
+        self._nick = fold(agent.nick)
+        self._addressing = Addressing(authority.server.name, agent.nick, agent.suffix)
+        self._authority = authority
+        self._obey = obey
+        self._ledger = ledger
+        self._channels = channels
+        self._outbox = outbox
+        self._outcomes = outcomes
+        self._questions = questions
+        self._raise_alert = raise_alert
+
+    def hear(self, chat: Chat) -> None:
+        own = fold(chat.sender) == self._nick
+        if chat.from_agent and CHAIN in chat.tags:
+            self._follow_chain(chat, own)
+        channel = self._channels.get(chat.target)
+        if own:
+            self._outbox.settle(chat.tags.get(KEY, ""), chat.msgid)
+            if channel and not chat.notice:
+                channel.attention.spoke(self._clock.seconds())
+            return
+        text = spoken(chat.text)
+        if text is None:
+            return
+        chat = replace(chat, text=text)
+        if not chat.notice and self._take_up(chat):
+            return
+        if channel:
+            news = not chat.notice and self._is_news(chat)
+            channel.buffer.add(chat, news)
+            if news:
+                channel.attention.heard_news(self._clock.seconds())
+
+    def _is_news(self, chat: Chat) -> bool:
+        return self._authority.may_ask(chat) and not self._addressing.commands_another(chat.text)
+
+    def _take_up(self, chat: Chat) -> bool:
+        """Deal with a line that is meant for this agent; say whether it was."""
+        if command := self._addressing.command(chat.text, chat.direct):
+            self._obey(command, chat)
+            return True
+        place = chat.sender if chat.direct else chat.target
+        mentioned = self._addressing.mentions_me(chat.text)
+        addressed = mentioned or chat.direct
+        if self._authority.may_ask(chat) and self._questions.offer(chat, place, addressed):
+            return True
+        if not mentioned and self._continue_paste(chat, place):
+            return True
+        if addressed:
+            self._admit(chat, place)
+        return addressed
+
+    def _continue_paste(self, chat: Chat, place: str) -> bool:
+        if _is_whole(chat) or (not chat.direct and self._addressing.opens_with_a_name(chat.text)):
+            return False
+        request = self._ledger.still_pasting(chat, place)
+        if request is None:
+            return False
+        until = chat.time + PASTE_GAP_SECONDS
+        if request.state in (State.REFUSED, State.CANCELLED):
+            self._ledger.update(request, pasting_until=until)
+        elif request.state is State.QUEUED and len(request.text) < MAX_PASTE_CHARACTERS:
+            self._ledger.update(
+                request,
+                text=f"{request.text}\n{chat.text}",
+                pasting_until=until,
+                not_before=self._clock.seconds() + PASTE_GAP_SECONDS,
+            )
+        else:
+            self._admit(chat, place, follows=request)
+        return True
+
+    def _admit(self, chat: Chat, place: str, follows: Request | None = None) -> None:
+        if self._ledger.knows(chat.msgid):
+            return
+        now = self._clock.seconds()
+        kind = Kind.DM if chat.direct else Kind.MENTION
+        request = Request(
+            chat.msgid, kind, chat.sender, chat.account, place, chat.text, Chain.of(chat)
+        )
+        if not _is_whole(chat):
+            slow = follows or self._addressing.promises_more(chat.text)
+            request = replace(
+                request,
+                not_before=now + (PASTE_GAP_SECONDS if slow else PASTE_AT_ONCE_SECONDS),
+                pasting_until=chat.time + PASTE_GAP_SECONDS,
+                follows=follows.number if follows else None,
+            )
+        request = self._ledger.add(request)
+        if not self._authority.may_ask(chat):
+            self._outcomes.end(request, State.REFUSED, "you are not in this agent's allow_from")
+        elif self._ledger.count(*OPEN) > MAX_OPEN_REQUESTS:
+            self._outcomes.end(request, State.REFUSED, f"{MAX_OPEN_REQUESTS} are queued already")
+        elif channel := self._channels.get(place):
+            channel.attention.mentioned(now)
+
+    def _follow_chain(self, chat: Chat, own: bool) -> None:
+        root = Chain.of(chat).root
+        if not chat.notice:
+            self._ledger.note_chain_turn(root, f"{chat.sender} {chat.tags.get(REPLY, chat.msgid)}")
+        elif not self._ledger.chain_stopped(root):
+            self._ledger.stop_chain(root)
+            # Several agents may refuse at once. The one whom the server heard first alerts.
+            if own:
+                place = "a DM" if chat.direct else chat.target
+                self._raise_alert("agent_spiraling", f"A loop of agents in {place} was stopped.")
+
+
+def _is_whole(chat: Chat) -> bool:
+    """Whether a message comes from a program, or from a client that sends a paste as one."""
+    return chat.from_agent or KEY in chat.tags or "\n" in chat.text

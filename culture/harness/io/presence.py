@@ -1,0 +1,94 @@
+"""Shows others what an agent is doing: away, typing and PRESENCE."""
+
+import json
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.client.protocol import CultureClient
+from culture.harness.core.requests import Kind
+from culture.harness.io.bedtime import Bedtime
+from culture.harness.io.ledger import Ledger
+from culture.harness.io.link import Link
+from culture.harness.io.program import Program
+from culture.harness.io.timers import Alarm, Pulse
+from culture.harness.io.turn import Desk
+from culture.protocol.extensions import TYPING
+from culture.protocol.message import Message
+from culture.protocol.times import format_time
+
+# Clients drop the mark after 6 seconds, and it may be sent at most every 3.
+TYPING_SECONDS = 4
+
+
+class Presence:
+    def __init__(
+        self,
+        clock: IReactorTime,
+        link: Link,
+        desk: Desk,
+        program: Program,
+        bedtime: Bedtime,
+        ledger: Ledger,
+        changed: Pulse,
+    ) -> None:
+        self._clock = clock
+        self._link = link
+        self._desk = desk
+        self._program = program
+        self._bedtime = bedtime
+        self._ledger = ledger
+        self._client: CultureClient | None = None
+        self._away: str | None = None
+        self._published: tuple[str, str] | None = None
+        self._typing_to: str | None = None
+        self._retype = Alarm(clock, changed)
+        changed.listen(self._publish)
+
+    def stop(self) -> None:
+        self._retype.cancel()
+
+    def _publish(self) -> None:
+        client = self._link.client
+        if client is None:
+            return
+        away = self._bedtime.notice or ("its backend cannot run" if self._program.problem else None)
+        fresh, self._client = client is not self._client, client
+        if fresh or away != self._away:
+            self._away = away
+            client.send(Message("AWAY", (away,) if away else ()))
+        if fresh or self._activity() != self._published:
+            self._published = state, task = self._activity()
+            client.send(Message("PRESENCE", (self._describe(state, task),)))
+        self._type(client)
+
+    def _activity(self) -> tuple[str, str]:
+        turn = self._desk.turn
+        if turn is None:
+            return "idle", ""
+        state = "listening" if turn.waits else "working" if turn.open_calls else "thinking"
+        # Anyone can read this, so it says nothing of who asked what, or where.
+        return state, f"request {turn.request.number}"
+
+    def _describe(self, state: str, task: str) -> str:
+        spent = self._ledger.spent_today()
+        return json.dumps(
+            {
+                "state": state,
+                "since": format_time(self._clock.seconds()),
+                "task": task,
+                "tokens_in": spent.input_tokens,
+                "tokens_out": spent.output_tokens,
+            }
+        )
+
+    def _type(self, client: CultureClient) -> None:
+        turn = self._desk.turn
+        busy = turn and not turn.waits and turn.request.kind is not Kind.POLL
+        target = turn.request.target if turn and busy else None
+        if self._typing_to and target != self._typing_to:
+            client.tag(self._typing_to, {TYPING: "done"})
+            self._retype.cancel()
+        self._typing_to = target
+        if target and not self._retype.is_set:
+            client.tag(target, {TYPING: "active"})
+            self._retype.after(TYPING_SECONDS)
