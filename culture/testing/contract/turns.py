@@ -20,6 +20,8 @@ _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 
 
 class TurnContract(RunnerCase):
+    # Whether the program says that a command exited with an error.
+    tells_exit_status = True
     # Past the minute that MCP clients allow a tool by default.
     slow_tool_seconds = float(os.environ.get("CULTURE_TEST_SLOW_TOOL_SECONDS", 65))
 
@@ -90,7 +92,7 @@ class TurnContract(RunnerCase):
     async def check_a_failing_command_is_reported(self) -> None:
         await self.complete("Fail.", Shell("touch f; echo broke-$((2 + 3)); exit 3"), Say("Oh."))
         [result] = self.host.reported(ToolResult)
-        self.assertTrue(result.failed)
+        self.assertTrue(result.failed or not self.tells_exit_status)
         self.assertIn("broke-5", result.output)
 
     async def check_host_tools_need_no_permission(self) -> None:
