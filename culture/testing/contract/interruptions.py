@@ -69,10 +69,10 @@ class InterruptionContract(RunnerCase):
 
     async def check_steering_during_the_last_answer(self) -> None:
         hang = Hang()
-        self.play(lambda request: Say("Steered.") if "gage" in request.text else hang)
+        self.play(lambda request: Say("Steered.") if "mirabelle" in request.text else hang)
         turn = self.begin("Answer slowly.")
         await self.until(lambda: hang.reached, "the model to be asked")
-        steering = self.runner.steer("The late word is gage.")
+        steering = self.runner.steer("The late word is mirabelle.")
         await self.pause(0.5)
         hang.release(Say("Not steered."))
         expected = "Steered." if await steering else "Not steered."

@@ -1,0 +1,39 @@
+"""The plugin's descriptor."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
+
+from twisted.plugin import IPlugin
+from zope.interface import implementer
+
+from culture.backends.claude import program
+from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readiness
+from culture.contracts.settings import RunnerSettings
+
+if TYPE_CHECKING:
+    from culture.backends.common.sdk_session import HostLink, SdkSession
+
+
+@implementer(IPlugin, IBackend)
+class ClaudeBackend:
+    name = "claude"
+    default_model: str | None = "claude-opus-4-6"
+    supervisor_model: str | None = "claude-sonnet-4-6"
+    option_names = frozenset({"claude_command"})
+
+    def check(self, environment: Mapping[str, str], options: Mapping[str, object]) -> Readiness:
+        return program.check(environment, options)
+
+    def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+        from culture.backends.common.sdk_runner import SdkRunner
+
+        return SdkRunner(reactor, settings, host, _session)
+
+
+def _session(settings: RunnerSettings, host: "HostLink") -> "AbstractContextManager[SdkSession]":
+    command = program.find_command(settings.environment, settings.options, settings.directory)
+
+    from culture.backends.claude.session import ClaudeSession
+
+    return nullcontext(ClaudeSession(command, settings, host))

@@ -1,0 +1,218 @@
+"""One run of the Claude program."""
+
+import asyncio
+import logging
+import re
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+from uuid import uuid4
+
+import claude_agent_sdk as sdk
+
+from culture.backends.claude.options import build_options
+from culture.backends.claude.spending import Meter
+from culture.backends.claude.translation import end_of, events_of
+from culture.backends.common.launching import launcher
+from culture.backends.common.sdk_session import HostLink
+from culture.contracts.events import SessionStarted, Text, TurnEnd, Usage
+from culture.contracts.interfaces import BackendError
+from culture.contracts.settings import RunnerSettings
+
+STDERR_LINES = 8
+STDERR_LINE_CHARACTERS = 500
+# An older program would attach the files that a prompt names with "@".
+OLDEST_VERSION = (2, 1, 248)
+
+# The SDK would print "Fatal error" at every stop. What matters of it reaches us as an exception.
+logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
+
+
+@dataclass
+class _Exchange:
+    """Our messages, until the program has answered them all."""
+
+    is_command: bool
+    done: asyncio.Future[sdk.ResultMessage] = field(default_factory=asyncio.Future)
+    unanswered: set[str] = field(default_factory=set)
+    text: str = ""
+    compacted: bool = False
+    interrupted: bool = False
+
+
+class ClaudeSession:
+    _client: sdk.ClaudeSDKClient
+    _reading: asyncio.Task[str]
+
+    def __init__(self, command: list[str], settings: RunnerSettings, host: HostLink) -> None:
+        self._command = command
+        self._settings = settings
+        self._host = host
+        self._stderr: deque[str] = deque(maxlen=STDERR_LINES)
+        self._session_id = ""
+        self._exchange: _Exchange | None = None
+        self._meter = Meter()
+        self._is_metered = False
+        self._limit: sdk.RateLimitInfo | None = None
+
+    async def open(self) -> None:
+        resumed = False
+        if self._settings.resume and not self._settings.bare:
+            with suppress(BackendError):
+                await self._connect(self._settings.resume, resume=True)
+                resumed = True
+        if not resumed:
+            await self._connect(str(uuid4()), resume=False)
+        _require_recent(await self._client.get_server_info() or {})
+        self._reading = asyncio.create_task(self._read())
+        if resumed:
+            # Its totals carry on from the last run: this calls no model, and tells us them.
+            await self._converse("/cost", is_command=True)
+        self._is_metered = True
+        self._host.report(SessionStarted(self._session_id, resumed))
+
+    async def _connect(self, session_id: str, resume: bool) -> None:
+        self._stderr.clear()
+        self._session_id = session_id
+        settings = self._settings
+        options = replace(
+            build_options(settings, self._host),
+            resume=session_id if resume else None,
+            session_id=None if resume else session_id,
+            stderr=lambda line: self._stderr.append(line[:STDERR_LINE_CHARACTERS]),
+        )
+        with launcher(self._command, options.env, settings.state_directory) as path:
+            self._client = sdk.ClaudeSDKClient(replace(options, cli_path=path))
+            try:
+                await self._client.connect()
+            except Exception as error:
+                raise BackendError(self._explain(error)) from error
+
+    async def ended(self) -> str:
+        return await asyncio.shield(self._reading)
+
+    async def run_turn(self, text: str) -> TurnEnd:
+        exchange = await self._converse(text, is_command=False)
+        return end_of(exchange.done.result(), exchange.text, self._limit, time.time())
+
+    async def steer(self, text: str) -> bool:
+        # One that misses the last tool call is answered next, and our turn waits for that.
+        if self._exchange is None:
+            return False
+        await self._send(self._exchange, text)
+        return True
+
+    async def interrupt(self) -> None:
+        if self._exchange is not None:
+            self._exchange.interrupted = True
+            await self._client.interrupt()
+
+    async def compact(self) -> None:
+        exchange = await self._converse("/compact", is_command=True)
+        if not exchange.compacted:
+            raise BackendError(exchange.done.result().result or "Claude did not compact")
+
+    async def clear(self) -> None:
+        before = self._session_id
+        exchange = await self._converse("/clear", is_command=True)
+        if self._session_id == before:
+            raise BackendError(exchange.done.result().result or "Claude did not clear")
+
+    async def close(self) -> None:
+        await self._client.disconnect()
+
+    async def _converse(self, text: str, is_command: bool) -> _Exchange:
+        self._exchange = exchange = _Exchange(is_command)
+        try:
+            await self._send(exchange, text)
+            either: list[asyncio.Future[Any]] = [exchange.done, self._reading]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            self._exchange = None
+        if not exchange.done.done():
+            raise ConnectionError(self._reading.result())
+        return exchange
+
+    async def _send(self, exchange: _Exchange, text: str) -> None:
+        message_id = str(uuid4())
+        exchange.unanswered.add(message_id)
+
+        async def messages() -> AsyncIterator[dict[str, Any]]:
+            yield {
+                "type": "user",
+                "uuid": message_id,
+                "message": {"role": "user", "content": text},
+                "parent_tool_use_id": None,
+                # What `verbatim_prompts` sets; that option would stop our own commands too.
+                "client_composed": not exchange.is_command,
+            }
+
+        await self._client.query(messages())
+
+    async def _read(self) -> str:
+        try:
+            async for message in self._client.receive_messages():
+                await self._receive(message)
+        except Exception as error:
+            return self._explain(error)
+        return self._explain(sdk.ProcessError("", exit_code=0))
+
+    async def _receive(self, message: sdk.Message) -> None:
+        exchange = self._exchange
+        match message:
+            case sdk.SystemMessage(subtype="init") if exchange is None or exchange.interrupted:
+                # A turn begins that nobody wants, as from steering that a cancel overtook.
+                await self._client.interrupt()
+            case sdk.SystemMessage(subtype="compact_boundary") if exchange is not None:
+                exchange.compacted = True
+            case sdk.RateLimitEvent():
+                self._limit = message.rate_limit_info
+            case sdk.ResultMessage():
+                self._finish(message)
+            case _ if exchange is not None and not exchange.is_command:
+                if isinstance(message, sdk.AssistantMessage):
+                    self._spend(self._meter.count(message))
+                for event in events_of(message):
+                    if isinstance(event, Text):
+                        exchange.text = event.text
+                    self._host.report(event)
+
+    def _finish(self, result: sdk.ResultMessage) -> None:
+        self._spend(self._meter.settle(result))
+        if result.session_id != self._session_id:
+            self._session_id = result.session_id
+            self._host.report(SessionStarted(result.session_id))
+        exchange = self._exchange
+        if exchange is None:
+            return
+        if result.user_message_uuids is not None:
+            exchange.unanswered.difference_update(result.user_message_uuids)
+        elif result.origin is None:
+            exchange.unanswered.clear()
+        if not exchange.unanswered:
+            self._exchange = None
+            exchange.done.set_result(result)
+
+    def _spend(self, usage: Usage) -> None:
+        if self._is_metered and usage != Usage():
+            self._host.report(usage)
+
+    def _explain(self, error: Exception) -> str:
+        """The SDK's own errors say only to look at stderr."""
+        code = error.exit_code if type(error) is sdk.ProcessError else None
+        if code is None:
+            fate = str(error)
+        elif code < 0:
+            fate = f"claude was killed by signal {-code}"
+        else:
+            fate = f"claude exited with status {code}"
+        return f"{fate}: " + "\n".join(self._stderr) if self._stderr else fate
+
+
+def _require_recent(info: dict[str, Any]) -> None:
+    version = str(info.get("claude_code_version", "of unknown version"))
+    if tuple(map(int, re.findall(r"\d+", version))) < OLDEST_VERSION:
+        raise BackendError(f"Claude Code {version} is too old; update it, or drop claude_command")

@@ -1,0 +1,77 @@
+"""The SDK's messages, as runner events."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import claude_agent_sdk as sdk
+
+from culture.backends.common.failures import classify_failure
+from culture.backends.common.sdk_session import as_json
+from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
+
+TOOL_SERVER = "culture"
+TOOL_PREFIX = f"mcp__{TOOL_SERVER}__"
+
+_DETAILS = {
+    "Bash": "command",
+    "Edit": "file_path",
+    "NotebookEdit": "notebook_path",
+    "Read": "file_path",
+    "WebFetch": "url",
+    "Write": "file_path",
+}
+
+
+def detail_of(tool: str, arguments: dict[str, Any]) -> str:
+    detail = arguments.get(_DETAILS.get(tool, ""))
+    return detail if isinstance(detail, str) else as_json(arguments)
+
+
+def events_of(message: sdk.Message) -> Iterator[RunnerEvent]:
+    if not isinstance(message, sdk.AssistantMessage | sdk.UserMessage):
+        return
+    # The program puts errors in the model's mouth, and a sub-agent speaks only to its parent.
+    is_speech = (
+        isinstance(message, sdk.AssistantMessage)
+        and message.error is None
+        and message.model != "<synthetic>"
+        and message.parent_tool_use_id is None
+    )
+    for block in message.content if isinstance(message.content, list) else ():
+        match block:
+            case sdk.TextBlock(text) if is_speech and text.strip():
+                yield Text(text)
+            case sdk.ToolUseBlock(call_id, name, arguments):
+                yield ToolCall(call_id, name.removeprefix(TOOL_PREFIX), detail_of(name, arguments))
+            case sdk.ToolResultBlock(call_id, content, is_error):
+                if isinstance(content, list):
+                    content = "\n".join(part["text"] for part in content if "text" in part)
+                yield ToolResult(call_id, content or "", bool(is_error))
+
+
+def end_of(
+    result: sdk.ResultMessage, text: str, limit: sdk.RateLimitInfo | None, now: float
+) -> TurnEnd:
+    """``text`` is the model's last message, and ``limit`` the last news of the account's limit."""
+    if result.terminal_reason in ("aborted_streaming", "aborted_tools"):
+        return TurnEnd(Outcome.CANCELLED, text)
+    # A provider's error has the subtype "success".
+    if not result.is_error:
+        return TurnEnd(Outcome.COMPLETED, text)
+    error = result.result or "; ".join(result.errors or ()) or result.subtype
+    status = result.api_error_status
+    if status is not None and str(status) not in error:
+        error += f" (HTTP {status})"
+    end = classify_failure(error, now, status)
+    if result.terminal_reason in ("prompt_too_long", "blocking_limit"):
+        return replace(end, outcome=Outcome.CONTEXT_FULL)
+    is_rejected = limit is not None and limit.status == "rejected"
+    if (
+        end.outcome is Outcome.USAGE_LIMIT
+        and is_rejected
+        and limit
+        and (limit.resets_at or 0) > now
+    ):
+        return replace(end, retry_at=limit.resets_at)
+    return end

@@ -1,0 +1,1 @@
+"""GitHub Copilot, through its SDK."""

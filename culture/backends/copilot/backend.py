@@ -1,0 +1,39 @@
+"""The plugin's descriptor."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from twisted.plugin import IPlugin
+from zope.interface import implementer
+
+from culture.backends.copilot import program
+from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readiness
+from culture.contracts.settings import RunnerSettings
+
+if TYPE_CHECKING:
+    from culture.backends.common.sdk_session import HostLink, SdkSession
+
+
+@implementer(IPlugin, IBackend)
+class CopilotBackend:
+    name = "copilot"
+    default_model: str | None = "gpt-4.1"
+    supervisor_model: str | None = "gpt-4.1"
+    option_names = frozenset({"copilot_command", "isolate_home", "skill_directories"})
+
+    def check(self, environment: Mapping[str, str], options: Mapping[str, object]) -> Readiness:
+        return program.check(environment, options)
+
+    def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+        from culture.backends.common.sdk_runner import SdkRunner
+
+        return SdkRunner(reactor, settings, host, _session)
+
+
+@contextmanager
+def _session(settings: RunnerSettings, host: "HostLink") -> "Iterator[SdkSession]":
+    with program.prepared(settings) as launch:
+        from culture.backends.copilot.session import CopilotSession
+
+        yield CopilotSession(launch, settings, host)

@@ -1,0 +1,60 @@
+"""A runner's settings, as the arguments that create or resume a session."""
+
+from typing import Any
+
+import copilot
+from copilot import rpc
+from copilot import session_events as events
+
+from culture.backends.common.sdk_session import HostLink
+from culture.backends.copilot.program import Launch
+from culture.backends.copilot.translation import permission_request_of
+from culture.contracts.settings import RunnerSettings, Tool
+
+
+def session_options(launch: Launch, settings: RunnerSettings, host: HostLink) -> dict[str, Any]:
+    """A resumed session remembers none of these."""
+
+    async def decide(request: events.PermissionRequest, invocation: object) -> object:
+        decision = await host.permit(permission_request_of(request))
+        if decision.allowed:
+            return rpc.PermissionDecisionApproveOnce()
+        # With no feedback, the program ends the turn and the model cannot explain itself.
+        return rpc.PermissionDecisionReject(feedback=decision.reason or "Permission was denied.")
+
+    options = {
+        "model": settings.model,
+        "provider": launch.provider,
+        "reasoning_effort": settings.thinking,
+        "working_directory": str(settings.directory),
+        "on_permission_request": decide,
+        # A project's hooks can approve a command before we are asked.
+        "enable_file_hooks": False,
+        "manage_schedule_enabled": False,
+    }
+    if settings.bare:
+        return {
+            **options,
+            "system_message": {"mode": "replace", "content": settings.system_prompt},
+            "available_tools": [],
+            "skip_custom_instructions": True,
+            "enable_skills": False,
+        }
+    return {
+        **options,
+        "system_message": {"mode": "append", "content": settings.system_prompt},
+        "tools": [_host_tool(tool, host) for tool in settings.tools],
+        "skill_directories": launch.skill_directories,
+    }
+
+
+def _host_tool(tool: Tool, host: HostLink) -> copilot.Tool:
+    async def call(invocation: copilot.ToolInvocation) -> copilot.ToolResult:
+        reply = await host.call_tool(tool.name, invocation.arguments or {})
+        if reply.failed:
+            return copilot.ToolResult(reply.text, "failure", error=reply.text)
+        return copilot.ToolResult(reply.text)
+
+    return copilot.Tool(
+        tool.name, tool.description, call, dict(tool.schema), skip_permission=True, defer="never"
+    )

@@ -1,0 +1,191 @@
+"""One run of the Copilot program."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import copilot
+from copilot import rpc
+from copilot import session_events as events
+
+from culture.backends.common.launching import in_new_session
+from culture.backends.common.sdk_session import HostLink
+from culture.backends.copilot.options import session_options
+from culture.backends.copilot.program import Launch
+from culture.backends.copilot.translation import event_of, failure_of
+from culture.contracts.events import Outcome, SessionStarted, Text, TurnEnd, Usage
+from culture.contracts.interfaces import BackendError
+from culture.contracts.settings import RunnerSettings
+
+PING_SECONDS = 2.0
+# How long a turn stays open for a background command after the model has had its say.
+BACKGROUND_SECONDS = 300.0
+MAX_REASON_CHARACTERS = 2000
+
+
+@dataclass
+class _Turn:
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+    # Our messages that the program has not yet taken up. A count, as it may take one up
+    # before it tells us the message's id.
+    waiting: int = 0
+    model_is_idle: bool = False
+    all_is_idle: bool = False
+    aborted: bool = False
+    text: str = ""
+    failure: TurnEnd | None = None
+
+    @property
+    def is_over(self) -> bool:
+        return self.all_is_idle and (self.waiting <= 0 or self.aborted or self.failure is not None)
+
+
+class CopilotSession:
+    _session: copilot.CopilotSession
+
+    def __init__(self, launch: Launch, settings: RunnerSettings, host: HostLink) -> None:
+        self._settings = settings
+        self._host = host
+        self._options = {**session_options(launch, settings, host), "on_event": self._receive}
+        self._turn: _Turn | None = None
+        self._is_open = False
+        path, *arguments = in_new_session(launch.command)
+        self._client = copilot.CopilotClient(
+            connection=copilot.RuntimeConnection.for_stdio(path=path, args=arguments),
+            working_directory=str(settings.directory),
+            env=launch.environment,
+            base_directory=str(launch.base_directory) if launch.base_directory else None,
+            github_token=launch.token,
+            use_logged_in_user=not (launch.token or launch.provider),
+        )
+
+    async def open(self) -> None:
+        try:
+            await self._client.start()
+            if not await self._resume():
+                await self._create()
+        except Exception as error:
+            raise BackendError(f"copilot did not start: {_reason(error)}") from error
+        self._is_open = True
+
+    async def _resume(self) -> bool:
+        if self._settings.resume and not self._settings.bare:
+            with suppress(Exception):
+                self._session = await self._client.resume_session(
+                    self._settings.resume, **self._options
+                )
+                self._host.report(SessionStarted(self._session.session_id, resumed=True))
+                return True
+        return False
+
+    async def _create(self) -> None:
+        self._session = await self._client.create_session(**self._options)
+        self._host.report(SessionStarted(self._session.session_id))
+
+    async def ended(self) -> str:
+        # The SDK tells of the program's death only to a request.
+        while True:
+            try:
+                await self._client.ping()
+            except Exception as error:
+                return f"copilot ended: {_reason(error)}"
+            await asyncio.sleep(PING_SECONDS)
+
+    async def run_turn(self, text: str) -> TurnEnd:
+        self._turn = turn = _Turn(waiting=1)
+        try:
+            await self._session.send(text)
+            while not turn.is_over:
+                turn.changed.clear()
+                try:
+                    async with asyncio.timeout(BACKGROUND_SECONDS if turn.model_is_idle else None):
+                        await turn.changed.wait()
+                except TimeoutError:
+                    await self._end_background_work()
+                    return turn.failure or TurnEnd(Outcome.COMPLETED, turn.text)
+        finally:
+            self._turn = None
+        if turn.aborted:
+            return TurnEnd(Outcome.CANCELLED, turn.text)
+        return turn.failure or TurnEnd(Outcome.COMPLETED, turn.text)
+
+    async def steer(self, text: str) -> bool:
+        turn = self._turn
+        if turn is None or turn.is_over:
+            return False
+        turn.waiting += 1
+        try:
+            await self._session.send(text, mode="immediate")
+        except Exception:
+            turn.waiting -= 1
+            turn.changed.set()
+            raise
+        return True
+
+    async def interrupt(self) -> None:
+        await self._end_background_work()
+
+    async def _end_background_work(self) -> None:
+        await self._session.abort()
+        for task in (await self._session.rpc.tasks.list()).tasks:
+            if task.status is rpc.TaskStatus.RUNNING:
+                await self._session.rpc.tasks.cancel(rpc.TasksCancelRequest(task.id))
+
+    async def compact(self) -> None:
+        try:
+            result = await self._session.rpc.history.compact()
+        except Exception as error:
+            raise BackendError(f"Copilot did not compact: {_reason(error)}") from error
+        if not result.success:
+            raise BackendError("Copilot did not compact")
+
+    async def clear(self) -> None:
+        old = self._session
+        await self._create()
+        await self._leave(old)
+
+    async def close(self) -> None:
+        was_open, self._is_open = self._is_open, False
+        if was_open:
+            with suppress(Exception):
+                await self._leave(self._session)
+        await self._client.force_stop()
+
+    async def _leave(self, session: copilot.CopilotSession) -> None:
+        await session.disconnect()
+        if self._settings.bare:
+            await self._client.delete_session(session.session_id)
+
+    def _receive(self, event: events.SessionEvent) -> None:
+        translated = event_of(event)
+        if translated is not None and (self._turn is not None or isinstance(translated, Usage)):
+            self._host.report(translated)
+        turn = self._turn
+        if turn is None or event.agent_id:
+            return
+        match data := event.data:
+            case events.UserMessageData() if not data.source or data.source == "user":
+                turn.waiting -= 1
+                turn.all_is_idle = False
+            case events.AssistantTurnStartData():
+                turn.model_is_idle = turn.all_is_idle = False
+                turn.failure = None
+            case events.AssistantIdleData():
+                turn.model_is_idle = True
+            case events.SessionIdleData():
+                turn.all_is_idle, turn.aborted = True, bool(data.aborted)
+            case events.SessionErrorData():
+                turn.failure = failure_of(data, time.time())
+            case _:
+                if isinstance(translated, Text):
+                    turn.text = translated.text
+                return
+        turn.changed.set()
+
+
+def _reason(error: Exception) -> str:
+    """The SDK puts the program's whole stderr in its errors."""
+    reason = str(error).strip()
+    half = MAX_REASON_CHARACTERS // 2
+    return reason if len(reason) <= 2 * half else f"{reason[:half]} ... {reason[-half:]}"

@@ -1,0 +1,89 @@
+"""The ``demo`` backend: the real Claude program on a scripted model, with no account."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.python.components import proxyForInterface
+from zope.interface import implementer
+
+from culture.backends.claude.backend import ClaudeBackend
+from culture.contracts.events import RunnerEvent, Usage
+from culture.contracts.interfaces import IRunner, IRunnerHost
+from culture.contracts.settings import RunnerSettings
+from culture.harness.core.prompts import SILENCE
+from culture.testing.model import ModelRequest, Reply, Say, ScriptedModel, Shell
+from culture.testing.programs import claude_environment
+
+NOTICE = (
+    "(This answer is scripted: no model is behind it. For a real agent, log in to a coding "
+    "program or set ANTHROPIC_API_KEY, then run `culture agent create`.)"
+)
+MAX_QUOTE_CHARACTERS = 200
+
+# Only these are ever run: never the asker's own words.
+_COMMANDS = {
+    r"\b(write|create|make)\b.*\bfile\b": "echo 'Hello from Culture.' >> hello.txt; cat hello.txt",
+    r"\b(ls|files)\b": "ls -a | head -n 20",
+    r"\b(date|time)\b": "date",
+    r"\b(run|shell|command|uname)\b": "uname -sr",
+}
+_REQUEST = re.compile(r"^\[IRC (?:@mention|DM)[^\]]*\] <[^>]*> (.*)", re.MULTILINE | re.DOTALL)
+
+
+def demo_script(request: ModelRequest) -> Reply:
+    if not request.tools:
+        return Say("OK")  # A supervisor's verdict.
+    asked = _REQUEST.search(request.prompt)
+    if "[IRC Channel Poll" in request.prompt[: asked.start() if asked else None]:
+        return Say(SILENCE)
+    # Quoted with its "@", a nick would wake its owner.
+    words = " ".join((asked[1] if asked else request.prompt).replace("@", "").split())
+    words = words[:MAX_QUOTE_CHARACTERS]
+    command = next((c for p, c in _COMMANDS.items() if re.search(p, words, re.IGNORECASE)), None)
+    if command is None:
+        return Say(f'You said: "{words}". Ask me the date, or to write a file.\n{NOTICE}')
+    if not request.results:
+        return Shell(command)
+    output = request.results[-1].partition("<system-reminder>")[0].strip()
+    return Say(f"$ {command}\n{output}\n{NOTICE}")
+
+
+@implementer(IRunnerHost)
+class _FreeOfCharge(proxyForInterface(IRunnerHost, "_host")):  # type: ignore[misc]
+    """Keeps the script's made-up tokens out of budgets and digests."""
+
+    def report(self, event: RunnerEvent) -> None:
+        if not isinstance(event, Usage):
+            self._host.report(event)
+
+
+@implementer(IRunner)
+class DemoRunner(proxyForInterface(IRunner, "_claude")):  # type: ignore[misc]
+    def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
+        self._model = ScriptedModel(reactor, demo_script, remember=0)
+        self._create = lambda environment: ClaudeBackend().create_runner(
+            reactor,
+            replace(settings, environment=environment, model=ClaudeBackend.default_model),
+            _FreeOfCharge(host),
+        )
+        self._home = settings.state_directory / "home"
+        self._claude: IRunner = self._create({})
+
+    def start(self) -> Deferred[None]:
+        return Deferred.fromCoroutine(self._start())
+
+    def stop(self) -> Deferred[None]:
+        return self._claude.stop().addCallback(lambda _: Deferred.fromCoroutine(self._model.stop()))
+
+    async def _start(self) -> None:
+        self._model.start()
+        environment: Mapping[str, str] = claude_environment(self._model.url, self._home)
+        self._claude = self._create(environment)
+        try:
+            await self._claude.start()
+        except BaseException:
+            await self.stop()
+            raise

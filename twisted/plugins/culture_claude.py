@@ -1,0 +1,3 @@
+from culture.backends.claude.backend import ClaudeBackend
+
+claude = ClaudeBackend()

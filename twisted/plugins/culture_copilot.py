@@ -1,0 +1,3 @@
+from culture.backends.copilot.backend import CopilotBackend
+
+copilot = CopilotBackend()
