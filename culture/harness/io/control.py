@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from twisted.application.service import Service
+from twisted.internet import tcp, unix
 from twisted.internet.defer import CancelledError, Deferred, maybeDeferred, succeed
 from twisted.internet.error import CannotListenError
-from twisted.internet.interfaces import IAddress, IListeningPort, IReactorUNIX
+from twisted.internet.interfaces import IAddress
 from twisted.internet.protocol import Factory, connectionDone
+from twisted.internet.task import LoopingCall
 from twisted.logger import Logger
 from twisted.protocols.basic import LineOnlyReceiver
 from twisted.python.failure import Failure
@@ -18,6 +20,7 @@ from culture.ipc import ControlError, lines
 from culture.ipc.paths import own_socket_exists, socket_path
 
 MAX_CALLERS = 64
+WATCH_INTERVAL = 10.0
 
 Handler = Callable[[str, dict[str, Any]], object]
 
@@ -25,31 +28,76 @@ Handler = Callable[[str, dict[str, Any]], object]
 class ControlSocket(Service):
     """Calls ``handler(command, arguments)``, which may be plain, async or return a Deferred."""
 
-    def __init__(self, reactor: IReactorUNIX, nick: str, handler: Handler) -> None:
+    _log = Logger()
+
+    def __init__(self, reactor: Any, nick: str, handler: Handler) -> None:
         self._reactor = reactor
         self._nick = nick
         self._factory = _Callers(handler)
-        self._port: IListeningPort | None = None
+        self._port: _Port | None = None
+        self._watch = LoopingCall(self._restore)
+        self._watch.clock = reactor
 
     def startService(self) -> None:
         """Raises `ControlError` if the agent is running already, or the path cannot be used."""
+        self._port = self._listen()
+        self._watch.start(WATCH_INTERVAL, now=False)
+        super().startService()
+
+    def stopService(self) -> Deferred[None]:
+        super().stopService()
+        port, self._port = self._port, None
+        if port is None:
+            return succeed(None)
+        self._watch.stop()
+        for caller in list(self._factory.callers):
+            caller.dismiss(f"{self._nick} is stopping")
+        return port.close()
+
+    def _listen(self) -> "_Port":
         path = socket_path(self._nick)
         try:
             if own_socket_exists(path):
                 if _is_live(path):
                     raise ControlError(f"{self._nick} is already running (it listens on {path})")
                 os.unlink(path)
-            self._port = self._reactor.listenUNIX(path, self._factory, MAX_CALLERS, 0o600, False)
+            return _Port(path, self._factory, self._reactor)
         except (OSError, CannotListenError) as error:
             raise ControlError(f"cannot listen on {path}: {error}") from None
-        super().startService()
 
-    def stopService(self) -> Deferred[None]:
-        super().stopService()
-        port, self._port = self._port, None
-        for caller in list(self._factory.callers):
-            caller.dismiss(f"{self._nick} is stopping")
-        return (port and port.stopListening()) or succeed(None)
+    def _restore(self) -> None:
+        """systemd removes XDG_RUNTIME_DIR when its user logs out, and makes it again later."""
+        old = self._port
+        try:
+            if old is not None and not old.is_at(socket_path(self._nick)):
+                self._port = self._listen()
+                old.close()
+        except ControlError as error:
+            self._log.warn("The control socket is gone: {error}", error=error)
+
+
+class _Port(unix.Port):
+    """Removes its file only if that is still its own. Twisted's fails if the file has gone."""
+
+    def __init__(self, path: str, factory: Factory, reactor: Any) -> None:
+        super().__init__(os.fsencode(path), factory, MAX_CALLERS, 0o600, reactor)
+        self.startListening()
+        self._path = path
+        self._file = os.lstat(path)
+
+    def is_at(self, path: str) -> bool:
+        try:
+            return os.path.samestat(os.lstat(path), self._file)
+        except OSError:
+            return False
+
+    def close(self) -> Deferred[None]:
+        if self.is_at(self._path):
+            os.unlink(self._path)
+        return self.stopListening() or succeed(None)
+
+    def connectionLost(self, reason: Failure) -> None:
+        tcp.Port.connectionLost(self, reason)
 
 
 def _is_live(path: str) -> bool:

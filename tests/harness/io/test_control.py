@@ -3,11 +3,14 @@ import os
 import socket
 import stat
 
+from twisted.internet import reactor
 from twisted.internet.threads import deferToThread
 
+from culture.harness.io import control
 from culture.ipc import ControlError, NotRunning, lines
 from culture.ipc.client import call
 from culture.ipc.paths import socket_path
+from culture.testing.waiting import wait_until
 from tests.ipc.daemon import DaemonCase
 
 
@@ -82,6 +85,15 @@ class ControlTests(DaemonCase):
         self.listen()
         self.assertIn("already running", str(self.assertRaises(ControlError, self.listen)))
         self.assertEqual((await self.call("status"))["text"], "done")
+
+    async def test_a_socket_that_is_removed_comes_back(self):
+        self.patch(control, "WATCH_INTERVAL", 0.01)
+        service = self.listen()
+        self.path.unlink()
+        await wait_until(reactor, self.path.exists, "the socket")
+        self.assertEqual((await self.call("status"))["text"], "done")
+        self.path.unlink()
+        await service.stopService()
 
     def test_both_ends_refuse_another_users_socket(self):
         self.listen()
