@@ -7,3 +7,5 @@ from culture.testing.rpc_programs import gemini
 class GeminiContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(gemini)
     missing_program = {"acp_command": "/no-such-program"}
+    tells_exit_status = False
+    tells_reset_time = False

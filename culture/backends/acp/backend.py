@@ -1,23 +1,15 @@
 """The acp backend's descriptor."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from twisted.plugin import IPlugin
 from zope.interface import implementer
 
-from culture.backends.acp.dialect import Dialect
-from culture.backends.acp.gemini import Gemini
-from culture.backends.acp.opencode import OpenCode
-from culture.backends.acp.runner import AcpRunner
-from culture.backends.common.commands import command_option, find_program
+from culture.backends.common.commands import find_program
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
 from culture.contracts.settings import RunnerSettings
-
-DEFAULT_COMMAND = ("opencode", "acp")
-_LAUNCHERS = frozenset({"bun", "bunx", "env", "nice", "node", "npx", "pnpm"})
 
 
 @implementer(IPlugin, IBackend)
@@ -28,8 +20,10 @@ class AcpBackend:
     option_names = frozenset({"acp_command"})
 
     def check(self, environment: Mapping[str, str], options: Mapping[str, object]) -> Readiness:
+        from culture.backends.acp.dialects import acp_command, dialect_of
+
         try:
-            command = command_option(options, "acp_command", DEFAULT_COMMAND)
+            command = acp_command(options)
         except BackendError as error:
             return Readiness(False, None, str(error))
         dialect = dialect_of(command)
@@ -39,15 +33,6 @@ class AcpBackend:
         return Readiness(True, logged_in, "" if logged_in else dialect.login_cure)
 
     def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
-        command = command_option(settings.options, "acp_command", DEFAULT_COMMAND)
-        return AcpRunner(reactor, settings, host, command, dialect_of(command))
+        from culture.backends.acp.runner import AcpRunner
 
-
-def dialect_of(command: Sequence[str]) -> Dialect:
-    names = [Path(word).name for word in command]
-    for name in names if names[0] in _LAUNCHERS else names[:1]:
-        if re.fullmatch(r"opencode(-ai)?(@.+|\.exe)?", name) and "acp" in command:
-            return OpenCode()
-        if re.fullmatch(r"gemini(-cli)?(@.+|\.js)?", name):
-            return Gemini()
-    return Dialect()
+        return AcpRunner(reactor, settings, host)

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.program import Launch
 from culture.backends.common.query import Query
+from culture.contracts.events import TurnEnd, Usage
 from culture.contracts.settings import RunnerSettings
 
 TOOL_SERVER_NAME = "culture"
@@ -22,9 +24,19 @@ class Dialect:
     def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
         return None
 
-    async def prepare(self, launch: Launch, settings: RunnerSettings, query: Query) -> Launch:
+    async def prepare(
+        self, reactor: Any, launch: Launch, settings: RunnerSettings, query: Query
+    ) -> Launch:
         """Adjust how the program is started."""
         return launch
+
+    async def stall(self, session_id: str) -> TurnEnd | None:
+        """How the running turn should end, if the program is silently waiting out a limit."""
+        return None
+
+    async def tokens(self, session_id: str) -> Usage | None:
+        """The session's total, if the program has a truer one than it gives over ACP."""
+        return None
 
     def host_tool(self, call: Json) -> str | None:
         """

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.common.jsonrpc import Json
@@ -24,7 +25,9 @@ class Gemini(Dialect):
         # Once it has been used, a key may be in the system's keychain.
         return None if home.exists() or "GOOGLE_GENAI_USE_VERTEXAI" in environment else False
 
-    async def prepare(self, launch: Launch, settings: RunnerSettings, query: Query) -> Launch:
+    async def prepare(
+        self, reactor: Any, launch: Launch, settings: RunnerSettings, query: Query
+    ) -> Launch:
         environment = {
             # In a folder that it does not trust, it drops our tools without a word.
             "GEMINI_CLI_TRUST_WORKSPACE": "true",

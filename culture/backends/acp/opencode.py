@@ -8,13 +8,18 @@ from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.program import Launch
 from culture.backends.common.query import Query
+from culture.contracts.events import TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
+
+if TYPE_CHECKING:
+    from culture.backends.acp.opencode_server import OpenCodeServer
 
 # Laid over the user's files by OpenCode itself.
 _OVERLAY = "OPENCODE_CONFIG_CONTENT"
@@ -29,6 +34,7 @@ class OpenCode(Dialect):
     login_cure = "run: opencode auth login"
     takes_system_prompt = True
     compacts = True
+    _server: "OpenCodeServer | None" = None
 
     def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
         data = environment.get("XDG_DATA_HOME") or f"{environment.get('HOME', '')}/.local/share"
@@ -37,7 +43,9 @@ class OpenCode(Dialect):
                 return True
         return None  # A provider may also be set up by a variable or a config file.
 
-    async def prepare(self, launch: Launch, settings: RunnerSettings, query: Query) -> Launch:
+    async def prepare(
+        self, reactor: Any, launch: Launch, settings: RunnerSettings, query: Query
+    ) -> Launch:
         overlay = _parse(launch.environment.get(_OVERLAY) or "{}", _OVERLAY)
         # It also serves its whole API on a local port, to anyone unless there is a password.
         environment = {"OPENCODE_SERVER_PASSWORD": secrets.token_hex(16), **launch.environment}
@@ -52,7 +60,21 @@ class OpenCode(Dialect):
         if settings.system_prompt and not settings.bare:
             path = write_private(settings.state_directory / "role.md", [settings.system_prompt])
             overlay.setdefault("instructions", []).append(str(path))
-        return replace(launch, environment={**environment, _OVERLAY: json.dumps(overlay)})
+        environment[_OVERLAY] = json.dumps(overlay)
+        command = list(launch.command)
+        if not any(word.startswith(("--port", "--hostname")) for word in command):
+            # Only OpenCode's agents pay for the HTTP client.
+            from culture.backends.acp.opencode_server import OpenCodeServer
+
+            self._server = OpenCodeServer(reactor, environment, launch.directory)
+            command += self._server.arguments
+        return replace(launch, command=command, environment=environment)
+
+    async def stall(self, session_id: str) -> TurnEnd | None:
+        return await self._server.stall(session_id) if self._server else None
+
+    async def tokens(self, session_id: str) -> Usage | None:
+        return await self._server.tokens(session_id) if self._server else None
 
 
 def _parse(text: str, what: str) -> Json:
@@ -89,7 +111,8 @@ def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
         rules |= {f"{TOOL_SERVER_NAME}_{tool.name}": "allow" for tool in settings.tools}
         agent = overlay.setdefault("agent", {}).setdefault(name, {})
         agent["permission"] = {**agent.get("permission", {}), **rules}
-    overlay.setdefault("experimental", {})["mcp_timeout"] = _TOOL_TIMEOUT_MS
+    experimental = overlay.setdefault("experimental", {})
+    experimental.update(mcp_timeout=_TOOL_TIMEOUT_MS, continue_loop_on_deny=True)
 
 
 def _asking_rules(tool: str, layers: list[Json]) -> Json:

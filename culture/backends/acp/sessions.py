@@ -67,12 +67,8 @@ class Sessions:
         await self._configure(session_id, answer)
         return session_id
 
-    @property
-    def can_close(self) -> bool:
-        return self._can("close")
-
     async def close(self, session_id: str) -> None:
-        if self.can_close:
+        if self._can("close"):
             with suppress(RpcError):
                 await self._rpc.request("session/close", {"sessionId": session_id})
 

@@ -4,20 +4,26 @@ from collections.abc import Callable
 
 from culture.backends.acp.tool_calls import tool_detail, tool_failed, tool_name, tool_output
 from culture.backends.common.jsonrpc import Json, whole_characters
-from culture.contracts.events import RunnerEvent, Text, ToolCall, ToolResult, Usage
+from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
 
 MAX_MESSAGE_CHARACTERS = 4 * 2**20
 MAX_OPEN_CALLS = 256
+
+_FAILURES = {
+    "max_tokens": "the model ran out of tokens",
+    "max_turn_requests": "the program stopped a turn that looped or took too many steps",
+    "refusal": "the model refused to go on",
+}
 
 
 class Transcript:
     def __init__(self, report: Callable[[RunnerEvent], None]) -> None:
         self.answer = ""
-        # What was refused, and why, since the model last spoke.
-        self.denials: list[str] = []
+        self.denial = ""  # What was last refused, and why, unless the model has spoken since.
         self._report = report
         self._chunks: list[str] = []
         self._length = 0
+        self._spoke_last = False
         self._message_id: object = None
         self._calls: dict[str, Json] = {}
         self._announced: set[str] = set()
@@ -34,6 +40,7 @@ class Transcript:
         call_id = update["toolCallId"]
         if call_id not in self._calls:
             self.end_message()
+            self._spoke_last = False
             if len(self._calls) >= MAX_OPEN_CALLS:
                 self._forget(next(iter(self._calls)))
         call = self._calls.setdefault(call_id, {})
@@ -52,9 +59,20 @@ class Transcript:
         text = whole_characters("".join(self._chunks))
         self._discard_message()
         if text.strip():
-            self.answer = text
-            self.denials.clear()
+            self.answer, self._spoke_last = text, True
+            self.denial = ""
             self._report(Text(text))
+
+    def turn_end(self, stop_reason: str) -> TurnEnd:
+        match stop_reason:
+            case "end_turn":
+                return TurnEnd(Outcome.COMPLETED, self.answer)
+            case "cancelled":
+                return TurnEnd(Outcome.CANCELLED, self.answer)
+            case "max_tokens" if not self._spoke_last:  # Else it was the answer that was too long.
+                return TurnEnd(Outcome.CONTEXT_FULL, self.answer, "the context window is full")
+        error = _FAILURES.get(stop_reason, f"the turn stopped: {stop_reason}")
+        return TurnEnd(Outcome.FAILED, self.answer, error)
 
     def _add_text(self, update: Json, text: str) -> None:
         if (update.get("_meta") or {}).get("reset"):
@@ -72,14 +90,3 @@ class Transcript:
     def _forget(self, call_id: str) -> None:
         del self._calls[call_id]
         self._announced.discard(call_id)
-
-
-def read_usage(usage: Json) -> Usage:
-    def count(name: str) -> int:
-        return int(usage.get(f"{name}Tokens") or 0)
-
-    fresh, cached = count("input") + count("cachedWrite"), count("cachedRead")
-    # Some programs count cached tokens among the input; the total gives them away.
-    if 0 < count("total") < fresh + cached + count("output"):
-        fresh = max(0, count("input") - cached)
-    return Usage(fresh, count("output") + count("thought"), cached)

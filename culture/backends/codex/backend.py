@@ -10,7 +10,6 @@ from twisted.plugin import IPlugin
 from zope.interface import implementer
 
 from culture.backends.codex.locating import INSTALL_CURE, codex_command, login_cure
-from culture.backends.codex.runner import CodexRunner
 from culture.backends.common.commands import find_program
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
 from culture.contracts.settings import RunnerSettings
@@ -47,6 +46,8 @@ class CodexBackend:
         return Readiness(True, status == 0, login_cure([name, *arguments]) if status else "")
 
     def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+        from culture.backends.codex.runner import CodexRunner
+
         return CodexRunner(reactor, settings, host, codex_command(settings.options))
 
 

@@ -1,0 +1,77 @@
+"""
+Reading from OpenCode's own HTTP API what it does not tell over ACP.
+
+It waits out a usage limit in silence, for hours if need be, and gives the tokens of only the last
+model call in a turn.
+"""
+
+import base64
+import json
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+from twisted.web.client import Agent, readBody
+from twisted.web.http_headers import Headers
+
+from culture.contracts.events import Outcome, TurnEnd, Usage
+
+HOST = "127.0.0.1"
+TIMEOUT_SECONDS = 10
+# OpenCode is left to sit out a shorter wait by itself.
+LONGEST_WAIT_SECONDS = 60
+
+_log = Logger()
+
+
+class OpenCodeServer:
+    def __init__(self, reactor: Any, environment: Mapping[str, str], directory: Path) -> None:
+        self._reactor = reactor
+        self._query = urlencode({"directory": directory})
+        with socket.create_server((HOST, 0)) as probe:
+            self._port = probe.getsockname()[1]
+        self.arguments = ["--hostname", HOST, "--port", str(self._port)]
+        user = environment.get("OPENCODE_SERVER_USERNAME", "opencode")
+        login = f"{user}:{environment['OPENCODE_SERVER_PASSWORD']}".encode()
+        self._headers = {b"authorization": [b"Basic " + base64.b64encode(login)]}
+
+    async def stall(self, session_id: str) -> TurnEnd | None:
+        match (await self._get("session/status")).get(session_id):
+            case {"type": "retry", "message": str(words), "next": int(due) | float(due)}:
+                now, moment = self._reactor.seconds(), due / 1000
+                if moment - now > LONGEST_WAIT_SECONDS:
+                    # Only a Retry-After header makes the wait this long.
+                    return TurnEnd(Outcome.USAGE_LIMIT, error=words, retry_at=moment)
+        return None
+
+    async def tokens(self, session_id: str) -> Usage | None:
+        match (await self._get(f"session/{quote(session_id, safe='')}")).get("tokens"):
+            case {
+                "input": int(fresh),
+                "output": int(output),
+                "reasoning": int(thought),
+                "cache": {"read": int(cached), "write": int(written)},
+            }:
+                return Usage(fresh + written, output + thought, cached)
+        return None
+
+    async def _get(self, path: str) -> dict[str, Any]:
+        """The answer, or nothing: a turn can do without."""
+
+        async def fetch() -> object:
+            url = f"http://{HOST}:{self._port}/{path}?{self._query}".encode()
+            response = await Agent(self._reactor).request(b"GET", url, Headers(self._headers))
+            return json.loads(await readBody(response))
+
+        try:
+            answer = await Deferred.fromCoroutine(fetch()).addTimeout(
+                TIMEOUT_SECONDS, self._reactor
+            )
+        except Exception as error:
+            _log.debug("OpenCode's server did not answer: {error!r}", error=error)
+            return {}
+        return answer if isinstance(answer, dict) else {}
