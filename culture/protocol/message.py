@@ -23,6 +23,8 @@ class Message:
     params: tuple[str, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
     source: str = ""
+    # The last parameter is text, and gets its colon even when it is one word.
+    trailing: bool = field(default=False, compare=False)
 
     @property
     def nick(self) -> str:
@@ -61,8 +63,8 @@ class Message:
             if not all(map(is_word, middle)):
                 raise UnsendableMessage(f"only the last parameter of {self.command} may be text")
             # Simple clients find a message's text by its colon.
-            bare = is_word(last) and self.command not in ("PRIVMSG", "NOTICE")
-            words += [*middle, last if bare else f":{last}"]
+            text = self.trailing or self.command in ("PRIVMSG", "NOTICE") or not is_word(last)
+            words += [*middle, f":{last}" if text else last]
         line = " ".join(words)
         if _BREAKS_LINE.search(line):
             raise UnsendableMessage(f"{self.command} holds NUL, CR or LF")

@@ -1,0 +1,1 @@
+"""The IRC server: bytes, lines, commands, events, the log, fan-out."""

@@ -1,0 +1,1 @@
+"""The server's state and rules, with no I/O."""

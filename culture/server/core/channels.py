@@ -1,0 +1,154 @@
+"""A channel: what lasts of it, and who is in it now."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from culture.protocol.names import fold
+from culture.server.core.events import Event
+from culture.server.core.masks import covers
+from culture.server.core.members import Member
+
+LIST_MODES = "beI"
+FLAG_MODES = "imnst"
+PREFIXES = {"o": "@", "v": "+"}
+CHANNEL_EVENTS = ("JOIN", "PART", "KICK", "TOPIC", "MODE")
+
+
+class ModeChange(NamedTuple):
+    adding: bool
+    mode: str
+    argument: str = ""
+    identity: str = ""  # Whose status changes.
+
+
+@dataclass(slots=True)
+class Seat:
+    """One member's standing in a channel."""
+
+    since: int  # The log position at which they came in.
+    status: str = ""
+
+    def change(self, change: ModeChange) -> None:
+        others = self.status.replace(change.mode, "")
+        self.status = "".join(sorted(others + change.mode)) if change.adding else others
+
+    def prefixes(self, every: bool) -> str:
+        return "".join(PREFIXES[mode] for mode in (self.status if every else self.status[:1]))
+
+
+@dataclass(slots=True)
+class Settings:
+    """What outlives the last member and a restart. Memory and the store apply the same events."""
+
+    name: str
+    created: float
+    topic: str = ""
+    topic_by: str = ""
+    topic_at: float = 0
+    modes: dict[str, str] = field(default_factory=lambda: {"n": ""})
+    # For each list mode, each mask with who set it and when.
+    lists: dict[str, dict[str, tuple[str, int]]] = field(default_factory=dict)
+    # Accounts keep their seats while they are offline, until they part or are kicked.
+    regulars: dict[str, Seat] = field(default_factory=dict)
+    # The log position at which it last stopped being private.
+    public_since: int = 0
+
+    @property
+    def private(self) -> bool:
+        return not self.modes.keys().isdisjoint("iks")
+
+    @property
+    def blank(self) -> bool:
+        """Whether forgetting it would lose nothing."""
+        changed = self.modes != {"n": ""} or any(self.lists.values())
+        return not (changed or self.topic or self.regulars or self.public_since)
+
+    def lists_member(self, mode: str, member: Member) -> bool:
+        return any(covers(mask, member) for mask in self.lists.get(mode, ()))
+
+    def bans(self, member: Member) -> bool:
+        return self.lists_member("b", member) and not self.lists_member("e", member)
+
+    @classmethod
+    def before(cls, event: Event, settings: "Settings | None") -> "Settings":
+        """The settings on which ``event`` acts: a JOIN can make a channel, or take one over."""
+        if event.data.get("takeover"):
+            return cls(event.target, event.time, public_since=event.position)
+        return settings or cls(event.target, event.time)
+
+    def apply(self, event: Event) -> None:
+        match event.kind:
+            case "JOIN" if "account" in event.tags:
+                self.regulars[event.author] = seat_for(event, self)
+            case "PART" | "KICK":
+                self.regulars.pop(leaver(event), None)
+            case "TOPIC":
+                self.topic, self.topic_by, self.topic_at = event.text or "", event.nick, event.time
+            case "MODE":
+                was_private = self.private
+                for change in mode_changes(event):
+                    self._change(change, event)
+                if was_private and not self.private:
+                    self.public_since = event.position
+
+    def _change(self, change: ModeChange, event: Event) -> None:
+        if change.mode in PREFIXES:
+            if seat := self.regulars.get(change.identity):
+                seat.change(change)
+        elif change.mode in LIST_MODES:
+            masks = self.lists.setdefault(change.mode, {})
+            masks.pop(change.argument, None)
+            if change.adding:
+                masks[change.argument] = (event.nick, int(event.time))
+        elif change.adding:
+            self.modes[change.mode] = change.argument
+        else:
+            self.modes.pop(change.mode, None)
+
+
+@dataclass(eq=False, slots=True)
+class Channel:
+    settings: Settings
+    members: dict[Member, Seat] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def key(self) -> str:
+        return fold(self.settings.name)
+
+    def is_run_by(self, member: Member) -> bool:
+        seat = self.members.get(member)
+        return member.is_operator or (seat is not None and "o" in seat.status)
+
+    def is_visible_to(self, member: Member) -> bool:
+        return "s" not in self.settings.modes or member in self.members
+
+    def lets_speak(self, member: Member) -> bool:
+        seat = self.members.get(member)
+        if seat is None and ("n" in self.settings.modes or self.settings.private):
+            return False
+        if seat is not None and seat.status:
+            return True
+        return "m" not in self.settings.modes and not self.settings.bans(member)
+
+    def readable_after(self, member: Member) -> int:
+        """The log position up to which history is hidden: the member could not have been there."""
+        since = self.members[member].since
+        return since if self.settings.private else min(since, self.settings.public_since)
+
+
+def seat_for(join: Event, settings: Settings) -> Seat:
+    earlier = settings.regulars.get(join.author)
+    return Seat(earlier.since if earlier else join.position, join.data.get("status", ""))
+
+
+def leaver(event: Event) -> str:
+    """The identity that a PART or KICK removes."""
+    return str(event.data.get("identity", event.author))
+
+
+def mode_changes(event: Event) -> list[ModeChange]:
+    return [ModeChange(*change) for change in event.data["changes"]]

@@ -1,0 +1,88 @@
+"""Delivering events to the sessions that should see them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from culture.server.core.events import CHAT, Event
+from culture.server.core.members import Member, Session
+from culture.server.core.rendering import encode, render
+from culture.server.core.replies import Reply
+
+
+class Post(NamedTuple):
+    """An event, with the reply to the command that caused it."""
+
+    event: Event
+    cause: Reply | None = None
+
+
+def runs(posts: Iterable[Post]) -> Iterator[list[Post]]:
+    """
+    Neighbouring posts that have one audience, and can be written together.
+
+    Only neighbours are joined, so that every client sees events in the order of the log, and one
+    msgid tells it where to resume.
+    """
+    for _, run in groupby(posts, _audience_key):
+        yield list(run)
+
+
+def _audience_key(post: Post) -> object:
+    event = post.event
+    return event.target if event.kind in CHAT and event.recipient is None else object()
+
+
+def deliver(run: Sequence[Post], audience: Iterable[Member]) -> None:
+    """Encode ``run`` once for each set of capabilities, and write to each session once."""
+    caused: dict[Session, list[int]] = {}
+    for index, (_, cause) in enumerate(run):
+        if cause is not None:
+            caused.setdefault(cause.session, []).append(index)
+    encoded = _Encodings(run)
+    for member in audience:
+        for session in member.sessions:
+            if session in caused:
+                _deliver_to_sender(session, run, encoded[session.caps][0], caused.pop(session))
+            elif data := encoded[session.caps][1]:
+                session.link.write(data)
+    # Someone who acts on a channel from outside it sees their own part only.
+    for session, indexes in caused.items():
+        if run[0].event.kind in (*CHAT, "MODE"):
+            lines = encoded[session.caps][0]
+            own = [line if index in indexes else b"" for index, line in enumerate(lines)]
+            _deliver_to_sender(session, run, own, indexes)
+
+
+class _Encodings(dict[frozenset[str], tuple[list[bytes], bytes]]):
+    def __init__(self, run: Sequence[Post]) -> None:
+        self._run = run
+
+    def __missing__(self, caps: frozenset[str]) -> tuple[list[bytes], bytes]:
+        lines = [encode(render(post.event, caps)) for post in self._run]
+        self[caps] = encoding = lines, b"".join(lines)
+        return encoding
+
+
+def _deliver_to_sender(
+    session: Session, run: Sequence[Post], lines: list[bytes], own: list[int]
+) -> None:
+    lines = lines.copy()
+    for index in own:
+        event, cause = run[index]
+        received = lines[index] if event.recipient == event.author and event.kind in CHAT else b""
+        if not _is_echoed(event, session):
+            lines[index] = received
+        elif cause is not None and cause.collecting:
+            cause.show(event)
+            lines[index] = received
+        else:
+            lines[index] += received
+    if data := b"".join(lines):
+        session.link.write(data)
+
+
+def _is_echoed(event: Event, session: Session) -> bool:
+    if event.kind in CHAT:
+        return "echo-message" in session.caps
+    return event.kind not in ("AWAY", "QUIT")  # These have replies of their own.

@@ -1,0 +1,113 @@
+"""Who is on the network, and the connections through which they are."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+from culture.protocol.extensions import AGENT
+from culture.server.core.events import Event
+
+if TYPE_CHECKING:
+    from culture.server.core.channels import Channel
+
+GUEST = "guest-"
+
+
+def new_identity(prefix: str) -> str:
+    """What history and rights are tied to. Unlike a name, it never passes to someone else."""
+    return prefix + secrets.token_hex(8)
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    name: str  # As the account tag shows it.
+    identity: str
+    agent: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Member:
+    """
+    One nick on the network, wherever it lives.
+
+    It acts by putting events in the log. It hears through its sessions, or, if it has none on this
+    server, by reading the log.
+    """
+
+    identity: str
+    nick: str
+    user: str
+    host: str
+    real_name: str
+    server: str
+    signed_on: float = 0
+    spoke_at: float = 0
+    account: str | None = None
+    agent: bool = False
+    modes: str = ""
+    away: str | None = None
+    channels: "dict[str, Channel]" = field(default_factory=dict)
+    invitations: "list[Channel]" = field(default_factory=list)
+    sessions: "list[Session]" = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return f"{self.nick}!{self.user}@{self.host}"
+
+    @property
+    def is_operator(self) -> bool:
+        return "o" in self.modes
+
+    def event(
+        self,
+        kind: str,
+        target: str = "",
+        text: str | None = None,
+        *,
+        tags: Mapping[str, str] | None = None,
+        recipient: str | None = None,
+        **data: Any,
+    ) -> Event:
+        """Something that this member does, with the tags that only the server may set."""
+        tags = dict(tags or ())
+        if self.account is not None:
+            tags["account"] = self.account
+        if self.agent:
+            tags[AGENT] = ""
+        if "B" in self.modes:
+            tags["bot"] = ""
+        return Event(kind, self.source, self.identity, target, text, tags, data, recipient)
+
+
+class Link(Protocol):
+    """A client's connection, whatever carries it."""
+
+    def write(self, data: bytes) -> None:
+        """Send whole lines. Never waits."""
+
+    def close(self, reason: str) -> None:
+        """End the session, and tell the client why."""
+
+    def probe(self) -> None:
+        """Find out soon whether the client is still there."""
+
+
+@dataclass(eq=False, slots=True)
+class Session:
+    link: Link
+    host: str
+    loopback: bool
+    caps: frozenset[str] = frozenset()
+    account: Account | None = None
+    member: Member | None = None  # Set once it has registered.
+    wanted_nick: str | None = None
+    negotiating: bool = False  # CAP is holding up registration.
+    open_batch: str | None = None
+    # The log's position when the client last showed that it was there.
+    heard_at: int = 0
+    closed: bool = False
+
+    @property
+    def nick(self) -> str:
+        return self.member.nick if self.member else self.wanted_nick or "*"

@@ -1,0 +1,147 @@
+"""The members and channels. Events change them, and nothing else does."""
+
+from collections.abc import Iterable
+
+from culture.protocol import numerics as n
+from culture.protocol.names import fold
+from culture.server.core.channels import (
+    CHANNEL_EVENTS,
+    PREFIXES,
+    Channel,
+    Settings,
+    leaver,
+    mode_changes,
+    seat_for,
+)
+from culture.server.core.events import CHAT, Event
+from culture.server.core.members import Member
+from culture.server.core.replies import Refusal
+
+MAX_INVITATIONS = 100
+# What anyone who shares a channel with the member hears of.
+_PERSONAL = ("NICK", "QUIT", "AWAY", "SETNAME", "ACCOUNT")
+
+
+class Network:
+    def __init__(self, channels: Iterable[Settings] = ()) -> None:
+        self.channels = {fold(settings.name): Channel(settings) for settings in channels}
+        self.members: dict[str, Member] = {}  # By identity.
+        self._by_nick: dict[str, Member] = {}
+
+    def member_named(self, nick: str) -> Member | None:
+        return self._by_nick.get(fold(nick))
+
+    def channel_named(self, name: str) -> Channel | None:
+        return self.channels.get(fold(name))
+
+    def channel_seen_by(self, member: Member, name: str) -> Channel:
+        channel = self.channel_named(name)
+        if channel is None or not (channel.is_visible_to(member) or member.is_operator):
+            raise Refusal(n.ERR_NOSUCHCHANNEL, name)
+        return channel
+
+    def channel_joined_by(self, member: Member, name: str) -> Channel:
+        channel = self.channel_seen_by(member, name)
+        if member not in channel.members:
+            raise Refusal(n.ERR_NOTONCHANNEL, channel.name)
+        return channel
+
+    def neighbours(self, member: Member) -> set[Member]:
+        """The member, and everyone who shares a channel with it."""
+        return {member}.union(*(channel.members for channel in member.channels.values()))
+
+    def audience(self, event: Event) -> Iterable[Member]:
+        """Who is shown ``event``. Asked before it is applied."""
+        if event.kind in _PERSONAL:
+            return self.neighbours(self.members[event.author])
+        if event.kind == "WALLOPS":
+            return [member for member in self.members.values() if "w" in member.modes]
+        if event.kind == "UMODE":
+            return [self.members[event.author]]
+        if event.kind not in (*CHAT, *CHANNEL_EVENTS, "REDACT"):
+            return ()
+        if event.recipient is not None:
+            parties = dict.fromkeys((event.author, event.recipient))
+            return [self.members[party] for party in parties if party in self.members]
+        channel = self.channel_named(event.target)
+        return channel.members if channel else ()
+
+    def apply(self, event: Event) -> None:
+        if event.kind == "CONNECT":
+            self._connect(event)
+        elif event.kind in CHANNEL_EVENTS:
+            self._change_channel(event)
+        elif member := self.members.get(event.author):
+            self._change_member(member, event)
+
+    def _connect(self, event: Event) -> None:
+        user, _, host = event.source.partition("!")[2].partition("@")
+        member = Member(event.author, event.nick, user, host, event.text or "", event.origin)
+        member.signed_on = member.spoke_at = event.time
+        _log_in(member, event)
+        self.members[member.identity] = self._by_nick[fold(member.nick)] = member
+
+    def _change_member(self, member: Member, event: Event) -> None:
+        match event.kind:
+            case "PRIVMSG":
+                member.spoke_at = event.time
+            case "NICK":
+                del self._by_nick[fold(member.nick)]
+                member.nick = event.target
+                self._by_nick[fold(member.nick)] = member
+            case "ACCOUNT":
+                del self.members[member.identity]
+                member.identity = event.data["identity"]
+                _log_in(member, event)
+                self.members[member.identity] = member
+            case "AWAY":
+                member.away = event.text
+            case "SETNAME":
+                member.real_name = event.text or ""
+            case "UMODE":
+                member.modes = event.data["modes"]
+            case "INVITE":
+                self._invite(event)
+            case "QUIT":
+                for channel in list(member.channels.values()):
+                    self._unseat(member, channel)
+                del self.members[member.identity], self._by_nick[fold(member.nick)]
+
+    def _invite(self, event: Event) -> None:
+        guest = self.members.get(event.data["identity"])
+        channel = self.channel_named(event.data["args"][0])
+        if guest and channel and channel not in guest.invitations:
+            guest.invitations = [*guest.invitations, channel][-MAX_INVITATIONS:]
+
+    def _change_channel(self, event: Event) -> None:
+        channel = self.channel_named(event.target)
+        settings = Settings.before(event, channel.settings if channel else None)
+        if channel is None or channel.settings is not settings:
+            channel = self.channels[fold(event.target)] = Channel(settings)
+        settings.apply(event)
+        if event.kind == "JOIN":
+            member = self.members[event.author]
+            channel.members[member] = seat_for(event, settings)
+            member.channels[channel.key] = channel
+            member.invitations = [other for other in member.invitations if other is not channel]
+        elif event.kind == "MODE":
+            for change in mode_changes(event):
+                holder = self.members.get(change.identity)
+                if change.mode in PREFIXES and holder in channel.members:
+                    channel.members[holder].change(change)
+        elif event.kind != "TOPIC":
+            leaving = self.members.get(leaver(event))
+            if leaving in channel.members:
+                self._unseat(leaving, channel)
+
+    def _unseat(self, member: Member, channel: Channel) -> None:
+        del channel.members[member], member.channels[channel.key]
+        if not channel.members and channel.settings.blank:
+            del self.channels[channel.key]
+
+
+def _log_in(member: Member, event: Event) -> None:
+    member.account = event.data.get("account")
+    member.agent = event.data.get("agent", False)
+    if member.agent:
+        member.modes = "".join(sorted({*member.modes, "A", "B"}))

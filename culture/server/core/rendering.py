@@ -1,0 +1,92 @@
+"""An event as the lines that a client with given capabilities is sent."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from culture.protocol.extensions import CONCAT, MULTILINE
+from culture.protocol.message import Message
+from culture.protocol.times import format_time
+from culture.server.core.events import Event
+
+REDACTION = "draft/message-redaction"
+
+_NEEDS = {
+    "TAGMSG": "message-tags",
+    "AWAY": "away-notify",
+    "SETNAME": "setname",
+    "ACCOUNT": "account-notify",
+    "REDACT": REDACTION,
+}
+_VERBS = {"UMODE": "MODE"}
+# Past this many lines, repeating the sender's tags on each would dwarf the message.
+_MAX_TAGGED_LINES = 100
+
+
+def render(event: Event, caps: frozenset[str]) -> list[Message]:
+    if event.kind in _NEEDS and _NEEDS[event.kind] not in caps:
+        return []
+    tags = _tags(event, caps)
+    if event.multiline:
+        whole = MULTILINE in caps and "batch" in caps
+        return _as_batch(event, tags) if whole else list(_as_lines(event, tags))
+    params = (event.target, *event.data.get("args", ())) if event.target else ()
+    text = event.text
+    if event.kind == "JOIN" and "extended-join" in caps:
+        params, text = (event.target, event.tags.get("account", "*")), event.data["real_name"]
+    if text is not None:
+        params = (*params, text)
+    verb = _VERBS.get(event.kind, event.kind)
+    return [Message(verb, params, tags, event.source, trailing=text is not None)]
+
+
+def encode(messages: Iterable[Message]) -> bytes:
+    return b"".join([message.encode() + b"\r\n" for message in messages])
+
+
+def batch(opening: Message, messages: Iterable[Message]) -> list[Message]:
+    """``messages`` inside the batch that ``opening`` starts. They may hold batches themselves."""
+    reference = opening.params[0][1:]
+    inside = [
+        message
+        if "batch" in message.tags
+        else replace(message, tags={"batch": reference, **message.tags})
+        for message in messages
+    ]
+    return [opening, *inside, Message("BATCH", (f"-{reference}",), source=opening.source)]
+
+
+def _tags(event: Event, caps: frozenset[str]) -> dict[str, str]:
+    tags = {}
+    if "server-time" in caps:
+        tags["time"] = format_time(event.time)
+    if "message-tags" in caps:
+        tags["msgid"] = event.msgid
+        tags.update(event.tags)
+    if "account-tag" not in caps:
+        tags.pop("account", None)
+    elif "account" in event.tags:
+        tags["account"] = event.tags["account"]
+    return tags
+
+
+def _as_batch(event: Event, tags: dict[str, str]) -> list[Message]:
+    reference = f"m{event.position:x}"
+    starts, continues = {"batch": reference}, {"batch": reference, CONCAT: ""}
+    return batch(
+        Message("BATCH", (f"+{reference}", MULTILINE, event.target), tags, event.source),
+        (
+            Message(event.kind, (event.target, text), continues if joined else starts, event.source)
+            for text, joined in event.pieces()
+        ),
+    )
+
+
+def _as_lines(event: Event, tags: dict[str, str]) -> Iterator[Message]:
+    lines = [piece.text for piece in event.pieces() if piece.text]
+    repeated = {
+        name: value
+        for name, value in tags.items()
+        if name != "msgid" and (len(lines) <= _MAX_TAGGED_LINES or not name.startswith("+"))
+    }
+    for index, line in enumerate(lines):
+        yield Message(event.kind, (event.target, line), repeated if index else tags, event.source)

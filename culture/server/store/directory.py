@@ -1,0 +1,50 @@
+"""Who a nick means, whether or not they are online."""
+
+from typing import NamedTuple
+
+from culture.protocol import numerics as n
+from culture.server.core.members import Member
+from culture.server.core.naming import Naming
+from culture.server.core.network import Network
+from culture.server.core.replies import Refusal
+from culture.server.store.accounts import Accounts
+
+
+class Party(NamedTuple):
+    nick: str
+    identity: str
+    member: Member | None
+
+
+class Directory:
+    def __init__(self, network: Network, accounts: Accounts, naming: Naming) -> None:
+        self._network = network
+        self._accounts = accounts
+        self._naming = naming
+
+    def find(self, nick: str) -> Party | None:
+        """The server's prefix may be left out."""
+        member = self._network.member_named(nick)
+        member = member or self._network.member_named(self._naming.full(nick))
+        if member is None or member.account is None:
+            # A guest who was there first does not get the messages of an account made since.
+            if account := self._accounts.find(member.nick if member else nick):
+                member = self._network.members.get(account.identity)
+                return Party(member.nick if member else account.name, account.identity, member)
+        return Party(member.nick, member.identity, member) if member else None
+
+    def party(self, nick: str) -> Party:
+        party = self.find(nick)
+        if party is None:
+            raise Refusal(n.ERR_NOSUCHNICK, nick)
+        return party
+
+    def online(self, nick: str) -> Member | None:
+        party = self.find(nick)
+        return self._network.member_named(nick) or (party.member if party else None)
+
+    def member(self, nick: str) -> Member:
+        member = self.online(nick)
+        if member is None:
+            raise Refusal(n.ERR_NOSUCHNICK, nick)
+        return member

@@ -1,0 +1,144 @@
+"""Reading pages of the log, off the reactor's thread."""
+
+import heapq
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from sqlite3 import Connection
+from typing import TypeVar
+
+from twisted.internet.defer import Deferred
+
+from culture.server.core.events import SPEECH, Event
+from culture.server.store import rows, search
+from culture.server.store.database import snapshot
+from culture.server.store.scopes import Scope
+from culture.server.store.workers import Workers
+
+T = TypeVar("T")
+
+MAX_PAGE = 1000
+END = 2**62
+# About what the tags, source and target add to a line of text.
+_LINE_OVERHEAD = 200
+
+
+@dataclass(frozen=True)
+class Span:
+    """The positions next to a point in the log: the first at or after it, the last not after it."""
+
+    first: int
+    last: int
+
+
+class Reader:
+    """One moment of the log."""
+
+    def __init__(self, connection: Connection, page_bytes: int) -> None:
+        self._connection = connection
+        self._page_bytes = page_bytes
+
+    def at_msgid(self, msgid: str) -> Span | None:
+        found = self._connection.execute("SELECT position FROM events WHERE msgid = ?", (msgid,))
+        return next((Span(position, position) for (position,) in found), None)
+
+    def at_time(self, seconds: float) -> Span:
+        moment = rows.milliseconds(seconds)
+        return Span(self._first_since(moment), self._first_since(moment + 1) - 1)
+
+    def page(
+        self,
+        scopes: Iterable[Scope],
+        limit: int,
+        *,
+        after: int = 0,
+        before: int = END,
+        newest: bool = False,
+        kinds: Sequence[str] = SPEECH,
+    ) -> list[Event]:
+        """The oldest or the newest events between two positions, oldest first."""
+        streams = [self._stream(scope, after, before, newest, kinds) for scope in scopes]
+        return self._take(streams, limit, newest)
+
+    def search(self, scopes: Iterable[Scope], text: str, limit: int) -> list[Event]:
+        """The newest messages that hold ``text`` in any letter case, oldest first."""
+        streams = [search.matches(self._connection, scope, text) for scope in scopes]
+        return self._take(streams, limit, newest=True)
+
+    def latest_by_place(self, scopes: Iterable[Scope]) -> list[Event]:
+        """The last message of each conversation, oldest first."""
+        latest: dict[str, Event] = {}
+        for scope in scopes:
+            if scope.condition == "place = ?":
+                events = self.page([scope], 1, newest=True)
+            else:
+                found = self._connection.execute(
+                    f"{rows.SELECT} WHERE position IN (SELECT max(position) FROM events WHERE "
+                    f"{scope.condition} AND kind IN (?, ?) GROUP BY +place)",
+                    (*scope.arguments, *SPEECH),
+                )
+                events = list(map(rows.from_row, found))
+            for event in events:
+                latest[event.place] = max(event, latest.get(event.place, event), key=_position)
+        return sorted(latest.values(), key=_position)
+
+    def _first_since(self, moment: int) -> int:
+        """Arrival times rise with positions, so they need no index of their own."""
+
+        def arrived(position: int) -> int:
+            found = self._connection.execute(
+                "SELECT arrived FROM events WHERE position >= ? LIMIT 1", (position,)
+            )
+            return int(found.fetchone()[0])
+
+        last = self._connection.execute("SELECT max(position) FROM events").fetchone()[0] or 0
+        return bisect_left(range(last + 1), moment, lo=1, key=arrived)
+
+    def _stream(
+        self, scope: Scope, after: int, before: int, newest: bool, kinds: Sequence[str]
+    ) -> Iterator[Event]:
+        found = self._connection.execute(
+            f"{rows.SELECT} WHERE {scope.condition} AND position > ? AND position < ? "
+            f"AND kind IN ({', '.join('?' * len(kinds))}) "
+            f"ORDER BY position {'DESC' if newest else 'ASC'}",
+            (*scope.arguments, max(after, scope.after), before, *kinds),
+        )
+        return map(rows.from_row, found)
+
+    def _take(self, streams: list[Iterator[Event]], limit: int, newest: bool) -> list[Event]:
+        """Up to ``limit`` events, fewer if they would crowd the send queue, but never none."""
+        events: list[Event] = []
+        room = self._page_bytes
+        for event in islice(heapq.merge(*streams, key=_position, reverse=newest), limit):
+            room -= wire_size(event)
+            if events and room < 0:
+                break
+            events.append(event)
+        return events[::-1] if newest else events
+
+
+class History:
+    def __init__(self, path: Path, workers: Workers, page_bytes: int) -> None:
+        self._path = path
+        self._workers = workers
+        self.page_bytes = page_bytes
+
+    def read(self, question: Callable[[Reader], T]) -> Deferred[T]:
+        """Ask ``question`` in a thread. It must not touch the server's live state."""
+        return self._workers.run(self._read, question)
+
+    def _read(self, question: Callable[[Reader], T]) -> T:
+        with snapshot(self._path) as connection:
+            return question(Reader(connection, self.page_bytes))
+
+
+def wire_size(event: Event) -> int:
+    text = event.text or ""
+    lines = 1 + text.count("\n") + len(event.data.get("joins", ()))
+    return len(text.encode()) + lines * _LINE_OVERHEAD + sum(map(len, event.tags.values()))
+
+
+def _position(event: Event) -> int:
+    return event.position

@@ -1,0 +1,178 @@
+"""The event log: stamp, commit, and only then publish."""
+
+import secrets
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import count
+
+from twisted.internet.interfaces import IDelayedCall, IReactorTime
+from twisted.logger import Logger
+
+from culture.protocol.numerics import STORAGE_UNAVAILABLE
+from culture.server.core.events import Event
+from culture.server.core.fanout import Post, deliver, runs
+from culture.server.core.network import Network
+from culture.server.core.replies import Fail, Reply
+from culture.server.store import rows
+from culture.server.store.database import Database, StorageFault
+
+Listener = Callable[[Event], None]
+
+_MAX_WAITING = 4096
+_MAX_OWED = 10000
+_log = Logger()
+
+
+def unavailable(command: str, fault: StorageFault, *context: str) -> Fail:
+    return Fail(command, STORAGE_UNAVAILABLE, *context, text=f"Not done; try again later: {fault}")
+
+
+class EventLog:
+    def __init__(
+        self, clock: IReactorTime, database: Database, network: Network, origin: str
+    ) -> None:
+        self._clock = clock
+        self._database = database
+        self._network = network
+        self._origin = origin
+        self._projections: defaultdict[str, list[Listener]] = defaultdict(list)
+        self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
+        self._waiting: list[Post] = []
+        self._end_of_turn: IDelayedCall | None = None
+        self._owed: deque[Event] = deque(maxlen=_MAX_OWED)
+        self._unpublished: deque[list[Post]] = deque()
+        self._faulty = False
+        # Random for each run, so that a wiped or restored server repeats no msgid.
+        run = secrets.token_hex(8)
+        self._msgids = (f"{run}{number:08x}" for number in count())
+        self.position = self._number("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
+        self._sequence = self._number("SELECT sequence FROM origins WHERE origin = ?", origin)
+        self._arrived = self._number("SELECT arrived FROM events ORDER BY position DESC LIMIT 1")
+
+    def project(self, kinds: Iterable[str], projection: Listener) -> None:
+        """Have ``projection`` write to the database in the transaction that stores each event."""
+        for kind in kinds:
+            self._projections[kind].append(projection)
+
+    def listen(self, kinds: Iterable[str], listener: Listener) -> None:
+        """Call ``listener`` with each event, once it is delivered and applied."""
+        for kind in kinds:
+            self._listeners[kind].append(listener)
+
+    def post(self, event: Event, cause: Reply | None = None) -> None:
+        """Commit a message with the others of this reactor turn. A fault is told to ``cause``."""
+        self._waiting.append(Post(event, cause))
+        if len(self._waiting) >= _MAX_WAITING:
+            self.flush()
+        elif self._end_of_turn is None:
+            self._end_of_turn = self._clock.callLater(0, self.flush)
+
+    def commit(self, event: Event, cause: Reply | None = None) -> None:
+        """Commit and publish now, or raise `StorageFault` with nothing changed."""
+        self.flush()
+        self._store([event])
+        self._publish([Post(event, cause)])
+
+    def announce(self, event: Event, cause: Reply | None = None) -> None:
+        """Like `commit`, for what cannot be refused, such as a QUIT. After a fault it is owed."""
+        self.flush()
+        try:
+            self._store([event])
+        except StorageFault:
+            self._owed.append(event)
+            self.position, self._sequence = event.position, event.sequence
+        self._publish([Post(event, cause)])
+
+    def relay(self, event: Event, cause: Reply | None = None) -> None:
+        """Publish what is of no use a moment later, such as typing, and do not store it."""
+        self.flush()
+        self._stamp([event])
+        event.position = event.sequence = 0
+        self._publish([Post(event, cause)])
+
+    def flush(self) -> None:
+        if not self._waiting:
+            return
+        posts, self._waiting = self._waiting, []
+        if self._end_of_turn is not None and self._end_of_turn.active():
+            self._end_of_turn.cancel()
+        self._end_of_turn = None
+        try:
+            self._store([post.event for post in posts])
+        except StorageFault as fault:
+            for event, cause in posts:
+                if cause is not None:
+                    unavailable(event.kind, fault, event.target).send(cause)
+        else:
+            self._publish(posts)
+
+    def settle(self) -> None:
+        """Store whatever is waiting or owed, if that can be done."""
+        self.flush()
+        if self._owed:
+            with suppress(StorageFault):
+                self._store([])
+
+    def find(self, msgid: str) -> Event | None:
+        found = self._database.query(f"{rows.SELECT} WHERE msgid = ?", msgid)
+        return rows.from_row(found[0]) if found else None
+
+    def find_keyed(self, author: str, key: str) -> Event | None:
+        found = self._database.query(f"{rows.SELECT} WHERE author = ? AND key = ?", author, key)
+        return rows.from_row(found[0]) if found else None
+
+    def _number(self, sql: str, *arguments: object) -> int:
+        found = self._database.query(sql, *arguments)
+        return int(found[0][0]) if found else 0
+
+    def _stamp(self, events: Sequence[Event]) -> None:
+        now = rows.milliseconds(self._clock.seconds())
+        self._arrived = max(self._arrived, now)
+        for offset, event in enumerate(events, 1):
+            event.origin = self._origin
+            event.sequence = self._sequence + offset
+            event.position = self.position + offset
+            event.time = now / 1000
+            event.msgid = next(self._msgids)
+
+    def _store(self, events: Sequence[Event]) -> None:
+        self._stamp(events)
+        events = [*self._owed, *events]
+        last = events[-1]
+        try:
+            with self._database.transaction():
+                self._database.write(rows.INSERT, *(rows.to_row(e, self._arrived) for e in events))
+                self._database.write(
+                    "INSERT OR REPLACE INTO origins VALUES (?, ?)", (last.origin, last.sequence)
+                )
+                for event in events:
+                    for projection in self._projections[event.kind]:
+                        projection(event)
+        except StorageFault as fault:
+            if not self._faulty:
+                _log.error("Refusing messages, as they cannot be stored: {fault}", fault=fault)
+            self._faulty = True
+            raise
+        if self._faulty:
+            _log.info("Messages are being stored again")
+        self._faulty = False
+        self._owed.clear()
+        self.position, self._sequence = last.position, last.sequence
+
+    def _publish(self, posts: list[Post]) -> None:
+        # What a listener commits waits for the events before it.
+        nested = bool(self._unpublished)
+        self._unpublished.extend(runs(posts))
+        while self._unpublished and not nested:
+            with _log.failuresHandled("While publishing an event"):
+                self._publish_run(self._unpublished[0])
+            self._unpublished.popleft()
+
+    def _publish_run(self, run: list[Post]) -> None:
+        deliver(run, self._network.audience(run[0].event))
+        for event, _ in run:
+            self._network.apply(event)
+            for listener in self._listeners[event.kind]:
+                with _log.failuresHandled("In a listener to {kind}", kind=event.kind):
+                    listener(event)

@@ -1,0 +1,65 @@
+"""An event as a row of the events table, and back."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from culture.protocol.extensions import KEY
+from culture.server.core.events import PLAYBACK, SPEECH, Event
+
+INSERT = f"INSERT INTO events VALUES ({', '.join('?' * 16)})"
+SELECT = (
+    "SELECT position, origin, sequence, time, msgid, kind, source, author, target, recipient, "
+    "tags, data, text FROM events"
+)
+
+
+def milliseconds(seconds: float) -> int:
+    return round(seconds * 1000)
+
+
+def key_of(event: Event) -> str | None:
+    """The sender's own id for a message, by which a resend is known."""
+    keyed = event.kind in SPEECH and "account" in event.tags
+    return event.tags.get(KEY) or None if keyed else None
+
+
+def to_row(event: Event, arrived: int) -> tuple[object, ...]:
+    return (
+        event.position,
+        arrived,
+        event.origin,
+        event.sequence,
+        milliseconds(event.time),
+        event.msgid,
+        event.kind,
+        event.source,
+        event.author,
+        event.target,
+        event.recipient,
+        event.place if event.kind in PLAYBACK else None,
+        key_of(event),
+        json.dumps(event.tags) if event.tags else None,
+        json.dumps(event.data) if event.data else None,
+        event.text,
+    )
+
+
+def from_row(row: Sequence[Any]) -> Event:
+    position, origin, sequence, time, msgid, kind, source, author, target, *rest = row
+    recipient, tags, data, text = rest
+    return Event(
+        kind,
+        source,
+        author,
+        target,
+        text,
+        json.loads(tags or "{}"),
+        json.loads(data or "{}"),
+        recipient,
+        origin=origin,
+        sequence=sequence,
+        time=time / 1000,
+        msgid=msgid,
+        position=position,
+    )

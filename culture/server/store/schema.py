@@ -1,0 +1,58 @@
+"""The database's migrations. Add to the end; never edit one that has been released."""
+
+APPLICATION_ID = 0x43554C54
+
+MIGRATIONS: list[list[str]] = [
+    [
+        """
+        CREATE TABLE events (
+            position INTEGER PRIMARY KEY AUTOINCREMENT,
+            arrived INTEGER NOT NULL,  -- Milliseconds. Never falls as the position rises.
+            origin TEXT NOT NULL,
+            sequence INTEGER NOT NULL,
+            time INTEGER NOT NULL,
+            msgid TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,
+            source TEXT NOT NULL,
+            author TEXT NOT NULL,
+            target TEXT NOT NULL,
+            recipient TEXT,
+            place TEXT,  -- Set on what history shows.
+            key TEXT,
+            tags TEXT,
+            data TEXT,
+            text TEXT
+        )
+        """,
+        "CREATE INDEX by_place ON events (place) WHERE place IS NOT NULL",
+        "CREATE INDEX direct_from ON events (author) WHERE recipient IS NOT NULL",
+        "CREATE INDEX direct_to ON events (recipient) WHERE recipient IS NOT NULL",
+        "CREATE UNIQUE INDEX by_key ON events (author, key) WHERE key IS NOT NULL",
+        "CREATE TABLE origins (origin TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID",
+        """
+        CREATE TABLE accounts (
+            name TEXT PRIMARY KEY COLLATE NOCASE,
+            identity TEXT NOT NULL UNIQUE,
+            agent INTEGER NOT NULL,
+            salt BLOB NOT NULL,
+            stored_key BLOB NOT NULL,
+            server_key BLOB NOT NULL,
+            iterations INTEGER NOT NULL
+        )
+        """,
+        """
+        CREATE TABLE records (
+            owner TEXT NOT NULL,
+            collection TEXT NOT NULL,
+            key TEXT NOT NULL,
+            value TEXT NOT NULL,
+            PRIMARY KEY (owner, collection, key)
+        ) WITHOUT ROWID
+        """,
+        """
+        CREATE VIRTUAL TABLE trigrams USING fts5 (
+            text, content='', columnsize=0, detail=none, tokenize='trigram case_sensitive 1'
+        )
+        """,
+    ],
+]

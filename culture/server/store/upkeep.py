@@ -1,0 +1,60 @@
+"""Pruning and indexing, in steps too small for a client to notice."""
+
+from twisted.internet.interfaces import IDelayedCall, IReactorTime
+from twisted.logger import Logger
+
+from culture.server.store import rows
+from culture.server.store.database import Database, StorageFault
+from culture.server.store.log import EventLog
+from culture.server.store.search import SearchIndex, step_end
+
+REST_SECONDS = 60
+_STEP_SECONDS = 0.02
+_STEP_EVENTS = 200
+_log = Logger()
+
+
+class Upkeep:
+    def __init__(
+        self, clock: IReactorTime, database: Database, log: EventLog, retention_days: float
+    ) -> None:
+        self._clock = clock
+        self._database = database
+        self._events = log
+        self._index = SearchIndex(database)
+        self._retention_seconds = retention_days * 86400
+        self._next: IDelayedCall | None = None
+
+    def start(self) -> None:
+        self._next = self._clock.callLater(0, self._step)
+
+    def stop(self) -> None:
+        if self._next is not None and self._next.active():
+            self._next.cancel()
+
+    def _step(self) -> None:
+        self._next = self._clock.callLater(REST_SECONDS, self._step)
+        try:
+            self._events.settle()
+            if self._prune() or self._index.extend():
+                self._next.reset(_STEP_SECONDS)
+        except StorageFault as fault:
+            _log.warn("Cannot prune or index history: {fault}", fault=fault)
+
+    def _prune(self) -> bool:
+        if not self._retention_seconds:
+            return False
+        expired = self._database.query(
+            "SELECT position, size FROM "
+            "(SELECT position, arrived, length(text) AS size FROM events LIMIT ?) "
+            "WHERE arrived < ? ORDER BY position",
+            _STEP_EVENTS,
+            rows.milliseconds(self._clock.seconds() - self._retention_seconds),
+        )
+        if not expired:
+            return False
+        last = step_end(expired)
+        with self._database.transaction():
+            self._index.remove(0, last)
+            self._database.write("DELETE FROM events WHERE position <= ?", (last,))
+        return True
