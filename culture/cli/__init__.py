@@ -4,6 +4,7 @@ The ``culture`` command.
 Agents run it for every tool call, so nothing is imported here that all commands do not need.
 """
 
+import io
 import os
 import signal
 import sys
@@ -16,6 +17,8 @@ from culture.cli.table import ALIASES, COMMANDS, Table
 
 
 def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal without UTF-8.
     parser, rest = _find_parser(sys.argv[1:] if argv is None else argv)
     arguments = parser.parse_args(rest)
     if not hasattr(arguments, "run"):

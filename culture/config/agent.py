@@ -9,6 +9,7 @@ from culture.config.daemon import Attention
 from culture.config.values import (
     DERIVED,
     Amount,
+    BackendName,
     Channels,
     Count,
     PositiveCount,
@@ -17,7 +18,6 @@ from culture.config.values import (
     Seconds,
     Suffix,
     VariableName,
-    Word,
     Words,
 )
 
@@ -37,7 +37,7 @@ class AgentConfig:
     nick: str = field(metadata=DERIVED)
     directory: Path = field(metadata=DERIVED)
 
-    backend: Word = "claude"
+    backend: BackendName = "claude"
     model: str | None = None
     thinking: Literal["low", "medium", "high"] | None = None
     channels: Channels = ("#general",)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal, get_args
 
 from culture.config.values import (
+    BackendName,
     Channel,
     HttpUrl,
     Mark,
@@ -47,7 +48,7 @@ class Attention:
 @dataclass(frozen=True)
 class Supervisor:
     enabled: bool = True
-    backend: Word | None = None
+    backend: BackendName | None = None
     model: str | None = None
     thinking: Literal["low", "medium", "high"] = "medium"
     window_size: PositiveCount = 20

@@ -9,7 +9,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from culture.config.agent import AgentConfig
 from culture.config.document import Document, is_null, line_of
 from culture.config.reader import Reader, nearest, written_fields
-from culture.config.values import Suffix, Word
+from culture.config.values import BackendName, Suffix
 from culture.protocol.names import MAX_NICK_LENGTH, fold, full_nick, is_nick
 
 AGENT_FILE = "culture.yaml"
@@ -92,7 +92,7 @@ def read_agent(
     others = {name: entry for name, entry in document.entries(node).items() if name not in known}
     arguments = reader.keys(AgentConfig, node, skip=others) | {"suffix": suffix}
     if legacy:
-        backend = reader.value(Word, document.child(node, "agent"), "agent")
+        backend = reader.value(BackendName, document.child(node, "agent"), "agent")
         arguments.setdefault("backend", backend or LEGACY_BACKEND)
     options = {}
     for name, (key, value) in others.items():

@@ -18,6 +18,8 @@ _MERGE = "tag:yaml.org,2002:merge"
 
 # What a line that YAML refuses is most likely to be about.
 _CURES = (
+    ("^```", "remove the ``` lines"),
+    (r"[:-]\xa0|^ *\xa0", "this line has a no-break space; type an ordinary one"),
     (r"^ *\t|:\t", "use spaces, not tabs"),
     (r"[\[,]\s*#[^\s#]", 'quote the channel, as in ["#ops"]: a bare # starts a comment'),
     (r'".*\\', "in double quotes a backslash is an escape: use single quotes"),

@@ -99,7 +99,7 @@ def matching(pattern: str, description: str) -> Callable[[str], str]:
 
 
 def channel(text: str) -> str:
-    name = "#" + text.strip() if not text.strip().startswith("#") else text.strip()
+    name = "#" + text.strip().removeprefix("#")
     if not is_channel(name):
         raise ValueError(
             f'must be a channel such as "#ops": no spaces or commas, {MAX_CHANNEL_BYTES} bytes '
@@ -138,9 +138,10 @@ suffix = matching(
     r"[A-Za-z0-9_][A-Za-z0-9_-]{0,45}", "letters, digits, '-' and '_', with no spaces"
 )
 host = matching(
-    r"[\w.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%[\w.-]+)?",
+    r"[A-Za-z0-9_.-]+|[0-9A-Fa-f]*:[0-9A-Fa-f]*:[0-9A-Fa-f:.]*(%[\w.-]+)?",
     "a host name or an IP address, with no port",
 )
+backend_name = matching(r"[A-Za-z0-9_-]+", "the name of a backend, such as claude or codex")
 word = matching(r"\S+", "one word")
 
 Port = Annotated[int, Between(0, 65535)]
@@ -153,6 +154,7 @@ PositiveSeconds = Annotated[float, Between(0.001, 10**9)]
 ServerName = Annotated[str, server_name]
 Suffix = Annotated[str, suffix]
 Host = Annotated[str, host]
+BackendName = Annotated[str, backend_name, str.lower]
 Word = Annotated[str, word]
 Words = Annotated[tuple[Word, ...], Mark.WORDS]
 Channel = Annotated[str, channel]

@@ -39,6 +39,6 @@ class CommandCase(FilesCase):
             stderr=subprocess.STDOUT,
             text=True,
         )
-        self.addCleanup(process.communicate, timeout=60)
+        self.enterContext(process)
         self.addCleanup(process.kill)
         return process

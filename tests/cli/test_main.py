@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -35,6 +36,12 @@ class MainTests(CommandCase):
         self.write(self.home, "a file, not a folder")
         outcome = self.culture("agent", "create", "a", "--directory", self.project, status=1)
         self.assertIn(str(self.home), outcome.err)
+
+    def test_a_terminal_without_utf8_gets_escapes(self):
+        os.environ["PYTHONIOENCODING"] = "ascii"
+        self.write(self.project / "culture.yaml", "suffix: a\n")
+        output, _ = self.spawn("agent", "register", self.project).communicate(timeout=120)
+        self.assertEqual(output, f"Registered a \\u2192 {self.project}\n")
 
     def test_importing_the_command_loads_nothing_heavy(self):
         code = "import sys, culture.cli; print(*sys.modules)"

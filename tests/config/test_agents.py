@@ -88,6 +88,9 @@ class AgentTests(FilesCase):
         agent = self.agent("suffix: no\nmodel: 4.10\n", "no")
         self.assertEqual((agent.nick, agent.model), ("spark-no", "4.10"))
 
+    def test_a_backend_may_be_in_capitals(self):
+        self.assertEqual(self.agent("suffix: a\nbackend: ACP").backend, "acp")
+
     def test_channels_as_people_type_them(self):
         for text in ('"#ops"', "[ops]", "ops"):
             self.assertEqual(self.agent(f"suffix: a\nchannels: {text}").channels, ("#ops",))

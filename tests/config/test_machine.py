@@ -159,6 +159,8 @@ class ErrorTests(FilesCase):
             "server:\n  name:spark\n  port: 1\n": "space after the colon",
             "supervisor:\n  prompt_override: Note: be brief\n": "in quotes",
             "server:\n\xa0\xa0port: 1\n": "no-break space",
+            "server:\n  name:\xa0a\n  port: 1\n": "no-break space",
+            "\n```yaml\nbuffer_size: 1\n```\n": "remove the ```",
             b"server:\n  name: caf\xe9\n": "save it as UTF-8",
         }.items():
             with self.subTest(text):
