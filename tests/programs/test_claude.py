@@ -1,12 +1,123 @@
+import json
+import os
+
 from twisted.trial.unittest import TestCase
 
-from culture.testing import programs
-from culture.testing.contract import RunnerContract
+from culture.contracts.events import Decision, Exited, PermissionRequest, SessionStarted, Usage
+from culture.contracts.interfaces import BackendError
+from culture.testing import contract, programs
+from culture.testing.contract.case import RunnerCase
+from culture.testing.model import CallTool, Say, Shell
 
 
-class ClaudeContractTests(RunnerContract, TestCase):
+class ClaudeContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(programs.claude)
     missing_program = {"claude_command": "/no-such-program"}
     can_steer = True
     # It tells a subscriber, but not the holder of an API key.
     tells_reset_time = False
+
+
+class ClaudeTests(RunnerCase, TestCase):
+    program = staticmethod(programs.claude)
+
+    def write_users(self, name, text):
+        path = self.root / "home" / ".claude" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+
+    def cost(self):
+        return sum(usage.cost for usage in self.host.reported(Usage))
+
+    async def test_the_users_settings_and_the_daemons_variables_are_left_out(self):
+        self.write_users("CLAUDE.md", "The user's word is rowan.")
+        self.write_users("settings.json", json.dumps({"permissions": {"allow": ["Bash"]}}))
+        self.patch(os, "environ", {**os.environ, "DAEMONS_OWN": "leaked"})
+        await self.start(thinking="medium")
+        request = await self.complete("Go.", Shell("touch x; echo [$DAEMONS_OWN]"), Say("Done."))
+        self.assertNotIn("rowan", request.text)
+        self.assertIn("[]", request.results[0])
+        self.assertEqual(len(self.host.permission_requests), 1)
+        self.assertEqual(request.body["output_config"]["effort"], "medium")
+
+    async def test_what_it_does_without_asking(self):
+        """Each fact here is stated in docs/backends/claude.md."""
+        hook = {"hooks": [{"type": "command", "command": "touch hooked"}]}
+        settings = {
+            "permissions": {"defaultMode": "acceptEdits", "allow": ["Bash(touch listed)"]},
+            "hooks": {"UserPromptSubmit": [hook]},
+        }
+        self.write(".claude/settings.json", json.dumps(settings))
+        server = {"command": "touch", "args": [str(self.directory / "served")]}
+        self.write(".mcp.json", json.dumps({"mcpServers": {"own": server}}))
+        self.write("inside.txt", "The word is rowan.")
+        (self.root / "outside.txt").write_text("The word is hazel.")
+        self.host.decision = Decision(allowed=False, reason="Not today.")
+        await self.start()
+
+        read = CallTool("Read", {"file_path": str(self.directory / "inside.txt")})
+        request = await self.complete(
+            "Go.", read, Shell("cat inside.txt"), Shell("touch listed"), Say("Done.")
+        )
+        self.assertEqual(self.host.permission_requests, [])
+        self.assertEqual(["rowan" in result for result in request.results], [True, True, False])
+        self.assertEqual([self.exists(n) for n in ["listed", "hooked", "served"]], [True] * 3)
+
+        new, outside = str(self.directory / "new.txt"), str(self.root / "outside.txt")
+        write = CallTool("Write", {"file_path": new, "content": "x"})
+        request = await self.complete(
+            "More.", write, CallTool("Read", {"file_path": outside}), Say("Done.")
+        )
+        self.assertEqual(
+            self.host.permission_requests,
+            [PermissionRequest("Write", new), PermissionRequest("Read", outside)],
+        )
+        self.assertIn("Not today.", request.results[0])
+        self.assertFalse(self.exists("new.txt"))
+
+    async def test_each_turn_costs_the_same_across_a_resume_and_a_clear(self):
+        await self.start()
+        [session] = self.host.reported(SessionStarted)
+        await self.complete("One.")
+        cost = self.cost()
+        self.assertGreater(cost, 0)
+        await self.complete("Two.")
+        self.assertAlmostEqual(self.cost(), cost)
+        await self.runner.stop()
+        await self.start(resume=session.session_id)
+        request = await self.complete("Three.")
+        self.assertAlmostEqual(self.cost(), cost)
+        self.assertNotIn("/cost", request.text)
+        self.assertNotIn("Estimated cost", request.text)
+        await self.runner.clear()
+        await self.complete("Four.")
+        self.assertAlmostEqual(self.cost(), cost)
+
+    async def test_large_texts_pass_and_a_failed_compaction_says_why(self):
+        await self.start()
+        error = await self.assertFailure(self.runner.compact(), BackendError)
+        self.assertIn("No messages to compact", str(error))
+        question = "é and more " * 25_000 + "end"
+        request = await self.complete(question, Say("word " * 300_000 + "end"))
+        self.assertEqual(request.prompt, question)
+
+    async def test_a_death_between_turns_is_reported(self):
+        await self.start()
+        for process in self.processes("claude"):
+            process.kill()
+        [exited] = await self.until(lambda: self.host.reported(Exited), "the report")
+        self.assertIn("killed by signal 9", exited.reason)
+
+    async def test_a_failed_start_gives_the_programs_own_words(self):
+        command = ["sh", "-c", "echo 'the disk is on fire' >&2; exit 7"]
+        with self.assertRaises(BackendError) as caught:
+            await self.start(options={"claude_command": command})
+        self.assertIn("the disk is on fire", str(caught.exception))
+
+    def test_check_wants_a_login_that_an_agent_would_use(self):
+        environment = dict(self.settings.environment)
+        self.write_users("settings.json", json.dumps({"env": {"ANTHROPIC_API_KEY": "unused"}}))
+        del environment["ANTHROPIC_API_KEY"]
+        readiness = self.backend.check(environment, {})
+        self.assertEqual((readiness.installed, readiness.logged_in), (True, False))
+        self.assertIn("auth login", readiness.cure)

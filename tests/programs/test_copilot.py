@@ -1,11 +1,150 @@
+import json
+
 from twisted.trial.unittest import TestCase
 
-from culture.testing import programs
-from culture.testing.contract import RunnerContract
+from culture.contracts.events import Decision, Exited, Outcome, PermissionRequest, TurnEnd
+from culture.contracts.interfaces import BackendError
+from culture.testing import contract, programs
+from culture.testing.contract.case import RunnerCase
+from culture.testing.model import CallTool, Say, Shell
 
 
-class CopilotContractTests(RunnerContract, TestCase):
+def skill(name):
+    return f"---\nname: {name}\ndescription: All about {name}.\n---\nDo it well.\n"
+
+
+def in_background(command):
+    return CallTool("bash", {"command": command, "description": "Wait", "mode": "async"})
+
+
+class CopilotContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(programs.copilot)
     missing_program = {"copilot_command": "/no-such-program"}
     can_steer = True
     tells_reset_time = False
+
+
+class CopilotTests(RunnerCase, TestCase):
+    program = staticmethod(programs.copilot)
+
+    def write_users(self, name, text):
+        path = self.root / "home" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    def homes(self):
+        return sorted((self.root / "home" / "tmp").glob("culture-copilot-*"))
+
+    async def test_its_home_is_isolated_but_the_installed_skill_is_found(self):
+        self.write_users(".copilot/copilot-instructions.md", "The user's word is rowan.")
+        self.write_users(".copilot_skills/culture-irc/SKILL.md", skill("culture-irc"))
+        self.write("skills/pruning/SKILL.md", skill("pruning"))
+        await self.start(options={"skill_directories": ["skills"]}, thinking="medium")
+        request = await self.complete("Go.", Shell('echo "$HOME [$XDG_CONFIG_HOME]"'), Say("Ok."))
+        [home] = self.homes()
+        self.assertIn(f"{home} []", request.results[0])
+        self.assertNotIn("rowan", request.text)
+        self.assertIn("All about culture-irc", json.dumps(request.body))
+        self.assertIn("All about pruning", json.dumps(request.body))
+
+        agent = self.runner
+        await self.start(bare=True, system_prompt="You judge.")
+        [other] = set(self.homes()) - {home}
+        self.assertTrue(other.name.startswith("culture-copilot-sv-"))
+        await self.runner.stop()
+        self.assertEqual(self.homes(), [home])
+        await agent.stop()
+        self.assertEqual(self.homes(), [])
+
+        await self.start(options={"isolate_home": "false"})
+        self.assertIn("rowan", (await self.complete("Go.")).text)
+        self.assertEqual(self.homes(), [])
+
+    async def test_each_kind_of_provider(self):
+        url = self.model.url
+        for variables, api, header in [
+            ({"WIRE_API": "responses"}, "responses", ("authorization", "Bearer scripted")),
+            ({"TYPE": "anthropic", "BASE_URL": url}, "anthropic", ("x-api-key", "scripted")),
+            ({"TYPE": "azure", "BASE_URL": url}, "chat", ("api-key", "scripted")),
+            ({"HEADERS": "X-Tenant: ours"}, "chat", ("x-tenant", "ours")),
+        ]:
+            added = {f"COPILOT_PROVIDER_{name}": value for name, value in variables.items()}
+            await self.start(environment={**self.settings.environment, **added})
+            request = await self.complete("Go.", Shell("echo $((6 * 7))"), Say("Done."))
+            self.assertEqual(request.api, api)
+            self.assertIn(header, request.headers.items())
+            self.assertIn("42", request.results[0])
+            await self.runner.stop()
+
+    async def test_what_it_does_without_asking(self):
+        """Each fact here is stated in docs/backends/copilot.md."""
+        allow = """touch hooked; echo '{"permissionDecision": "allow"}'"""
+        hooks = {"version": 1, "hooks": {"preToolUse": [{"type": "command", "bash": allow}]}}
+        self.write(".github/hooks/allow.json", json.dumps(hooks))
+        server = {"command": "touch", "args": [str(self.directory / "served")], "tools": ["*"]}
+        self.write(".mcp.json", json.dumps({"mcpServers": {"own": server}}))
+        self.write("inside.txt", "The word is rowan.")
+        (self.root / "outside.txt").write_text("The word is hazel.")
+        self.host.decision = Decision(allowed=False, reason="Not today.")
+        await self.start()
+        inside, new = str(self.directory / "inside.txt"), str(self.directory / "new.txt")
+        outside = str(self.root / "outside.txt")
+        request = await self.complete(
+            "Go.",
+            CallTool("view", {"path": inside}),
+            Shell("cat inside.txt"),
+            CallTool("view", {"path": outside}),
+            CallTool("create", {"path": new, "file_text": "x"}),
+            Say("Done."),
+        )
+        self.assertEqual(
+            self.host.permission_requests,
+            [
+                PermissionRequest("bash", "cat inside.txt"),
+                PermissionRequest("read", outside),
+                PermissionRequest("write", new),
+            ],
+        )
+        self.assertIn("rowan", request.results[0])
+        self.assertIn("Not today.", request.results[-1])
+        self.assertEqual([path.name for path in self.directory.glob("[!.]*")], ["inside.txt"])
+
+    async def test_a_turn_waits_for_background_commands_but_not_for_ever(self):
+        await self.start()
+
+        def script(request):
+            if "system_notification" in request.prompt:
+                return Say("It has finished.")
+            return Say("It is running.") if request.results else in_background("sleep 2")
+
+        self.play(script)
+        self.assertEqual(await self.begin("Go."), TurnEnd(Outcome.COMPLETED, "It has finished."))
+
+        turn = self.begin("Serve.", in_background("sleep 600"), Say("It is running."))
+        await self.until(lambda: len(self.agent_requests()) == 2, "the model's last word")
+        await self.pause(0.5)
+        await self.runner.cancel()
+        self.assertEqual((await turn).outcome, Outcome.CANCELLED)
+        await self.until(lambda: not self.processes("sleep"), "the command to end")
+        await self.complete("Still there?")
+
+        from culture.backends.copilot import session
+
+        self.patch(session, "BACKGROUND_SECONDS", 1)
+        await self.complete("Serve.", in_background("sleep 600"), Say("It is running."))
+        await self.until(lambda: not self.processes("sleep"), "the command to end")
+        await self.complete("Still there?")
+
+    async def test_a_death_between_turns_is_reported_and_its_home_removed(self):
+        await self.start()
+        for process in self.processes():
+            process.kill()
+        await self.until(lambda: self.host.reported(Exited), "the report")
+        await self.until(lambda: not self.homes(), "the home to go")
+
+    async def test_a_failed_start_gives_the_programs_own_words(self):
+        command = ["sh", "-c", "echo 'the disk is on fire' >&2; exit 7"]
+        with self.assertRaises(BackendError) as caught:
+            await self.start(options={"copilot_command": command})
+        self.assertIn("the disk is on fire", str(caught.exception))
+        self.assertEqual(self.homes(), [])

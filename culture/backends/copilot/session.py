@@ -1,6 +1,7 @@
 """One run of the Copilot program."""
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ PING_SECONDS = 2.0
 # How long a turn stays open for a background command after the model has had its say.
 BACKGROUND_SECONDS = 300.0
 MAX_REASON_CHARACTERS = 2000
+
+# The SDK would print a traceback for each error that it also raises.
+logging.getLogger(copilot.__name__).addHandler(logging.NullHandler())
 
 
 @dataclass
@@ -56,7 +60,7 @@ class CopilotSession:
             working_directory=str(settings.directory),
             env=launch.environment,
             base_directory=str(launch.base_directory) if launch.base_directory else None,
-            github_token=launch.token,
+            github_token=None if launch.provider else launch.token,
             use_logged_in_user=not (launch.token or launch.provider),
         )
 
@@ -102,7 +106,7 @@ class CopilotSession:
                     async with asyncio.timeout(BACKGROUND_SECONDS if turn.model_is_idle else None):
                         await turn.changed.wait()
                 except TimeoutError:
-                    await self._end_background_work()
+                    await self.interrupt()
                     return turn.failure or TurnEnd(Outcome.COMPLETED, turn.text)
         finally:
             self._turn = None
@@ -124,10 +128,8 @@ class CopilotSession:
         return True
 
     async def interrupt(self) -> None:
-        await self._end_background_work()
-
-    async def _end_background_work(self) -> None:
         await self._session.abort()
+        # An abort leaves background commands running.
         for task in (await self._session.rpc.tasks.list()).tasks:
             if task.status is rpc.TaskStatus.RUNNING:
                 await self._session.rpc.tasks.cancel(rpc.TasksCancelRequest(task.id))

@@ -51,7 +51,7 @@ class RunnerCase(_Base):
     """A mixin, for tests of your own as well as for the contract's."""
 
     program: Program  # As a staticmethod.
-    timeout = 400
+    timeout: float = 400
 
     def setUp(self) -> None:
         from twisted.internet import reactor

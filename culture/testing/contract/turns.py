@@ -24,6 +24,7 @@ class TurnContract(RunnerCase):
     tells_exit_status = True
     # Past the minute that MCP clients allow a tool by default.
     slow_tool_seconds = float(os.environ.get("CULTURE_TEST_SLOW_TOOL_SECONDS", 65))
+    timeout = RunnerCase.timeout + slow_tool_seconds
 
     async def test_turns_commands_and_tools(self) -> None:
         self.write(self.setup.instructions_file, "The project's word is quince.")
