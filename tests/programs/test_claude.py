@@ -21,17 +21,12 @@ class ClaudeContractTests(contract.RunnerContract, TestCase):
 class ClaudeTests(RunnerCase, TestCase):
     program = staticmethod(programs.claude)
 
-    def write_users(self, name, text):
-        path = self.root / "home" / ".claude" / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(text)
-
     def cost(self):
         return sum(usage.cost for usage in self.host.reported(Usage))
 
     async def test_the_users_settings_and_the_daemons_variables_are_left_out(self):
-        self.write_users("CLAUDE.md", "The user's word is rowan.")
-        self.write_users("settings.json", json.dumps({"permissions": {"allow": ["Bash"]}}))
+        self.write_users(".claude/CLAUDE.md", "The user's word is rowan.")
+        self.write_users(".claude/settings.json", json.dumps({"permissions": {"allow": ["Bash"]}}))
         self.patch(os, "environ", {**os.environ, "DAEMONS_OWN": "leaked"})
         await self.start(thinking="medium")
         request = await self.complete("Go.", Shell("touch x; echo [$DAEMONS_OWN]"), Say("Done."))
@@ -116,7 +111,9 @@ class ClaudeTests(RunnerCase, TestCase):
 
     def test_check_wants_a_login_that_an_agent_would_use(self):
         environment = dict(self.settings.environment)
-        self.write_users("settings.json", json.dumps({"env": {"ANTHROPIC_API_KEY": "unused"}}))
+        self.write_users(
+            ".claude/settings.json", json.dumps({"env": {"ANTHROPIC_API_KEY": "unused"}})
+        )
         del environment["ANTHROPIC_API_KEY"]
         readiness = self.backend.check(environment, {})
         self.assertEqual((readiness.installed, readiness.logged_in), (True, False))

@@ -27,11 +27,6 @@ class CopilotContractTests(contract.RunnerContract, TestCase):
 class CopilotTests(RunnerCase, TestCase):
     program = staticmethod(programs.copilot)
 
-    def write_users(self, name, text):
-        path = self.root / "home" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-
     def homes(self):
         return sorted((self.root / "home" / "tmp").glob("culture-copilot-*"))
 

@@ -35,7 +35,9 @@ class DemoTests(RunnerCase, TestCase):
         await self.runner.stop()
         self.assertEqual(self.processes(), [])
         await self.start(resume=session.session_id)
-        self.assertEqual(self.host.reported(SessionStarted), [SessionStarted(session.session_id, True)])
+        self.assertEqual(
+            self.host.reported(SessionStarted), [SessionStarted(session.session_id, True)]
+        )
         self.assertIn("$ date", await self.answer("what is the date?"))
 
     async def test_as_a_supervisor_it_finds_no_fault(self):

@@ -1,9 +1,9 @@
 """Reading ACP's tool calls, in which every field but the id is optional."""
 
-import json
 from collections.abc import Iterator
 
-from culture.backends.common.jsonrpc import Json, whole_characters
+from culture.backends.common.jsonrpc import Json
+from culture.backends.common.text import as_json, whole_characters
 
 _ABOUT_FILES = ("read", "edit", "delete", "move")
 
@@ -24,7 +24,7 @@ def tool_detail(call: Json) -> str:
         case _ if paths and kind in _ABOUT_FILES:
             detail = ", ".join(paths)
         case _ if arguments:
-            detail = json.dumps(arguments, ensure_ascii=False)
+            detail = as_json(arguments)
         case _ if kind == "execute":
             detail = call.get("title", "")
         case _:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from culture.backends.acp.tool_calls import tool_detail, tool_failed, tool_name, tool_output
-from culture.backends.common.jsonrpc import Json, whole_characters
+from culture.backends.common.jsonrpc import Json
+from culture.backends.common.text import whole_characters
 from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
 
 MAX_MESSAGE_CHARACTERS = 4 * 2**20

@@ -7,7 +7,7 @@ from typing import Any
 import claude_agent_sdk as sdk
 
 from culture.backends.common.failures import classify_failure
-from culture.backends.common.sdk_session import as_json
+from culture.backends.common.text import as_json
 from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
 
 TOOL_SERVER = "culture"

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from culture.backends.codex.items import as_json, plain_command
+from culture.backends.codex.items import plain_command
 from culture.backends.common.jsonrpc import Json, Responder
+from culture.backends.common.text import as_json
 from culture.contracts.events import Decision, PermissionRequest, ToolCall
 
 

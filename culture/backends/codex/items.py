@@ -1,11 +1,11 @@
 """Reading the items of which a Codex turn is made."""
 
-import json
 import re
 import shlex
 from contextlib import suppress
 
 from culture.backends.common.jsonrpc import Json
+from culture.backends.common.text import as_json
 from culture.contracts.events import ToolCall, ToolResult
 
 _SYSTEM_SHELL = re.compile(r"(/usr)?/bin/(ba|da|z)?sh")
@@ -48,10 +48,6 @@ def plain_command(command: str) -> str:
             case [shell, "-c" | "-lc", script] if _SYSTEM_SHELL.fullmatch(shell):
                 return script
     return command
-
-
-def as_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _changed_paths(item: Json) -> str:

@@ -10,6 +10,7 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
+from culture.backends.common.text import as_json, whole_characters
 from culture.contracts.interfaces import BackendError
 
 Json = dict[str, Any]
@@ -34,7 +35,7 @@ class RpcError(BackendError):
         words = str(fields.get("message"))
         # The cause is often in the data alone, under the message "Internal error".
         if data := fields.get("data"):
-            words += f" {json.dumps(data, ensure_ascii=False)}"
+            words += f" {as_json(data)}"
         super().__init__(whole_characters(words))
         self.code = fields.get("code")
 
@@ -45,11 +46,6 @@ class RpcTimeout(BackendError):
 
 class FrameTooLong(Exception):
     """The connection is of no further use: the lost line may be an answer that is waited for."""
-
-
-def whole_characters(text: str) -> str:
-    """Join surrogate pairs and replace lone halves, which JSON allows and UTF-8 does not."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class JsonRpc:

@@ -1,7 +1,6 @@
 """A child process that is talked to over its standard streams."""
 
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from twisted.internet.protocol import ProcessProtocol
 from twisted.python.failure import Failure
 
 from culture.backends.common.commands import find_program
+from culture.backends.common.launching import in_new_session
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.process_tree import ProcessTree
 from culture.contracts.interfaces import BackendError
@@ -20,17 +20,6 @@ from culture.contracts.interfaces import BackendError
 STDERR_TAIL_BYTES = 1500
 LINGER_SECONDS = 2.0
 
-# spawnProcess cannot start a session. Without one, a Ctrl-C meant for the daemon would look like
-# a crash of the program, and a script's `kill 0` would reach the daemon.
-_IN_NEW_SESSION = """
-import os, sys, _signal as signal
-os.setsid()
-signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-try:
-    os.execv(sys.argv[1], sys.argv[1:])
-except OSError as error:
-    sys.exit(f"cannot run {sys.argv[1]}: {error.strerror}")
-"""
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -75,7 +64,7 @@ class Program(ProcessProtocol):
         if self._stopping:
             await self._tree.end()
             raise ProgramEnded(f"{self._name} was stopped")
-        argv = [sys.executable, "-I", "-S", "-c", _IN_NEW_SESSION, path, *arguments]
+        argv = in_new_session([path, *arguments])
         environment = {**launch.environment, **self._tree.environment}
         try:
             process = self._reactor.spawnProcess(

@@ -1,7 +1,6 @@
 """The asyncio side of a backend that is built on a vendor's SDK."""
 
 import asyncio
-import json
 from collections.abc import Callable, Mapping
 from typing import Protocol, TypeVar
 
@@ -79,7 +78,3 @@ class HostLink:
         finally:
             question.cancel()
             self._questions.discard(question)
-
-
-def as_json(arguments: object) -> str:
-    return json.dumps(arguments, ensure_ascii=False)

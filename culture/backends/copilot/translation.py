@@ -5,7 +5,7 @@ from dataclasses import replace
 from copilot import session_events as events
 
 from culture.backends.common.failures import classify_failure
-from culture.backends.common.sdk_session import as_json
+from culture.backends.common.text import as_json
 from culture.contracts.events import (
     Outcome,
     PermissionRequest,

@@ -17,7 +17,7 @@ from twisted.internet.task import deferLater
 from zope.interface.verify import verifyObject
 
 from culture.contracts.discovery import find_backend
-from culture.contracts.events import Outcome, TurnEnd
+from culture.contracts.events import Exited, Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.contracts.settings import RunnerSettings, Tool
 from culture.harness.io.control import ControlSocket
@@ -131,6 +131,13 @@ class RunnerCase(_Base):
         self.assertEqual(await self.begin(text, *replies), TurnEnd(Outcome.COMPLETED, answer.text))
         return self.agent_requests()[-1]
 
+    async def cancel(self, turn: Deferred[TurnEnd]) -> None:
+        """Cancel a turn, which must end soon and leave the program running."""
+        await self.promptly(self.runner.cancel(), "cancel to finish")
+        end = await self.promptly(turn, "the turn to end")
+        self.assertEqual(end.outcome, Outcome.CANCELLED)
+        self.assertEqual(self.host.reported(Exited), [])
+
     def agent_requests(self) -> list[ModelRequest]:
         return [request for request in self.model.requests if request.tools]
 
@@ -138,6 +145,10 @@ class RunnerCase(_Base):
         path = self.directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+
+    def write_users(self, name: str, text: str) -> None:
+        """Like `write`, but under the user's HOME."""
+        self.write(str(self.root / "home" / name), text)
 
     def exists(self, name: str) -> bool:
         return (self.directory / name).exists()

@@ -1,8 +1,6 @@
 """Cancelling and steering."""
 
-from twisted.internet.defer import Deferred
-
-from culture.contracts.events import Decision, Exited, Outcome, Text, TurnEnd
+from culture.contracts.events import Decision, Outcome, Text, TurnEnd
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import Hang, ModelRequest, Reply, Say, Shell
 
@@ -27,13 +25,13 @@ class InterruptionContract(RunnerCase):
         hang = Hang()
         turn = self.begin("Think.", hang)
         await self.until(lambda: hang.reached, "the model to be asked")
-        await self._cancel(turn)
+        await self.cancel(turn)
         await self._check_ready_for_more()
 
     async def check_cancel_ends_a_command(self) -> None:
         turn = self.begin("Wait.", Shell("touch waiting && sleep 600"), Hang())
         await self.until(lambda: self.processes("sleep"), "the command to start")
-        await self._cancel(turn)
+        await self.cancel(turn)
         await self.until(lambda: not self.processes("sleep"), "the command to end", timeout=15)
         await self._check_ready_for_more()
 
@@ -41,7 +39,7 @@ class InterruptionContract(RunnerCase):
         self.host.decision = None
         turn = self.begin("Ask first.", Shell("touch unasked"), Hang())
         await self.until(lambda: self.host.undecided, "a permission request")
-        await self._cancel(turn)
+        await self.cancel(turn)
         await self.until(lambda: not self.host.undecided, "its withdrawal", timeout=15)
         self.host.decision = Decision(allowed=True)
         await self._check_ready_for_more()
@@ -85,15 +83,9 @@ class InterruptionContract(RunnerCase):
         await self.until(lambda: hang.reached, "the model to be asked")
         steering = self.runner.steer("This comes too late.")
         await self.pause(0.5)
-        await self._cancel(turn)
+        await self.cancel(turn)
         await self.promptly(steering, "steer to answer")
         await self._check_ready_for_more()
-
-    async def _cancel(self, turn: Deferred[TurnEnd]) -> None:
-        await self.promptly(self.runner.cancel(), "cancel to finish")
-        end = await self.promptly(turn, "the turn to end")
-        self.assertEqual(end.outcome, Outcome.CANCELLED)
-        self.assertEqual(self.host.reported(Exited), [])
 
     async def _check_ready_for_more(self) -> None:
         """No turn runs unasked, and the next one is in the same session."""

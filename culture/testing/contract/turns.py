@@ -1,7 +1,5 @@
 """Turns, commands, permissions and the host's tools."""
 
-import os
-
 from culture.contracts.events import (
     Decision,
     Outcome,
@@ -14,7 +12,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.settings import ToolReply
 from culture.testing.contract.case import TOOL, RunnerCase
-from culture.testing.model import CallTool, Say, Shell, steps, wire
+from culture.testing.model import CallTool, Hang, Say, Shell, steps, wire
 
 _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 
@@ -22,9 +20,6 @@ _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 class TurnContract(RunnerCase):
     # Whether the program says that a command exited with an error.
     tells_exit_status = True
-    # Past the minute that MCP clients allow a tool by default.
-    slow_tool_seconds = float(os.environ.get("CULTURE_TEST_SLOW_TOOL_SECONDS", 65))
-    timeout = RunnerCase.timeout + slow_tool_seconds
 
     async def test_turns_commands_and_tools(self) -> None:
         self.write(self.setup.instructions_file, "The project's word is quince.")
@@ -38,6 +33,7 @@ class TurnContract(RunnerCase):
         await self.check_a_denied_command_does_not_run()
         await self.check_a_failing_command_is_reported()
         await self.check_host_tools_need_no_permission()
+        await self.check_cancel_ends_a_wait_for_a_host_tool()
 
     async def check_settings_reach_the_model(self) -> None:
         request = await self.complete("The request's word is damson.")
@@ -106,15 +102,12 @@ class TurnContract(RunnerCase):
             [result] = self.host.reported(ToolResult)
             self.assertEqual(result.failed, reply.failed)
 
-    async def test_a_slow_host_tool_is_waited_for(self) -> None:
-        await self.start_with_tool()
+    async def check_cancel_ends_a_wait_for_a_host_tool(self) -> None:
         self.host.tool_reply = None
-        turn = self.begin("Ask.", CallTool(TOOL.name, _ARGUMENTS), Say("Heard."))
+        turn = self.begin("Ask.", CallTool(TOOL.name, _ARGUMENTS), Hang())
         await self.until(lambda: self.host.unanswered, "the tool call")
-        await self.pause(self.slow_tool_seconds)
-        self.host.unanswered.pop().callback(ToolReply("At long last."))
-        self.assertEqual(await turn, TurnEnd(Outcome.COMPLETED, "Heard."))
-        self.assertIn("At long last.", self.agent_requests()[-1].results[0])
+        await self.cancel(turn)
+        await self.complete("Are you there?")
 
     async def test_a_bare_session_has_no_tools_and_no_project(self) -> None:
         self.write(self.setup.instructions_file, "The project's word is quince.")

@@ -43,6 +43,8 @@ _SHELL_TOOLS = {
     "exec_command": "cmd",
     "run_shell_command": "command",
 }
+# Codex's newer models call their tools from JavaScript, through this one.
+_CODE_TOOL = "functions/exec"
 
 
 class ScriptedModel:
@@ -107,6 +109,8 @@ class ScriptedModel:
 
 
 def _call(request: ModelRequest, reply: Shell | CallTool) -> wire.Answer:
+    if _CODE_TOOL in request.tools:
+        return wire.Answer(reply.text, _CODE_TOOL, code=_as_code(reply))
     if isinstance(reply, CallTool):
         if tool := request.offered(reply.name):
             return wire.Answer(reply.text, tool, dict(reply.arguments))
@@ -117,6 +121,12 @@ def _call(request: ModelRequest, reply: Shell | CallTool) -> wire.Answer:
                 return wire.Answer(reply.text, tool, {key: reply.command, **described})
     # Not an error: programs also ask for titles and summaries, with no tools.
     return wire.Answer(f"No tool was offered for {reply}.")
+
+
+def _as_code(reply: Shell | CallTool) -> str:
+    if isinstance(reply, Shell):
+        reply = CallTool("exec_command", {"cmd": reply.command})
+    return f"text(await tools.{reply.name}({json.dumps(dict(reply.arguments))}))"
 
 
 def _read(http: Request, api: wire.Format) -> ModelRequest:

@@ -66,13 +66,13 @@ def _items(answer: wire.Answer) -> Iterator[Json]:
         }
     if answer.tool:
         namespace, _, name = answer.tool.rpartition("/")
+        call = {"type": "function_call", "arguments": json.dumps(answer.arguments)}
         yield {
-            "type": "function_call",
+            **({"type": "custom_tool_call", "input": answer.code} if answer.code else call),
             "id": wire.new_id("fc"),
             "call_id": wire.new_id("call"),
             "status": "completed",
             "name": name,
-            "arguments": json.dumps(answer.arguments),
             **({"namespace": namespace} if namespace else {}),
         }
 

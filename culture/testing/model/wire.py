@@ -26,6 +26,7 @@ class Answer:
     text: str
     tool: str | None = None
     arguments: Json = field(default_factory=dict)
+    code: str = ""  # In place of arguments, for a tool that takes free text.
 
 
 @dataclass(frozen=True)
