@@ -3,6 +3,7 @@
 Arguments may come from a model: a bad one raises `Refused`, and none can alter the IRC line.
 """
 
+import re
 from typing import Any
 
 from culture.client.errors import Refused
@@ -10,10 +11,13 @@ from culture.client.outgoing import checked_channel, checked_target
 from culture.client.protocol import CultureClient
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message
+from culture.protocol.names import fold
 from culture.protocol.splitting import SAFE_LINE_BYTES, as_text
 from culture.protocol.times import format_time
 
 Row = dict[str, Any]
+
+_MENTION = re.compile(r"(?<!\w)@([\w-]+)")
 
 
 def row(chat: Chat) -> Row:
@@ -37,6 +41,15 @@ async def who(client: CultureClient, channel: str) -> list[Row]:
     if not members:
         raise Refused("403", f"{channel} does not exist, is empty or is private")
     return members
+
+
+async def mentioned(client: CultureClient, target: str, text: str) -> set[str]:
+    """The folded nicks of the channel's members whom ``text`` mentions. ``@property`` is nobody."""
+    names = set(_MENTION.findall(fold(text)))
+    if not (names and target.startswith("#")):
+        return set()
+    nicks = (fold(member["nick"]) for member in await who(client, target))
+    return {nick for nick in nicks if nick in names or nick.partition("-")[2] in names}
 
 
 async def channels(client: CultureClient) -> list[Row]:

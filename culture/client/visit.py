@@ -1,6 +1,5 @@
 """The IRC tools for someone with no daemon: connect, do one thing, and leave."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -19,8 +18,6 @@ from culture.ipc.results import Result
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message
 from culture.protocol.names import fold
-
-_MENTION = re.compile(r"(?<!\w)@([\w-]+)")
 
 
 class Visit(Observer):
@@ -89,13 +86,14 @@ class Visit(Observer):
         reply: Deferred[Chat] = Deferred()
 
         def listen(chat: Chat) -> None:
-            if not reply.called and _answers(chat, asked):
+            if not reply.called and _answers(chat, asked, named):
                 reply.callback(chat)
 
         def lose(reason: str) -> None:
             if not reply.called:
                 reply.errback(Disconnected(reason))
 
+        named = await actions.mentioned(client, target, question)
         asked = await client.say(target, question)
         self._listener = listen
         client.when_closed().addCallback(lose)
@@ -105,14 +103,11 @@ class Visit(Observer):
             raise Refused("TIMEOUT", f"nobody replied within {timeout} seconds") from None
 
 
-def _answers(chat: Chat, question: Chat) -> bool:
+def _answers(chat: Chat, question: Chat, named: set[str]) -> bool:
     """In a channel, only those whom the question mentions can answer, if it mentions any."""
     sender = fold(chat.sender)
     if chat.notice or sender == fold(question.sender):
         return False
     if question.direct:
         return chat.direct and sender == fold(question.target)
-    asked = _MENTION.findall(fold(question.text))
-    return fold(chat.target) == fold(question.target) and (
-        not asked or any(sender == name or sender.endswith(f"-{name}") for name in asked)
-    )
+    return fold(chat.target) == fold(question.target) and (not named or sender in named)

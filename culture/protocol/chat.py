@@ -26,5 +26,9 @@ class Chat:
         return AGENT in self.tags
 
     @property
+    def from_person(self) -> bool:
+        return not self.from_agent and "bot" not in self.tags
+
+    @property
     def direct(self) -> bool:
         return not self.target.startswith("#")

@@ -1,7 +1,7 @@
 from twisted.trial.unittest import SynchronousTestCase
 
 from culture.protocol.message import Message
-from culture.protocol.splitting import Piece, as_text, cut, join_pieces, split_text
+from culture.protocol.splitting import Piece, as_text, cut, join_pieces, split_messages, split_text
 from tests.protocol.samples import AWKWARD, UNCARRIABLE, randoms, text
 
 
@@ -28,6 +28,22 @@ class SplittingTests(SynchronousTestCase):
 
     def test_words_are_kept_whole(self):
         self.assertEqual([each.text for each in split_text("alpha beta", 8)], ["alpha ", "beta"])
+
+    def test_messages_fit_the_limits_and_lose_only_line_breaks(self):
+        for random in randoms():
+            whole = "x" + text(random, [*AWKWARD, "\n", "word " * 30], 200)
+            max_bytes, max_lines = random.randint(301, 900), random.randint(1, 9)
+            messages = split_messages(whole, max_bytes, max_lines)
+            self.assertEqual("".join(messages).replace("\n", ""), whole.replace("\n", ""))
+            for message in messages:
+                self.assertTrue(message.strip("\n"))
+                self.assertLessEqual(len(message.encode()), max_bytes)
+                self.assertLessEqual(len(list(split_text(message))), max_lines)
+
+    def test_text_within_the_limits_is_one_message(self):
+        for random in randoms():
+            whole = "x" + text(random, [*AWKWARD, "\n"], 200)
+            self.assertEqual(split_messages(whole, 4096, 4096), [whole])
 
     def test_a_cut_is_the_longest_start_that_fits(self):
         for random in randoms():

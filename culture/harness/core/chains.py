@@ -19,7 +19,7 @@ class Chain:
     @classmethod
     def of(cls, chat: Chat) -> "Chain":
         if not chat.from_agent:
-            return cls(chat.msgid, 0, chat.account)
+            return cls(chat.msgid, 0, chat.account if chat.from_person else None)
         if match := _TAG.fullmatch(chat.tags.get(CHAIN, "")):
             return cls(match["root"], int(match["hops"]), match["account"] or None)
         return cls(chat.msgid, 1)

@@ -21,7 +21,7 @@ class Authority:
         return self._names(allowed, chat.account) or self.is_owner(chat)
 
     def is_owner(self, chat: Chat) -> bool:
-        return not chat.from_agent and self._owns(chat.account)
+        return chat.from_person and self._owns(chat.account)
 
     def ruling(self, chain: Chain | None) -> bool | None:
         """Whether an action in this chain is allowed; None when an owner must be asked."""

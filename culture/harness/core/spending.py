@@ -25,10 +25,10 @@ class Spending:
         return f"{turns}, {self.tokens:,} tokens (and {self.cached_tokens:,} cached){cost}"
 
 
-def exhausted(budget: Budget, spent: Spending) -> str | None:
-    """Why nothing more may be spent today, if that is so."""
+def exhausted(budget: Budget, spent: Spending, *, begun: bool) -> str | None:
+    """Why nothing more may be spent today, if that is so. A turn that has ``begun`` is counted."""
     for limit, used, form in (
-        (budget.turns, spent.turns, "{} turns"),
+        (None if begun else budget.turns, spent.turns, "{} turns"),
         (budget.tokens, spent.tokens, "{:,} tokens"),
         (budget.cost, spent.cost, "${:.2f}"),
     ):

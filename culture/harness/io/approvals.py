@@ -73,7 +73,7 @@ class Approvals:
         standing = [*self._standing(), _digest(approval.action)]
         self._database.remember("always", standing[-MAX_STANDING:])
         for each in list(self.open.values()):
-            if each.action == approval.action:
+            if each.action == approval.action and not each.answer.called:
                 each.answer.callback(Decision(True))
 
     def forget_standing(self) -> None:

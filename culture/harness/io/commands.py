@@ -9,7 +9,7 @@ from culture.contracts.events import Decision
 from culture.harness.core import digest
 from culture.harness.core.callers import Caller
 from culture.harness.core.prompts import steering_prompt
-from culture.harness.core.requests import OPEN, RETRIABLE, Kind, Request, State
+from culture.harness.core.requests import OPEN, RETRIABLE, USAGE_LIMIT, Kind, Request, State
 from culture.harness.io.approvals import Approval, Approvals
 from culture.harness.io.bedtime import Bedtime
 from culture.harness.io.ledger import Ledger
@@ -49,7 +49,7 @@ _TABLE = {
     "compact": _Entry("!compact: summarise my context"),
     "clear": _Entry("!clear: forget the conversation"),
     "digest": _Entry("!digest [12h]: what was done and spent"),
-    "reset": _Entry("!reset: try a failing backend again now"),
+    "reset": _Entry("!reset: try a failing or rate-limited backend again now"),
 }
 
 
@@ -125,7 +125,7 @@ class Commands:
         requests = [self._numbered(order.argument, OPEN)] if named else self._ledger.open_requests()
         requests = [each for each in requests if caller.owner or caller.wrote(each)]
         if not requests:
-            raise ControlError(f"no {'' if caller.owner else 'such '}request of yours is open")
+            raise ControlError("no request is open" if caller.owner else "no such request is yours")
         requests.sort(key=lambda each: each.state is State.QUEUED)
         chosen, reason = requests if everything else requests[:1], f"stopped by {caller.name}"
         for request in chosen:
@@ -197,6 +197,10 @@ class Commands:
 
     def do_reset(self, order: Order) -> str:
         self._program.reset()
+        held = self._ledger.next_request()
+        if held and held.reason == USAGE_LIMIT:
+            self._ledger.update(held, not_before=0, limit_hits=0)
+            return f"Trying request {held.number} again."
         return "The backend is running." if self._program.runner else "Starting the backend."
 
     def _chore(self, chore: str, order: Order) -> str:

@@ -126,9 +126,10 @@ class Dispatcher:
         )
 
     def _refuse(self, request: Request) -> bool:
+        begun = request.reason == USAGE_LIMIT
         if reason := self._looping(request.chain):
             self._outcomes.stop_chain(request, reason)
-        elif reason := exhausted(self._agent.budget, self._ledger.spent_today()):
+        elif reason := exhausted(self._agent.budget, self._ledger.spent_today(), begun=begun):
             self._outcomes.end(request, State.REFUSED, reason)
         return reason is not None
 

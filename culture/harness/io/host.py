@@ -1,7 +1,6 @@
 """Where a runner's events, permission requests and tool calls go."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
@@ -45,7 +44,7 @@ class Host:
         supervisor: Supervisor,
         changed: Pulse,
     ) -> None:
-        self._budget = replace(budget, turns=None)  # The running turn is counted already.
+        self._budget = budget
         self._desk = desk
         self._ledger = ledger
         self._approvals = approvals
@@ -84,5 +83,5 @@ class Host:
 
     def _check_budget(self, turn: Turn) -> None:
         """Only around tool calls, where the turn goes on: a finished answer is paid for."""
-        if reason := exhausted(self._budget, self._ledger.spent_today()):
+        if reason := exhausted(self._budget, self._ledger.spent_today(), begun=True):
             turn.abort(State.FAILED, reason)

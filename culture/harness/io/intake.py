@@ -65,7 +65,7 @@ class Intake:
         if text is None:
             return
         chat = replace(chat, text=text)
-        if not chat.notice and self._take_up(chat):
+        if self._take_up(chat):
             return
         if channel:
             news = not chat.notice and self._is_news(chat)
@@ -78,10 +78,12 @@ class Intake:
 
     def _take_up(self, chat: Chat) -> bool:
         """Deal with a line that is meant for this agent; say whether it was."""
+        place = chat.sender if chat.direct else chat.target
+        if chat.notice:
+            return self._authority.may_ask(chat) and self._questions.offer(chat, place, False)
         if command := self._addressing.command(chat.text, chat.direct):
             self._obey(command, chat)
             return True
-        place = chat.sender if chat.direct else chat.target
         mentioned = self._addressing.mentions_me(chat.text)
         addressed = mentioned or chat.direct
         if self._authority.may_ask(chat) and self._questions.offer(chat, place, addressed):

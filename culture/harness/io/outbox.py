@@ -36,7 +36,7 @@ class Outbox:
         self._changed = changed
         self._retry = Alarm(clock, changed)
         self._sending = False
-        self._waiters: dict[str, Deferred[str]] = {}
+        self._waiters: dict[str, list[Deferred[str]]] = {}
         changed.listen(self._flush)
 
     def __len__(self) -> int:
@@ -76,16 +76,13 @@ class Outbox:
 
     def when_stored(self, key: str) -> Deferred[str]:
         """Fires with the msgid, or fails with `Refused`. Cancelling does not recall the message."""
-
-        def forget(_: object) -> None:
-            del self._waiters[key]
-
-        self._waiters[key] = Deferred(forget)
-        return self._waiters[key]
+        waiters = self._waiters.setdefault(key, [])
+        waiters.append(Deferred(waiters.remove))
+        return waiters[-1]
 
     def settle(self, key: str, result: str | Refused) -> None:
         self._database.execute("DELETE FROM outbox WHERE key = ?", (key,))
-        if waiter := self._waiters.pop(key, None):
+        for waiter in list(self._waiters.pop(key, ())):
             if isinstance(result, Refused):
                 waiter.errback(result)
             else:
@@ -139,12 +136,8 @@ class Outbox:
         *parts, last = split_messages(
             row["text"], client.max_message_bytes, client.max_message_lines
         )
-        key, target, notice, tags = (
-            row["key"],
-            row["target"],
-            row["notice"],
-            json.loads(row["tags"]),
-        )
+        key, target, notice = row["key"], row["target"], row["notice"]
+        tags = json.loads(row["tags"])
         for index, part in enumerate(parts):
             await client.say(target, part, tags | {KEY: f"{key}.{index}"}, notice)
         return (await client.say(target, last, tags | {KEY: key}, notice)).msgid

@@ -1,19 +1,19 @@
 """Questions that the model has asked, and which later line answers each."""
 
-import re
 from dataclasses import dataclass, field
 
 from twisted.internet.defer import Deferred
 
+from culture.harness.core.requests import OPEN
 from culture.protocol.chat import Chat
-from culture.protocol.extensions import REPLY
+from culture.protocol.extensions import REPLY, STATE
 from culture.protocol.names import fold
 
 
 @dataclass(eq=False)
 class Question:
     target: str
-    text: str
+    named: set[str]  # The folded nicks that it mentions.
     asker: str | None  # Whose request the model is working on.
     msgid: str | None = None  # Known once it is stored; nothing said earlier can answer it.
     answer: Deferred[Chat] = field(default_factory=Deferred)
@@ -21,14 +21,15 @@ class Question:
     def answered_by(self, chat: Chat, place: str, addressed: bool) -> bool:
         if self.msgid is None or fold(place) != fold(self.target):
             return False
-        if self.msgid in (chat.tags.get(REPLY), chat.tags.get("+draft/reply")):
-            return True
-        if chat.from_agent:
-            return False
-        named = [fold(name) for name in re.findall(r"@([\w-]+)", self.text)]
+        replies = self.msgid in (chat.tags.get(REPLY), chat.tags.get("+draft/reply"))
+        if chat.notice:
+            # An agent's daemon, saying that the request has ended with no answer.
+            return replies and chat.tags.get(STATE) not in (None, *OPEN)
+        if replies or not chat.from_person:
+            return replies
         sender = fold(chat.sender)
-        if named:
-            return sender in named or sender.partition("-")[2] in named or chat.direct
+        if self.named:
+            return sender in self.named
         return addressed or sender == fold(self.asker or "")
 
 

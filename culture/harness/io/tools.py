@@ -71,9 +71,11 @@ class Tools:
     async def irc_ask(self, target: str, question: str, timeout: int) -> Result:
         if len(self._questions.open) >= MAX_QUESTIONS:
             raise ControlError(f"{MAX_QUESTIONS} questions are waiting for an answer already")
-        self._link.require()
         turn = self._desk.turn
-        asked = Question(target, question, turn.request.author if turn else None)
+        if target.startswith("#"):
+            self._member_of(target)
+        named = await actions.mentioned(self._link.require(), target, question)
+        asked = Question(target, named, turn.request.author if turn else None)
         place = target if target.startswith("#") else "a DM"
         self._questions.open.append(asked)
         try:

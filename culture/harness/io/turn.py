@@ -102,7 +102,9 @@ class Turn:
 
     async def wait_for(self, person: Deferred[T], what: str) -> T:
         """Wait with the time-out paused. ``person`` is cancelled if the turn ends first."""
-        if not self.waits:
+        if self._over:
+            person.cancel()
+        elif not self.waits:
             self._time_left = self._deadline.due - self._clock.seconds()
             self._deadline.cancel()
             self._set_state(State.WAITING, what)

@@ -148,7 +148,9 @@ class Worker:
         else:
             reason = end.error or end.outcome
             self._outcomes.end(request, State.FAILED, reason)
-            self._raise_alert("agent_error", f"Failed {request.origin}: {clip(reason, 500)}")
+            # A provider's error can quote the request.
+            why = "." if request.kind is Kind.DM else f": {clip(reason, 500)}"
+            self._raise_alert("agent_error", f"Failed {request.origin}{why}")
 
     def _complete(self, turn: Turn, text: str) -> None:
         request = turn.request
