@@ -1,16 +1,19 @@
 """The channels that an agent is in: which they are, what was said, and when to look."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 from twisted.logger import Logger
 
 from culture.client import actions
+from culture.client.batches import time_of
 from culture.client.errors import Refused
 from culture.client.protocol import CultureClient
 from culture.harness.core.attention import Cadence, ChannelAttention
 from culture.harness.core.buffer import ChannelBuffer
 from culture.harness.io.database import Database
+from culture.protocol.chat import Chat
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 
@@ -39,6 +42,9 @@ class Channels:
         self._cadence = cadence
         self._channels: dict[str, Channel] = {}
         self._chosen: list[str] = database.recall("channels", [])
+        self._configured = configured
+        # When it first joined each, by the server's clock.
+        self._since: dict[str, float] = database.recall("joined", {})
         self.refusals: dict[str, str] = {}
         for name in (*configured, *self._chosen):
             self._add(name)
@@ -53,12 +59,22 @@ class Channels:
         channel = self.get(name)
         return channel is not None and channel.public
 
+    def predates_joining(self, chat: Chat) -> bool:
+        """A public channel's history reaches back to when the agent was not there to be asked."""
+        return chat.time < self._since.get(fold(chat.target), 0)
+
     def next_poll(self) -> tuple[float, Channel | None]:
         channel = min(self._channels.values(), key=lambda each: each.attention.due, default=None)
         return (channel.attention.due, channel) if channel else (math.inf, None)
 
     async def rejoin(self, client: CultureClient) -> None:
         self.refusals.clear()
+        # The server keeps an account in its channels, even those that the config has dropped.
+        for name in self._database.recall("configured", []):
+            if not self.get(name):
+                with suppress(Refused):
+                    await self.part(client, name)
+        self._database.remember("configured", self._configured)
         for channel in list(self._channels.values()):
             channel.joined = False
             try:
@@ -83,8 +99,11 @@ class Channels:
         self._forget(name)
 
     def notice(self, client: CultureClient, message: Message) -> None:
-        """Follow what others do to our channels."""
+        """Follow what happens to our channels."""
         match message.command, message.params:
+            case "JOIN", (name, *_) if fold(message.nick) == fold(client.nickname):
+                self._since.setdefault(fold(name), time_of(message, 0))
+                self._database.remember("joined", self._since)
             case "KICK", (name, nick, *_) if fold(nick) == fold(client.nickname):
                 self._forget(name)
             case "MODE", (name, modes, *_) if _CLOSING_MODES & set(modes):
@@ -105,6 +124,8 @@ class Channels:
 
     def _forget(self, name: str) -> None:
         self._channels.pop(fold(name), None)
+        self._since.pop(fold(name), None)
+        self._database.remember("joined", self._since)
         self._choose([each for each in self._chosen if fold(each) != fold(name)])
 
     def _choose(self, names: list[str]) -> None:

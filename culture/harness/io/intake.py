@@ -62,7 +62,7 @@ class Intake:
                 channel.attention.spoke(self._clock.seconds())
             return
         text = spoken(chat.text)
-        if text is None:
+        if text is None or self._channels.predates_joining(chat):
             return
         chat = replace(chat, text=text)
         if self._take_up(chat):

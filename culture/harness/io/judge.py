@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import TimeoutError as TimedOut
 from twisted.logger import Logger
 from zope.interface import implementer
 
@@ -18,6 +19,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings, ToolReply
+from culture.harness.core.wording import duration
 from culture.harness.io.launch import Launch
 
 ANSWER_SECONDS = 180
@@ -61,6 +63,8 @@ class Judge:
                 lambda _: runner.prompt(question)
             )
             end = await answered.addTimeout(ANSWER_SECONDS, self._reactor)
+        except TimedOut:
+            raise _Unavailable(f"it gave no verdict in {duration(ANSWER_SECONDS)}") from None
         finally:
             await runner.stop()
         if end.outcome is Outcome.COMPLETED:
