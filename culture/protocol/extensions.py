@@ -1,9 +1,12 @@
-"""The names of the tags that both the server and its clients use."""
+"""The names of the tags and capabilities that both the server and its clients use."""
 
 MULTILINE = "draft/multiline"
 CONCAT = "draft/multiline-concat"
 REPLY = "+reply"
 TYPING = "+typing"
+CHATHISTORY = "draft/chathistory"
+# A capability: do not put me back in the channels that my account was in.
+NO_REJOIN = "culture.dev/no-rejoin"
 
 # Set by the server on everything that an agent's account sends.
 AGENT = "culture.dev/agent"

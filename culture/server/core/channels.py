@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from culture.protocol import numerics as n
 from culture.protocol.names import fold
 from culture.server.core.events import Event
 from culture.server.core.masks import covers
 from culture.server.core.members import Member
+from culture.server.core.replies import Refusal
 
 LIST_MODES = "beI"
 FLAG_MODES = "imnst"
@@ -122,6 +124,10 @@ class Channel:
     def is_run_by(self, member: Member) -> bool:
         seat = self.members.get(member)
         return member.is_operator or (seat is not None and "o" in seat.status)
+
+    def require_operator(self, member: Member) -> None:
+        if not self.is_run_by(member):
+            raise Refusal(n.ERR_CHANOPRIVSNEEDED, self.name)
 
     def is_visible_to(self, member: Member) -> bool:
         return "s" not in self.settings.modes or member in self.members

@@ -48,6 +48,10 @@ class Event:
             return fold(self.target)
         return direct_place(self.author, self.recipient)
 
+    def other_party(self, identity: str) -> str:
+        """What the conversation is called by one who is in it: the channel, or the other's nick."""
+        return self.nick if self.recipient == identity else self.target
+
     @property
     def multiline(self) -> bool:
         return self.text is not None and ("\n" in self.text or "joins" in self.data)

@@ -54,6 +54,15 @@ def deliver(run: Sequence[Post], audience: Iterable[Member]) -> None:
             _deliver_to_sender(session, run, own, indexes)
 
 
+def show_to(event: Event, members: Iterable[Member], needing: str | None = None) -> None:
+    """For those beyond an event's usual audience, if they have the capability ``needing``."""
+    encoded = _Encodings([Post(event)])
+    for member in members:
+        for session in member.sessions:
+            if (needing is None or needing in session.caps) and encoded[session.caps][1]:
+                session.link.write(encoded[session.caps][1])
+
+
 class _Encodings(dict[frozenset[str], tuple[list[bytes], bytes]]):
     def __init__(self, run: Sequence[Post]) -> None:
         self._run = run

@@ -1,6 +1,6 @@
 """How a part of the server adds verbs and capabilities, and hears about sessions."""
 
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -52,8 +52,15 @@ class Feature:
     capabilities: Mapping[str, str] = MappingProxyType({})
     isupport: Mapping[str, object] = MappingProxyType({})
 
+    def start(self) -> None:
+        """The server is about to take connections."""
+
+    def stop(self) -> Awaitable[object] | None:
+        """Every session has ended, and the store is about to close."""
+        return None
+
     def welcomed(self, reply: Reply) -> None:
-        """A session has registered and been sent the MOTD."""
+        """A session has registered. Features hear of it in the order in which they were added."""
 
     async def catch_up(self, reply: Reply) -> None:
         """After every `welcomed`, and before the session's next command."""

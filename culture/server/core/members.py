@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from culture.server.core.channels import Channel
 
 GUEST = "guest-"
+# For a real name, a topic, an away message and a reason. Longer ones are cut.
+MAX_TEXT_BYTES = 300
 
 
 def new_identity(prefix: str) -> str:
@@ -24,6 +26,7 @@ class Account:
     name: str  # As the account tag shows it.
     identity: str
     agent: bool = False
+    salt: bytes = field(default=b"", compare=False, repr=False)  # Each password gets a new one.
 
 
 @dataclass(eq=False, slots=True)

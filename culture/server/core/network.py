@@ -1,5 +1,6 @@
 """The members and channels. Events change them, and nothing else does."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from culture.protocol import numerics as n
@@ -27,6 +28,9 @@ class Network:
         self.channels = {fold(settings.name): Channel(settings) for settings in channels}
         self.members: dict[str, Member] = {}  # By identity.
         self._by_nick: dict[str, Member] = {}
+        # Members on each server, and with each user mode. Every login is told these.
+        self.census: Counter[str] = Counter()
+        self.with_mode: Counter[str] = Counter()
 
     def member_named(self, nick: str) -> Member | None:
         return self._by_nick.get(fold(nick))
@@ -78,8 +82,9 @@ class Network:
         user, _, host = event.source.partition("!")[2].partition("@")
         member = Member(event.author, event.nick, user, host, event.text or "", event.origin)
         member.signed_on = member.spoke_at = event.time
-        _log_in(member, event)
+        self._log_in(member, event)
         self.members[member.identity] = self._by_nick[fold(member.nick)] = member
+        self.census[member.server] += 1
 
     def _change_member(self, member: Member, event: Event) -> None:
         match event.kind:
@@ -92,20 +97,33 @@ class Network:
             case "ACCOUNT":
                 del self.members[member.identity]
                 member.identity = event.data["identity"]
-                _log_in(member, event)
+                self._log_in(member, event)
                 self.members[member.identity] = member
             case "AWAY":
                 member.away = event.text
             case "SETNAME":
                 member.real_name = event.text or ""
             case "UMODE":
-                member.modes = event.data["modes"]
+                self._set_modes(member, event.data["modes"])
             case "INVITE":
                 self._invite(event)
             case "QUIT":
                 for channel in list(member.channels.values()):
                     self._unseat(member, channel)
                 del self.members[member.identity], self._by_nick[fold(member.nick)]
+                self.census[member.server] -= 1
+                self.with_mode.subtract(member.modes)
+
+    def _log_in(self, member: Member, event: Event) -> None:
+        member.account = event.data.get("account")
+        member.agent = event.data.get("agent", False)
+        if member.agent:
+            self._set_modes(member, "".join(sorted({*member.modes, "A", "B"})))
+
+    def _set_modes(self, member: Member, modes: str) -> None:
+        self.with_mode.subtract(member.modes)
+        self.with_mode.update(modes)
+        member.modes = modes
 
     def _invite(self, event: Event) -> None:
         guest = self.members.get(event.data["identity"])
@@ -138,10 +156,3 @@ class Network:
         del channel.members[member], member.channels[channel.key]
         if not channel.members and channel.settings.blank:
             del self.channels[channel.key]
-
-
-def _log_in(member: Member, event: Event) -> None:
-    member.account = event.data.get("account")
-    member.agent = event.data.get("agent", False)
-    if member.agent:
-        member.modes = "".join(sorted({*member.modes, "A", "B"}))

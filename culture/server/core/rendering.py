@@ -23,7 +23,7 @@ _MAX_TAGGED_LINES = 100
 
 
 def render(event: Event, caps: frozenset[str]) -> list[Message]:
-    if event.kind in _NEEDS and _NEEDS[event.kind] not in caps:
+    if event.kind == "REDACTED" or (event.kind in _NEEDS and _NEEDS[event.kind] not in caps):
         return []
     tags = _tags(event, caps)
     if event.multiline:
@@ -56,7 +56,9 @@ def batch(opening: Message, messages: Iterable[Message]) -> list[Message]:
 
 
 def _tags(event: Event, caps: frozenset[str]) -> dict[str, str]:
-    tags = {}
+    tags: dict[str, str] = {}
+    if not event.msgid:  # A reminder of how things stand, not something that happened.
+        return tags
     if "server-time" in caps:
         tags["time"] = format_time(event.time)
     if "message-tags" in caps:

@@ -8,6 +8,7 @@ from itertools import count
 from culture.protocol.message import Message, is_word
 from culture.protocol.numerics import Numeric
 from culture.protocol.splitting import cut
+from culture.protocol.times import format_time
 from culture.server.core.events import Event
 from culture.server.core.members import Member, Session
 from culture.server.core.rendering import batch, encode, render
@@ -31,10 +32,10 @@ class Fail(Refusal):
     """Raised by a handler to answer with a standard reply."""
 
     def __init__(self, command: str, code: str, *context: str, text: str) -> None:
-        self.params, self.text = (command, code, *context), text
+        super().__init__(Numeric("FAIL"), command, code, *context, text=text)
 
     def send(self, reply: "Reply") -> None:
-        reply.line("FAIL", *self.params, text=self.text)
+        reply.line(self.numeric.code, *self.params, text=self.text)
 
 
 class Reply:
@@ -87,6 +88,11 @@ class Reply:
         text = cut(text, self.room(command, *words))
         return Message(command, (*words, text), source=self.server, trailing=True)
 
+    def timed(self, message: Message, seconds: float) -> Message:
+        if "server-time" not in self.session.caps:
+            return message
+        return replace(message, tags={"time": format_time(seconds)})
+
     def room(self, *words: str) -> int:
         """The bytes left for text in a line that starts with ``words``."""
         return max(0, _LINE_BYTES - len(f":{self.server} {' '.join(words)} :".encode()))
@@ -109,6 +115,10 @@ class Reply:
         if "batch" in self.session.caps:
             messages = batch(self._opening(kind, *params), messages)
         self.send(messages)
+
+    def replay(self, target: str, events: Iterable[Event]) -> None:
+        lines = [line for event in events for line in render(event, self.session.caps)]
+        self.batch("chathistory", target, messages=lines)
 
     @contextmanager
     def refusals(self) -> Iterator[None]:

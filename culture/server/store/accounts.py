@@ -12,7 +12,7 @@ from culture.server.store.database import Database
 from culture.server.store.passwords import Verifier
 from culture.server.store.records import SERVER, Records, forget
 
-_SELECT = "SELECT name, identity, agent FROM accounts"
+_SELECT = "SELECT name, identity, agent, salt FROM accounts"
 
 
 class AccountError(ValueError):
@@ -32,8 +32,9 @@ class Accounts:
         spellings = self._naming.short(name), self._naming.full(name)
         return next(iter(self._select("WHERE name IN (?, ?)", *spellings)), None)
 
-    def exists(self, identity: str) -> bool:
-        return bool(self._select("WHERE identity = ?", identity))
+    def is_current(self, account: Account) -> bool:
+        """Whether it still exists, with the password that it had when it was read."""
+        return bool(self._select("WHERE identity = ? AND salt = ?", account.identity, account.salt))
 
     def verifier(self, account: Account) -> Verifier | None:
         rows = self._database.query(
@@ -43,7 +44,7 @@ class Accounts:
         return Verifier(*rows[0]) if rows else None
 
     def add(self, name: str, verifier: Verifier, *, agent: bool = False) -> Account:
-        account = Account(self._naming.full(name), new_identity("account-"), agent)
+        account = Account(self._naming.full(name), new_identity("account-"), agent, verifier.salt)
         with self._database.transaction():
             self.check_free(name)
             # Without the prefix, so that the account outlives a change of the server's name.
@@ -72,10 +73,12 @@ class Accounts:
             self._database.write("DELETE FROM accounts WHERE identity = ?", (account.identity,))
             forget(self._database, account.identity)
 
-    def _select(self, clause: str, *arguments: str) -> list[Account]:
+    def _select(self, clause: str, *arguments: object) -> list[Account]:
         return [
-            Account(self._naming.full(name), identity, bool(agent))
-            for name, identity, agent in self._database.query(f"{_SELECT} {clause}", *arguments)
+            Account(self._naming.full(name), identity, bool(agent), salt)
+            for name, identity, agent, salt in self._database.query(
+                f"{_SELECT} {clause}", *arguments
+            )
         ]
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from culture.protocol import numerics as n
+from culture.server.core.channels import Channel
 from culture.server.core.members import Member
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
@@ -26,17 +27,25 @@ class Directory:
         """The server's prefix may be left out."""
         member = self._network.member_named(nick)
         member = member or self._network.member_named(self._naming.full(nick))
-        if member is None or member.account is None:
-            # A guest who was there first does not get the messages of an account made since.
-            if account := self._accounts.find(member.nick if member else nick):
-                member = self._network.members.get(account.identity)
-                return Party(member.nick if member else account.name, account.identity, member)
+        # A guest who was there first does not get the messages of an account made since.
+        unclaimed = member is None or member.account is None
+        if unclaimed and (account := self._accounts.find(member.nick if member else nick)):
+            member = self._network.members.get(account.identity)
+            return Party(member.nick if member else account.name, account.identity, member)
         return Party(member.nick, member.identity, member) if member else None
 
     def party(self, nick: str) -> Party:
         party = self.find(nick)
         if party is None:
             raise Refusal(n.ERR_NOSUCHNICK, nick)
+        return party
+
+    def seated(self, nick: str, channel: Channel) -> Party:
+        """Someone who is in ``channel``, or has a seat there while offline."""
+        member = self._network.member_named(nick)
+        party = Party(member.nick, member.identity, member) if member else self.party(nick)
+        if party.member not in channel.members and party.identity not in channel.settings.regulars:
+            raise Refusal(n.ERR_USERNOTINCHANNEL, party.nick, channel.name)
         return party
 
     def online(self, nick: str) -> Member | None:

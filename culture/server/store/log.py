@@ -38,6 +38,7 @@ class EventLog:
         self._origin = origin
         self._projections: defaultdict[str, list[Listener]] = defaultdict(list)
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
+        self._anticipators: defaultdict[str, list[Listener]] = defaultdict(list)
         self._waiting: list[Post] = []
         self._end_of_turn: IDelayedCall | None = None
         self._owed: deque[Event] = deque(maxlen=_MAX_OWED)
@@ -59,6 +60,11 @@ class EventLog:
         """Call ``listener`` with each event, once it is delivered and applied."""
         for kind in kinds:
             self._listeners[kind].append(listener)
+
+    def anticipate(self, kinds: Iterable[str], listener: Listener) -> None:
+        """Like `listen`, but while the network is still as it was before the event."""
+        for kind in kinds:
+            self._anticipators[kind].append(listener)
 
     def post(self, event: Event, cause: Reply | None = None) -> None:
         """Commit a message with the others of this reactor turn. A fault is told to ``cause``."""
@@ -172,7 +178,12 @@ class EventLog:
     def _publish_run(self, run: list[Post]) -> None:
         deliver(run, self._network.audience(run[0].event))
         for event, _ in run:
+            _tell(self._anticipators[event.kind], event)
             self._network.apply(event)
-            for listener in self._listeners[event.kind]:
-                with _log.failuresHandled("In a listener to {kind}", kind=event.kind):
-                    listener(event)
+            _tell(self._listeners[event.kind], event)
+
+
+def _tell(listeners: list[Listener], event: Event) -> None:
+    for listener in listeners:
+        with _log.failuresHandled("In a listener to {kind}", kind=event.kind):
+            listener(event)

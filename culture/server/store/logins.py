@@ -9,7 +9,7 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
 from culture.config.home import Home
-from culture.protocol.names import fold
+from culture.protocol.names import MAX_NICK_LENGTH, fold
 from culture.server.core.allowance import Allowance
 from culture.server.core.members import Account, Session
 from culture.server.core.naming import Naming
@@ -33,23 +33,22 @@ class Throttle:
         self._clock = clock
         self._failures: OrderedDict[tuple[str, str], Allowance] = OrderedDict()
 
-    @contextmanager
-    def attempt(self, session: Session, name: str) -> Iterator[None]:
-        """Refuse at once after too many failures, and count a `LoginFailed` as one more."""
-        # All of this machine shares loopback, and one wrong password must not lock it all out.
-        key = (session.host, fold(name) if session.loopback else "")
-        now = self._clock.seconds()
-        if key in self._failures and self._failures[key].wait(now):
+    def check(self, session: Session, name: str) -> None:
+        """Raises `LoginFailed` after too many failures."""
+        failures = self._failures.get(_key(session, name))
+        if failures is not None and failures.wait(self._clock.seconds()):
             raise LoginFailed("Too many failed logins; try again later")
-        try:
-            yield
-        except LoginFailed:
-            _log.warn("Failed login from {host}", host=session.host)
-            fresh = Allowance(FAILURES_ALLOWED, 1 / SECONDS_PER_FAILURE, now)
-            self._failures.setdefault(key, fresh).spend()
-            if len(self._failures) > _MAX_WATCHED:
-                self._failures.popitem(last=False)
-            raise
+
+    def count(self, session: Session, name: str) -> None:
+        fresh = Allowance(FAILURES_ALLOWED, 1 / SECONDS_PER_FAILURE, self._clock.seconds())
+        self._failures.setdefault(_key(session, name), fresh).spend()
+        if len(self._failures) > _MAX_WATCHED:
+            self._failures.popitem(last=False)
+
+
+def _key(session: Session, name: str) -> tuple[str, str]:
+    # All of this machine shares loopback, and one wrong password must not lock it all out.
+    return session.host, fold(name)[:MAX_NICK_LENGTH] if session.loopback else ""
 
 
 class Logins:
@@ -68,13 +67,20 @@ class Logins:
         """Whether an account has this nick, or an agent of this home is going to."""
         return self._accounts.find(nick) is not None or self._enrolled_password(nick) is not None
 
+    def owns(self, account: Account | None, nick: str) -> bool:
+        return account is not None and self._accounts.find(nick) == account
+
+    def refuse_guessers(self, session: Session, name: str) -> None:
+        """Raises `LoginFailed` while the throttle holds."""
+        self._throttle.check(session, self._naming.full(name))
+
     async def look_up(self, name: str) -> tuple[Account, Verifier] | None:
         """The account, made or refreshed first if an agent of this home has asked for that."""
         password = self._enrolled_password(name)
         found = self._find(name)
         if password is None or (found and not found[0].agent):
             return found
-        if found and await self._workers.run(found[1].accepts, password):
+        if found and await self._accepts(found[1], password):
             return self._find(name)
         try:
             verifier = await self._workers.run(Verifier.of, password, FEWEST_ITERATIONS)
@@ -96,10 +102,17 @@ class Logins:
                 raise LoginFailed
             with self.attempt(session, name):
                 found = await self.look_up(name)
-                if found is None or not await self._workers.run(found[1].accepts, password):
+                if found is None or not await self._accepts(found[1], password):
                     raise LoginFailed
                 self.confirm(*found)
         return found[0]
+
+    async def sign_up(self, session: Session, name: str, password: str) -> Account:
+        """New accounts are throttled as failures are."""
+        async with self._hashing:
+            self._throttle.check(session, "")
+            self._throttle.count(session, "")
+            return self._accounts.add(name, await self._workers.run(Verifier.of, password))
 
     def confirm(self, account: Account, verifier: Verifier) -> None:
         """Refuse a login whose password was changed while it was being checked."""
@@ -108,8 +121,17 @@ class Logins:
 
     @contextmanager
     def attempt(self, session: Session, name: str) -> Iterator[None]:
-        with self._throttle.attempt(session, self._naming.full(name)):
+        """Refuse at once after too many failures, and count a `LoginFailed` as one more."""
+        self.refuse_guessers(session, name)
+        try:
             yield
+        except LoginFailed:
+            _log.warn("Failed login from {host}", host=session.host)
+            self._throttle.count(session, self._naming.full(name))
+            raise
+
+    async def _accepts(self, verifier: Verifier, password: str) -> bool:
+        return await self._workers.run(verifier.accepts, password)
 
     def _find(self, name: str) -> tuple[Account, Verifier] | None:
         account = self._accounts.find(name)

@@ -28,11 +28,14 @@ def direct(member: Member) -> list[Scope]:
     ]
 
 
+def everything(member: Member) -> list[Scope]:
+    return [in_channel(member, channel) for channel in member.channels.values()] + direct(member)
+
+
 def named(member: Member, target: str, directory: Directory) -> list[Scope] | None:
     """What ``target`` means to this member: None if it is a channel that they are not in."""
     if target == "*":
-        channels = [in_channel(member, channel) for channel in member.channels.values()]
-        return channels + direct(member)
+        return everything(member)
     if target.startswith("#"):
         channel = member.channels.get(fold(target))
         return [in_channel(member, channel)] if channel else None

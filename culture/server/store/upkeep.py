@@ -3,6 +3,7 @@
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 
+from culture.server.core.features import Feature
 from culture.server.store import rows
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
@@ -14,7 +15,7 @@ _STEP_EVENTS = 200
 _log = Logger()
 
 
-class Upkeep:
+class Upkeep(Feature):
     def __init__(
         self, clock: IReactorTime, database: Database, log: EventLog, retention_days: float
     ) -> None:

@@ -1,0 +1,1 @@
+"""What a member does, checked and logged in one way whoever asks for it."""

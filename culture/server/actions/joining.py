@@ -1,0 +1,110 @@
+"""Letting a member into a channel."""
+
+from typing import Any
+
+from culture.config.server import Limits
+from culture.protocol import numerics as n
+from culture.protocol.names import is_channel
+from culture.server.core.channels import Channel
+from culture.server.core.events import Event
+from culture.server.core.features import CommandTable
+from culture.server.core.members import Member
+from culture.server.core.network import Network
+from culture.server.core.replies import Refusal, Reply
+from culture.server.core.secrets import same_secret
+from culture.server.core.showing import show_names, show_topic
+from culture.server.store.log import EventLog
+
+
+class Usher:
+    def __init__(
+        self, server: str, network: Network, log: EventLog, table: CommandTable, limits: Limits
+    ) -> None:
+        self._server = server
+        self._network = network
+        self._log = log
+        self._table = table
+        self._limits = limits
+
+    def join(self, member: Member, name: str, key: str = "", cause: Reply | None = None) -> None:
+        """Raises `Refusal` or `StorageFault`. To one who is in the channel, it does nothing."""
+        if not is_channel(name):
+            raise Refusal(n.ERR_BADCHANMASK if name.startswith("#") else n.ERR_NOSUCHCHANNEL, name)
+        channel = self._network.channel_named(name)
+        if channel is not None and member in channel.members:
+            return
+        if len(member.channels) >= self._limits.channels_per_member:
+            raise Refusal(n.ERR_TOOMANYCHANNELS, name)
+        if channel is None and len(self._network.channels) >= self._limits.channels:
+            raise Refusal(n.ERR_TOOMANYCHANNELS, name, text="This server has too many channels")
+        if channel is not None and member.account and _is_abandoned(channel):
+            self._enter(member, _join(member, channel.name, None, takeover=True), cause)
+        else:
+            if channel is not None:
+                _check_entry(member, channel, key)
+            self.seat(member, name, cause)
+
+    def seat(self, member: Member, name: str, cause: Reply | None = None) -> None:
+        """Put a member in, with no questions asked."""
+        channel = self._network.channel_named(name)
+        self._enter(member, _join(member, channel.name if channel else name, channel), cause)
+
+    def show(self, reply: Reply, channel: Channel, join: Event | None = None) -> None:
+        """Tell a session that it is in ``channel``."""
+        reply.show(join or _join(reply.member, channel.name, channel))
+        if channel.settings.topic:
+            show_topic(reply, channel)
+        for feature in self._table:
+            feature.joined(reply, channel)
+        show_names(reply, channel)
+
+    def _enter(self, member: Member, join: Event, cause: Reply | None) -> None:
+        self._log.commit(join)
+        if channel := self._network.channel_named(join.target):
+            for session in member.sessions:
+                reply = cause.to(session) if cause else Reply(self._server, session)
+                self.show(reply, channel, join)
+
+
+def _join(member: Member, name: str, channel: Channel | None, **data: Any) -> Event:
+    status = _status(member, channel)
+    return member.event("JOIN", name, real_name=member.real_name, status=status, **data)
+
+
+def _status(member: Member, channel: Channel | None) -> str:
+    """A channel that nobody runs goes to the first person, so that no agent comes to run one."""
+    if channel is not None and (seat := channel.settings.regulars.get(member.identity)):
+        return seat.status
+    if member.agent or not member.sessions:
+        return ""
+    if channel is None:
+        return "o"
+    seats = [*channel.members.values(), *channel.settings.regulars.values()]
+    people = [other for other in channel.members if "B" not in other.modes]
+    if people or any("o" in seat.status for seat in seats):
+        return ""
+    return "o" if member.account or not channel.settings.regulars else ""
+
+
+def _is_abandoned(channel: Channel) -> bool:
+    """Invite-only, with nobody left who could ever invite."""
+    settings = channel.settings
+    return "i" in settings.modes and not (
+        channel.members or settings.regulars or settings.lists.get("I")
+    )
+
+
+def _check_entry(member: Member, channel: Channel, key: str) -> None:
+    settings, modes = channel.settings, channel.settings.modes
+    if channel in member.invitations:
+        return
+    if settings.bans(member):
+        raise Refusal(n.ERR_BANNEDFROMCHAN, channel.name)
+    if member.identity in settings.regulars:
+        return
+    if "i" in modes and not settings.lists_member("I", member):
+        raise Refusal(n.ERR_INVITEONLYCHAN, channel.name)
+    if "k" in modes and not same_secret(key, modes["k"]):
+        raise Refusal(n.ERR_BADCHANNELKEY, channel.name)
+    if "l" in modes and len(channel.members) >= int(modes["l"]):
+        raise Refusal(n.ERR_CHANNELISFULL, channel.name)

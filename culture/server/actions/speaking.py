@@ -1,0 +1,75 @@
+"""Sending a message to a channel or a member."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from culture.protocol import numerics as n
+from culture.protocol.extensions import KEY, REPLY, TYPING
+from culture.server.core.events import Event
+from culture.server.core.members import Member
+from culture.server.core.network import Network
+from culture.server.core.replies import Refusal, Reply
+from culture.server.store import rows
+from culture.server.store.directory import Directory
+from culture.server.store.log import EventLog
+
+_PASSING_TAGS = frozenset((TYPING, "+draft/typing", REPLY, "+draft/reply"))
+
+
+class Speech:
+    def __init__(self, network: Network, directory: Directory, log: EventLog) -> None:
+        self._network = network
+        self._directory = directory
+        self._log = log
+
+    def compose(
+        self,
+        member: Member,
+        kind: str,
+        target: str,
+        text: str | None,
+        tags: Mapping[str, str] | None = None,
+        **data: Any,
+    ) -> Event:
+        """The event, if ``member`` may speak there. Raises `Refusal`."""
+        if not target.startswith("#"):
+            party = self._directory.party(target)
+            return member.event(kind, party.nick, text, tags=tags, recipient=party.identity, **data)
+        channel = self._network.channel_named(target)
+        if channel is None:
+            raise Refusal(n.ERR_NOSUCHCHANNEL, target)
+        if not channel.lets_speak(member):
+            raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
+        return member.event(kind, channel.name, text, tags=tags, **data)
+
+    def send(self, event: Event, reply: Reply) -> None:
+        if event.kind == "TAGMSG" and _PASSING_TAGS.issuperset(client_tags(event.tags)):
+            self._log.relay(event, reply)
+        elif KEY in event.tags and (earlier := self._sent_before(event)):
+            if "echo-message" in reply.session.caps:
+                reply.show(earlier)
+        else:
+            self._log.post(event, reply)
+        if event.recipient is not None and event.kind == "PRIVMSG":
+            self._warn_if_away(event.recipient, reply)
+
+    def _sent_before(self, event: Event) -> Event | None:
+        self._log.flush()
+        key = rows.key_of(event)
+        return self._log.find_keyed(event.author, key) if key else None
+
+    def _warn_if_away(self, identity: str, reply: Reply) -> None:
+        recipient = self._network.members.get(identity)
+        if recipient is not None and recipient.away is not None:
+            self._log.flush()
+            reply.numeric(n.RPL_AWAY, recipient.nick, text=recipient.away)
+
+
+def client_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """The tags that a client may set for others to see."""
+    return {name: value for name, value in tags.items() if name[0] == "+"}
+
+
+def text_room(event: Event, line_bytes: int) -> int:
+    """The bytes of text that fit in one line, once the server has put the source before it."""
+    return line_bytes - len(f":{event.source} {event.kind} {event.target} :\r\n".encode())

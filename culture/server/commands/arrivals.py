@@ -1,0 +1,98 @@
+"""A session's place on the network: an account's several clients are one member."""
+
+from types import MappingProxyType
+
+from culture.protocol.extensions import NO_REJOIN
+from culture.server.actions.joining import Usher
+from culture.server.core.events import Event
+from culture.server.core.features import CommandTable, Feature
+from culture.server.core.members import GUEST, Account, Member, Session, new_identity
+from culture.server.core.network import Network
+from culture.server.core.replies import Reply
+from culture.server.store.database import StorageFault
+from culture.server.store.log import EventLog, unavailable
+
+
+class Arrivals(Feature):
+    capabilities = MappingProxyType({NO_REJOIN: "", "account-notify": ""})
+
+    def __init__(self, network: Network, log: EventLog, table: CommandTable, usher: Usher) -> None:
+        self._network = network
+        self._log = log
+        self._table = table
+        self._usher = usher
+
+    async def admit(self, reply: Reply, nick: str, user: str, real_name: str) -> None:
+        session, account = reply.session, reply.session.account
+        member = self._returning(account) if account else None
+        if member is None:
+            identity = account.identity if account else new_identity(GUEST)
+            source = f"{account.name if account else nick}!{user}@{session.host}"
+            data = _login_data(account) if account else {}
+            self._log.announce(Event("CONNECT", source, identity, text=real_name, data=data))
+            member = self._network.members[identity]
+        member.sessions.append(session)
+        session.member = member
+        for feature in self._table:
+            feature.welcomed(reply)
+        for channel in member.channels.values():
+            self._usher.show(reply, channel)
+        if account is not None and NO_REJOIN not in session.caps:
+            self._rejoin(reply, member)
+        for feature in self._table:
+            if not session.closed:
+                await feature.catch_up(reply)
+
+    def can_become(self, account: Account) -> bool:
+        """A guest who is already on the network cannot be merged with another member."""
+        return account.identity not in self._network.members
+
+    def log_in(self, reply: Reply, account: Account) -> None:
+        session, member = reply.session, reply.session.member
+        if member is not None:
+            data = {"identity": account.identity, **_login_data(account)}
+            event = Event("ACCOUNT", member.source, member.identity, account.name, data=data)
+            self._log.commit(event, reply)
+            if member.nick != account.name and self._evict(account, unless=member):
+                self._log.announce(member.event("NICK", account.name), reply)
+        session.account = account
+
+    def ended(self, session: Session, reason: str) -> None:
+        if (member := session.member) is None:
+            return
+        self._log.flush()
+        member.sessions.remove(session)
+        if not member.sessions:
+            self._log.announce(member.event("QUIT", text=reason))
+
+    def _returning(self, account: Account) -> Member | None:
+        """The account's member, if it is online and is to stay so."""
+        if member := self._network.members.get(account.identity):
+            for other in list(member.sessions):
+                if account.agent:  # Two daemons would both answer every request.
+                    other.link.close("Replaced by a new login")
+                else:
+                    other.link.probe()
+        if account.identity not in self._network.members:
+            self._evict(account)
+        return self._network.members.get(account.identity)
+
+    def _evict(self, account: Account, unless: Member | None = None) -> bool:
+        """Free the account's nick of one who had it before the account was made."""
+        holder = self._network.member_named(account.name)
+        for session in list(holder.sessions) if holder and holder is not unless else ():
+            session.link.close("This nick now belongs to an account")
+        return self._network.member_named(account.name) in (None, unless)
+
+    def _rejoin(self, reply: Reply, member: Member) -> None:
+        try:
+            for channel in list(self._network.channels.values()):
+                if member.identity in channel.settings.regulars:
+                    with reply.refusals():
+                        self._usher.join(member, channel.name, cause=reply)
+        except StorageFault as fault:
+            unavailable("JOIN", fault).send(reply)
+
+
+def _login_data(account: Account) -> dict[str, object]:
+    return {"account": account.name, "agent": account.agent}

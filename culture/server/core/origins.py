@@ -1,0 +1,43 @@
+"""Which web pages may use the HTTP listener."""
+
+from collections.abc import Container
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from culture.config.server import ServerConfig
+
+_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
+
+
+class Origins:
+    def __init__(self, config: ServerConfig) -> None:
+        self._allowed = {origin.lower().rstrip("/") for origin in config.allowed_origins}
+        names = ("localhost", config.host, config.http_host, config.hostname)
+        self._names = {name.lower() for name in names if name}
+        self._names.update(_host_name(origin) for origin in self._allowed)
+
+    def is_own(self, host: str) -> bool:
+        """Whether a Host header names this server. Any site can point its name at our address."""
+        name = _host_name(f"//{host}")
+        try:
+            ip_address(name)
+        except ValueError:
+            return bool(name) and name in self._names
+        return True
+
+    def allow(self, origin: str | None, host: str) -> bool:
+        """A browser always sends an origin; other programs need not."""
+        if origin is None or origin.lower() in self._allowed:
+            return True
+        return origin.lower().partition("://")[2] == host.lower() and self.is_own(host)
+
+
+def is_proxied(header_names: Container[str]) -> bool:
+    return any(name in header_names for name in _PROXY_HEADERS)
+
+
+def _host_name(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""

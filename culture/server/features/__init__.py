@@ -1,0 +1,1 @@
+"""Parts that add verbs and follow the log. None knows of another."""

@@ -1,0 +1,65 @@
+"""PRESENCE: what each agent is doing, as its daemon reports it."""
+
+import json
+from typing import Any
+
+from culture.protocol.message import Message
+from culture.protocol.splitting import as_text
+from culture.server.core.events import Event
+from culture.server.core.features import Feature, verb
+from culture.server.core.members import Member
+from culture.server.core.network import Network
+from culture.server.core.replies import Fail, Reply
+from culture.server.store.log import EventLog
+
+STATES = ("idle", "listening", "thinking", "working", "draining", "offline")
+
+
+class Presence(Feature):
+    def __init__(self, network: Network, log: EventLog) -> None:
+        self._network = network
+        self._log = log
+        self._reports: dict[Member, dict[str, Any]] = {}
+        log.listen(["PRESENCE"], self._keep)
+        log.anticipate(["QUIT"], self._forget)
+
+    @verb("PRESENCE LIST | :<json>", "List what the agents are doing, or report it.", needs=1)
+    def presence(self, message: Message, reply: Reply) -> None:
+        if message.params[0].upper() != "LIST":
+            report = _read(message.params[0])
+            if report != self._reports.get(reply.member):
+                self._log.commit(reply.member.event("PRESENCE", report=report))
+            return
+        for member, report in self._reports.items():
+            entry = {**report, "nick": member.nick, "server": member.server}
+            reply.line("PRESENCELIST", text=_fitted(entry, reply.room("PRESENCELIST")))
+        reply.line("PRESENCEEND", text="End of presence list")
+
+    def _keep(self, event: Event) -> None:
+        if member := self._network.members.get(event.author):
+            self._reports[member] = event.data["report"]
+
+    def _forget(self, event: Event) -> None:
+        if member := self._network.members.get(event.author):
+            self._reports.pop(member, None)
+
+
+def _read(text: str) -> dict[str, Any]:
+    try:
+        report = json.loads(text, parse_constant=int)
+    except (ValueError, RecursionError):
+        report = None
+    if not isinstance(report, dict) or report.get("state") not in STATES:
+        why = f"Expected a JSON object whose state is one of {', '.join(STATES)}"
+        raise Fail("PRESENCE", "INVALID_PARAMS", text=why)
+    return report
+
+
+def _fitted(entry: dict[str, Any], room: int) -> str:
+    """JSON that fits one line. The longest of the report's own values go first."""
+    while True:
+        text = as_text(json.dumps(entry, ensure_ascii=False, separators=(",", ":")))
+        optional = entry.keys() - {"nick", "server", "state"}
+        if len(text.encode()) <= room or not optional:
+            return text
+        del entry[max(optional, key=lambda key: len(f"{key}{entry[key]}"))]

@@ -1,0 +1,57 @@
+"""MARKREAD: how far a member has read, shared between their clients."""
+
+from types import MappingProxyType
+
+from culture.protocol.message import Message
+from culture.protocol.names import fold, is_channel, is_nick
+from culture.protocol.times import format_time, parse_time
+from culture.server.core.channels import Channel
+from culture.server.core.features import Feature, verb
+from culture.server.core.replies import Fail, Reply
+from culture.server.store.database import Database
+from culture.server.store.records import Records
+
+MAX_MARKERS = 2000
+_CAP = "draft/read-marker"
+
+
+class ReadMarkers(Feature):
+    capabilities = MappingProxyType({_CAP: ""})
+
+    def __init__(self, database: Database) -> None:
+        self._markers = Records(database, "read")
+
+    @verb("MARKREAD <target> [timestamp=<time>]", "Show or move on how far you have read.")
+    def markread(self, message: Message, reply: Reply) -> None:
+        if not message.params:
+            raise Fail("MARKREAD", "NEED_MORE_PARAMS", text="Name a channel or a nick")
+        target, member = message.params[0], reply.member
+        if not (is_channel(target) or is_nick(target)):
+            raise Fail("MARKREAD", "INVALID_PARAMS", target, text="Name a channel or a nick")
+        if len(message.params) > 1 and self._advance(member.identity, target, message.params[1]):
+            for session in member.sessions:
+                if session is not reply.session and _CAP in session.caps:
+                    self._show(reply.to(session), target)
+        self._show(reply, target)
+
+    def joined(self, reply: Reply, channel: Channel) -> None:
+        if _CAP in reply.session.caps:
+            self._show(reply, channel.name)
+
+    def _advance(self, identity: str, target: str, reference: str) -> bool:
+        kind, _, value = reference.partition("=")
+        try:
+            moment = format_time(parse_time(value if kind == "timestamp" else ""))
+        except ValueError:
+            raise Fail("MARKREAD", "INVALID_PARAMS", text="Expected timestamp=<time>") from None
+        earlier = self._markers.get(identity, fold(target), "")
+        if moment <= earlier:
+            return False
+        if not earlier and len(markers := self._markers.all(identity)) >= MAX_MARKERS:
+            self._markers.put(identity, min(markers, key=markers.__getitem__), None)
+        self._markers.put(identity, fold(target), moment)
+        return True
+
+    def _show(self, reply: Reply, target: str) -> None:
+        moment = self._markers.get(reply.member.identity, fold(target))
+        reply.line("MARKREAD", target, f"timestamp={moment}" if moment else "*")

@@ -1,0 +1,98 @@
+"""What a person missed, for clients that cannot ask for it with CHATHISTORY."""
+
+from contextlib import suppress
+from functools import partial
+
+from twisted.internet.interfaces import IReactorTime
+from twisted.internet.task import LoopingCall
+
+from culture.protocol.extensions import CHATHISTORY
+from culture.server.core.events import Event
+from culture.server.core.features import Feature
+from culture.server.core.members import Session
+from culture.server.core.replies import Reply
+from culture.server.store import scopes
+from culture.server.store.database import Database, StorageFault
+from culture.server.store.history import History, Reader, wire_size
+from culture.server.store.log import EventLog
+from culture.server.store.records import Records
+from culture.server.store.scopes import Scope
+
+# After a crash, about this much is replayed that had been seen.
+CHECKPOINT_SECONDS = 60
+
+
+class Replay(Feature):
+    """Each account has a mark: the log's position when such a client was last heard from."""
+
+    def __init__(
+        self, clock: IReactorTime, database: Database, log: EventLog, history: History, limit: int
+    ) -> None:
+        self._marks = Records(database, "replay")
+        self._log = log
+        self._history = history
+        self._limit = limit
+        self._current: set[Session] = set()
+        self._checkpoints = LoopingCall(self._checkpoint)
+        self._checkpoints.clock = clock
+
+    def start(self) -> None:
+        self._checkpoints.start(CHECKPOINT_SECONDS)
+
+    def stop(self) -> None:
+        self._checkpoints.stop()
+
+    async def catch_up(self, reply: Reply) -> None:
+        session, member = reply.session, reply.member
+        if member.account is None or CHATHISTORY in session.caps or not self._limit:
+            return
+        marks = [other.heard_at for other in member.sessions if other in self._current]
+        after = max([self._marks.get(member.identity, "seen", 0), *marks])
+        _, received = scopes.direct(member)
+        channels = [scopes.in_channel(member, channel) for channel in member.channels.values()]
+        session.heard_at = now = self._log.position
+        missed = await self._history.read(partial(self._missed, [received, *channels], after, now))
+        for events, complete in missed:
+            _show(reply, events, complete)
+        if not session.closed:
+            self._current.add(session)
+
+    def ended(self, session: Session, reason: str) -> None:
+        if session in self._current:
+            self._current.remove(session)
+            self._mark(session)
+
+    def _missed(
+        self, places: list[Scope], after: int, last: int, reader: Reader
+    ) -> list[tuple[list[Event], bool]]:
+        """For each place, the newest of what was missed, and whether that is all of it."""
+        missed = []
+        room = self._history.page_bytes
+        for place in places:
+            limit = self._limit if room > 0 else 1
+            if events := reader.page([place], limit, after=after, before=last + 1, newest=True):
+                earlier = reader.page([place], 1, after=after, before=events[0].position)
+                missed.append((events, not earlier))
+                room -= sum(map(wire_size, events))
+        return missed
+
+    def _checkpoint(self) -> None:
+        for session in self._current:
+            self._mark(session)
+
+    def _mark(self, session: Session) -> None:
+        assert session.member is not None
+        with suppress(StorageFault):  # Then more is replayed than need be.
+            if session.heard_at > self._marks.get(session.member.identity, "seen", 0):
+                self._marks.put(session.member.identity, "seen", session.heard_at)
+
+
+def _show(reply: Reply, events: list[Event], complete: bool) -> None:
+    if not complete:
+        place = events[0].target if events[0].in_channel else reply.member.nick
+        name = events[0].target if events[0].in_channel else "*"
+        advice = f"You missed more than is shown here; see /quote HISTORY RECENT {name} 1000"
+        reply.line("NOTICE", place, text=advice)
+    # Not in a batch: clients that lack chathistory may hide one, or skip its highlights.
+    for event in events:
+        reply.show(event)

@@ -1,0 +1,1 @@
+"""Connections: how bytes become commands, and lines become bytes."""

@@ -1,0 +1,144 @@
+"""A client's connection, whatever carries it: its lines run one at a time, in order."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from twisted.internet.defer import Deferred
+from twisted.internet.task import deferLater
+
+from culture.protocol.message import Message
+from culture.server.core.allowance import Allowance
+from culture.server.core.members import Session
+from culture.server.listeners.keepalive import Keepalive, Timer
+from culture.server.listeners.sendqueue import SendQueue
+
+if TYPE_CHECKING:
+    from culture.server.listeners.reception import Reception
+
+# How long a client that is being dropped has to read the reason.
+LINGER_SECONDS = 10
+# A line of a multiline message counts for this much of a command against the rate limit.
+_BATCHED_LINE_COST = 0.02
+
+
+class Carrier(Protocol):
+    """TCP, TLS or a WebSocket."""
+
+    transport: Any
+
+    def send(self, data: bytes) -> None:
+        """Send whole lines."""
+
+    def hang_up(self) -> None:
+        """Close, once what was sent has gone."""
+
+
+class Connection:
+    def __init__(self, reception: "Reception", carrier: Carrier, host: str, loopback: bool) -> None:
+        limits = reception.limits
+        self.session = Session(self, host, loopback)
+        self.limited = not (loopback and limits.exempt_loopback)
+        self._reception = reception
+        self._carrier = carrier
+        self._queue = SendQueue(carrier.send, limits.send_queue_bytes, self._overflowed)
+        self._keepalive = Keepalive(reception.timers, limits, self.session)
+        self._rate = Allowance(limits.burst_lines, limits.lines_per_second, reception.timers.now())
+        self._inbox: deque[bytes] | None = None
+        self._working = False
+        self._busy = False  # Waiting for a command, or for the rate limit.
+        self._paused = False
+        self._delay: Deferred[None] | None = None
+        self._lingering: Timer | None = None
+        self._gone: tuple[str, bool] | None = None
+        carrier.transport.registerProducer(self._queue, True)
+
+    def received(self, lines: Iterable[bytes]) -> None:
+        if self._inbox is None:
+            self._inbox = deque()
+        self._inbox.extend(lines)
+        self._work()
+
+    def lost(self, clean: bool) -> None:
+        """The carrier has closed. Lines that it brought before are still carried out."""
+        self._gone = ("Connection closed" if clean else "Connection lost", clean)
+        self._queue.stopProducing()
+        if self._lingering is not None:
+            self._lingering.cancel()
+        self._work()
+
+    def write(self, data: bytes) -> None:
+        self._queue.write(data)
+
+    def probe(self) -> None:
+        self._keepalive.probe()
+
+    def close(self, reason: str) -> None:
+        if self.session.closed:
+            return
+        self._end(reason, clean=False)
+        if self._gone is not None:
+            self._reception.forget(self)
+            return
+        self._queue.finish(Message("ERROR", (reason,), trailing=True).encode() + b"\r\n")
+        self._lingering = self._reception.timers.after(LINGER_SECONDS, self.abort)
+        self._carrier.transport.unregisterProducer()
+        self._carrier.hang_up()
+
+    def abort(self) -> None:
+        if self._gone is None:
+            self._carrier.transport.abortConnection()
+
+    def _overflowed(self) -> None:
+        # Not from inside a fan-out, which is going through the channel's members.
+        self._reception.clock.callLater(0, self.close, "Send queue exceeded: reading too slowly")
+
+    def _end(self, reason: str, clean: bool) -> None:
+        self.session.closed = True
+        self._keepalive.stop()
+        self._reception.dispatcher.end(self.session, reason, clean)
+        if self._delay is not None:
+            self._delay.cancel()
+
+    def _work(self) -> None:
+        if self._working:
+            return
+        self._working = True
+        while self._inbox and not (self._busy or self.session.closed):
+            self._keepalive.heard()
+            if (waiting := self._next(self._inbox)) is not None:
+                self._busy = True
+                waiting.addBoth(self._continue)
+        self._working = False
+        self._settle()
+
+    def _continue(self, _: object) -> None:
+        self._busy, self._delay = False, None
+        self._work()
+
+    def _next(self, inbox: deque[bytes]) -> Deferred[None] | None:
+        if self.limited:
+            clock = self._reception.clock
+            if seconds := self._rate.wait(clock.seconds()):
+                self._delay = deferLater(clock, seconds)
+                return self._delay
+            self._rate.spend(_BATCHED_LINE_COST if self.session.open_batch else 1)
+        return self._reception.dispatcher.run(inbox.popleft(), self.session)
+
+    def _settle(self) -> None:
+        if self.session.closed or not self._inbox:
+            self._inbox = None  # Most connections are idle, and a deque is large.
+        if self._gone is None:
+            self._pause(self._inbox is not None)
+        elif self.session.closed:
+            self._reception.forget(self)
+        elif not self._busy:
+            self._end(*self._gone)
+            self._reception.forget(self)
+
+    def _pause(self, paused: bool) -> None:
+        """Lines that must wait do so in the client's socket, where they cost nothing."""
+        if paused != self._paused:
+            self._paused = paused
+            transport = self._carrier.transport
+            (transport.pauseProducing if paused else transport.resumeProducing)()

@@ -1,0 +1,64 @@
+"""The HTTP listener: a WebSocket on any path, and whatever is mounted beside it."""
+
+from typing import Any
+
+from autobahn.twisted.resource import WebSocketResource
+from twisted.web import http
+from twisted.web.resource import IResource
+from twisted.web.server import Request, Site
+
+from culture.server.core.origins import Origins
+from culture.server.listeners.reception import Reception
+from culture.server.listeners.websocket import IRCWebSocketFactory
+
+MAX_BODY_BYTES = 2 * 1024 * 1024
+_IDLE_SECONDS = 30
+
+
+class _BoundedRequest(Request):
+    """Twisted would store a body of any size before a resource could refuse it."""
+
+    _received = 0
+
+    def gotLength(self, length: int | None) -> None:
+        super().gotLength(0)
+        if length is not None and length > MAX_BODY_BYTES:
+            self._refuse()
+
+    def handleContentChunk(self, data: bytes) -> None:
+        if self._received + len(data) <= MAX_BODY_BYTES:
+            self._received += len(data)
+            super().handleContentChunk(data)
+        elif self._received <= MAX_BODY_BYTES:
+            self._refuse()
+
+    def process(self) -> None:
+        if self._received <= MAX_BODY_BYTES:
+            super().process()
+
+    def _refuse(self) -> None:
+        self._received = MAX_BODY_BYTES + 1
+        why = f"The body may be {MAX_BODY_BYTES} bytes at most.\n".encode()
+        head = f"HTTP/1.1 {http.REQUEST_ENTITY_TOO_LARGE} Content Too Large\r\n"
+        head += f"Connection: close\r\nContent-Length: {len(why)}\r\n\r\n"
+        self.channel.write(head.encode() + why)
+        self.channel.loseConnection()
+
+
+class WebSite(Site):
+    displayTracebacks = False
+    noisy = False
+
+    def __init__(self, reception: Reception, origins: Origins, root: IResource) -> None:
+        super().__init__(
+            root, _BoundedRequest, False, timeout=_IDLE_SECONDS, reactor=reception.clock
+        )
+        self._websocket = WebSocketResource(IRCWebSocketFactory(reception, origins))
+
+    def getResourceFor(self, request: Request) -> Any:
+        if (request.getHeader("upgrade") or "").lower() == "websocket":
+            return self._websocket
+        return super().getResourceFor(request)
+
+    def log(self, request: http.Request) -> None:
+        """No access log: a URL may hold a secret."""

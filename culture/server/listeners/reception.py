@@ -1,0 +1,69 @@
+"""Every open connection, and the limit on those from one address."""
+
+from collections import Counter
+from ipaddress import IPv6Address, ip_address, ip_network
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IReactorTime
+
+from culture.config.server import Limits
+from culture.server.listeners.connection import Carrier, Connection
+from culture.server.listeners.dispatch import Dispatcher
+from culture.server.listeners.keepalive import CoarseTimers
+
+_GOODBYE_SECONDS = 1
+
+
+class Reception:
+    def __init__(self, clock: IReactorTime, limits: Limits, dispatcher: Dispatcher) -> None:
+        self.clock = clock
+        self.limits = limits
+        self.dispatcher = dispatcher
+        self.timers = CoarseTimers(clock)
+        self._connections: dict[Connection, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._emptied: Deferred[None] | None = None
+
+    def __len__(self) -> int:
+        return len(self._connections)
+
+    def admit(self, carrier: Carrier, *, proxied: bool = False) -> Connection:
+        """A ``proxied`` client may be anywhere, so it gets none of the trust of loopback."""
+        address = ip_address(carrier.transport.getPeer().host.partition("%")[0])
+        if isinstance(address, IPv6Address):
+            address = address.ipv4_mapped or address
+        host = f"0{address}" if str(address).startswith(":") else str(address)
+        connection = Connection(self, carrier, host, address.is_loopback and not proxied)
+        # One IPv6 machine has a whole /64 to choose from.
+        origin = str(ip_network((address, 64), strict=False)) if address.version == 6 else host
+        self._connections[connection] = origin
+        self._counts[origin] += connection.limited
+        if self._emptied is not None:
+            connection.close("The server is stopping")
+        elif connection.limited and self._counts[origin] > self.limits.connections_per_address:
+            connection.close("Too many connections from your address")
+        return connection
+
+    def forget(self, connection: Connection) -> None:
+        if (origin := self._connections.pop(connection, None)) is None:
+            return
+        self._counts[origin] -= connection.limited
+        if not self._counts[origin]:
+            del self._counts[origin]
+        if self._emptied is not None and not self._connections and not self._emptied.called:
+            self._emptied.callback(None)
+
+    async def close(self) -> None:
+        self._emptied = Deferred()
+        if not self._connections:
+            return
+        impatience = self.clock.callLater(_GOODBYE_SECONDS, self._abort_all)
+        for connection in list(self._connections):
+            connection.close("The server is stopping")
+        await self._emptied
+        if impatience.active():
+            impatience.cancel()
+
+    def _abort_all(self) -> None:
+        for connection in list(self._connections):
+            connection.abort()

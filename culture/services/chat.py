@@ -1,0 +1,180 @@
+"""The server behind its listeners: the store, the log and every feature, wired together."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from twisted.logger import Logger
+from twisted.web.resource import Resource
+
+from culture.config.home import Home
+from culture.config.machine import MachineConfig
+from culture.server.actions.joining import Usher
+from culture.server.actions.speaking import Speech
+from culture.server.commands.arrivals import Arrivals
+from culture.server.commands.channels import Channels
+from culture.server.commands.membership import Membership
+from culture.server.commands.messages import Messages
+from culture.server.commands.modes import Modes
+from culture.server.commands.multiline import Multiline
+from culture.server.commands.negotiation import Negotiation
+from culture.server.commands.operators import Operators
+from culture.server.commands.profile import Profile
+from culture.server.commands.registration import Registration
+from culture.server.commands.revocation import Revocation
+from culture.server.commands.sasl import Sasl
+from culture.server.commands.signup import Signup
+from culture.server.commands.welcome import Welcome
+from culture.server.commands.who import Who
+from culture.server.commands.whois import Whois
+from culture.server.core.channels import CHANNEL_EVENTS
+from culture.server.core.features import CommandTable
+from culture.server.core.naming import Naming
+from culture.server.core.network import Network
+from culture.server.features.chathistory import ChatHistory
+from culture.server.features.history import PlainHistory
+from culture.server.features.metadata import Metadata
+from culture.server.features.monitor import Monitor
+from culture.server.features.presence import Presence
+from culture.server.features.read_markers import ReadMarkers
+from culture.server.features.redaction import Redaction
+from culture.server.features.replay import Replay
+from culture.server.listeners.dispatch import Dispatcher
+from culture.server.listeners.reception import Reception
+from culture.server.store.accounts import Accounts, remember_name
+from culture.server.store.channels import StoredChannels
+from culture.server.store.database import Database, StorageFault
+from culture.server.store.directory import Directory
+from culture.server.store.history import History
+from culture.server.store.log import EventLog
+from culture.server.store.logins import Logins, Throttle
+from culture.server.store.records import forget_guests
+from culture.server.store.upkeep import Upkeep
+from culture.server.store.workers import Workers
+
+# The reactor waits this long for `culture user`, whose writes take milliseconds.
+_LOCK_PATIENCE_SECONDS = 1
+_log = Logger()
+
+
+class ChatServer:
+    """It opens files and starts threads, so make it after twistd has forked."""
+
+    def __init__(
+        self,
+        reactor: Any,
+        machine: MachineConfig,
+        home: Home,
+        make_workers: Callable[[Any], Workers] = Workers,
+    ) -> None:
+        """Raises `StorageFault`."""
+        self.machine = machine
+        self.config = config = machine.server
+        self.name = config.hostname or config.name
+        self.data_dir = config.data_dir or home.data
+        self._reactor = reactor
+        self._home = home
+        with ExitStack() as held:
+            held.enter_context(_sole_user(self.data_dir))
+            self.database = Database(
+                self.data_dir, fsync=config.history.fsync, patience=_LOCK_PATIENCE_SECONDS
+            )
+            held.callback(self.database.close)
+            self._load()
+            self._held = held.pop_all()
+        self._workers = make_workers(reactor)
+        self.history = History(
+            self.database.path, self._workers, config.limits.send_queue_bytes // 4
+        )
+        self.table = CommandTable()
+        self.usher = Usher(self.name, self.network, self.log, self.table, config.limits)
+        self.speech = Speech(self.network, self.directory, self.log)
+        self.web_root = Resource()
+        self._add_logging_on()
+        self._add_commands()
+        self._add_features()
+        dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
+        self.reception = Reception(reactor, config.limits, dispatcher)
+
+    def start(self) -> None:
+        for feature in self.table:
+            feature.start()
+
+    async def stop(self) -> None:
+        await self.reception.close()
+        for feature in reversed(list(self.table)):
+            with _log.failuresHandled("While stopping"):
+                if stopping := feature.stop():
+                    await stopping
+        await self._workers.stop()
+        self.log.settle()
+        self._held.close()
+
+    def _load(self) -> None:
+        config, database = self.config, self.database
+        remember_name(database, config.name)
+        forget_guests(database)
+        channels = StoredChannels(database)
+        self.naming = Naming(config.name, config.nick_policy)
+        self.network = Network(channels.load())
+        self.log = EventLog(self._reactor, database, self.network, config.name)
+        self.log.project(CHANNEL_EVENTS, channels.project)
+        self.accounts = Accounts(database, self.naming)
+        self.directory = Directory(self.network, self.accounts, self.naming)
+
+    def _add_logging_on(self) -> None:
+        clock, config, network, log = self._reactor, self.config, self.network, self.log
+        logins = Logins(self.accounts, self.naming, self._home, self._workers, Throttle(clock))
+        arrivals = Arrivals(network, log, self.table, self.usher)
+        registration = Registration(config, network, log, logins, arrivals)
+        self.table.add(
+            Sasl(logins, arrivals),
+            Welcome(clock, config, network, log, self.table),
+            Negotiation(self.table, registration),
+            Operators(config.opers, self.directory, log, logins),
+            Revocation(clock, self.database, self.accounts, network),
+            registration,
+            arrivals,
+        )
+        if config.registration.enabled:
+            self.table.add(Signup(config, network, logins, arrivals))
+
+    def _add_commands(self) -> None:
+        clock, config, network, log = self._reactor, self.config, self.network, self.log
+        self.table.add(
+            Messages(self.speech, log, config.limits.line_bytes),
+            Multiline(clock, self.speech, log, config.limits),
+            Membership(network, self.directory, log, self.usher),
+            Channels(network, log),
+            Modes(network, self.directory, log),
+            Profile(network, log),
+            Who(clock, config.name, network, self.directory),
+            Whois(clock, config, network, self.directory, log, self.table),
+        )
+
+    def _add_features(self) -> None:
+        clock, database, network, log = self._reactor, self.database, self.network, self.log
+        kept = self.config.history
+        self.table.add(
+            Upkeep(clock, database, log, kept.retention_days),
+            ChatHistory(self.history, self.directory),
+            PlainHistory(self.history, self.directory),
+            Replay(clock, database, log, self.history, kept.replay_messages),
+            Redaction(database, self.directory, log),
+            ReadMarkers(database),
+            Metadata(self.name, database, network, self.directory, log),
+            Monitor(self.name, network, log),
+            Presence(network, log),
+        )
+
+
+def _sole_user(data_dir: Path) -> Any:
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return FileLock(data_dir / "server.lock", mode=0o600).acquire(blocking=False)
+    except Timeout:
+        raise StorageFault(f"another server is using {data_dir}") from None
+    except OSError as error:
+        raise StorageFault(f"cannot use {data_dir}: {error.strerror}") from None

@@ -1,0 +1,97 @@
+"""The server as a service: its ports, and what is behind them."""
+
+import socket
+from typing import Any
+
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred
+from twisted.internet.error import CannotListenError
+from twisted.internet.interfaces import IListeningPort, IProtocolFactory
+from twisted.logger import Logger
+from twisted.protocols.tls import TLSMemoryBIOFactory
+
+from culture.config.home import Home
+from culture.config.machine import MachineConfig
+from culture.config.problems import ConfigError
+from culture.net.certificates import ServerCertificate
+from culture.server.core.origins import Origins
+from culture.server.listeners.http import WebSite
+from culture.server.listeners.irc import AgentIRCFactory
+from culture.services.chat import ChatServer
+
+_BACKLOG = 1024
+_log = Logger()
+
+
+class ServerService(Service):
+    chat: ChatServer
+
+    def __init__(self, reactor: Any, machine: MachineConfig, home: Home) -> None:
+        """Raises `ConfigError`."""
+        self._reactor = reactor
+        self._machine = machine
+        self._home = home
+        tls = machine.server.tls
+        self._certificate = ServerCertificate(tls.certificate, tls.key) if tls.certificate else None
+        self._ports: list[IListeningPort] = []
+        self.addresses: dict[str, Any] = {}
+
+    def startService(self) -> None:
+        """Raises `StorageFault` or `CannotListenError`."""
+        self.chat = ChatServer(self._reactor, self._machine, self._home)
+        self.chat.start()
+        try:
+            self._listen_on_all()
+        except CannotListenError:
+            Deferred.fromCoroutine(self._stop())
+            raise
+        super().startService()
+        _log.info("Listening: {addresses}", addresses=self.addresses)
+
+    def stopService(self) -> Deferred[None] | None:
+        if not self.running:
+            return None
+        super().stopService()
+        return Deferred.fromCoroutine(self._stop())
+
+    def reload(self) -> None:
+        if self._certificate is None:
+            return
+        try:
+            self._certificate.reload()
+        except ConfigError as error:
+            _log.error("Keeping the old certificate: {error}", error=str(error))
+        else:
+            _log.info("Reloaded the certificate")
+
+    def _listen_on_all(self) -> None:
+        config, reception = self._machine.server, self.chat.reception
+        irc = AgentIRCFactory(reception)
+        site = WebSite(reception, Origins(config), self.chat.web_root)
+        self.addresses = {
+            "host": config.host,
+            "port": self._listen(config.host, config.port, irc),
+            "http_port": self._listen(config.http_host or config.host, config.http_port, site),
+            "tls_port": None,
+        }
+        if self._certificate is not None:
+            secure = TLSMemoryBIOFactory(self._certificate, False, irc)
+            host = config.tls.host or config.host
+            self.addresses["tls_port"] = self._listen(host, config.tls.port, secure)
+
+    def _listen(self, host: str, port: int, factory: IProtocolFactory) -> int:
+        """Returns the port, which with 0 is the system's choice. IPv4 is preferred for a name."""
+        try:
+            found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError) as error:
+            raise CannotListenError(host, port, error) from None
+        interface = min(found, key=lambda address: address[0] != socket.AF_INET)[4][0]
+        self._ports.append(self._reactor.listenTCP(port, factory, _BACKLOG, interface))
+        return int(self._ports[-1].getHost().port)  # type: ignore[attr-defined]
+
+    async def _stop(self) -> None:
+        closing = [port.stopListening() for port in self._ports]
+        self._ports = []
+        await self.chat.stop()
+        for closed in filter(None, closing):
+            await closed

@@ -1,0 +1,82 @@
+"""``twistd culture-server``."""
+
+import resource
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from os.path import abspath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twisted.application.service import IService
+from twisted.internet.error import CannotListenError
+from twisted.python import usage
+
+from culture.config import values
+from culture.config.home import Home
+from culture.config.loading import load_machine
+from culture.server.store.database import StorageFault
+from culture.services.daemon import Daemon, exit_on_config_error, log_warning
+
+if TYPE_CHECKING:
+    from culture.services.listening import ServerService
+
+
+def _port(text: str) -> int:
+    return int(values.Between(0, 65535)(values.integer(text)))
+
+
+def _path(text: str) -> Path:
+    return Path(abspath(Path(text).expanduser()))
+
+
+_FLAGS: dict[str, tuple[str, Callable[[str], object]]] = {
+    "name": ("The server's name, and the start of every nick.", values.server_name),
+    "host": ("The address to listen on.", values.host),
+    "port": ("The IRC port.", _port),
+    "http-port": ("The port of the WebSocket.", _port),
+    "data-dir": ("Where the database is kept.", _path),
+}
+
+
+class Options(usage.Options):
+    optParameters = (
+        ("config", None, None, "Use this instead of ~/.culture/server.yaml.", _path),
+        *((flag, None, None, summary, kind) for flag, (summary, kind) in _FLAGS.items()),
+    )
+
+
+class _ServerDaemon(Daemon):
+    def __init__(self, reactor: Any, home: Home, name: str, server: "ServerService") -> None:
+        super().__init__(home, "server", name)
+        self._reactor = reactor
+        self._server = server
+        server.setServiceParent(self)
+
+    def startService(self) -> None:
+        with suppress(ValueError, OSError):  # Each client takes a descriptor.
+            _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        try:
+            super().startService()
+        except (StorageFault, CannotListenError) as error:
+            sys.exit(f"Cannot start: {error}")
+        signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self._server.reload))
+        self.publish(**self._server.addresses, data_dir=str(self._server.chat.data_dir))
+
+
+def makeService(options: Options) -> IService:
+    # Importing Twisted's IRC module installs a reactor, and twistd must first get to choose one.
+    from twisted.internet import reactor
+
+    from culture.services.listening import ServerService
+
+    home = Home.locate()
+    flags = {flag.replace("-", "_"): options[flag] for flag in _FLAGS if options[flag] is not None}
+    with exit_on_config_error():
+        machine = load_machine(options["config"], log_warning)
+        machine = replace(machine, server=replace(machine.server, **flags))
+        server = ServerService(reactor, machine, home)
+    return _ServerDaemon(reactor, home, machine.server.name, server)
