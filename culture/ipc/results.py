@@ -7,7 +7,7 @@ Result = dict[str, Any]
 Row = Mapping[str, Any]
 
 
-def result(text: str, **data: object) -> Result:
+def result(text: str, /, **data: object) -> Result:
     return {"text": text, "data": data}
 
 

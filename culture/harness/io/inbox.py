@@ -57,10 +57,14 @@ class Inbox(Observer):
         self._changed()
 
     def heard(self, chat: Chat) -> None:
-        if self._link.client:
-            self._take(chat)
-        else:
+        client = self._link.client
+        if client is None:
             self._held.append(chat)
+            return
+        try:
+            self._take(chat)
+        except sqlite3.Error as error:
+            client.abort(f"cannot write to the ledger: {error}")
 
     def received(self, message: Message) -> None:
         if self._client:
