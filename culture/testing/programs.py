@@ -62,7 +62,7 @@ def claude_environment(url: str, home: Path) -> dict[str, str]:
 
 def claude(url: str, home: Path) -> ProgramSetup:
     require_extra("claude")
-    environment = claude_environment(url, home)
+    environment = {**claude_environment(url, home), "CLAUDE_CODE_MAX_RETRIES": "1"}
     return ProgramSetup("claude", "claude-opus-4-6", environment, instructions_file="CLAUDE.md")
 
 

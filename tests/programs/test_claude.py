@@ -51,12 +51,12 @@ class ClaudeTests(RunnerCase, TestCase):
         await self.start()
 
         read = CallTool("Read", {"file_path": str(self.directory / "inside.txt")})
-        request = await self.complete(
-            "Go.", read, Shell("cat inside.txt"), Shell("touch listed"), Say("Done.")
-        )
+        request = await self.complete("Go.", read, Shell("cat inside.txt"), Say("Done."))
         self.assertEqual(self.host.permission_requests, [])
-        self.assertEqual(["rowan" in result for result in request.results], [True, True, False])
-        self.assertEqual([self.exists(n) for n in ["listed", "hooked", "served"]], [True] * 3)
+        self.assertEqual(["rowan" in result for result in request.results], [True, True])
+        self.assertEqual([self.exists("hooked"), self.exists("served")], [True, True])
+        await self.complete("Again.", Shell("touch listed"), Say("Done."))
+        self.assertEqual(self.host.permission_requests, [PermissionRequest("Bash", "touch listed")])
 
         new, outside = str(self.directory / "new.txt"), str(self.root / "outside.txt")
         write = CallTool("Write", {"file_path": new, "content": "x"})
@@ -79,11 +79,11 @@ class ClaudeTests(RunnerCase, TestCase):
         await self.complete("Two.")
         self.assertAlmostEqual(self.cost(), cost)
         await self.runner.stop()
+        self.model.requests.clear()
         await self.start(resume=session.session_id)
-        request = await self.complete("Three.")
+        self.assertEqual(list(self.model.requests), [])
+        await self.complete("Three.")
         self.assertAlmostEqual(self.cost(), cost)
-        self.assertNotIn("/cost", request.text)
-        self.assertNotIn("Estimated cost", request.text)
         await self.runner.clear()
         await self.complete("Four.")
         self.assertAlmostEqual(self.cost(), cost)
@@ -95,6 +95,7 @@ class ClaudeTests(RunnerCase, TestCase):
         question = "é and more " * 25_000 + "end"
         request = await self.complete(question, Say("word " * 300_000 + "end"))
         self.assertEqual(request.prompt, question)
+        self.assertEqual((await self.begin("Go.", Say("Half: \ud83d"))).text, "Half: \ufffd")
 
     async def test_a_death_between_turns_is_reported(self):
         await self.start()

@@ -1,15 +1,18 @@
+import json
 import socket
 import sys
 from dataclasses import replace
 
 from twisted.trial.unittest import TestCase
 
-from culture.contracts.events import Decision, SessionStarted
+from culture.contracts.events import Decision, PermissionRequest, SessionStarted, ToolResult
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell
+from culture.testing.model import CallTool, Say, Shell, endpoint
 from culture.testing.rpc_programs import codex
+
+PATCH = "*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch"
 
 
 def codex_on_its_default_model(url, home):
@@ -25,6 +28,21 @@ class CodexContractTests(contract.RunnerContract, TestCase):
 
 class DefaultModelContractTests(CodexContractTests):
     program = staticmethod(codex_on_its_default_model)
+    inert_tools = ("functions/exec", "functions/wait")
+
+    async def test_a_bare_sessions_javascript_can_neither_run_nor_read_nor_write(self):
+        await self.start(bare=True, system_prompt="You judge.")
+        patch = json.dumps(PATCH)
+        for code, answer in [
+            ("text(typeof tools.exec_command + typeof fetch)", "undefinedundefined"),
+            ("await import('node:fs')", "Script failed"),
+            ("text(await tools.list_mcp_resources({}))", '{"resources":[]}'),
+            (f"await tools.apply_patch({patch})", "No usable execution environment"),
+        ]:
+            self.patch(endpoint, "_as_code", lambda reply, code=code: code)
+            request = await self.complete("Judge.", CallTool("any"), Say("OK"))
+            self.assertIn(answer, request.results[0])
+        self.assertFalse(self.exists("new.txt"))
 
 
 class CodexTests(RunnerCase, TestCase):
@@ -35,37 +53,46 @@ class CodexTests(RunnerCase, TestCase):
         listener.bind(str(self.root / "socket"))
         listener.listen()
         connect = f"import socket as s; s.socket(s.AF_UNIX).connect('{self.root}/socket')"
+        self.write(".git/HEAD")
         await self.start()
         [session] = self.host.reported(SessionStarted)
         for name in ["first", "resumed"]:
-            command = f'touch {name}; {sys.executable} -S -c "{connect}" || true'
-            request = await self.complete("Go.", Shell(command), Say("Done."))
-            self.assertEqual(len(self.host.permission_requests), 1)
-            self.assertTrue(self.exists(name))
+            inside = Shell(f'touch {name}; {sys.executable} -S -c "{connect}"')
+            request = await self.complete("Go.", inside, Shell("touch .git/x"), Say("Done."))
+            self.assertEqual(len(self.host.permission_requests), 2)
+            self.assertEqual([self.exists(name), self.exists(".git/x")], [True, False])
             self.assertIn("PermissionError", request.results[0])
             await self.runner.stop()
             await self.start(resume=session.session_id)
 
+        blocked = Shell("touch .git/x")
+        await self.complete("Insist.", blocked, blocked, Say("Done."))
+        self.assertTrue(self.host.reported(ToolResult)[0].failed)
+
+        leave = {"sandbox_permissions": "require_escalated", "justification": "To commit."}
+        await self.complete(
+            "Go.", CallTool("exec_command", {"cmd": "touch .git/x", **leave}), Say("Done.")
+        )
+        [asked] = self.host.permission_requests
+        self.assertEqual(asked.detail, "touch .git/x (may run outside the sandbox: To commit.)")
+        self.assertTrue(self.exists(".git/x"))
+
     async def test_what_it_does_without_asking(self):
         """Each fact here is stated in docs/backends/codex.md."""
-        self.write("inside.txt", "The word is rowan.")
-        self.write_users("outside.txt", "The word is hazel.")
         self.write_users(".codex/AGENTS.md", "The user's word is alder.")
         self.write_users(".codex/rules/own.rules", 'prefix_rule(pattern=["touch", "listed"])')
         self.host.decision = Decision(allowed=False)
         await self.start(thinking="high")
-        patch = "*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch"
-        leave = {"cmd": "touch out", "sandbox_permissions": "require_escalated"}
-        request = await self.complete(
-            "Go.",
-            Shell("touch listed"),
-            Shell("cat inside.txt"),
-            Shell("cat ~/outside.txt"),
-            Shell(f"apply_patch <<'END'\n{patch}\nEND"),
-            CallTool("exec_command", leave),
-            Say("Done."),
+        edit = Shell(f"apply_patch <<'END'\n{PATCH}\nEND")
+        request = await self.complete("Go.", Shell("touch listed"), Shell("ls"), edit, Say("Done."))
+        self.assertEqual(
+            self.host.permission_requests,
+            [
+                PermissionRequest("shell", "ls"),
+                PermissionRequest("edit", str(self.directory / "new.txt")),
+            ],
         )
-        print(self.host.permission_requests, request.results)
+        self.assertEqual([self.exists("listed"), self.exists("new.txt")], [True, False])
         self.assertIn("alder", request.text)
         self.assertEqual(request.body["reasoning"]["effort"], "high")
 

@@ -36,6 +36,7 @@ class CopilotTests(RunnerCase, TestCase):
         self.write("skills/pruning/SKILL.md", skill("pruning"))
         await self.start(options={"skill_directories": ["skills"]}, thinking="medium")
         request = await self.complete("Go.", Shell('echo "$HOME [$XDG_CONFIG_HOME]"'), Say("Ok."))
+        self.assertEqual(request.body["reasoning_effort"], "medium")
         [home] = self.homes()
         self.assertIn(f"{home} []", request.results[0])
         self.assertNotIn("rowan", request.text)
@@ -43,7 +44,9 @@ class CopilotTests(RunnerCase, TestCase):
         self.assertIn("All about pruning", json.dumps(request.body))
 
         agent = self.runner
-        await self.start(bare=True, system_prompt="You judge.")
+        await self.start(bare=True, system_prompt="You judge.", thinking="medium")
+        await self.begin("Judge.")
+        self.assertNotIn("reasoning_effort", self.model.requests[-1].body)
         [other] = set(self.homes()) - {home}
         self.assertTrue(other.name.startswith("culture-copilot-sv-"))
         await self.runner.stop()
@@ -95,12 +98,13 @@ class CopilotTests(RunnerCase, TestCase):
         self.assertEqual(
             self.host.permission_requests,
             [
+                PermissionRequest("read", inside),
                 PermissionRequest("bash", "cat inside.txt"),
                 PermissionRequest("read", outside),
                 PermissionRequest("write", new),
             ],
         )
-        self.assertIn("rowan", request.results[0])
+        self.assertNotIn("rowan", request.text)
         self.assertIn("Not today.", request.results[-1])
         self.assertEqual([path.name for path in self.directory.glob("[!.]*")], ["inside.txt"])
 
@@ -136,6 +140,13 @@ class CopilotTests(RunnerCase, TestCase):
             process.kill()
         await self.until(lambda: self.host.reported(Exited), "the report")
         await self.until(lambda: not self.homes(), "the home to go")
+
+    async def test_with_no_login_it_says_how_to_get_one(self):
+        environment = dict(self.settings.environment)
+        del environment["COPILOT_PROVIDER_BASE_URL"]
+        with self.assertRaises(BackendError) as caught:
+            await self.start(environment=environment)
+        self.assertIn("set COPILOT_GITHUB_TOKEN", str(caught.exception))
 
     async def test_a_failed_start_gives_the_programs_own_words(self):
         command = ["sh", "-c", "echo 'the disk is on fire' >&2; exit 7"]

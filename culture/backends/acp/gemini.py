@@ -36,6 +36,9 @@ class Gemini(Dialect):
             **launch.environment,
         }
         command = list(launch.command)
+        if not any(word.startswith(("--approval-mode", "--yolo", "-y")) for word in command):
+            # Named, so that a settings file cannot choose a mode that does not ask.
+            command += ["--approval-mode", "default"]
         self.takes_system_prompt = settings.bare and bool(settings.system_prompt)
         if settings.bare:
             policy = write_private(settings.state_directory / "no-tools.toml", _NO_TOOLS)

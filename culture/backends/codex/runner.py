@@ -9,14 +9,16 @@ from twisted.internet.defer import Deferred
 from culture import __version__
 from culture.backends.codex.approvals import Approvals
 from culture.backends.codex.locating import INSTALL_CURE, login_cure
-from culture.backends.codex.threads import resume_thread, start_thread
+from culture.backends.codex.threads import resume_thread, start_thread, tell_model
 from culture.backends.codex.turn import Turn, turn_end
 from culture.backends.common.jsonrpc import Json, Listener, RpcError, RpcTimeout
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Launch, ProgramEnded
 from culture.backends.common.rpc_runner import COMPACT_SECONDS, RpcRunner
 from culture.contracts.events import (
+    Decision,
     Outcome,
+    PermissionRequest,
     RunnerEvent,
     SessionStarted,
     ToolCall,
@@ -152,6 +154,16 @@ class CodexRunner(RpcRunner):
 
     def _find_call(self, item_id: str) -> ToolCall | None:
         return self._turn.open_calls.get(item_id) if self._turn else None
+
+    async def _ask_permission(self, request: PermissionRequest) -> Decision | None:
+        decision = await super()._ask_permission(request)
+        # An answer to Codex has no room for a reason.
+        if decision and not decision.allowed and decision.reason:
+            with suppress(BackendError):
+                await tell_model(
+                    self._rpc, self._thread_id, f"Why it was denied: {decision.reason}"
+                )
+        return decision
 
     async def _call_tool(self, params: Json) -> Json:
         name, arguments = params["tool"], params["arguments"]

@@ -6,6 +6,7 @@ from culture.backends.common.jsonrpc import Json, JsonRpc, RpcError
 from culture.backends.common.session_notes import SessionNotes
 from culture.contracts.settings import RunnerSettings
 
+_PROFILE = "culture"
 _NEW_ROLE = "These instructions replace the developer's earlier instructions for your role.\n\n"
 # Each of these brings tools of its own.
 _TOOL_FEATURES = (
@@ -13,6 +14,7 @@ _TOOL_FEATURES = (
     "goals",
     "image_generation",
     "multi_agent",
+    "multi_agent_v2",
     "plugins",
     "shell_tool",
     "sleep_tool",
@@ -34,11 +36,16 @@ async def resume_thread(rpc: JsonRpc, settings: RunnerSettings, thread_id: str) 
     # The history keeps the old instructions until it is next compacted.
     notes = SessionNotes(settings.state_directory, thread_id)
     if notes.get("role", "") != settings.system_prompt:
-        text = {"type": "input_text", "text": _NEW_ROLE + (settings.system_prompt or "None.")}
-        message = {"type": "message", "role": "developer", "content": [text]}
-        await rpc.request("thread/inject_items", {"threadId": thread_id, "items": [message]})
+        await tell_model(rpc, thread_id, _NEW_ROLE + (settings.system_prompt or "None."))
         notes.set("role", settings.system_prompt)
     return True
+
+
+async def tell_model(rpc: JsonRpc, thread_id: str, text: str) -> None:
+    """Add to the history without starting a turn."""
+    content = [{"type": "input_text", "text": text}]
+    message = {"type": "message", "role": "developer", "content": content}
+    await rpc.request("thread/inject_items", {"threadId": thread_id, "items": [message]})
 
 
 async def start_thread(rpc: JsonRpc, settings: RunnerSettings) -> str:
@@ -67,12 +74,21 @@ def _working_thread(settings: RunnerSettings) -> Json:
         "cwd": str(settings.directory),
         "model": settings.model,
         "developerInstructions": settings.system_prompt or None,
-        "sandbox": "workspace-write",
+        "permissions": _PROFILE,
         # Under any other policy, whatever fits in the sandbox is done without asking.
         "approvalPolicy": "untrusted",
         "approvalsReviewer": "user",
-        # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
-        "config": {"features.goals": False},
+        "config": {
+            # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
+            "features.goals": False,
+            "default_permissions": _PROFILE,
+            f"permissions.{_PROFILE}": {
+                "extends": ":workspace",
+                # Unless the sandbox hides something, an allowed command that it blocks is run
+                # again outside it, without a word.
+                "filesystem": {str(settings.state_directory): "deny"},
+            },
+        },
     }
 
 
@@ -88,6 +104,8 @@ def _bare_thread(settings: RunnerSettings, config: Json) -> Json:
         "config": {
             "project_doc_max_bytes": 0,
             "web_search": "disabled",
+            # A model may ask for subagents whatever the features say.
+            "agents.enabled": False,
             "tools.experimental_request_user_input.enabled": False,
             "mcp_servers": {name: {"enabled": False} for name in config.get("mcp_servers") or ()},
             **{f"features.{name}": False for name in _TOOL_FEATURES},

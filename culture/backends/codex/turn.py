@@ -6,9 +6,11 @@ from culture.backends.codex.items import tool_call, tool_result
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.milestone import Milestone
-from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, TurnEnd
+from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
 
 MAX_OPEN_CALLS = 256
+
+_NO_RESULT = "No result: the sandbox blocked the command, or it is still running."
 
 
 class Turn:
@@ -30,10 +32,18 @@ class Turn:
     def item_started(self, params: Json) -> None:
         # A subagent has a thread of its own. Its tool calls count; its messages do not.
         if call := tool_call(params["item"]):
+            self._give_up_on_repeats_of(call)
             if len(self.open_calls) >= MAX_OPEN_CALLS:
                 del self.open_calls[next(iter(self.open_calls))]
             self.open_calls[call.call_id] = call
             self._report(call)
+
+    def _give_up_on_repeats_of(self, call: ToolCall) -> None:
+        """Codex never completes a command that the sandbox blocks at once."""
+        for earlier in list(self.open_calls.values()):
+            if earlier.tool == call.tool == "shell" and earlier.detail == call.detail:
+                del self.open_calls[earlier.call_id]
+                self._report(ToolResult(earlier.call_id, _NO_RESULT, failed=True))
 
     def item_completed(self, params: Json) -> None:
         item = params["item"]

@@ -69,10 +69,14 @@ class AsyncioBridge:
                 else:
                     future.set_exception(result.value)
 
+        def withdraw(answer: Deferred[T]) -> None:
+            if future.cancelled():
+                self.tell(answer.cancel)
+
         def call() -> None:
             if not future.cancelled():
                 answer = defer.maybeDeferred(function)
-                future.add_done_callback(lambda _: future.cancelled() and self.tell(answer.cancel))
+                future.add_done_callback(lambda _: withdraw(answer))
                 answer.addBoth(settle)
 
         self.tell(call)

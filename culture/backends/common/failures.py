@@ -13,7 +13,7 @@ MAX_WAIT_SECONDS = 32 * 86400
 
 _CONTEXT_FULL = re.compile(
     r"(prompt|input) is too long|context[ _](length|window)[ _]exceeded|maximum context length"
-    r"|exceeds? (the |the model's )?context (window|limit|length|size)|context overflow"
+    r"|exceeds? (the )?(model('s)? )?context (window|limit|length|size)|context ?overflow"
     r"|ran out of room in the model's context|token count .{0,30}exceeds the (maximum|limit)",
     re.IGNORECASE,
 )

@@ -7,6 +7,7 @@ from typing import Any
 
 from culture.backends.common.asyncio_bridge import AsyncioBridge
 from culture.backends.common.sdk_session import HostLink, SdkSession
+from culture.backends.common.text import whole_characters, with_whole_characters
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings
@@ -39,14 +40,16 @@ class SdkDriver:
         self._turn, self._cancelled = asyncio.current_task(), False
         self._link.admit()
         try:
-            end = await self.session.run_turn(text)
+            # Copilot never answers a message that holds half a character.
+            end = with_whole_characters(await self.session.run_turn(whole_characters(text)))
         finally:
             self._turn = None
             self._link.withdraw()
         return TurnEnd(Outcome.CANCELLED, end.text) if self._cancelled else end
 
     async def steer(self, text: str) -> bool:
-        return self._turn is not None and not self._cancelled and await self.session.steer(text)
+        is_open = self._turn is not None and not self._cancelled
+        return is_open and await self.session.steer(whole_characters(text))
 
     async def cancel(self) -> None:
         turn, self._cancelled = self._turn, True

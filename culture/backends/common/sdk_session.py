@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from twisted.internet.defer import Deferred
 
 from culture.backends.common.asyncio_bridge import AsyncioBridge
+from culture.backends.common.text import with_whole_characters
 from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
 from culture.contracts.interfaces import IRunnerHost
 from culture.contracts.settings import ToolReply
@@ -49,14 +50,16 @@ class HostLink:
         self._questions: set[asyncio.Task[object]] = set()
 
     def report(self, event: RunnerEvent) -> None:
-        self._bridge.tell(self._host.report, event)
+        self._bridge.tell(self._host.report, with_whole_characters(event))
 
     async def permit(self, request: PermissionRequest) -> Decision:
+        request = with_whole_characters(request)
         return await self._ask(lambda: self._host.permit(request), Decision(False, _TURN_OVER))
 
     async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolReply:
         refusal = ToolReply(_TURN_OVER, failed=True)
-        return await self._ask(lambda: self._host.call_tool(name, arguments), refusal)
+        reply = await self._ask(lambda: self._host.call_tool(name, arguments), refusal)
+        return with_whole_characters(reply)
 
     def admit(self) -> None:
         self._admitting = True

@@ -37,6 +37,8 @@ def session_options(launch: Launch, settings: RunnerSettings, host: HostLink) ->
             **options,
             "system_message": {"mode": "replace", "content": settings.system_prompt},
             "available_tools": [],
+            # Every supervisor has this level unless told, and gpt-4.1 refuses any level at all.
+            "reasoning_effort": None if settings.thinking == "medium" else settings.thinking,
             "skip_custom_instructions": True,
             "enable_skills": False,
         }

@@ -62,6 +62,8 @@ def prepared(settings: RunnerSettings) -> Iterator[Launch]:
     if not _is_isolated(settings.options):
         yield launch
         return
+    if not (launch.token or launch.provider):
+        raise BackendError(f"Copilot is not logged in: {_LOG_IN}")
     prefix = "culture-copilot-sv-" if settings.bare else "culture-copilot-"
     with isolated_home(launch.environment, settings.state_directory, prefix) as environment:
         keeper = Path(environment["HOME"]) if settings.bare else settings.state_directory

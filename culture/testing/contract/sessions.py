@@ -30,6 +30,7 @@ class SessionContract(RunnerCase):
         request = await self.complete("What was it?", Say("A fruit."))
         self.assertIn("damson", request.text)
         self.assertIn("loquat", request.text)
+        self.assertEqual(request.model, self.setup.model.rpartition("/")[2])
         self.assertEqual(self.host.reported(Text), [Text("A fruit.")])
         self.assertEqual(self.host.reported(ToolCall), [])
         spent = sum(usage.output_tokens for usage in self.host.reported(Usage))

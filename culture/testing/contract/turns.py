@@ -20,6 +20,10 @@ _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 class TurnContract(RunnerCase):
     # Whether the program says that a command exited with an error.
     tells_exit_status = True
+    # Whether the model learns why permission was denied.
+    tells_denial_reason = True
+    # What the program offers even in a bare session. Test for yourself that it is harmless.
+    inert_tools: tuple[str, ...] = ()
 
     async def test_turns_commands_and_tools(self) -> None:
         self.write(self.setup.instructions_file, "The project's word is quince.")
@@ -63,6 +67,8 @@ class TurnContract(RunnerCase):
             self.assertIn("damson", request.text)
             self.assertNotIn("bullace", request.text)
         self.assertFalse(self.exists("banged"))
+        await self.promptly(self.begin("Half a character: \ud83d", Say("Noted.")), "an answer")
+        self.assertEqual(self.host.reported(Text), [Text("Noted.")])
 
     async def check_an_allowed_command_runs(self) -> None:
         command = "touch allowed && echo made-$((6 * 7))"
@@ -85,6 +91,8 @@ class TurnContract(RunnerCase):
         self.assertEqual(end.outcome, Outcome.COMPLETED)
         self.assertEqual(len(self.host.permission_requests), 1)
         self.assertFalse(self.exists("denied"))
+        if self.tells_denial_reason:
+            self.assertIn("Not today.", self.agent_requests()[-1].text)
 
     async def check_a_failing_command_is_reported(self) -> None:
         await self.complete("Fail.", Shell("touch f; echo broke-$((2 + 3)); exit 3"), Say("Oh."))
@@ -111,10 +119,13 @@ class TurnContract(RunnerCase):
 
     async def test_a_bare_session_has_no_tools_and_no_project(self) -> None:
         self.write(self.setup.instructions_file, "The project's word is quince.")
-        await self.start(bare=True, system_prompt="You judge transcripts.")
+        await self.start(bare=True, system_prompt="You judge transcripts.", thinking="medium")
         self.model.script = steps(Say("OK"))
         self.assertEqual(await self.begin("Judge this."), TurnEnd(Outcome.COMPLETED, "OK"))
         self.assertTrue(any("You judge transcripts." in r.text for r in self.model.requests))
         for request in self.model.requests:
-            self.assertEqual(request.tools, ())
+            self.assertEqual(request.tools, self.inert_tools)
             self.assertNotIn("quince", request.text)
+        await self.runner.clear()
+        self.assertEqual(await self.begin("And that."), TurnEnd(Outcome.COMPLETED, "OK"))
+        self.assertNotIn("Judge this.", self.model.requests[-1].text)

@@ -31,7 +31,7 @@ def _names(tools: list[Json]) -> Iterator[str]:
         if tool["type"] == "namespace":
             yield from (f"{tool['name']}/{name}" for name in _names(tool["tools"]))
         else:
-            yield tool.get("name", tool["type"])
+            yield tool.get("name") or tool["type"]
 
 
 def answer(request: ModelRequest, answer: wire.Answer) -> wire.Body:

@@ -54,6 +54,7 @@ class ClassificationTests(SynchronousTestCase):
             "This model's maximum context length is 128000 tokens.",
             "Your input exceeds the context window of this model.",
             "The input token count (1200000) exceeds the maximum number of tokens allowed",
+            "Conversation history too large to compact - exceeds model context limit",
             "prompt token count of 130000 exceeds the limit of 128000",
         ]:
             self.assertEqual(classify_failure(error, NOW, 400).outcome, Outcome.CONTEXT_FULL, error)
