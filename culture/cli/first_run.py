@@ -85,7 +85,7 @@ def ensure_account(machine: MachineConfig, data_dir: Path) -> dict[str, str]:
 
     path = Home.locate().login
     with editing(), open_accounts(data_dir, machine.server) as accounts:
-        login = _stored_login(path)
+        login = stored_login(path)
         if login is None:
             names = (f"{_user_name()}{number if number > 1 else ''}" for number in range(1, 100))
             name = next(
@@ -99,7 +99,7 @@ def ensure_account(machine: MachineConfig, data_dir: Path) -> dict[str, str]:
     return login
 
 
-def _stored_login(path: Path) -> dict[str, str] | None:
+def stored_login(path: Path) -> dict[str, str] | None:
     try:
         stored = json.loads(path.read_bytes())
         return {key: str(stored[key]) for key in ("account", "password")}

@@ -34,6 +34,17 @@ def add_address_options(parser: ArgumentParser) -> None:
     parser.add_argument("--http-port", type=port, metavar="PORT", help="the WebSocket's port")
 
 
+def add_data_options(parser: ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument("--data-dir", type=absolute_path, metavar="DIR", help="the server's data")
+
+
+def data_directory(arguments: Namespace, machine: MachineConfig) -> Path:
+    """A running server may have been given its own with a flag."""
+    running = (chosen_server(arguments).facts() or {}).get("data_dir")
+    return Path(arguments.data_dir or running or machine.server.data_dir or Home.locate().data)
+
+
 def given_flags(arguments: Namespace) -> dict[str, Any]:
     return {key: value for key in _FLAGS if (value := getattr(arguments, key, None)) is not None}
 

@@ -44,6 +44,13 @@ _AGENT: Table = {
     "reset": ("try a backend again after repeated crashes", "steering:configure"),
 }
 
+_USER: Table = {
+    "add": ("make an account", "user:configure_add"),
+    "passwd": ("change an account's password", "user:configure_passwd"),
+    "remove": ("remove an account, and close its connections", "user:configure_remove"),
+    "list": ("list the accounts", "user:configure_list"),
+}
+
 _CHANNEL: Table = {
     "message": ("send a message to a channel or a nick", "channel:configure"),
     "read": ("read a channel", "channel:configure"),
@@ -66,7 +73,7 @@ COMMANDS: Table = {
     "status": _AGENT["status"],
     "server": ("run the IRC server", _SERVER),
     "agent": ("set up, run and steer agents", _AGENT),
-    "user": ("manage accounts", "user:configure"),
+    "user": ("manage accounts", _USER),
     "channel": ("read and write IRC, as an agent or as yourself", _CHANNEL),
     "digest": ("sum up what the agents did and spent", "digest:configure"),
     "mcp": ("serve an agent's IRC tools as MCP on stdio", "mcp:configure"),

@@ -1,0 +1,39 @@
+"""``culture server backup``."""
+
+from argparse import ArgumentParser, Namespace
+from datetime import datetime
+from pathlib import Path
+
+from culture.cli.errors import CommandError
+from culture.cli.server import add_data_options, data_directory
+from culture.cli.settings import absolute_path, machine_config
+from culture.server.store.backup import back_up
+from culture.server.store.database import FILE_NAME, StorageFault
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = "example:\n  culture server backup ~/backups"
+    parser.add_argument(
+        "destination", nargs="?", type=absolute_path, help="a new file, or a folder (default: here)"
+    )
+    add_data_options(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: Namespace) -> None:
+    data_dir = data_directory(arguments, machine_config(arguments))
+    destination: Path = arguments.destination or Path.cwd()
+    if destination.is_dir():
+        destination /= f"culture-{datetime.now():%Y%m%d-%H%M%S}.db"
+    if not (data_dir / FILE_NAME).exists():
+        raise CommandError(f"there is no database in {data_dir}")
+    if destination.exists():
+        raise CommandError(f"{destination} exists already; choose another name")
+    if not destination.parent.is_dir():
+        raise CommandError(f"there is no folder {destination.parent}")
+    print(f"Copying {data_dir / FILE_NAME}...", flush=True)
+    try:
+        back_up(data_dir, destination)
+    except StorageFault as fault:
+        raise CommandError(f"no copy was made: {fault}") from None
+    print(f"Wrote {destination}.")
