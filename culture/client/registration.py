@@ -4,11 +4,11 @@ from base64 import b64encode
 from dataclasses import dataclass, field
 
 from culture.client.errors import Refused, refusal_in
-from culture.protocol.extensions import MULTILINE
+from culture.protocol.extensions import CHATHISTORY, MULTILINE
 from culture.protocol.message import Message
 
 _REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
-_OPTIONAL = (MULTILINE, "account-tag", "draft/chathistory")
+_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY)
 _SASL_CHUNK = 400
 _SASL_SUCCESS = "903"
 _SASL_FAILURES = ("902", "904", "905", "906")

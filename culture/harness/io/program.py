@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import psutil
 from twisted.internet.defer import Deferred, DeferredLock
 from twisted.logger import Logger
 from zope.interface import implementer
@@ -156,6 +157,9 @@ class Program:
         if runner:
             with self._log.failuresHandled("Stopping the backend"):
                 await runner.stop()
+            # Importing an SDK leaves megabytes free in the heap. musl has no way to return them.
+            if hasattr(psutil, "heap_trim"):
+                psutil.heap_trim()
 
     def _crashed(self, cause: str, lasting: bool) -> None:
         cause = clip(cause, 1000).rstrip(".")
