@@ -51,7 +51,11 @@ class WebSite(Site):
 
     def __init__(self, reception: Reception, origins: Origins, root: IResource) -> None:
         super().__init__(
-            root, _BoundedRequest, False, timeout=_IDLE_SECONDS, reactor=reception.clock
+            root,
+            _BoundedRequest,
+            parsePOSTFormSubmission=False,
+            timeout=_IDLE_SECONDS,
+            reactor=reception.clock,
         )
         self._websocket = WebSocketResource(IRCWebSocketFactory(reception, origins))
 
