@@ -5,7 +5,7 @@ import json
 from twisted.internet.interfaces import IReactorTime
 
 from culture.client.protocol import CultureClient
-from culture.harness.core.requests import Kind
+from culture.harness.core.requests import Kind, Request
 from culture.harness.io.bedtime import Bedtime
 from culture.harness.io.ledger import Ledger
 from culture.harness.io.link import Link
@@ -81,10 +81,16 @@ class Presence:
             }
         )
 
+    def _in_hand(self) -> Request | None:
+        if turn := self._desk.turn:
+            return None if turn.waits else turn.request
+        # A resting program takes seconds to start.
+        waking = self._program.starting and not self._away
+        return self._ledger.next_request() if waking else None
+
     def _type(self, client: CultureClient) -> None:
-        turn = self._desk.turn
-        busy = turn and not turn.waits and turn.request.kind is not Kind.POLL
-        target = turn.request.target if turn and busy else None
+        request = self._in_hand()
+        target = request.target if request and request.kind is not Kind.POLL else None
         if self._typing_to and target != self._typing_to:
             client.tag(self._typing_to, {TYPING: "done"})
             self._retype.cancel()

@@ -80,6 +80,7 @@ class Program:
             starting = self._starting = self._one_process.acquire()
             starting.addCallback(lambda _: Deferred.fromCoroutine(self._launch()))
             starting.addErrback(lambda _: None)  # Only `stop` makes it fail.
+            self._changed()
 
     def busy(self) -> None:
         self._rest.cancel()

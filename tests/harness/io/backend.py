@@ -26,6 +26,7 @@ class FakeBackend:
         self.script = script
         self.runners, self.prompts, self.steered, self.chores = [], [], [], []
         self.start_error = self.compact_error = None
+        self.started = None  # A Deferred, for a start that takes time.
         self.models = ("large", "small")
         self.can_steer = self.can_cancel = True
 
@@ -47,7 +48,7 @@ class FakeRunner:
             return fail(BackendError(self.backend.start_error))
         self.running = True
         self.host.report(SessionStarted(self.session, resumed=bool(self.settings.resume)))
-        return succeed(None)
+        return self.backend.started or succeed(None)
 
     def prompt(self, text):
         assert self.running and self.turn is None

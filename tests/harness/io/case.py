@@ -170,6 +170,8 @@ def echo(prompt):
 class AgentCase(FilesCase):
     """The server is spark. Ori has an account, and so is an owner; Eve is a guest."""
 
+    server = ServerConfig(name="spark")
+
     def setUp(self):
         self.addCleanup(time.tzset)
         super().setUp()
@@ -177,7 +179,6 @@ class AgentCase(FilesCase):
         time.tzset()
         self.clock = Clock()
         self.clock.advance(NOON)
-        self.server = ServerConfig(name="spark")
         self.network = MemoryNetwork(
             self.clock, self.root, config=self.server, home=Home(self.home)
         )

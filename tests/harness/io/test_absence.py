@@ -1,8 +1,10 @@
 """Nothing is lost or doubled while the agent, the server or the wire is away."""
 
+import shutil
 import sqlite3
 from dataclasses import replace
 
+from culture.config.server import Limits, ServerConfig
 from culture.harness.io import inbox
 from culture.harness.io.ledger import Ledger
 from tests.harness.io.case import AgentCase, echo
@@ -123,6 +125,39 @@ class AbsentServerTests(AgentCase):
         agent.connection.client.dataReceived = lambda data: None
         self.ori.say("@a go", wait=70)
         self.assertEqual(self.ori.answers(), ["re a go"])
+
+    def test_a_server_that_has_lost_its_data_is_caught_up_with_by_time(self):
+        agent = self.start_agent(echo)
+        self.ori.say("@a one")
+        agent.stop()
+        self.network.stop()
+        shutil.rmtree(self.root / "data")
+        self.network.start()
+        self.advance(15)
+        self.eve.join("#general")
+        self.eve.say("@a two")
+        agent.start()
+        self.advance(5)
+        self.assertEqual(self.eve.answers(), ["re a two"])
+
+    def test_it_still_hears_commands_in_the_alert_channel_after_a_cut(self):
+        self.start_agent(echo)
+        self.ori.say("@a go")
+        self.network.cut()
+        self.advance(15)
+        self.assertIn("idle", self.ori.command("@a !status", "#alerts"))
+
+
+class DistantAgentTests(AgentCase):
+    """Its lines are rationed, as those from another machine are."""
+
+    server = ServerConfig(name="spark", limits=Limits(exempt_loopback=False))
+
+    def test_an_answer_of_thousands_of_lines_arrives_once(self):
+        answer = "\n".join(map(str, range(5000)))
+        self.start_agent(lambda prompt: answer)
+        self.ori.say("@a go", wait=600)
+        self.assertEqual("\n".join(self.ori.answers()), answer)
 
 
 class FullDiskTests(AgentCase):

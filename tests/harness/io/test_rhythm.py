@@ -3,6 +3,8 @@
 import json
 from datetime import time
 
+from twisted.internet.defer import Deferred
+
 from culture.config.daemon import Supervisor
 from culture.contracts.events import ToolCall
 from culture.protocol.extensions import STATE, TYPING
@@ -115,6 +117,13 @@ class PresenceTests(AgentCase):
         self.advance(10)
         self.assertEqual(self.tags(TYPING), ["active"] * 3 + ["done"])
         self.assertEqual(self.tags(STATE), ["working"])
+
+    def test_it_types_while_its_program_wakes(self):
+        agent = self.start_agent(rest_after_seconds=1)
+        agent.backend.started = Deferred()
+        self.advance(2)
+        self.ori.say("@a go")
+        self.assertEqual((self.tags(TYPING), agent.prompts), (["active"], []))
 
     def test_presence_follows_the_turn_and_tells_nothing_of_the_request(self):
         agent = self.start_agent()
