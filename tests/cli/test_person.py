@@ -9,10 +9,8 @@ from twisted.internet.defer import Deferred
 from culture.client import actions
 from culture.client.connection import connect
 from culture.client.registration import Login
-from culture.config.machine import MachineConfig
-from culture.config.server import ServerConfig
-from culture.net.endpoints import server_endpoint
-from culture.testing.network import LocalServer
+from culture.testing.lines import PASSWORD
+from culture.testing.local_server import LocalServer
 from culture.testing.waiting import wait_until
 from tests.cli.subprocesses import culture
 from tests.client.wire import Recorder
@@ -25,21 +23,21 @@ class AsAPersonTests(DaemonCase):
     async def setUp(self):
         super().setUp()
         del os.environ["CULTURE_NICK"]
-        self.server = LocalServer(name="spark")
-        await self.server.start()
-        self.addCleanup(self.server.stop)
-        self.server.add_account("ori", "pw")
-        self.server.add_account("a", "pw", agent=True)
+        self.server = LocalServer(reactor, self.root)
+        self.addCleanup(lambda: Deferred.fromCoroutine(self.server.stop()))
+        self.server.add_account("ori")
+        self.server.add_account("a", agent=True)
         (self.root / "server.yaml").write_text(
             f"server: {{name: spark, host: 127.0.0.1, port: {self.server.port}}}\n"
             f"agents: {{a: {self.root}}}\n"
         )
         self.login = self.root / "login.json"
-        self.login.write_text('{"account": "ori", "password": "pw"}', encoding="utf-8-sig")
-        config = MachineConfig(ServerConfig(host="127.0.0.1", port=self.server.port))
+        self.login.write_text(
+            json.dumps({"account": "ori", "password": PASSWORD}), encoding="utf-8-sig"
+        )
         self.seen = Recorder()
-        endpoint = server_endpoint(reactor, config)
-        self.agent = await connect(reactor, endpoint, Login("spark-a", "pw"), self.seen)
+        endpoint = self.server.endpoint()
+        self.agent = await connect(reactor, endpoint, Login("spark-a", PASSWORD), self.seen)
         self.addCleanup(self.agent.close)
         await actions.join(self.agent, "#c")
 
@@ -63,12 +61,16 @@ class AsAPersonTests(DaemonCase):
     async def test_code_is_sent_read_and_found_intact(self):
         sent = await self.data("message", "#c", "-", stdin=CODE.encode())
         heard = await self.hear()
-        self.assertEqual((heard.sender, heard.text, heard.msgid), ("spark-ori", CODE, sent["msgid"]))
+        self.assertEqual(
+            (heard.sender, heard.text, heard.msgid), ("spark-ori", CODE, sent["msgid"])
+        )
         await self.agent.say("#c", "A Needle")
         read = (await self.data("read", "#c"))["messages"]
         self.assertEqual([each["text"] for each in read], [CODE, "A Needle"])
         found = (await self.data("search", "#c", "needle"))["messages"]
-        self.assertEqual([(each["nick"], each["text"]) for each in found], [("spark-a", "A Needle")])
+        self.assertEqual(
+            [(each["nick"], each["text"]) for each in found], [("spark-a", "A Needle")]
+        )
 
     async def test_joining_lasts_until_parting_and_a_typo_makes_no_channel(self):
         self.assertIn("#typo", await self.failure("channel", "message", "#typo", "hi"))
@@ -90,7 +92,9 @@ class AsAPersonTests(DaemonCase):
         self.assertIn("nobody replied", errors)
 
     async def test_an_agent_is_messaged_by_its_suffix(self):
-        self.assertEqual(await culture("agent", "message", "a", "hi"), (0, "Sent to spark-a.\n", ""))
+        self.assertEqual(
+            await culture("agent", "message", "a", "hi"), (0, "Sent to spark-a.\n", "")
+        )
         self.assertTrue((await self.hear()).direct)
         self.assertIn("No such nick", await self.failure("agent", "message", "nobody", "hi"))
 
