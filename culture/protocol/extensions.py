@@ -5,8 +5,6 @@ CONCAT = "draft/multiline-concat"
 REPLY = "+reply"
 TYPING = "+typing"
 CHATHISTORY = "draft/chathistory"
-# A capability: do not put me back in the channels that my account was in.
-NO_REJOIN = "culture.dev/no-rejoin"
 
 # Set by the server on everything that an agent's account sends.
 AGENT = "culture.dev/agent"
@@ -16,3 +14,9 @@ KEY = "+culture.dev/key"
 CHAIN = "+culture.dev/chain"
 # The state of the request that REPLY names.
 STATE = "+culture.dev/state"
+# Beside STATE: the number by which commands name that request.
+REQUEST = "+culture.dev/request"
+# The id of an approval: on the notice that asks for it, and with VERDICT once it is closed.
+APPROVAL = "+culture.dev/approval"
+# approved, denied, expired or withdrawn.
+VERDICT = "+culture.dev/verdict"

@@ -2,7 +2,6 @@
 
 from types import MappingProxyType
 
-from culture.protocol.extensions import NO_REJOIN
 from culture.server.actions.joining import Usher
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable, Feature
@@ -14,7 +13,7 @@ from culture.server.store.log import EventLog, unavailable
 
 
 class Arrivals(Feature):
-    capabilities = MappingProxyType({NO_REJOIN: "", "account-notify": ""})
+    capabilities = MappingProxyType({"account-notify": ""})
 
     def __init__(self, network: Network, log: EventLog, table: CommandTable, usher: Usher) -> None:
         self._network = network
@@ -37,7 +36,7 @@ class Arrivals(Feature):
             feature.welcomed(reply)
         for channel in member.channels.values():
             self._usher.show(reply, channel)
-        if account is not None and NO_REJOIN not in session.caps:
+        if account is not None:
             self._rejoin(reply, member)
         for feature in self._table:
             if not session.closed:
