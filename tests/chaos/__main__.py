@@ -1,0 +1,52 @@
+"""Run Culture under faults, and check its promises."""
+
+import asyncio
+import shutil
+import sys
+import tempfile
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+
+from tests.chaos.overnight import Night
+
+
+def listed(counts):
+    return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
+
+
+def overnight(home, arguments):
+    night = Night(home, arguments.seed, arguments.sabotage)
+    verdict = asyncio.run(night.run(arguments.requests, arguments.faults))
+    print(f"Faults: {listed(night.faults)}.")
+    print(f"Outcomes of {arguments.requests} requests: {listed(verdict.outcomes)}.")
+    for fault, which in verdict.faults.items():
+        print(f"FAILED: {len(which)} {fault}: {', '.join(which[:10])}")
+    return not verdict.faults
+
+
+RUNS = {"overnight": overnight}
+
+
+def main():
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=RUNS, help="one run, not all")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--requests", type=int, default=1000)
+    parser.add_argument("--faults", type=int, default=120)
+    parser.add_argument("--sabotage", choices=("outbox", "catch-up"), help="it should then fail")
+    arguments = parser.parse_args()
+    status = 0
+    for name in [arguments.only] if arguments.only else RUNS:
+        home, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
+        print(f"Running {name} with seed {arguments.seed}, in {home}...", flush=True)
+        if RUNS[name](home, arguments):
+            print(f"Passed, in {time.monotonic() - began:.0f} s.")
+            shutil.rmtree(home)
+        else:
+            print(f"Failed; the logs are in {home}.")
+            status = 1
+    return status
+
+
+sys.exit(main())
