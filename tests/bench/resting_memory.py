@@ -1,18 +1,33 @@
-"""The memory of an agent and all its children, after one turn and then at rest."""
+"""The memory of an agent and all its children, after a turn and then at rest."""
+
+import subprocess
+import sys
 
 import psutil
-from twisted.internet.task import deferLater, react
+from twisted.internet.task import react
 
 from culture.testing.model import Say, Shell, steps
 from culture.testing.programs import claude, copilot
 from culture.testing.rpc_programs import codex, opencode
+from culture.testing.waiting import wait_until
 from tests.programs.deployment import Deployment
 
-REST_AFTER_SECONDS = 5
+REST_AFTER_SECONDS = 3
+RESTS = 3
 
 
 def resident_mebibytes(daemon):
     return sum(each.memory_info().rss for each in [daemon, *daemon.children(True)]) / 2**20
+
+
+async def work_and_rest(reactor, spark, daemon):
+    for _ in range(RESTS):
+        spark.seen.chats.clear()
+        await spark.ori.say("#general", "@a go")
+        await spark.hear("a", "Done.")
+        idle = resident_mebibytes(daemon)
+        await wait_until(reactor, lambda: not daemon.children(), "the program to end")
+    return f"{idle:.0f} MiB idle, {resident_mebibytes(daemon):.0f} MiB resting"
 
 
 async def measure(reactor, program):
@@ -22,13 +37,12 @@ async def measure(reactor, program):
         spark.add_agent("a", program, script, rest_after_seconds=REST_AFTER_SECONDS)
         await spark.up()
         daemon = psutil.Process((await spark.status("a"))["pid"])
-        await spark.ori.say("#general", "@a go")
-        await spark.hear("a", "Done.")
-        awake = resident_mebibytes(daemon)
-        while daemon.children():
-            await deferLater(reactor, 1)
-        resting = resident_mebibytes(daemon)
-        print(f"{program.__name__}: {awake:.0f} MiB idle, {resting:.0f} MiB resting")
+        print(program.__name__, await work_and_rest(reactor, spark, daemon))
+        # With no fork, the pages of libraries that were read at the start count too.
+        await spark.culture("stop", "a")
+        command = [sys.executable, "-m", "culture", "start", "a", "--foreground"]
+        daemon = psutil.Popen(command, env=spark.environment, stdout=subprocess.DEVNULL)
+        print("  in the foreground", await work_and_rest(reactor, spark, daemon))
     finally:
         await spark.down()
 
