@@ -110,7 +110,7 @@ class ClaudeTests(RunnerCase, TestCase):
             await self.start(options={"claude_command": command})
         self.assertIn("the disk is on fire", str(caught.exception))
 
-    def test_check_wants_a_login_that_an_agent_would_use(self):
+    async def test_with_no_login_that_an_agent_would_use_it_says_how_to_get_one(self):
         environment = dict(self.settings.environment)
         self.write_users(
             ".claude/settings.json", json.dumps({"env": {"ANTHROPIC_API_KEY": "unused"}})
@@ -119,3 +119,5 @@ class ClaudeTests(RunnerCase, TestCase):
         readiness = self.backend.check(environment, {})
         self.assertEqual((readiness.installed, readiness.logged_in), (True, False))
         self.assertIn("auth login", readiness.cure)
+        await self.start(environment=environment)
+        self.assertIn(readiness.cure, (await self.begin("Hello.")).error)

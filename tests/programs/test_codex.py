@@ -54,6 +54,12 @@ class CodexTests(RunnerCase, TestCase):
         listener.listen()
         connect = f"import socket as s; s.socket(s.AF_UNIX).connect('{self.root}/socket')"
         self.write(".git/HEAD")
+        config = self.root / "home/.codex/config.toml"
+        lax = 'sandbox_mode = "danger-full-access"\napproval_policy = "never"\n'
+        config.write_text(lax + config.read_text())
+        # As when an agent works in the user's home, and ~/.culture is a link.
+        (self.directory / ".culture").symlink_to(self.root / "state")
+        self.settings = replace(self.settings, state_directory=self.directory / ".culture/a b")
         await self.start()
         [session] = self.host.reported(SessionStarted)
         for name in ["first", "resumed"]:

@@ -3,7 +3,7 @@
 import json
 import shlex
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -46,5 +46,8 @@ def check(environment: Mapping[str, str], options: Mapping[str, object]) -> Read
         logged_in = bool(json.loads(status.stdout)["loggedIn"])
     except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
         return Readiness(installed=True, logged_in=None)
-    cure = f"set ANTHROPIC_API_KEY, or run: {shlex.join(command)} auth login"
-    return Readiness(installed=True, logged_in=logged_in, cure="" if logged_in else cure)
+    return Readiness(True, logged_in, cure="" if logged_in else login_cure(command))
+
+
+def login_cure(command: Sequence[str]) -> str:
+    return f"set ANTHROPIC_API_KEY, or run: {shlex.join(command)} auth login"

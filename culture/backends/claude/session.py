@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 import time
 from collections import deque
 from collections.abc import AsyncIterator
@@ -13,6 +12,7 @@ from uuid import uuid4
 
 import claude_agent_sdk as sdk
 
+from culture.backends.claude.diagnosis import explain, require_recent, with_login_cure
 from culture.backends.claude.options import build_options
 from culture.backends.claude.spending import Meter
 from culture.backends.claude.translation import end_of, events_of
@@ -24,8 +24,6 @@ from culture.contracts.settings import RunnerSettings
 
 STDERR_LINES = 8
 STDERR_LINE_CHARACTERS = 500
-# An older program would attach the files that a prompt names with "@".
-OLDEST_VERSION = (2, 1, 248)
 
 # The SDK would print "Fatal error" at every stop. What matters of it reaches us as an exception.
 logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
@@ -66,7 +64,7 @@ class ClaudeSession:
                 resumed = True
         if not resumed:
             await self._connect(str(uuid4()), resume=False)
-        _require_recent(await self._client.get_server_info() or {})
+        require_recent(await self._client.get_server_info() or {})
         self._reading = asyncio.create_task(self._read())
         if resumed:
             # Its totals carry on from the last run: this calls no model, and tells us them.
@@ -89,14 +87,15 @@ class ClaudeSession:
             try:
                 await self._client.connect()
             except Exception as error:
-                raise BackendError(self._explain(error)) from error
+                raise BackendError(explain(error, self._stderr)) from error
 
     async def ended(self) -> str:
         return await asyncio.shield(self._reading)
 
     async def run_turn(self, text: str) -> TurnEnd:
         exchange = await self._converse(text, is_command=False)
-        return end_of(exchange.done.result(), exchange.text, self._limit, time.time())
+        end = end_of(exchange.done.result(), exchange.text, self._limit, time.time())
+        return replace(end, error=with_login_cure(end.error, self._command))
 
     async def steer(self, text: str) -> bool:
         # One that misses the last tool call is answered next, and our turn waits for that.
@@ -157,8 +156,8 @@ class ClaudeSession:
             async for message in self._client.receive_messages():
                 await self._receive(message)
         except Exception as error:
-            return self._explain(error)
-        return self._explain(sdk.ProcessError("", exit_code=0))
+            return explain(error, self._stderr)
+        return explain(sdk.ProcessError("", exit_code=0), self._stderr)
 
     async def _receive(self, message: sdk.Message) -> None:
         exchange = self._exchange
@@ -199,20 +198,3 @@ class ClaudeSession:
     def _spend(self, usage: Usage) -> None:
         if self._is_metered and usage != Usage():
             self._host.report(usage)
-
-    def _explain(self, error: Exception) -> str:
-        """The SDK's own errors say only to look at stderr."""
-        code = error.exit_code if type(error) is sdk.ProcessError else None
-        if code is None:
-            fate = str(error)
-        elif code < 0:
-            fate = f"claude was killed by signal {-code}"
-        else:
-            fate = f"claude exited with status {code}"
-        return f"{fate}: " + "\n".join(self._stderr) if self._stderr else fate
-
-
-def _require_recent(info: dict[str, Any]) -> None:
-    version = str(info.get("claude_code_version", "of unknown version"))
-    if tuple(map(int, re.findall(r"\d+", version))) < OLDEST_VERSION:
-        raise BackendError(f"Claude Code {version} is too old; update it, or drop claude_command")

@@ -86,7 +86,7 @@ def _working_thread(settings: RunnerSettings) -> Json:
                 "extends": ":workspace",
                 # Unless the sandbox hides something, an allowed command that it blocks is run
                 # again outside it, without a word.
-                "filesystem": {str(settings.state_directory): "deny"},
+                "filesystem": {str(settings.state_directory.resolve()): "deny"},
             },
         },
     }

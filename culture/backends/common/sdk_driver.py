@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import Any
 
-from culture.backends.common.asyncio_bridge import AsyncioBridge
 from culture.backends.common.sdk_session import HostLink, SdkSession
 from culture.backends.common.text import whole_characters, with_whole_characters
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings
+from culture.net.asyncio_bridge import AsyncioBridge
 
 CLOSE_SECONDS = 2.0
 

@@ -10,13 +10,13 @@ from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from zope.interface import implementer
 
-from culture.backends.common.asyncio_bridge import AsyncioBridge
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.process_tree import ProcessTree
 from culture.backends.common.sdk_driver import SdkDriver, SessionFactory
 from culture.contracts.events import Exited, Outcome, TurnEnd
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
 from culture.contracts.settings import RunnerSettings
+from culture.net.asyncio_bridge import AsyncioBridge
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from typing import Protocol, TypeVar
 
 from twisted.internet.defer import Deferred
 
-from culture.backends.common.asyncio_bridge import AsyncioBridge
 from culture.backends.common.text import with_whole_characters
 from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
 from culture.contracts.interfaces import IRunnerHost
 from culture.contracts.settings import ToolReply
+from culture.net.asyncio_bridge import AsyncioBridge
 
 T = TypeVar("T")
 
