@@ -5,7 +5,7 @@ from twisted.internet import reactor
 from twisted.internet.defer import CancelledError, Deferred, fail
 from twisted.trial.unittest import TestCase
 
-from culture.backends.common.asyncio_bridge import AsyncioBridge
+from culture.net.asyncio_bridge import AsyncioBridge
 
 
 class BridgeTests(TestCase):
