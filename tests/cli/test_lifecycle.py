@@ -20,11 +20,7 @@ from culture.contracts.interfaces import Readiness
 from culture.services.pidfile import DaemonFiles
 from culture.testing.requirements import require_extra
 from tests.cli.commands import CommandCase
-
-
-def free_ports():
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        return a.getsockname()[1], b.getsockname()[1]
+from tests.net.ports import free_ports
 
 
 class ProcessCase(CommandCase):
@@ -32,7 +28,7 @@ class ProcessCase(CommandCase):
 
     def setUp(self):
         super().setUp()
-        self.port, self.http_port = free_ports()
+        self.port, self.http_port = free_ports(2)
         self.ports = ("--port", self.port, "--http-port", self.http_port)
         self.addCleanup(self.culture, "down")
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -25,14 +24,7 @@ from culture.testing.model import Say, ScriptedModel
 from culture.testing.programs import scrubbed_environment
 from culture.testing.waiting import wait_until
 from tests.client.wire import Recorder
-
-
-def free_ports(count):
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in listeners]
-    for each in listeners:
-        each.close()
-    return ports
+from tests.net.ports import free_ports
 
 
 class Deployment:
