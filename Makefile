@@ -53,5 +53,5 @@ $(VENV)/.installed: setup.cfg | $(VENV)/bin/pip
 	@touch "$@"
 
 $(VENV)/.installed-dev: setup.cfg | $(VENV)/bin/pip
-	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[claude,codex,copilot,otel,dev]'
+	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[claude,codex,copilot,nats,otel,dev]'
 	@touch "$@" "$(VENV)/.installed"

@@ -50,6 +50,10 @@ class Home:
         """The user's own account and password, for commands that speak as them."""
         return self.root / "login.json"
 
+    def link_secret(self, server: str) -> Path:
+        """What this server and another prove to each other that they know."""
+        return self.root / "links" / f"{fold(server)}.secret"
+
     def agent_state(self, nick: str) -> Path:
         """An agent's ledger, and whatever its backend keeps."""
         return self.root / "agents" / fold(nick)

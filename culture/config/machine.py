@@ -8,8 +8,9 @@ from typing import Annotated
 
 from culture.config.connection import Connect
 from culture.config.daemon import Attention, Supervisor, Telemetry, Webhooks
+from culture.config.mesh import Link, Mesh
 from culture.config.server import ServerConfig
-from culture.config.values import DERIVED, Mark, PositiveCount, Seconds, Suffix
+from culture.config.values import DERIVED, Mark, PositiveCount, Seconds, ServerName, Suffix
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class SystemBot:
 class MachineConfig:
     server: ServerConfig = field(default_factory=ServerConfig)
     connect: Connect = field(default_factory=Connect)
+    links: Mapping[ServerName, Link] = field(default_factory=dict)
+    mesh: Mesh = field(default_factory=Mesh)
     supervisor: Supervisor = field(default_factory=Supervisor)
     webhooks: Webhooks = field(default_factory=Webhooks)
     telemetry: Telemetry = field(default_factory=Telemetry)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from culture.protocol.extensions import AGENT
+from culture.protocol.extensions import AGENT, RESTRICTED
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,11 @@ class Chat:
     @property
     def from_person(self) -> bool:
         return not self.from_agent and "bot" not in self.tags
+
+    @property
+    def restricted(self) -> bool:
+        """Whether it comes from a linked server that is not fully trusted."""
+        return RESTRICTED in self.tags
 
     @property
     def direct(self) -> bool:

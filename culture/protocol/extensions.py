@@ -8,6 +8,8 @@ CHATHISTORY = "draft/chathistory"
 
 # Set by the server on everything that an agent's account sends.
 AGENT = "culture.dev/agent"
+# Set by the server on everything that comes from a server with restricted trust.
+RESTRICTED = "culture.dev/restricted"
 # The sender's own id for a message. The server stores one message per account and key.
 KEY = "+culture.dev/key"
 # Which request a message descends from. Believed only beside AGENT.

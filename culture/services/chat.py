@@ -12,6 +12,7 @@ from twisted.web.resource import Resource
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.server.actions.joining import Usher
+from culture.server.actions.rooms import Caretaker
 from culture.server.actions.speaking import Speech
 from culture.server.commands.arrivals import Arrivals
 from culture.server.commands.channels import Channels
@@ -26,10 +27,11 @@ from culture.server.commands.registration import Registration
 from culture.server.commands.revocation import Revocation
 from culture.server.commands.sasl import Sasl
 from culture.server.commands.signup import Signup
+from culture.server.commands.tokens import TokenCommands
 from culture.server.commands.welcome import Welcome
 from culture.server.commands.who import Who
 from culture.server.commands.whois import Whois
-from culture.server.core.channels import CHANNEL_EVENTS
+from culture.server.core.channels import CHANNEL_EVENTS, SEAT
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
@@ -41,6 +43,11 @@ from culture.server.features.presence import Presence
 from culture.server.features.read_markers import ReadMarkers
 from culture.server.features.redaction import Redaction
 from culture.server.features.replay import Replay
+from culture.server.features.room_doors import RoomDoors
+from culture.server.features.rooms import Rooms
+from culture.server.features.tags import Tags
+from culture.server.features.thread_endings import ThreadEndings
+from culture.server.features.threads import Threads
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.reception import Reception
 from culture.server.store.accounts import Accounts, remember_name
@@ -51,6 +58,10 @@ from culture.server.store.history import History
 from culture.server.store.log import EventLog
 from culture.server.store.logins import Logins, Throttle
 from culture.server.store.records import forget_guests
+from culture.server.store.remote_accounts import RemoteAccounts
+from culture.server.store.rooms import StoredRooms
+from culture.server.store.threads import StoredThreads
+from culture.server.store.tokens import Tokens
 from culture.server.store.upkeep import Upkeep
 from culture.server.store.workers import Workers
 
@@ -95,6 +106,7 @@ class ChatServer:
         self._add_logging_on()
         self._add_commands()
         self._add_features()
+        self._add_rooms()
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
         self.reception = Reception(reactor, config.limits, dispatcher)
 
@@ -120,9 +132,11 @@ class ChatServer:
         self.naming = Naming(config.name, config.nick_policy)
         self.network = Network(channels.load())
         self.log = EventLog(self._reactor, database, self.network, config.name)
-        self.log.project(CHANNEL_EVENTS, channels.project)
+        self.log.project((*CHANNEL_EVENTS, SEAT), channels.project)
         self.accounts = Accounts(database, self.naming)
-        self.directory = Directory(self.network, self.accounts, self.naming)
+        self.tokens = Tokens(self._reactor.seconds, database, self.accounts)
+        remote = RemoteAccounts(database)
+        self.directory = Directory(self.network, self.accounts, remote, self.naming)
 
     def _add_logging_on(self) -> None:
         clock, config, network, log = self._reactor, self.config, self.network, self.log
@@ -130,7 +144,8 @@ class ChatServer:
         arrivals = Arrivals(network, log, self.table, self.usher)
         registration = Registration(config, network, log, logins, arrivals)
         self.table.add(
-            Sasl(logins, arrivals),
+            Sasl(logins, self.tokens, arrivals),
+            TokenCommands(self.tokens),
             Welcome(clock, config, network, log, self.table),
             Negotiation(self.table, registration),
             Operators(config.opers, self.directory, log, logins),
@@ -167,6 +182,18 @@ class ChatServer:
             Metadata(self.name, database, network, self.directory, log),
             Monitor(self.name, network, log),
             Presence(network, log),
+        )
+
+    def _add_rooms(self) -> None:
+        database, network, log, usher = self.database, self.network, self.log, self.usher
+        caretaker = Caretaker(network, log, usher, StoredRooms(database))
+        threads, line_bytes = StoredThreads(database), self.config.limits.line_bytes
+        self.table.add(
+            Rooms(network, self.directory, log, usher, caretaker),
+            RoomDoors(self.config.name, network, log, caretaker),
+            Tags(self.name, database, network, self.directory, log),
+            Threads(network, log, self.history, self.speech, threads, line_bytes),
+            ThreadEndings(network, log, self.history, usher, caretaker, threads, line_bytes),
         )
 
 

@@ -21,7 +21,9 @@ class Chain:
         if not chat.from_agent:
             return cls(chat.msgid, 0, chat.account if chat.from_person else None)
         if match := _TAG.fullmatch(chat.tags.get(CHAIN, "")):
-            return cls(match["root"], int(match["hops"]), match["account"] or None)
+            # A restricted server could name any owner as the one who began it.
+            account = None if chat.restricted else match["account"] or None
+            return cls(match["root"], int(match["hops"]), account)
         return cls(chat.msgid, 1)
 
     @classmethod

@@ -16,12 +16,14 @@ class Authority:
 
     def may_ask(self, chat: Chat) -> bool:
         allowed = self.agent.allow_from
+        if chat.restricted:
+            return self._names(allowed or (), chat.account)
         if allowed is None or "*" in allowed:
             return True
         return self._names(allowed, chat.account) or self.is_owner(chat)
 
     def is_owner(self, chat: Chat) -> bool:
-        return chat.from_person and self._owns(chat.account)
+        return chat.from_person and self._owns(chat.account) and self._is_heard(chat)
 
     def ruling(self, chain: Chain | None) -> bool | None:
         """Whether an action in this chain is allowed; None when an owner must be asked."""
@@ -30,6 +32,9 @@ class Authority:
         if self.agent.permissions == "auto" and chain and self._owns(chain.account):
             return True
         return None
+
+    def _is_heard(self, chat: Chat) -> bool:
+        return not chat.restricted or self.may_ask(chat)
 
     def _owns(self, account: str | None) -> bool:
         if self.agent.owners is not None:

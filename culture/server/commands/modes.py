@@ -6,11 +6,11 @@ from types import MappingProxyType
 
 from culture.protocol import numerics as n
 from culture.protocol.message import Message, is_word
-from culture.protocol.names import fold
+from culture.protocol.names import fold, is_nick
 from culture.server.commands.user_modes import change_user_modes, signed_letters
 from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES, Channel, ModeChange
 from culture.server.core.features import Feature, verb, whole_number
-from culture.server.core.masks import complete
+from culture.server.core.masks import ACCOUNT_MASK, complete
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.directory import Directory
@@ -25,6 +25,7 @@ _LISTINGS = {
     "b": (n.RPL_BANLIST, n.RPL_ENDOFBANLIST),
     "e": (n.RPL_EXCEPTLIST, n.RPL_ENDOFEXCEPTLIST),
     "I": (n.RPL_INVEXLIST, n.RPL_ENDOFINVEXLIST),
+    "S": (n.RPL_SHARELIST, n.RPL_ENDOFSHARELIST),
 }
 
 
@@ -98,7 +99,7 @@ class Modes(Feature):
             party = self._directory.seated(argument, channel)
             return ModeChange(adding, mode, party.nick, party.identity)
         if mode in LIST_MODES:
-            return _check_mask(channel, change)
+            return _check_mask(channel, change._replace(argument=self._in_full(argument)))
         if mode not in f"kl{FLAG_MODES}":
             raise Refusal(n.ERR_UNKNOWNMODE, mode)
         if not adding:
@@ -110,6 +111,12 @@ class Modes(Feature):
             why = "The limit is a number above 0"
             raise Refusal(n.ERR_INVALIDMODEPARAM, channel.name, mode, argument, text=why)
         return change if modes.get(mode) != argument else None
+
+    def _in_full(self, mask: str) -> str:
+        """A nick or an account may be given without the server's prefix, as anywhere else."""
+        kind = ACCOUNT_MASK if mask.startswith(ACCOUNT_MASK) else ""
+        nick, bang, rest = mask.removeprefix(kind).partition("!")
+        return f"{kind}{self._directory.full_name(nick)}{bang}{rest}" if is_nick(nick) else mask
 
     def _commit(self, reply: Reply, channel: Channel, changes: list[ModeChange]) -> None:
         letters = "".join(
@@ -133,7 +140,7 @@ def _fits(argument: str, max_bytes: int) -> bool:
 
 
 def _check_mask(channel: Channel, change: ModeChange) -> ModeChange | None:
-    mask = complete(change.argument)
+    mask = fold(change.argument) if change.mode == "S" else complete(change.argument)
     if not _fits(mask, _MAX_MASK_BYTES):
         why = f"A mask is one word of up to {_MAX_MASK_BYTES} bytes"
         raise Refusal(n.ERR_INVALIDMODEPARAM, channel.name, change.mode, mask, text=why)

@@ -10,10 +10,12 @@ from culture.server.core.masks import covers
 from culture.server.core.members import Member
 from culture.server.core.replies import Refusal
 
-LIST_MODES = "beI"
-FLAG_MODES = "imnst"
+LIST_MODES = "beIS"
+FLAG_MODES = "imnstR"
 PREFIXES = {"o": "@", "v": "+"}
 CHANNEL_EVENTS = ("JOIN", "PART", "KICK", "TOPIC", "MODE")
+# Nobody is shown it: an offline account of a linked server has a seat, or with no status, has none.
+SEAT = "SEAT"
 
 
 class ModeChange(NamedTuple):
@@ -84,6 +86,10 @@ class Settings:
                 self.regulars[event.author] = seat_for(event, self)
             case "PART" | "KICK":
                 self.regulars.pop(leaver(event), None)
+            case "SEAT" if "status" in event.data:
+                self.regulars[event.author] = seat_for(event, self)
+            case "SEAT":
+                self.regulars.pop(event.author, None)
             case "TOPIC":
                 self.topic, self.topic_by, self.topic_at = event.text or "", event.nick, event.time
             case "MODE":

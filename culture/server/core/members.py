@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from culture.server.core.channels import Channel
 
 GUEST = "guest-"
+BOT = "bot-"
 # For a real name, a topic, an away message and a reason. Longer ones are cut.
 MAX_TEXT_BYTES = 300
 
@@ -95,16 +96,21 @@ class Link(Protocol):
     def probe(self) -> None:
         """Find out soon whether the client is still there."""
 
+    def hand_over(self, protocol: Any) -> None:
+        """End the session, and give the socket to ``protocol``: the client is another server."""
+
 
 @dataclass(eq=False, slots=True)
 class Session:
     link: Link
     host: str
     loopback: bool
+    secure: bool = False  # Over TLS.
     caps: frozenset[str] = frozenset()
     account: Account | None = None
     member: Member | None = None  # Set once it has registered.
     wanted_nick: str | None = None
+    nick_refused: bool = False
     negotiating: bool = False  # CAP is holding up registration.
     open_batch: str | None = None
     # The log's position when the client last showed that it was there.

@@ -8,6 +8,7 @@ from culture.protocol.names import fold
 from culture.server.core.channels import (
     CHANNEL_EVENTS,
     PREFIXES,
+    SEAT,
     Channel,
     Settings,
     leaver,
@@ -73,7 +74,7 @@ class Network:
     def apply(self, event: Event) -> None:
         if event.kind == "CONNECT":
             self._connect(event)
-        elif event.kind in CHANNEL_EVENTS:
+        elif event.kind in (*CHANNEL_EVENTS, SEAT):
             self._change_channel(event)
         elif member := self.members.get(event.author):
             self._change_member(member, event)
@@ -147,7 +148,7 @@ class Network:
                 holder = self.members.get(change.identity)
                 if change.mode in PREFIXES and holder in channel.members:
                     channel.members[holder].change(change)
-        elif event.kind != "TOPIC":
+        elif event.kind in ("PART", "KICK"):
             leaving = self.members.get(leaver(event))
             if leaving in channel.members:
                 self._unseat(leaving, channel)

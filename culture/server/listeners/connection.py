@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IProtocol, ISSLTransport
 from twisted.internet.task import deferLater
 
 from culture.protocol.message import Message
@@ -33,11 +34,14 @@ class Carrier(Protocol):
     def hang_up(self) -> None:
         """Close, once what was sent has gone."""
 
+    def hand_over(self, protocol: IProtocol) -> None:
+        """Let ``protocol`` have the transport."""
+
 
 class Connection:
     def __init__(self, reception: "Reception", carrier: Carrier, host: str, loopback: bool) -> None:
         limits = reception.limits
-        self.session = Session(self, host, loopback)
+        self.session = Session(self, host, loopback, ISSLTransport.providedBy(carrier.transport))
         self.limited = not (loopback and limits.exempt_loopback)
         self._reception = reception
         self._carrier = carrier
@@ -84,6 +88,14 @@ class Connection:
         self._lingering = self._reception.timers.after(LINGER_SECONDS, self.abort)
         self._carrier.transport.unregisterProducer()
         self._carrier.hang_up()
+
+    def hand_over(self, protocol: IProtocol) -> None:
+        self._end("Linked", clean=True)
+        if self._gone is None:
+            self._pause(False)
+            self._gone = ("Linked", True)
+            self._carrier.transport.unregisterProducer()
+            self._carrier.hand_over(protocol)
 
     def abort(self) -> None:
         if self._gone is None:

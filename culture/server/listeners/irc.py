@@ -1,7 +1,7 @@
 """IRC over TCP and TLS."""
 
 from twisted.internet.error import ConnectionDone
-from twisted.internet.interfaces import IAddress, ITCPTransport
+from twisted.internet.interfaces import IAddress, IProtocol, ITCPTransport
 from twisted.internet.protocol import ServerFactory, connectionDone
 from twisted.python.failure import Failure
 from twisted.words.protocols import irc
@@ -24,6 +24,7 @@ class AgentIRC(irc.IRC):
         longest = MAX_CLIENT_TAG_BYTES + reception.limits.line_bytes + _TOLERATED_BYTES
         self._framer = LineFramer(longest)
         self._fresh = True
+        self._successor: IProtocol | None = None
 
     def connectionMade(self) -> None:
         if ITCPTransport.providedBy(self.transport):
@@ -31,6 +32,9 @@ class AgentIRC(irc.IRC):
         self._connection: Connection = self._reception.admit(self)
 
     def dataReceived(self, data: bytes) -> None:
+        if self._successor is not None:
+            self._successor.dataReceived(data)
+            return
         if self._fresh and data.startswith(_TLS_HELLO):
             self._connection.close("This port does not speak TLS")
         self._fresh = False
@@ -40,7 +44,10 @@ class AgentIRC(irc.IRC):
             self._connection.close(f"Line too long: {error}")
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        self._connection.lost(clean=reason.check(ConnectionDone) is not None)
+        if self._successor is not None:
+            self._successor.connectionLost(reason)
+        else:
+            self._connection.lost(clean=reason.check(ConnectionDone) is not None)
 
     def sendLine(self, line: str) -> None:
         self._connection.write(line.encode() + b"\r\n")
@@ -52,6 +59,11 @@ class AgentIRC(irc.IRC):
     def hang_up(self) -> None:
         assert self.transport is not None
         self.transport.loseConnection()
+
+    def hand_over(self, protocol: IProtocol) -> None:
+        assert self.transport is not None
+        self._successor = protocol
+        protocol.makeConnection(self.transport)
 
 
 class AgentIRCFactory(ServerFactory):

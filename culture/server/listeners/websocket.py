@@ -47,6 +47,10 @@ class IRCWebSocket(WebSocketServerProtocol):
     def hang_up(self) -> None:
         self.sendClose(self.CLOSE_STATUS_CODE_NORMAL)
 
+    def hand_over(self, protocol: object) -> None:
+        """Servers link on the IRC port only."""
+        self.dropConnection(abort=True)
+
 
 class IRCWebSocketFactory(WebSocketServerFactory):
     protocol: Any = IRCWebSocket

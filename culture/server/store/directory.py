@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from culture.protocol import numerics as n
+from culture.protocol.names import fold
 from culture.server.core.channels import Channel
 from culture.server.core.members import Member
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
 from culture.server.store.accounts import Accounts
+from culture.server.store.remote_accounts import RemoteAccounts
 
 
 class Party(NamedTuple):
@@ -18,14 +20,22 @@ class Party(NamedTuple):
 
 
 class Directory:
-    def __init__(self, network: Network, accounts: Accounts, naming: Naming) -> None:
+    def __init__(
+        self, network: Network, accounts: Accounts, remote: RemoteAccounts, naming: Naming
+    ) -> None:
         self._network = network
         self._accounts = accounts
+        self._remote = remote
         self._naming = naming
 
     def find(self, nick: str) -> Party | None:
         """The server's prefix may be left out."""
         member = self._network.member_named(nick)
+        if member is not None and member.server != self._naming.server:
+            return Party(member.nick, member.identity, member)
+        if member is None and (remote := self._remote.find(nick)):
+            member = self._network.members.get(remote[1])
+            return Party(member.nick if member else remote[0], remote[1], member)
         member = member or self._network.member_named(self._naming.full(nick))
         # A guest who was there first does not get the messages of an account made since.
         unclaimed = member is None or member.account is None
@@ -34,11 +44,22 @@ class Directory:
             return Party(member.nick if member else account.name, account.identity, member)
         return Party(member.nick, member.identity, member) if member else None
 
+    def full_name(self, name: str) -> str:
+        """With this server's prefix, unless it is known as it is."""
+        known = self.find(name)
+        return name if known and fold(known.nick) == fold(name) else self._naming.full(name)
+
     def party(self, nick: str) -> Party:
         party = self.find(nick)
         if party is None:
             raise Refusal(n.ERR_NOSUCHNICK, nick)
         return party
+
+    def by_identity(self, identity: str) -> Party:
+        if member := self._network.members.get(identity):
+            return Party(member.nick, identity, member)
+        account = self._accounts.with_identity(identity)
+        return Party(account.name if account else "*", identity, None)
 
     def seated(self, nick: str, channel: Channel) -> Party:
         """Someone who is in ``channel``, or has a seat there while offline."""

@@ -7,8 +7,10 @@ from contextlib import suppress
 from itertools import count
 
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
+from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
+from culture.protocol.names import fold
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
 from culture.server.core.events import Event
 from culture.server.core.fanout import Post, deliver, runs
@@ -46,7 +48,7 @@ class EventLog:
         self._faulty = False
         # Random for each run, so that a wiped or restored server repeats no msgid.
         run = secrets.token_hex(8)
-        self._msgids = (f"{run}{number:08x}" for number in count())
+        self._msgids = (f"{run}{number:08x}.{fold(origin)}" for number in count())
         self.position = self._number("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         self._sequence = self._number("SELECT sequence FROM origins WHERE origin = ?", origin)
         self._arrived = self._number("SELECT arrived FROM events ORDER BY position DESC LIMIT 1")
@@ -80,6 +82,12 @@ class EventLog:
         self._store([event])
         self._publish([Post(event, cause)])
 
+    def adopt(self, events: Sequence[Event], alongside: Callable[[], None]) -> None:
+        """Like `commit`, for another server's events. ``alongside`` shares their transaction."""
+        self.flush()
+        self._store(events, alongside)
+        self._publish([Post(event) for event in events])
+
     def announce(self, event: Event, cause: Reply | None = None) -> None:
         """Like `commit`, for what cannot be refused, such as a QUIT. After a fault it is owed."""
         self.flush()
@@ -87,7 +95,7 @@ class EventLog:
             self._store([event])
         except StorageFault:
             self._owed.append(event)
-            self.position, self._sequence = event.position, event.sequence
+            self._move_past([event])
         self._publish([Post(event, cause)])
 
     def relay(self, event: Event, cause: Reply | None = None) -> None:
@@ -113,6 +121,11 @@ class EventLog:
         else:
             self._publish(posts)
 
+    async def end_of_turn(self) -> None:
+        """Wait for the commit of all that arrives in this reactor turn, from any client."""
+        await deferLater(self._clock, 0)
+        self.flush()
+
     def settle(self) -> None:
         """Store whatever is waiting or owed, if that can be done."""
         self.flush()
@@ -135,26 +148,37 @@ class EventLog:
     def _stamp(self, events: Sequence[Event]) -> None:
         now = rows.milliseconds(self._clock.seconds())
         self._arrived = max(self._arrived, now)
+        sequences = count(self._sequence + 1)
         for offset, event in enumerate(events, 1):
-            event.origin = self._origin
-            event.sequence = self._sequence + offset
             event.position = self.position + offset
-            event.time = now / 1000
-            event.msgid = next(self._msgids)
+            if event.origin in ("", self._origin):
+                event.origin, event.sequence = self._origin, next(sequences)
+                event.time, event.msgid = now / 1000, next(self._msgids)
+            elif not event.msgid:  # Made up here, to bring a linked server's part up to date.
+                event.time, event.msgid = event.time or now / 1000, next(self._msgids)
 
-    def _store(self, events: Sequence[Event]) -> None:
+    def _move_past(self, events: Sequence[Event]) -> None:
+        self.position, self._sequence = events[-1].position, self._last_sequence(events)
+
+    def _last_sequence(self, events: Sequence[Event]) -> int:
+        own = (event.sequence for event in reversed(events) if event.origin == self._origin)
+        return next(own, self._sequence)
+
+    def _store(self, events: Sequence[Event], alongside: Callable[[], None] | None = None) -> None:
         self._stamp(events)
         events = [*self._owed, *events]
-        last = events[-1]
         try:
             with self._database.transaction():
                 self._database.write(rows.INSERT, *(rows.to_row(e, self._arrived) for e in events))
                 self._database.write(
-                    "INSERT OR REPLACE INTO origins VALUES (?, ?)", (last.origin, last.sequence)
+                    "INSERT OR REPLACE INTO origins VALUES (?, ?)",
+                    (self._origin, self._last_sequence(events)),
                 )
                 for event in events:
                     for projection in self._projections[event.kind]:
                         projection(event)
+                if alongside is not None:
+                    alongside()
         except StorageFault as fault:
             if not self._faulty:
                 _log.error("Refusing messages, as they cannot be stored: {fault}", fault=fault)
@@ -164,7 +188,7 @@ class EventLog:
             _log.info("Messages are being stored again")
         self._faulty = False
         self._owed.clear()
-        self.position, self._sequence = last.position, last.sequence
+        self._move_past(events)
 
     def _publish(self, posts: list[Post]) -> None:
         # What a listener commits waits for the events before it.

@@ -28,6 +28,29 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX direct_from ON events (author) WHERE recipient IS NOT NULL",
         "CREATE INDEX direct_to ON events (recipient) WHERE recipient IS NOT NULL",
         "CREATE UNIQUE INDEX by_key ON events (author, key) WHERE key IS NOT NULL",
+        """
+        CREATE INDEX by_thread
+        ON events (place, lower(json_extract(tags, '$."agentirc.io/thread"')))
+        WHERE instr(tags, '"agentirc.io/thread"')
+        """,
+        """
+        CREATE INDEX closed_threads
+        ON events (place, lower(json_extract(tags, '$."agentirc.io/thread"')))
+        WHERE instr(tags, '"culture.dev/thread-closed"')
+        """,
+        """
+        CREATE TABLE rooms (
+            room TEXT NOT NULL,
+            key TEXT NOT NULL,
+            value TEXT NOT NULL,
+            writer TEXT NOT NULL,
+            version INTEGER NOT NULL,
+            time INTEGER NOT NULL,
+            origin TEXT NOT NULL,
+            sequence INTEGER NOT NULL,
+            PRIMARY KEY (room, key)
+        ) WITHOUT ROWID
+        """,
         "CREATE TABLE origins (origin TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID",
         """
         CREATE TABLE accounts (
@@ -39,6 +62,15 @@ MIGRATIONS: list[list[str]] = [
             server_key BLOB NOT NULL,
             iterations INTEGER NOT NULL
         )
+        """,
+        # This server's events that may cross a link, with the terms on which they may.
+        "CREATE TABLE outgoing (position INTEGER PRIMARY KEY, terms TEXT NOT NULL)",
+        """
+        CREATE TABLE remote_accounts (
+            name TEXT PRIMARY KEY COLLATE NOCASE,
+            identity TEXT NOT NULL,
+            server TEXT NOT NULL
+        ) WITHOUT ROWID
         """,
         """
         CREATE TABLE records (

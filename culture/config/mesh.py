@@ -1,0 +1,76 @@
+"""The ``links`` and ``mesh`` blocks of server.yaml: how this server reaches others."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from culture.config import values
+from culture.config.values import DERIVED, Between, Host, Mark, Port, ServerName, Word, matching
+
+Trust = Literal["full", "restricted"]
+
+_NatsUrl = Annotated[
+    str, matching(r"(nats|tls)://[^\s/@]+:\d{1,5}", "like tls://host:4222, with no password")
+]
+_StreamName = Annotated[str, matching(r"[A-Za-z0-9_-]{1,32}", "letters, digits, '-' and '_'")]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A direct link. With no host, this side waits to be dialled."""
+
+    host: Host | None = None
+    port: Port = 6697
+    trust: Trust = "full"
+    secret_file: Path | None = None  # By default, links/<name>.secret in the home.
+    tls: bool | None = None  # By default, on unless the host is loopback.
+    ca_file: Path | None = None
+    pinned_certificate: Path | None = None
+    allow_plaintext: bool = False
+    # From --link, in place of a file.
+    secret: str | None = field(default=None, repr=False, metadata=DERIVED)
+
+
+@dataclass(frozen=True)
+class Nats:
+    """A NATS cluster with JetStream, which is used once it has a server."""
+
+    servers: Annotated[tuple[_NatsUrl, ...], Mark.WORDS] = ()
+    stream: _StreamName = "culture"  # Also the first token of every subject.
+    replicas: Annotated[int, Between(1, 5)] = 1
+    restricted: Annotated[tuple[ServerName, ...], Mark.WORDS] = ()
+    user: Word | None = None
+    password_file: Path | None = None  # With no user, it holds a token.
+    credentials_file: Path | None = None
+    ca_file: Path | None = None
+    certificate: Path | None = None
+    key: Path | None = None
+    allow_plaintext: bool = False
+
+
+@dataclass(frozen=True)
+class Mesh:
+    # A peer that misses three in a row is taken to be away.
+    heartbeat_seconds: Annotated[float, Between(0.1, 600)] = 10
+    nats: Nats = Nats()
+
+
+def link_flag(text: str) -> tuple[str, Link]:
+    """Read ``name:host:port:password[:trust]``. An error never quotes the password."""
+    trusts = "|".join(get_args(Trust))
+    match = re.fullmatch(rf"([^:]*):(\[[^]]*\]|[^:]*):([^:]*):(.+?)(?::({trusts}))?", text)
+    if match is None:
+        raise ValueError("--link must be name:host:port:password[:full|restricted]")
+    name, host, port, secret, trust = match.groups()
+    if ":" in secret:
+        raise ValueError("--link: the trust must be full or restricted; a password has no colon")
+    try:
+        return values.server_name(name), Link(
+            host=values.host(host.strip("[]")) if host else None,
+            port=int(Between(0, 65535)(values.integer(port or "0"))),
+            trust=trust or "full",  # type: ignore[arg-type]
+            secret=secret,
+        )
+    except ValueError as error:
+        raise ValueError(f"--link: a name, host or port {error}") from None

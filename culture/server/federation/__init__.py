@@ -1,0 +1,1 @@
+"""Linked servers: one replication core, and the two carriers of its frames."""
