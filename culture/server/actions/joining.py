@@ -49,6 +49,16 @@ class Usher:
         channel = self._network.channel_named(name)
         self._enter(member, _join(member, channel.name if channel else name, channel), cause)
 
+    def invite(self, member: Member, guest: Member, name: str, **data: Any) -> Channel:
+        channel = self._network.channel_joined_by(member, name)
+        if guest in channel.members:
+            raise Refusal(n.ERR_USERONCHANNEL, guest.nick, channel.name)
+        # An invitation opens every door, so where there is one it is an operator's to give.
+        if not channel.settings.modes.keys().isdisjoint("ikl") or channel.settings.bans(guest):
+            channel.require_operator(member)
+        self._log.commit(invitation(member, guest, channel, **data))
+        return channel
+
     def show(self, reply: Reply, channel: Channel, join: Event | None = None) -> None:
         """Tell a session that it is in ``channel``."""
         reply.show(join or _join(reply.member, channel.name, channel))
@@ -59,11 +69,17 @@ class Usher:
         show_names(reply, channel)
 
     def _enter(self, member: Member, join: Event, cause: Reply | None) -> None:
+        for feature in self._table:
+            join = feature.vet_join(member, join)
         self._log.commit(join)
         if channel := self._network.channel_named(join.target):
             for session in member.sessions:
                 reply = cause.to(session) if cause else Reply(self._server, session)
                 self.show(reply, channel, join)
+
+
+def invitation(member: Member, guest: Member, channel: Channel, **data: Any) -> Event:
+    return member.event("INVITE", guest.nick, args=[channel.name], identity=guest.identity, **data)
 
 
 def _join(member: Member, name: str, channel: Channel | None, **data: Any) -> Event:

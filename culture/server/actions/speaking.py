@@ -1,11 +1,12 @@
 """Sending a message to a channel or a member."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from culture.protocol import numerics as n
 from culture.protocol.extensions import KEY, REPLY, TYPING
-from culture.server.core.events import Event
+from culture.protocol.splitting import Piece, split_text
+from culture.server.core.events import Event, joins_between
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
@@ -21,6 +22,15 @@ class Speech:
         self._network = network
         self._directory = directory
         self._log = log
+        self._amendments: list[Callable[[Event], None]] = []
+
+    def amend(self, amendment: Callable[[Event], None]) -> None:
+        """Have ``amendment`` add the server's tags to each message for a channel."""
+        self._amendments.append(amendment)
+
+    def passed_on(self, tags: Mapping[str, str]) -> dict[str, str]:
+        """Which of the tags on a client's line go into its message."""
+        return client_tags(tags)
 
     def compose(
         self,
@@ -40,7 +50,10 @@ class Speech:
             raise Refusal(n.ERR_NOSUCHCHANNEL, target)
         if not channel.lets_speak(member):
             raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
-        return member.event(kind, channel.name, text, tags=tags, **data)
+        event = member.event(kind, channel.name, text, tags=tags, **data)
+        for amendment in self._amendments:
+            amendment(event)
+        return event
 
     def send(self, event: Event, reply: Reply) -> None:
         if event.kind == "TAGMSG" and _PASSING_TAGS.issuperset(client_tags(event.tags)):
@@ -68,6 +81,22 @@ class Speech:
 def client_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """The tags that a client may set for others to see."""
     return {name: value for name, value in tags.items() if name[0] == "+"}
+
+
+def fit_to_lines(event: Event, line_bytes: int, pieces: Iterable[Piece] = ()) -> None:
+    """Note where the text is cut: as in ``pieces``, and wherever a line would be too long."""
+    room = text_room(event, line_bytes)
+    fitted = (part for piece in pieces or event.pieces() for part in _fit(piece, room))
+    if joins := joins_between(fitted):
+        event.data = {**event.data, "joins": joins}
+
+
+def _fit(piece: Piece, room: int) -> list[Piece]:
+    """A line that fitted as it was sent may not once the source is put before it."""
+    if len(piece.text.encode()) <= room:
+        return [piece]
+    first, *rest = split_text(piece.text, room)
+    return [Piece(first.text, piece.continues), *rest]
 
 
 def text_room(event: Event, line_bytes: int) -> int:

@@ -1,6 +1,6 @@
 """JOIN, PART, KICK and INVITE."""
 
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from types import MappingProxyType
 
 from culture.protocol import numerics as n
@@ -54,11 +54,12 @@ class Membership(Feature):
     def kick(self, message: Message, reply: Reply) -> None:
         member = reply.member
         nicks = message.params[1].split(",")
-        if len(nicks) > MAX_KICKS:
+        names = message.params[0].split(",")
+        if len(nicks) > MAX_KICKS or len(names) not in (1, len(nicks)):
             raise Refusal(n.ERR_TOOMANYTARGETS, message.params[1])
         reason = cut(param(message, 2), MAX_TEXT_BYTES) or member.nick
-        for nick in nicks:
-            channel = self._network.channel_joined_by(member, message.params[0])
+        for name, nick in zip(cycle(names), nicks):
+            channel = self._network.channel_joined_by(member, name)
             channel.require_operator(member)
             with reply.refusals():
                 party = self._directory.seated(nick, channel)
@@ -78,14 +79,7 @@ class Membership(Feature):
         if len(message.params) < 2:
             raise Refusal(n.ERR_NEEDMOREPARAMS, message.command)
         guest = self._directory.member(message.params[0])
-        channel = self._network.channel_joined_by(member, message.params[1])
-        if guest in channel.members:
-            raise Refusal(n.ERR_USERONCHANNEL, guest.nick, channel.name)
-        # An invitation opens every door, so where there is one it is an operator's to give.
-        if not channel.settings.modes.keys().isdisjoint("ikl") or channel.settings.bans(guest):
-            channel.require_operator(member)
-        event = member.event("INVITE", guest.nick, args=[channel.name], identity=guest.identity)
-        self._log.commit(event)
+        channel = self._usher.invite(member, guest, message.params[1])
         reply.numeric(n.RPL_INVITING, guest.nick, channel.name)
 
     def _tell_of_invitation(self, event: Event) -> None:

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from culture.protocol import numerics as n
 from culture.protocol.extensions import KEY
 from culture.protocol.message import Message
-from culture.server.actions.speaking import Speech, client_tags, text_room
+from culture.server.actions.speaking import Speech, text_room
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.log import EventLog
@@ -32,7 +32,7 @@ class Messages(Feature):
         text = None if message.command == "TAGMSG" else param(message, 1)
         if text == "":
             raise Refusal(n.ERR_NOTEXTTOSEND)
-        tags = client_tags(message.tags)
+        tags = self._speech.passed_on(message.tags)
         targets = message.params[0].split(",")
         if len(targets) > (1 if KEY in tags else MAX_TARGETS):
             raise Refusal(n.ERR_TOOMANYTARGETS, message.params[0])

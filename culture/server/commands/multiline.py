@@ -9,9 +9,9 @@ from culture.protocol import numerics as n
 from culture.protocol.extensions import CONCAT, MULTILINE
 from culture.protocol.message import Message
 from culture.protocol.names import fold
-from culture.protocol.splitting import Piece, join_pieces, split_text
-from culture.server.actions.speaking import Speech, client_tags, text_room
-from culture.server.core.events import SPEECH, joins_between
+from culture.protocol.splitting import Piece, join_pieces
+from culture.server.actions.speaking import Speech, fit_to_lines
+from culture.server.core.events import SPEECH
 from culture.server.core.features import IN_BATCH, Feature, param, verb
 from culture.server.core.members import Session
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -65,7 +65,7 @@ class Multiline(Feature):
             raise _invalid(f"The only batch that a client may send is {MULTILINE} <target>")
         late = Fail("BATCH", "TIMEOUT", reference, text="The batch was not closed in time")
         deadline = self._clock.callLater(self._limits.batch_seconds, self._refuse, session, late)
-        tags = client_tags(message.tags)
+        tags = self._speech.passed_on(message.tags)
         self._drafts[session] = _Draft(message.params[2], tags, reply.postpone(), deadline)
 
     @verb(IN_BATCH, "", pipelined=True)
@@ -122,9 +122,7 @@ class Multiline(Feature):
             raise Refusal(n.ERR_NOTEXTTOSEND)
         text = join_pieces(draft.pieces)
         event = self._speech.compose(draft.reply.member, draft.kind, draft.target, text, draft.tags)
-        room = text_room(event, self._limits.line_bytes)
-        if joins := joins_between(part for piece in draft.pieces for part in _fit(piece, room)):
-            event.data = {"joins": joins}
+        fit_to_lines(event, self._limits.line_bytes, draft.pieces)
         self._speech.send(event, draft.reply)
 
     def _refuse(self, session: Session, refusal: Refusal) -> None:
@@ -137,11 +135,3 @@ class Multiline(Feature):
         if draft is not None and draft.deadline.active():
             draft.deadline.cancel()
         return draft
-
-
-def _fit(piece: Piece, room: int) -> list[Piece]:
-    """A line that fitted as it was sent may not once the source is put before it."""
-    if len(piece.text.encode()) <= room:
-        return [piece]
-    first, *rest = split_text(piece.text, room)
-    return [Piece(first.text, piece.continues), *rest]

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.server.core.channels import Channel
+from culture.server.core.events import Event
 from culture.server.core.members import Member, Session
 from culture.server.core.replies import Refusal, Reply
 
@@ -64,6 +65,10 @@ class Feature:
 
     async def catch_up(self, reply: Reply) -> None:
         """After every `welcomed`, and before the session's next command."""
+
+    def vet_join(self, member: Member, join: Event) -> Event:
+        """The JOIN as it is to be logged. Raises `Refusal` to keep the member out."""
+        return join
 
     def joined(self, reply: Reply, channel: Channel) -> None:
         """A session is being shown a channel that it is in, and has yet to get the names."""

@@ -26,6 +26,9 @@ def render(event: Event, caps: frozenset[str]) -> list[Message]:
     if event.kind == "REDACTED" or (event.kind in _NEEDS and _NEEDS[event.kind] not in caps):
         return []
     tags = _tags(event, caps)
+    if event.kind == "KICK" and "as_part" in event.data:
+        own = {name: value for name, value in tags.items() if name in ("time", "msgid")}
+        return [Message("PART", (event.target, event.text or ""), own, event.data["as_part"], True)]
     if event.multiline:
         whole = MULTILINE in caps and "batch" in caps
         return _as_batch(event, tags) if whole else list(_as_lines(event, tags))

@@ -32,6 +32,9 @@ class Accounts:
         spellings = self._naming.short(name), self._naming.full(name)
         return next(iter(self._select("WHERE name IN (?, ?)", *spellings)), None)
 
+    def with_identity(self, identity: str) -> Account | None:
+        return next(iter(self._select("WHERE identity = ?", identity)), None)
+
     def is_current(self, account: Account) -> bool:
         """Whether it still exists, with the password that it had when it was read."""
         return bool(self._select("WHERE identity = ? AND salt = ?", account.identity, account.salt))

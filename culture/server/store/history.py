@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
 
@@ -39,6 +39,9 @@ class Reader:
     def __init__(self, connection: Connection, page_bytes: int) -> None:
         self._connection = connection
         self._page_bytes = page_bytes
+
+    def query(self, sql: str, *arguments: object) -> list[Any]:
+        return self._connection.execute(sql, arguments).fetchall()
 
     def at_msgid(self, msgid: str) -> Span | None:
         found = self._connection.execute("SELECT position FROM events WHERE msgid = ?", (msgid,))

@@ -1,0 +1,93 @@
+"""Making, changing and archiving a room."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any
+
+from culture.protocol import numerics as n
+from culture.protocol.names import MAX_CHANNEL_BYTES
+from culture.protocol.splitting import cut
+from culture.server.actions.joining import Usher
+from culture.server.core.channels import Channel
+from culture.server.core.members import Member
+from culture.server.core.network import Network
+from culture.server.core.replies import Fail, Refusal, Reply
+from culture.server.core.rooms import DEFAULTS, ROOM_EVENTS, Room, State
+from culture.server.store.directory import Party
+from culture.server.store.log import EventLog
+from culture.server.store.rooms import StoredRooms
+
+MAX_ROOMS = 1000
+
+
+class Caretaker:
+    def __init__(self, network: Network, log: EventLog, usher: Usher, rooms: StoredRooms) -> None:
+        self.rooms = rooms
+        self._network = network
+        self._log = log
+        self._usher = usher
+        log.project(ROOM_EVENTS, rooms.project)
+
+    def create(self, reply: Reply, name: str, settings: Mapping[str, str]) -> Room:
+        """Of a new channel, or of one that the member runs or has to itself."""
+        member = reply.member
+        if self.rooms.at(name).state != State.VACATED:
+            raise Fail("ROOMCREATE", "ROOM_EXISTS", name, text=f"{name} is a room already")
+        if self.rooms.count_open() >= MAX_ROOMS:
+            raise Refusal(n.ERR_TOOMANYCHANNELS, name, text="This server has too many rooms")
+        channel = self._network.channel_named(name)
+        if channel is not None and occupants(channel) - {member.identity}:
+            channel.require_operator(member)
+        self._usher.join(member, name, cause=reply)
+        name = self._network.channel_joined_by(member, name).name
+        values = {
+            **DEFAULTS,
+            **settings,
+            "name": name,
+            "state": State.OPEN,
+            "room_id": f"R{secrets.token_hex(6)}",
+            "creator": member.nick,
+            **owned_by(member.nick, member.identity, member.agent),
+        }
+        self._commit(member, "ROOMCREATE", name, values)
+        return self.rooms.at(name)
+
+    def change(self, member: Member, room: Room, values: Mapping[str, str]) -> None:
+        self._commit(member, "ROOMMETA", room.name, values)
+
+    def archive(self, member: Member, room: Room, private: bool) -> str:
+        """Returns the name under which it is kept. Who is in the channel stays."""
+        suffixes = (f"-archived-{number}" if number > 1 else "-archived" for number in count(1))
+        names = (cut(room.name, MAX_CHANNEL_BYTES - len(suffix)) + suffix for suffix in suffixes)
+        archive = next(name for name in names if not self.rooms.at(name).values)
+        values = {**room.values, "private": "true" if private else ""}
+        self._commit(member, "ROOMARCHIVE", room.name, values, archive=archive)
+        return archive
+
+    def put_out(self, reply: Reply, channel: Channel, parties: Iterable[Party], why: str) -> None:
+        """A KICK, which clients are shown as the other's own PART."""
+        for nick, identity, member in parties:
+            source = member.source if member else nick
+            kick = reply.member.event(
+                "KICK", channel.name, why, args=[nick], identity=identity, as_part=source
+            )
+            self._log.commit(kick, reply)
+
+    def _commit(
+        self, member: Member, kind: str, name: str, values: Mapping[str, str], **data: Any
+    ) -> None:
+        before = self.rooms.at(name)
+        data["previous_tags"] = before.values["tags"] if before.state == State.OPEN else ""
+        self._log.commit(
+            member.event(kind, name, version=before.version + 1, values=values, **data)
+        )
+
+
+def owned_by(nick: str, identity: str, agent: bool) -> dict[str, str]:
+    return {"owner": nick, "owner_identity": identity, "owner_is_agent": "true" if agent else ""}
+
+
+def occupants(channel: Channel) -> set[str]:
+    """The identities of those who are in it, online or not."""
+    return {member.identity for member in channel.members} | channel.settings.regulars.keys()

@@ -1,0 +1,109 @@
+"""THREADCLOSE: ending a thread with a summary, or by giving it a room of its own."""
+
+from collections.abc import Iterable
+
+from culture.protocol import numerics as n
+from culture.protocol.message import Message
+from culture.protocol.names import is_channel
+from culture.protocol.threads import CLOSED, THREAD, unmarked
+from culture.server.actions.joining import Usher, invitation
+from culture.server.actions.rooms import Caretaker
+from culture.server.actions.speaking import fit_to_lines
+from culture.server.core.channels import Channel, ModeChange
+from culture.server.core.events import Event
+from culture.server.core.features import Feature, param, verb
+from culture.server.core.network import Network
+from culture.server.core.replies import Refusal, Reply
+from culture.server.store import threads
+from culture.server.store.history import History
+from culture.server.store.log import EventLog
+from culture.server.store.threads import StoredThreads
+
+MAX_REPLAYED = 200
+_USAGE = "THREADCLOSE <channel> <name> [:<summary>] | PROMOTE <channel> <name> [<new channel>]"
+
+
+class ThreadEndings(Feature):
+    def __init__(
+        self,
+        network: Network,
+        log: EventLog,
+        history: History,
+        usher: Usher,
+        caretaker: Caretaker,
+        stored: StoredThreads,
+        line_bytes: int,
+    ) -> None:
+        self._network = network
+        self._log = log
+        self._history = history
+        self._usher = usher
+        self._caretaker = caretaker
+        self._stored = stored
+        self._line_bytes = line_bytes
+
+    @verb(_USAGE, "Close a thread, or move it to a room of its own.", needs=2)
+    async def close(self, message: Message, reply: Reply) -> None:
+        promoting = message.params[0].upper() == "PROMOTE"
+        if len(message.params) < 2 + promoting:
+            raise Refusal(n.ERR_NEEDMOREPARAMS, message.command)
+        member, (place, name, *summary) = reply.member, message.params[promoting:]
+        scope = threads.scope_of(member, self._network.channel_joined_by(member, place), name)
+        authors, messages = await self._history.read(
+            lambda reader: (
+                threads.messages_by_author(reader, scope),
+                reader.page([scope], MAX_REPLAYED * promoting, newest=True, kinds=["PRIVMSG"]),
+            )
+        )
+        # Only now, as anything may have happened during the read.
+        channel = self._network.channel_joined_by(member, place)
+        name = self._stored.require_open(channel, name)
+        if member.identity not in authors or not channel.lets_speak(member):
+            channel.require_operator(member)
+        if promoting:
+            room = self._make_room(
+                reply, channel, name, param(message, 3, f"{channel.name}-{name}")
+            )
+            self._bring(reply, channel, room, authors)
+            for said in messages:
+                self._notify(reply, room, f"<{said.nick}> {unmarked(said.text or '')}")
+            ending = f"[Thread {name} promoted to {room.name}]"
+        else:
+            ending = f"[Thread {name} closed]"
+            ending += f" Summary: {' '.join(summary)}" if any(summary) else ""
+        counts = f"({len(authors)} participants, {sum(authors.values())} messages)"
+        self._notify(reply, channel, f"{ending} {counts}", {THREAD: name, CLOSED: ""})
+
+    def _make_room(self, reply: Reply, parent: Channel, thread: str, name: str) -> Channel:
+        if not is_channel(name) or self._network.channel_named(name):
+            text = f"{name} is taken or cannot be a channel; give another name"
+            raise Refusal(n.ERR_BADTHREAD, thread, text=text)
+        member, private = reply.member, parent.settings.private
+        purpose = (
+            "A thread that was promoted" if private else f"The thread {thread} of {parent.name}"
+        )
+        self._caretaker.create(reply, name, {"purpose": purpose})
+        if private:
+            changes = [ModeChange(True, "i"), ModeChange(True, "s")]
+            self._log.commit(member.event("MODE", name, args=["+is"], changes=changes), reply)
+        return self._network.channel_joined_by(member, name)
+
+    def _bring(self, reply: Reply, parent: Channel, room: Channel, authors: Iterable[str]) -> None:
+        """Another server seats its own members, and an agent must know that it is to stay."""
+        for author in map(self._network.members.get, authors):
+            if author in parent.members and author not in room.members:
+                self._log.commit(invitation(reply.member, author, room, room=True))
+                if author.sessions:
+                    with reply.refusals():
+                        self._usher.join(author, room.name)
+
+    def _notify(
+        self, reply: Reply, channel: Channel, text: str, tags: dict[str, str] | None = None
+    ) -> None:
+        """As the server, and in a NOTICE, so that it wakes no agent."""
+        event = Event("NOTICE", reply.server, reply.member.identity, channel.name, text, tags or {})
+        fit_to_lines(event, self._line_bytes)
+        if tags:
+            self._log.commit(event)
+        else:
+            self._log.post(event)

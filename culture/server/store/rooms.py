@@ -1,0 +1,71 @@
+"""
+Rooms, kept in step with the log.
+
+Each value goes to the change with the highest version, then time, origin and sequence. So servers
+that have the same events agree, whatever order they came in. A version is one more than the highest
+that the writer had seen, so a slow clock cannot lose a change to the one that it followed.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+from culture.protocol.names import fold
+from culture.protocol.tags import format_tags
+from culture.server.core.events import Event
+from culture.server.core.rooms import Room, State
+from culture.server.store import rows
+from culture.server.store.database import Database
+
+_MERGE = """
+    INSERT INTO rooms VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (room, key) DO UPDATE
+    SET (value, writer, version, time, origin, sequence) = (excluded.value, excluded.writer,
+        excluded.version, excluded.time, excluded.origin, excluded.sequence)
+    WHERE (excluded.version, excluded.time, excluded.origin, excluded.sequence)
+        > (version, time, origin, sequence)
+"""
+_OPEN = f"SELECT room FROM rooms WHERE key = 'state' AND value = '{State.OPEN}'"
+
+
+class StoredRooms:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def at(self, name: str) -> Room:
+        """What is known of a name, which may be nothing."""
+        return self._select("room = ?", fold(name))[fold(name)]
+
+    def open_at(self, name: str) -> Room | None:
+        room = self.at(name)
+        return room if room.state == State.OPEN else None
+
+    def all_open(self) -> list[Room]:
+        return list(self._select(f"room IN ({_OPEN}) ORDER BY room").values())
+
+    def count_open(self) -> int:
+        return len(self._database.query(_OPEN))
+
+    def project(self, event: Event) -> None:
+        if event.kind == "ROOMARCHIVE":
+            archive = event.data["archive"]
+            moved = {**event.data["values"], "name": archive, "state": State.ARCHIVED}
+            self._merge(archive, moved, event)
+            self._merge(event.target, {"state": State.VACATED}, event)
+        else:
+            self._merge(event.target, event.data["values"], event)
+
+    def _merge(self, name: str, values: Mapping[str, str], event: Event) -> None:
+        writer = f"{event.nick} {format_tags(event.tags)}".rstrip()
+        stamp = event.data["version"], rows.milliseconds(event.time), event.origin, event.sequence
+        self._database.write(
+            _MERGE, *((fold(name), key, value, writer, *stamp) for key, value in values.items())
+        )
+
+    def _select(self, condition: str, *arguments: object) -> defaultdict[str, Room]:
+        rooms: defaultdict[str, Room] = defaultdict(Room)
+        for name, key, value, writer, version in self._database.query(
+            f"SELECT room, key, value, writer, version FROM rooms WHERE {condition}", *arguments
+        ):
+            room = rooms[name]
+            room.values[key], room.writers[key] = value, writer
+            room.version = max(room.version, version)
+        return rooms

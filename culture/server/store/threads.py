@@ -1,0 +1,92 @@
+"""
+Threads. A thread is the messages that bear its tag, and has no other state than two indexes.
+
+So servers that have the same events have the same threads, and one ends with its history.
+"""
+
+from typing import NamedTuple
+
+from culture.protocol import numerics as n
+from culture.protocol.names import fold
+from culture.protocol.threads import CLOSED, THREAD
+from culture.server.core.channels import Channel
+from culture.server.core.members import Member
+from culture.server.core.replies import Refusal
+from culture.server.store.database import Database
+from culture.server.store.history import Reader
+from culture.server.store.scopes import Scope
+
+# These are spelt as in the schema, or SQLite would not use the indexes.
+_NAME = f"""json_extract(tags, '$."{THREAD}"')"""
+_THREADED = f"""instr(tags, '"{THREAD}"') AND place = ?"""
+_CLOSING = f"""instr(tags, '"{CLOSED}"') AND place = ?"""
+_NAMED = f"lower({_NAME}) = ?"
+
+
+class Thread(NamedTuple):
+    name: str
+    creator: str
+    messages: int
+    created: float
+
+
+class StoredThreads:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def spelling(self, channel: Channel, name: str) -> str | None:
+        """The name as it was first written, if there is such a thread."""
+        found = self._database.query(
+            f"SELECT {_NAME} FROM events WHERE {_THREADED} AND {_NAMED} LIMIT 1",
+            channel.key,
+            fold(name),
+        )
+        return found[0][0] if found else None
+
+    def require(self, channel: Channel, name: str) -> str:
+        spelling = self.spelling(channel, name)
+        if spelling is None:
+            raise Refusal(n.ERR_NOSUCHTHREAD, name)
+        return spelling
+
+    def require_open(self, channel: Channel, name: str) -> str:
+        if self.is_closed(channel.key, name):
+            raise Refusal(n.ERR_THREADCLOSED, name)
+        return self.require(channel, name)
+
+    def is_closed(self, place: str, name: str) -> bool:
+        query = f"SELECT 1 FROM events WHERE {_CLOSING} AND {_NAMED} LIMIT 1"
+        return bool(self._database.query(query, place, fold(name)))
+
+
+def scope_of(member: Member, channel: Channel, name: str) -> Scope:
+    arguments = (channel.key, fold(name))
+    return Scope(f"{_THREADED} AND {_NAMED}", arguments, channel.readable_after(member))
+
+
+def messages_by_author(reader: Reader, thread: Scope) -> dict[str, int]:
+    query = f"""SELECT author, count(*) FROM events
+        WHERE {thread.condition} AND position > ? AND kind = 'PRIVMSG' GROUP BY +author"""
+    return dict(reader.query(query, *thread.arguments, thread.after))
+
+
+def open_threads(reader: Reader, place: str, after: int, limit: int) -> list[Thread]:
+    """The newest that have a message after a position, oldest first."""
+    found = reader.query(
+        f"""SELECT name, source, messages, time FROM (
+            SELECT {_NAME} AS name, source, time, count(*) OVER thread AS messages,
+                row_number() OVER (thread ORDER BY time, origin, sequence) AS number
+            FROM events INDEXED BY by_thread
+            WHERE {_THREADED} AND position > ? AND kind = 'PRIVMSG'
+            WINDOW thread AS (PARTITION BY lower({_NAME}))
+        )
+        WHERE number = 1 AND lower(name) NOT IN (
+            SELECT lower({_NAME}) FROM events INDEXED BY closed_threads WHERE {_CLOSING}
+        )
+        ORDER BY time DESC, name DESC LIMIT ?""",
+        *(place, after, place, limit),
+    )
+    return [
+        Thread(name, source.partition("!")[0], messages, time / 1000)
+        for name, source, messages, time in reversed(found)
+    ]
