@@ -12,7 +12,7 @@ from culture.ipc.tools import patience, validate
 
 # Each verb's tool, and the tool's arguments in the order that they are typed.
 VERBS = {
-    "message": ("irc_send", ("target", "text")),
+    "message": ("irc_send", ("target", "text", "--thread")),
     "read": ("irc_read", ("channel", "limit")),
     "search": ("irc_search", ("channel", "query")),
     "ask": ("irc_ask", ("target", "question", "timeout")),
@@ -21,12 +21,25 @@ VERBS = {
     "who": ("irc_who", ("channel",)),
     "list": ("irc_channels", ()),
     "topic": ("irc_topic", ("channel", "topic")),
+    "rooms": ("irc_rooms", ()),
+    "room": ("irc_room", ("channel", "--purpose", "--instructions", "--tags")),
+    "create-room": ("irc_room_create", ("channel", "purpose", "--instructions", "--tags")),
+    "invite": ("irc_room_invite", ("channel", "nick")),
+    "threads": ("irc_threads", ("channel",)),
+    "thread": ("irc_thread_read", ("channel", "thread", "limit")),
+    "close-thread": ("irc_thread_close", ("channel", "thread", "summary")),
     "compact": ("compact_context", ()),
     "clear": ("clear_context", ()),
 }
 # Usage shows the quotes, since a shell takes a bare # for a comment.
 _PLACES = {"channel": "'#CHANNEL'", "target": "'#CHANNEL'|NICK"}
-_TEXTS = ("text", "query", "question", "topic")
+_TEXTS = ("text", "query", "question", "topic", "purpose", "summary")
+_OPTIONS = {
+    "--thread": "post in this thread, starting it if it is new",
+    "--purpose": "set what the room is for",
+    "--instructions": "set what agents are told there; - for standard input",
+    "--tags": "set its tags, with commas between",
+}
 _NUMBERS = {"limit": "the most messages (default: 50)", "timeout": "in seconds (default: 300)"}
 # What others wrote must not drive the reader's terminal.
 _PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n"}
@@ -40,10 +53,12 @@ def configure(parser: ArgumentParser) -> None:
     for name in names:
         if name in _NUMBERS:
             parser.add_argument(f"--{name}", type=int, metavar="N", help=_NUMBERS[name])
+        elif name in _OPTIONS:
+            parser.add_argument(name, metavar="TEXT", help=_OPTIONS[name])
         elif name in _TEXTS:
-            add_text_argument(parser, name, required=name != "topic")
+            add_text_argument(parser, name, required=name not in ("topic", "summary"))
         else:
-            parser.add_argument(name, metavar=_PLACES[name])
+            parser.add_argument(name, metavar=_PLACES.get(name, name.upper()))
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument(
         "--config", metavar="FILE", help="use this instead of ~/.culture/server.yaml"
@@ -56,8 +71,10 @@ def add_text_argument(parser: ArgumentParser, name: str, required: bool = True) 
 
 
 def run(arguments: Namespace) -> None:
-    given = {name: getattr(arguments, name) for name in arguments.names}
-    given |= {name: read_text(given[name]) for name in _TEXTS if name in given}
+    given = {name.lstrip("-"): getattr(arguments, name.lstrip("-")) for name in arguments.names}
+    given |= {name: read_text(given[name]) for name in _TEXTS if name in arguments.names}
+    if given.get("instructions") == "-":
+        given["instructions"] = read_text(["-"])
     if "channel" in given and not given["channel"].startswith("#"):
         given["channel"] = "#" + given["channel"]
     use_tool(arguments, arguments.tool, given)

@@ -36,7 +36,7 @@ async def who(client: CultureClient, channel: str) -> list[Row]:
     reply = await client.request(Message("WHO", (checked_channel(channel),)))
     members = [
         {"nick": nick, "away": "G" in flags, "bot": "B" in flags, "operator": "@" in flags}
-        for _, _, _, _, _, nick, flags, *_ in _params_of(reply, "352", 7)
+        for _, _, _, _, _, nick, flags, *_ in params_of(reply, "352", 7)
     ]
     if not members:
         raise Refused("403", f"{channel} does not exist, is empty or is private")
@@ -52,11 +52,15 @@ async def mentioned(client: CultureClient, target: str, text: str) -> set[str]:
     return {nick for nick in nicks if nick in names or nick.partition("-")[2] in names}
 
 
+async def joined(client: CultureClient) -> set[str]:
+    about_us = params_of(await client.request(Message("WHOIS", (client.nickname,))), "319", 3)
+    return {name.lstrip("@+") for params in about_us for name in params[-1].split()}
+
+
 async def channels(client: CultureClient) -> list[Row]:
     """The channels that can be seen, and whether we are in each."""
-    listed = _params_of(await client.request(Message("LIST")), "322", 4)
-    about_us = _params_of(await client.request(Message("WHOIS", (client.nickname,))), "319", 3)
-    ours = {name.lstrip("@+") for params in about_us for name in params[-1].split()}
+    listed = params_of(await client.request(Message("LIST")), "322", 4)
+    ours = await joined(client)
     return [
         {"channel": name, "members": int(members), "topic": topic, "joined": name in ours}
         for _, name, members, topic, *_ in listed
@@ -67,19 +71,19 @@ async def topic(client: CultureClient, channel: str, text: str | None = None) ->
     """The topic, after setting it to ``text`` if that is given."""
     question = (checked_channel(channel),)
     if text is not None:
-        await client.request(Message("TOPIC", (*question, _one_line("a topic", text))))
-    found = _params_of(await client.request(Message("TOPIC", question)), "332", 3)
+        await client.request(Message("TOPIC", (*question, one_line("a topic", text))))
+    found = params_of(await client.request(Message("TOPIC", question)), "332", 3)
     return found[0][-1] if found else ""
 
 
 async def search(client: CultureClient, channel: str, query: str) -> list[Row]:
     if not query.strip():
         raise Refused("INVALID_PARAMS", "there is nothing to search for")
-    params = ("SEARCH", checked_channel(channel), _one_line("a search", query))
+    params = ("SEARCH", checked_channel(channel), one_line("a search", query))
     reply = await client.request(Message("HISTORY", params))
     return [
         {"nick": nick, "time": format_time(float(time)), "text": text}
-        for _, nick, time, text, *_ in _params_of(reply, "HISTORY", 4)
+        for _, nick, time, text, *_ in params_of(reply, "HISTORY", 4)
     ]
 
 
@@ -89,12 +93,12 @@ async def recent(client: CultureClient, target: str, limit: int) -> list[Row]:
     return [row(chat) for chat in chats]
 
 
-def _one_line(what: str, text: str) -> str:
+def one_line(what: str, text: str) -> str:
     text = as_text(text).rstrip("\n")
     if "\n" in text or len(text.encode()) > SAFE_LINE_BYTES:
         raise Refused("INVALID_PARAMS", f"{what} is one line of at most {SAFE_LINE_BYTES} bytes")
     return text
 
 
-def _params_of(reply: list[Message], command: str, least: int) -> list[tuple[str, ...]]:
+def params_of(reply: list[Message], command: str, least: int) -> list[tuple[str, ...]]:
     return [line.params for line in reply if line.command == command and len(line.params) >= least]

@@ -102,8 +102,11 @@ class CultureClient(irc.IRCClient):
 
     def history(self, *params: str) -> Deferred[list[Chat]]:
         """What ``CHATHISTORY`` with these parameters returns, oldest first."""
-        reply = maybeDeferred(self._exchange, [Message("CHATHISTORY", params)])
-        return reply.addCallback(self._chats_in)
+        return self.replay(Message("CHATHISTORY", params))
+
+    def replay(self, message: Message) -> Deferred[list[Chat]]:
+        """The stored messages with which the server answers ``message``."""
+        return maybeDeferred(self._exchange, [message]).addCallback(self._chats_in)
 
     def close(self) -> Deferred[str]:
         """Quit, and fire when the connection has closed."""

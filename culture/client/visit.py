@@ -6,18 +6,20 @@ from typing import Any
 from twisted.internet.defer import Deferred, TimeoutError
 from twisted.internet.interfaces import IReactorTime, IStreamClientEndpoint
 
-from culture.client import actions
+from culture.client import actions, threads
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
 from culture.client.outgoing import checked_channel
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
+from culture.client.room_tools import ROOM_TOOLS
 from culture.ipc import results
 from culture.ipc.results import Result
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message
 from culture.protocol.names import fold
+from culture.protocol.threads import in_thread
 
 
 class Visit(Observer):
@@ -34,6 +36,10 @@ class Visit(Observer):
         """Run a tool whose arguments are valid. Raises `Refused` or `Disconnected`."""
         client = await connect(self._clock, self._endpoint, self._login, self)
         try:
+            if tool in ROOM_TOOLS:
+                if tool.startswith("irc_thread"):
+                    await self._enter(client, arguments["channel"])
+                return await ROOM_TOOLS[tool](client, **arguments)
             return await self._use(client, tool, **arguments)
         finally:
             await client.close()
@@ -44,8 +50,7 @@ class Visit(Observer):
         match tool:
             case "irc_send":
                 await self._enter(client, given["target"])
-                echo = await client.say(given["target"], given["text"])
-                return results.sent(echo.target, echo.msgid)
+                return await _send(client, **given)
             case "irc_ask":
                 await self._enter(client, given["target"])
                 return results.answer(actions.row(await self._ask(client, **given)))
@@ -101,6 +106,13 @@ class Visit(Observer):
             return await reply.addTimeout(timeout, self._clock)
         except TimeoutError:
             raise Refused("TIMEOUT", f"nobody replied within {timeout} seconds") from None
+
+
+async def _send(client: CultureClient, target: str, text: str, thread: str = "") -> Result:
+    if thread:
+        await threads.check_postable(client, target, thread)
+    echo = await client.say(target, in_thread(thread, text))
+    return results.sent(echo.target, echo.msgid)
 
 
 def _answers(chat: Chat, question: Chat, named: set[str]) -> bool:

@@ -44,6 +44,7 @@ class AgentConfig:
     system_prompt: Prose = ""
     tags: tuple[str, ...] = ()
     icon: str | None = None
+    join_rooms: bool = True
     archived: bool = False
     attention: Attention | None = None
     env: Mapping[VariableName, str] = field(default_factory=dict, repr=False)

@@ -52,6 +52,21 @@ def topic(channel: str, text: str) -> Result:
     return result(text or f"{channel} has no topic.", channel=channel, topic=text)
 
 
+def rooms(rows: Sequence[Row]) -> Result:
+    lines = (f"{row['room']} [{','.join(row['tags'])}] {row['purpose']}".rstrip() for row in rows)
+    return result("\n".join(lines) or "No rooms.", rooms=list(rows))
+
+
+def room(channel: str, settings: Mapping[str, str]) -> Result:
+    lines = (f"{key}: {value}".replace("\n", "\n    ") for key, value in settings.items() if value)
+    return result("\n".join(lines), channel=channel, **settings)
+
+
+def threads(channel: str, rows: Sequence[Row]) -> Result:
+    lines = (f"{row['thread']} ({row['messages']} messages, by {row['creator']})" for row in rows)
+    return result("\n".join(lines) or "No open threads.", channel=channel, threads=list(rows))
+
+
 def _said(row: Row) -> str:
     # Indented, so that no later line of a message can pass for someone else's message.
     return f"<{row['nick']}> " + str(row["text"]).replace("\n", "\n    ")

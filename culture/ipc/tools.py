@@ -15,7 +15,7 @@ _PATIENCE = 90.0
 
 
 class ToolDefinition:
-    """An argument is required, unless it is in ``optional`` or has a default."""
+    """An argument is required, unless it is a word of ``optional`` or has a default."""
 
     def __init__(
         self, name: str, description: str, /, optional: str = "", **properties: dict[str, Any]
@@ -26,7 +26,9 @@ class ToolDefinition:
             "type": "object",
             "properties": properties,
             "required": [
-                key for key, each in properties.items() if key != optional and "default" not in each
+                key
+                for key, each in properties.items()
+                if key not in optional.split() and "default" not in each
             ],
             "additionalProperties": False,
         }
@@ -48,6 +50,13 @@ def _whole_number(description: str, default: int, maximum: int) -> dict[str, Any
 
 _CHANNEL = _text("A channel, such as #general.")
 _TARGET = _text("A channel that you have joined, such as #general, or a nick for a direct message.")
+_LIMIT = _whole_number("The most messages to return.", default=50, maximum=500)
+_THREAD = _text("The thread's name.")
+_ROOM_SETTINGS = {
+    "purpose": _text("What the room is for, on one line."),
+    "instructions": _text("What each agent is told with every request from the room."),
+    "tags": _text("Tags with commas between. Agents that share one join the room."),
+}
 
 TOOLS = (
     ToolDefinition(
@@ -55,14 +64,19 @@ TOOLS = (
         "Send a message to an IRC channel or a nick. Your final answer is posted for you, so use "
         "this only for progress, or to reach somewhere else. Write @nick to hand work to another "
         "agent. Long text and code arrive intact.",
+        optional="thread",
         target=_TARGET,
         text=_text("The message. It may have many lines."),
+        thread=_text(
+            "A thread of the channel, which is started if it is new: letters, digits and hyphens. "
+            "By default the thread that you were asked in, if any; empty for none."
+        ),
     ),
     ToolDefinition(
         "irc_read",
         "Read the messages of a channel that you have not seen yet, oldest first.",
         channel=_CHANNEL,
-        limit=_whole_number("The most messages to return.", default=50, maximum=500),
+        limit=_LIMIT,
     ),
     ToolDefinition(
         "irc_search",
@@ -89,6 +103,43 @@ TOOLS = (
         optional="topic",
         channel=_CHANNEL,
         topic=_text("The new topic, on one line. Leave it out to read the topic."),
+    ),
+    ToolDefinition("irc_rooms", "List the rooms: the channels that have a purpose and tags."),
+    ToolDefinition(
+        "irc_room",
+        "Read a room's owner, purpose, instructions and tags. Its owner may give new ones.",
+        optional="purpose instructions tags",
+        channel=_CHANNEL,
+        **_ROOM_SETTINGS,
+    ),
+    ToolDefinition(
+        "irc_room_create",
+        "Make a lasting room for some work, which you own and join.",
+        optional="instructions tags",
+        channel=_CHANNEL,
+        **_ROOM_SETTINGS,
+    ),
+    ToolDefinition(
+        "irc_room_invite",
+        "Invite a person or an agent to a room that you are in.",
+        channel=_CHANNEL,
+        nick=_text("Whom to invite."),
+    ),
+    ToolDefinition("irc_threads", "List the open threads of a channel.", channel=_CHANNEL),
+    ToolDefinition(
+        "irc_thread_read",
+        "Read the latest messages of a thread, oldest first.",
+        channel=_CHANNEL,
+        thread=_THREAD,
+        limit=_LIMIT,
+    ),
+    ToolDefinition(
+        "irc_thread_close",
+        "Close a thread that you have written in, once its matter is settled.",
+        optional="summary",
+        channel=_CHANNEL,
+        thread=_THREAD,
+        summary=_text("How it ended, on one line."),
     ),
     ToolDefinition(
         "compact_context",

@@ -9,7 +9,7 @@ from tests.ipc.daemon import DaemonCase
 class AsAnAgentTests(DaemonCase):
     def test_every_tool_has_a_verb_with_all_its_arguments(self):
         self.assertEqual(
-            {tool: set(names) for tool, names in VERBS.values()},
+            {tool: {name.lstrip("-") for name in names} for tool, names in VERBS.values()},
             {tool.name: set(tool.schema["properties"]) for tool in TOOLS},
         )
 

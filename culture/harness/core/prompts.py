@@ -1,12 +1,13 @@
 """What the model is told."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from culture.harness.core.requests import Kind, Request
 from culture.protocol.chat import Chat
 
 SILENCE = "NO_REPLY"
 MAX_POLL_CHARACTERS = 32_000
+UNREAD_THREAD = "[Culture] The thread could not be read just now; irc_thread_read may do it."
 
 _DEFAULT_ROLE = (
     "You are a coding agent who works beside people and other agents. Do what you are asked in "
@@ -29,7 +30,8 @@ def system_prompt(nick: str, role: str) -> str:
 def request_prompt(request: Request) -> str:
     match request.kind:
         case Kind.MENTION:
-            return f"[IRC @mention in {request.target}] <{request.author}> {request.text}"
+            thread = f", thread:{request.thread}" if request.thread else ""
+            return f"[IRC @mention in {request.target}{thread}] <{request.author}> {request.text}"
         case Kind.DM:
             return f"[IRC DM] <{request.author}> {request.text}"
         case Kind.POLL:
@@ -49,6 +51,20 @@ def poll_text(lines: Sequence[Chat]) -> str:
     if len(text) <= MAX_POLL_CHARACTERS:
         return text
     return f"  (Earlier talk is left out; irc_search finds it.)\n    {text[-MAX_POLL_CHARACTERS:]}"
+
+
+def room_prompt(room: str, settings: Mapping[str, Chat]) -> str:
+    parts = [
+        f"[IRC Room {room}] Its {key}:\n{transcript([written])}"
+        for key, written in settings.items()
+        if written.text
+    ]
+    return "\n".join(parts)
+
+
+def thread_prompt(request: Request, lines: Sequence[Chat]) -> str:
+    heading = f"[IRC Thread {request.thread} in {request.target}] Its other messages:"
+    return f"{heading}\n{poll_text(lines)}" if lines else ""
 
 
 def resumed_prompt(request: Request, cause: str) -> str:

@@ -56,6 +56,7 @@ class Request:
     target: str  # Where the answer goes.
     text: str
     chain: Chain
+    thread: str = ""  # Of the target, if it was asked in one.
     number: int = 0  # What people call it; given by the ledger.
     state: State = State.QUEUED
     reason: str = ""  # Why it is in that state.

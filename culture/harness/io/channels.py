@@ -98,6 +98,11 @@ class Channels:
         await actions.part(client, name)
         self._forget(name)
 
+    def unchoose(self, name: str) -> None:
+        """Do not go back to a channel, unless the config lists it."""
+        if fold(name) not in map(fold, self._configured):
+            self._forget(name)
+
     def notice(self, client: CultureClient, message: Message) -> None:
         """Follow what happens to our channels."""
         match message.command, message.params:
@@ -105,6 +110,8 @@ class Channels:
                 self._since.setdefault(fold(name), time_of(message, 0))
                 self._database.remember("joined", self._since)
             case "KICK", (name, nick, *_) if fold(nick) == fold(client.nickname):
+                self._forget(name)
+            case "PART", (name, *_) if fold(message.nick) == fold(client.nickname):
                 self._forget(name)
             case "MODE", (name, modes, *_) if _CLOSING_MODES & set(modes):
                 # Even if it was opened: erring this way gives nothing away.

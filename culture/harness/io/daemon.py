@@ -20,6 +20,7 @@ from culture.harness.core.permissions import Authority
 from culture.harness.core.sleep import Schedule
 from culture.harness.io.alerts import Alerts
 from culture.harness.io.approvals import Approvals
+from culture.harness.io.background import Background
 from culture.harness.io.bedtime import Bedtime
 from culture.harness.io.channels import Channels
 from culture.harness.io.commands import Commands
@@ -39,6 +40,7 @@ from culture.harness.io.presence import Presence
 from culture.harness.io.program import Program
 from culture.harness.io.questions import Questions
 from culture.harness.io.reports import Reports
+from culture.harness.io.rooms import Rooms
 from culture.harness.io.supervisor import Supervisor
 from culture.harness.io.switchboard import Switchboard
 from culture.harness.io.timers import Pulse
@@ -114,8 +116,9 @@ class Agent(Service):
             clock, self.launch, config.rest_after_seconds, host, database, alert, changed
         )
         timeout = config.turn_timeout_seconds
+        background = Background(clock, link, authority)
         worker = Worker(
-            clock, timeout, desk, program, database, ledger, outcomes, supervisor, alert
+            clock, timeout, desk, program, database, ledger, outcomes, supervisor, background, alert
         )
         dispatcher = Dispatcher(
             clock, config, worker, desk, program, ledger, outcomes, link, channels, bedtime, changed
@@ -141,7 +144,8 @@ class Agent(Service):
         intake = Intake(
             clock, authority, obey, ledger, channels, outbox, outcomes, questions, alert
         )
-        inbox = Inbox(database, link, channels, intake.hear, changed)
+        rooms = Rooms(database, authority, channels)
+        inbox = Inbox(database, link, channels, rooms, intake.hear, changed)
 
         self._program, self._dispatcher = program, dispatcher
         self._supervisor, self._outbox = supervisor, outbox

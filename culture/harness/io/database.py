@@ -17,6 +17,7 @@ MIGRATIONS = (
         author TEXT NOT NULL,
         account TEXT,
         target TEXT NOT NULL COLLATE NOCASE,
+        thread TEXT NOT NULL,
         chain_root TEXT NOT NULL,
         chain_hops INTEGER NOT NULL,
         chain_account TEXT,

@@ -12,6 +12,7 @@ from culture.client.protocol import CultureClient
 from culture.harness.io.channels import Channels
 from culture.harness.io.database import Database
 from culture.harness.io.link import Link
+from culture.harness.io.rooms import Rooms
 from culture.harness.io.timers import Pulse
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message
@@ -31,12 +32,14 @@ class Inbox(Observer):
         database: Database,
         link: Link,
         channels: Channels,
+        rooms: Rooms,
         hear: Callable[[Chat], None],
         changed: Pulse,
     ) -> None:
         self._database = database
         self._link = link
         self._channels = channels
+        self._rooms = rooms
         self._hear = hear
         self._changed = changed
         self._client: CultureClient | None = None
@@ -69,10 +72,13 @@ class Inbox(Observer):
     def received(self, message: Message) -> None:
         if self._client:
             self._channels.notice(self._client, message)
+            self._rooms.notice(self._client, message)
 
     async def _come_online(self, client: CultureClient) -> None:
         try:
+            await self._rooms.forget_lost(client)
             await self._channels.rejoin(client)
+            await self._rooms.arrive(client)
             await self._catch_up(client)
         except Disconnected:
             return

@@ -17,6 +17,7 @@ from culture.harness.io.questions import Questions
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, REPLY
 from culture.protocol.names import fold
+from culture.protocol.threads import THREAD, unmarked
 
 MAX_OPEN_REQUESTS = 500
 MAX_PASTE_CHARACTERS = 1_000_000
@@ -65,7 +66,7 @@ class Intake:
         if text is None or self._channels.predates_joining(chat):
             return
         chat = replace(chat, text=text)
-        if self._take_up(chat):
+        if self._take_up(replace(chat, text=unmarked(text)) if THREAD in chat.tags else chat):
             return
         if channel:
             news = not chat.notice and self._is_news(chat)
@@ -98,7 +99,7 @@ class Intake:
         if _is_whole(chat) or (not chat.direct and self._addressing.opens_with_a_name(chat.text)):
             return False
         request = self._ledger.still_pasting(chat, place)
-        if request is None:
+        if request is None or chat.tags.get(THREAD, request.thread) != request.thread:
             return False
         until = chat.time + PASTE_GAP_SECONDS
         if request.state in (State.REFUSED, State.CANCELLED):
@@ -119,8 +120,9 @@ class Intake:
             return
         now = self._clock.seconds()
         kind = Kind.DM if chat.direct else Kind.MENTION
+        thread = follows.thread if follows else chat.tags.get(THREAD, "")
         request = Request(
-            chat.msgid, kind, chat.sender, chat.account, place, chat.text, Chain.of(chat)
+            chat.msgid, kind, chat.sender, chat.account, place, chat.text, Chain.of(chat), thread
         )
         if not _is_whole(chat):
             slow = follows or self._addressing.promises_more(chat.text)

@@ -13,8 +13,9 @@ from culture.harness.io.ledger import Ledger
 from culture.harness.io.link import Link
 from culture.harness.io.outbox import Outbox
 from culture.harness.io.timers import Pulse
-from culture.protocol.extensions import CHAIN, REPLY, STATE
+from culture.protocol.extensions import CHAIN, REPLY, REQUEST, STATE
 from culture.protocol.splitting import as_text
+from culture.protocol.threads import in_thread
 
 RaiseAlert = Callable[[AlertEvent, str], None]
 
@@ -56,9 +57,13 @@ class Outcomes:
     def move(self, request: Request, state: State, reason: str = "", **changes: Any) -> Request:
         """Change state with no message; clients that read tags still see it."""
         request = self._move(request, state, reason, **changes)
-        if self._link.client and request.kind is not Kind.POLL:
-            self._link.client.tag(request.target, _tags(request, state))
+        self.mark(request, _tags(request, state))
         return request
+
+    def mark(self, request: Request, tags: dict[str, str]) -> None:
+        """Tell clients that read tags, if they can be reached now."""
+        if self._link.client and tags:
+            self._link.client.tag(request.target, tags)
 
     def hold(self, request: Request, until: float, when: str) -> None:
         with self._database.transaction():
@@ -101,8 +106,11 @@ class Outcomes:
 
     def _post(self, request: Request, text: str, tags: dict[str, str], notice: bool = False) -> str:
         fallback = request.author if request.kind is Kind.MENTION else None
+        text = in_thread(request.thread, text)
         return self._outbox.post(request.target, text, tags, notice=notice, fallback=fallback)
 
 
 def _tags(request: Request, state: State) -> dict[str, str]:
-    return {} if request.kind is Kind.POLL else {REPLY: request.msgid, STATE: state}
+    if request.kind is Kind.POLL:
+        return {}
+    return {REPLY: request.msgid, STATE: state, REQUEST: str(request.number)}

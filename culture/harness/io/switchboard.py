@@ -15,6 +15,7 @@ from culture.harness.io.tools import Tools
 from culture.ipc import ControlError, results
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import REPLY
+from culture.protocol.threads import THREAD, in_thread
 
 
 class Switchboard:
@@ -41,6 +42,7 @@ class Switchboard:
         caller = Caller(chat.sender, chat.account, self._authority.is_owner(chat), place)
 
         def reply(text: str) -> None:
+            text = in_thread(chat.tags.get(THREAD, ""), text)
             self._outbox.post(place, text, {REPLY: chat.msgid}, notice=True)
 
         try:

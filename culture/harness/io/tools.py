@@ -1,13 +1,16 @@
 """What the IRC tools do for an agent. `culture.ipc.tools` says what they take."""
 
+from functools import partial
+
 from twisted.internet.defer import Deferred
 from twisted.internet.defer import TimeoutError as NoAnswer
 from twisted.internet.interfaces import IReactorTime
 from twisted.python.failure import Failure
 
-from culture.client import actions
+from culture.client import actions, threads
 from culture.client.errors import Disconnected, Refused
 from culture.client.outgoing import checked_target
+from culture.client.room_tools import ROOM_TOOLS, irc_room_create
 from culture.harness.core.requests import Kind
 from culture.harness.core.wording import clip, duration
 from culture.harness.io.channels import Channel, Channels
@@ -22,13 +25,14 @@ from culture.ipc.results import Result
 from culture.ipc.tools import validate
 from culture.protocol.extensions import CHAIN, REPLY
 from culture.protocol.names import fold
+from culture.protocol.threads import in_thread
 
 SEND_SECONDS = 30
 MAX_QUESTIONS = 20
 
 
 class Tools:
-    """A method for each tool, under the tool's name."""
+    """A method for each tool, under the tool's name, but for those in `ROOM_TOOLS`."""
 
     def __init__(
         self,
@@ -54,16 +58,20 @@ class Tools:
         """Raises `ControlError` if the tool could not do its job."""
         valid = validate(name, arguments)
         try:
-            result: Result = await getattr(self, str(name))(**valid)
+            tool = getattr(self, str(name), None)
+            tool = tool or partial(ROOM_TOOLS[str(name)], self._link.require())
+            result: Result = await tool(**valid)
         except Refused as refusal:
             raise ControlError(refusal.text) from None
         except Disconnected as error:
             raise ControlError(f"the IRC server is out of reach: {error}") from None
         return result
 
-    async def irc_send(self, target: str, text: str) -> Result:
+    async def irc_send(self, target: str, text: str, thread: str | None = None) -> Result:
+        if thread:
+            await threads.check_postable(self._link.require(), target, thread)
         try:
-            return results.sent(target, await self._send(target, text))
+            return results.sent(target, await self._send(target, text, thread))
         except NoAnswer:
             late = f"The server has not confirmed this. It is kept for {target}: do not resend it."
             return results.result(late, target=target, msgid=None)
@@ -120,6 +128,11 @@ class Tools:
     async def irc_topic(self, channel: str, topic: str | None = None) -> Result:
         return results.topic(channel, await actions.topic(self._link.require(), channel, topic))
 
+    async def irc_room_create(self, channel: str, **settings: str) -> Result:
+        result = await irc_room_create(self._link.require(), channel, **settings)
+        await self._channels.join(self._link.require(), channel)
+        return result
+
     async def compact_context(self) -> Result:
         return self._between_turns("compact")
 
@@ -137,7 +150,9 @@ class Tools:
             raise ControlError(f"you have not joined {name}; irc_join does that")
         return channel
 
-    def _send(self, target: str, text: str, answers: bool = True) -> Deferred[str]:
+    def _send(
+        self, target: str, text: str, thread: str | None = None, answers: bool = True
+    ) -> Deferred[str]:
         if checked_target(target).startswith("#"):
             self._member_of(target)
         if not text.strip() or len(text) > MAX_CHARACTERS:
@@ -148,7 +163,9 @@ class Tools:
             tags[CHAIN] = request.chain.passed_on()
             if fold(target) == fold(request.target) and request.kind is not Kind.POLL:
                 tags[REPLY] = request.msgid
-        key = self._outbox.post(target, text, tags)
+                thread = request.thread if thread is None else thread
+                answers = answers and fold(thread) == fold(request.thread)
+        key = self._outbox.post(target, in_thread(thread or "", text), tags)
         if turn and answers and fold(target) == fold(turn.request.target):
             turn.sent[key] = text.strip()
 

@@ -13,6 +13,7 @@ from culture.harness.core import prompts
 from culture.harness.core.requests import USAGE_LIMIT, Kind, Request, State
 from culture.harness.core.spending import Spending
 from culture.harness.core.wording import clip, duration, moment
+from culture.harness.io.background import Background
 from culture.harness.io.database import Database
 from culture.harness.io.ledger import Ledger
 from culture.harness.io.outcomes import Outcomes, RaiseAlert
@@ -41,6 +42,7 @@ class Worker:
         ledger: Ledger,
         outcomes: Outcomes,
         supervisor: Supervisor,
+        background: Background,
         raise_alert: RaiseAlert,
     ) -> None:
         self._clock = clock
@@ -51,6 +53,7 @@ class Worker:
         self._ledger = ledger
         self._outcomes = outcomes
         self._supervisor = supervisor
+        self._background = background
         self._raise_alert = raise_alert
 
     async def work(self, request: Request, runner: IRunner) -> None:
@@ -93,14 +96,15 @@ class Worker:
 
     async def _converse(self, turn: Turn, runner: IRunner, prompt: str) -> TurnEnd:
         remedies = ["compact", "clear"]
+        unseen = background = await self._background.of(turn.request)
         while True:
             additions, turn.additions = turn.additions, []
-            parts = [prompt, *additions, *self._desk.take_whisper()]
+            parts, unseen = [*unseen, prompt, *additions, *self._desk.take_whisper()], []
             end = await turn.prompt("\n\n".join(filter(None, parts)))
             if turn.verdict or self._program.runner is not runner:
                 return end
             if end.outcome is Outcome.CONTEXT_FULL and await self._make_room(runner, remedies):
-                turn.additions[:0] = additions
+                turn.additions[:0], unseen = additions, background
                 prompt = prompts.resumed_prompt(turn.request, "a full context")
             elif end.outcome is Outcome.CANCELLED and turn.additions:
                 # A program that is cancelled early may not have kept the prompt.
