@@ -25,8 +25,9 @@ class Arrivals(Feature):
         session, account = reply.session, reply.session.account
         member = self._returning(account) if account else None
         if member is None:
+            self._evict(nick)
             identity = account.identity if account else new_identity(GUEST)
-            source = f"{account.name if account else nick}!{user}@{session.host}"
+            source = f"{nick}!{user}@{session.host}"
             data = _login_data(account) if account else {}
             self._log.announce(Event("CONNECT", source, identity, text=real_name, data=data))
             member = self._network.members[identity]
@@ -52,8 +53,6 @@ class Arrivals(Feature):
             data = {"identity": account.identity, **_login_data(account)}
             event = Event("ACCOUNT", member.source, member.identity, account.name, data=data)
             self._log.commit(event, reply)
-            if member.nick != account.name and self._evict(account, unless=member):
-                self._log.announce(member.event("NICK", account.name), reply)
         session.account = account
 
     def ended(self, session: Session, reason: str) -> None:
@@ -72,16 +71,13 @@ class Arrivals(Feature):
                     other.link.close("Replaced by a new login")
                 else:
                     other.link.probe()
-        if account.identity not in self._network.members:
-            self._evict(account)
         return self._network.members.get(account.identity)
 
-    def _evict(self, account: Account, unless: Member | None = None) -> bool:
-        """Free the account's nick of one who had it before the account was made."""
-        holder = self._network.member_named(account.name)
-        for session in list(holder.sessions) if holder and holder is not unless else ():
+    def _evict(self, nick: str) -> None:
+        """Free an account's nick of one who had it before the account was made."""
+        holder = self._network.member_named(nick)
+        for session in list(holder.sessions) if holder else ():
             session.link.close("This nick now belongs to an account")
-        return self._network.member_named(account.name) in (None, unless)
 
     def _rejoin(self, reply: Reply, member: Member) -> None:
         try:

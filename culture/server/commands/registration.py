@@ -78,8 +78,9 @@ class Registration(Feature):
         reason = cut(param(message, 0), MAX_TEXT_BYTES)
         reply.session.link.close(f"Quit: {reason}" if reason else "Quit")
 
-    @verb("PING <token>", "Ask for a PONG, after all earlier replies.", needs=1, early=True)
-    def ping(self, message: Message, reply: Reply) -> None:
+    @verb("PING <token>", "Ask for a PONG.", needs=1, early=True, pipelined=True)
+    async def ping(self, message: Message, reply: Reply) -> None:
+        await self._log.end_of_turn()
         reply.line("PONG", reply.server, text=message.params[0])
 
     @verb("PONG <token>", "Answer a PING.", early=True, pipelined=True)
@@ -99,6 +100,8 @@ class Registration(Feature):
             session.wanted_nick = None
             self._check_free(session, nick)
             session.wanted_nick = nick
+        elif self._naming.prefixed or not self._is_free(session, nick):
+            nick = session.account.name
         del self._applications[session]
         await self._arrivals.admit(reply, nick, application.user, application.real_name)
 
@@ -129,11 +132,20 @@ class Registration(Feature):
             nick, password = name, rest
         session.account = await self._logins.check(session, nick, password)
 
+    def _is_free(self, session: Session, nick: str) -> bool:
+        try:
+            self._check_free(session, nick)
+        except Refusal:
+            return False
+        return True
+
     def _check_free(self, session: Session, nick: str) -> None:
         holder = self._network.member_named(nick)
         if holder is not None and holder is not session.member:
-            for other in holder.sessions if holder.account is None else ():
-                other.link.probe()  # It may be this same guest's dead connection.
+            session.nick_refused = True
+            if session.member is None and holder.account is None:
+                for other in holder.sessions:
+                    other.link.probe()  # It may be this same guest's dead connection.
             raise Refusal(n.ERR_NICKNAMEINUSE, nick)
         if self._logins.is_reserved(nick) and not self._logins.owns(session.account, nick):
             raise Refusal(n.ERR_NICKNAMEINUSE, nick, text="Nick belongs to an account; log in")

@@ -41,7 +41,8 @@ class Signup(Feature):
         if session.member is None and not self._early:
             raise fail("COMPLETE_CONNECTION_REQUIRED", "Finish connecting first")
         if session.wanted_nick is None:
-            raise fail("NEED_NICK", "Choose a nick first")
+            code = "ACCOUNT_EXISTS" if session.nick_refused else "NEED_NICK"
+            raise fail(code, "Choose a nick that is free first")
         if fold(self._naming.full(name)) != fold(session.nick):
             raise fail("ACCOUNT_NAME_MUST_BE_NICK", "An account is named after your nick")
         holder = self._network.member_named(session.nick)

@@ -1,0 +1,75 @@
+from tests.server.case import ServerCase, commands
+
+
+class ChannelTests(ServerCase):
+    def names(self, client, channel):
+        return client.ask(f"NAMES {channel}")[0].params[-1].split()
+
+    def test_a_list_is_several_channels_and_case_makes_no_new_one(self):
+        ori = self.client("ori")
+        ori.send("JOIN #general,#ops", "JOIN #General")
+        self.assertEqual([line.params[0] for line in ori.take("JOIN")], ["#general", "#ops"])
+
+    def test_the_first_person_runs_a_channel_that_an_agent_made(self):
+        self.network.add_account("a", agent=True)
+        self.client("a", account=True, join="#general")
+        self.client("guest", join="#general").send("QUIT")
+        ori = self.client("ori", account=True, join="#general")
+        self.assertEqual(self.names(ori, "#general"), ["spark-a", "@spark-ori"])
+
+    def test_topic_modes_and_seats_outlive_a_restart(self):
+        ori = self.client("ori", account=True, join="#ops")
+        ori.send("TOPIC #ops :Deploys", "MODE #ops +ktb sesame eve")
+        self.restart()
+        self.assertAnswer(self.client("bob"), "JOIN #ops", "475")
+        self.assertAnswer(self.client("eve"), "JOIN #ops sesame", "474")
+        ori = self.client("ori", account=True)
+        self.assertEqual(ori.ask("TOPIC #ops")[0].params[-1], "Deploys")
+        self.assertEqual(ori.ask("MODE #ops")[0].params[2:], ("+knt", "sesame"))
+        self.assertEqual(self.names(ori, "#ops"), ["@spark-ori"])
+
+    def test_someone_offline_can_be_kicked(self):
+        ori = self.client("ori", account=True, join="#ops")
+        self.client("kim", account=True, join="#ops").send("QUIT")
+        ori.send("MODE #ops +i", "KICK #ops kim")
+        self.assertAnswer(self.client("kim", account=True), "JOIN #ops", "473")
+
+    def test_a_ban_by_account_follows_a_change_of_nick(self):
+        self.client("ori", join="#ops").send("MODE #ops +b $a:spark-eve")
+        eve = self.client("eve", account=True)
+        eve.send("NICK other")
+        self.assertAnswer(eve, "JOIN #ops", "474")
+
+    def test_only_an_operator_can_invite_past_a_key(self):
+        ori, bob = (self.client(nick, join="#ops") for nick in ("ori", "bob"))
+        eve = self.client("eve")
+        ori.send("MODE #ops +k sesame")
+        self.assertAnswer(bob, "INVITE eve #ops", "482")
+        ori.send("INVITE eve #ops")
+        self.assertEqual(commands(eve.ask("JOIN #ops"))[0], "JOIN")
+
+    def test_an_account_can_reclaim_an_abandoned_channel_but_not_its_history(self):
+        ori = self.client("ori", join="#ops")
+        ori.send("MODE #ops +i", "TOPIC #ops :secret", "PRIVMSG #ops :secret", "QUIT")
+        self.assertAnswer(self.client("bob"), "JOIN #ops", "473")
+        kim = self.client("kim", account=True)
+        lines = kim.ask("JOIN #ops", "HISTORY RECENT #ops 9")
+        self.assertEqual(commands(lines), ["JOIN", "353", "366", "HISTORYEND"])
+
+    def test_a_secret_channel_shows_to_its_members_only(self):
+        self.client("ori", join="#ops").send("MODE #ops +s", "TOPIC #ops :secret")
+        asked = ("LIST", "WHOIS ori", "WHO #ops", "NAMES #ops", "TOPIC #ops", "MODE #ops b")
+        lines = self.client("eve").ask(*asked)
+        mentions = [line for line in lines if "#ops" in " ".join(line.params)]
+        self.assertEqual(commands(mentions), ["315", "366", "403", "403"])
+
+    def test_many_mode_changes_are_relayed_in_lines_that_fit(self):
+        ori = self.client("ori", join="#ops")
+        masks = [letter * 90 for letter in "abcde"]
+        lines = ori.ask(f"MODE #ops +bbbbb {' '.join(masks)}")
+        self.assertEqual([line.params[1] for line in lines], ["+bbb", "+bb"])
+
+    def test_an_agent_cannot_pass_for_a_person(self):
+        self.network.add_account("a", agent=True)
+        lines = self.client("a", account=True).ask("MODE spark-a -AB+Ho", "MODE spark-a")
+        self.assertEqual([line.params for line in lines], [("spark-a", "+AB")])

@@ -1,0 +1,66 @@
+import json
+
+from tests.server.case import ServerCase, commands
+
+
+class PresenceTests(ServerCase):
+    def listed(self, client):
+        *entries, end = client.ask("PRESENCE LIST")
+        self.assertEqual(end.command, "PRESENCEEND")
+        return [json.loads(entry.params[0]) for entry in entries]
+
+    def test_a_report_is_listed_under_its_senders_own_name(self):
+        agent, ori = self.client("a"), self.client("ori")
+        agent.send('PRESENCE :{"state":"thinking","tokens_in":5,"nick":"spark-b"}')
+        [entry] = self.listed(ori)
+        self.assertEqual((entry["nick"], entry["server"]), ("spark-a", "spark"))
+        self.assertEqual((entry["state"], entry["tokens_in"]), ("thinking", 5))
+
+    def test_a_long_report_stays_json(self):
+        agent = self.client("a")
+        agent.send("PRESENCE :" + json.dumps({"state": "idle", "task": "x" * 465}))
+        self.assertEqual(self.listed(agent)[0]["state"], "idle")
+
+    def test_anything_else_is_refused(self):
+        agent = self.client("a")
+        for text in ("{", "[]", '{"state":"busy"}', '{"state":"idle","x":NaN}', "[" * 480):
+            self.assertAnswer(agent, f"PRESENCE :{text}", "FAIL", "PRESENCE", "INVALID_PARAMS")
+
+
+class MonitorTests(ServerCase):
+    def test_follows_a_nick_as_it_comes_changes_and_goes(self):
+        ori = self.client("ori")
+        ori.send("MONITOR + spark-bob")
+        self.client("bob").send("NICK rob", "NICK bob", "QUIT")
+        self.assertEqual(commands(ori.take()), ["731", "730", "731", "730", "731"])
+
+
+class StoredValueTests(ServerCase):
+    def test_an_accounts_markers_and_metadata_outlive_a_restart(self):
+        moment = "timestamp=2027-01-01T00:00:00.000Z"
+        ori = self.client("ori", account=True)
+        ori.send(f"MARKREAD #general {moment}", "METADATA * SET display-name :Ori O.")
+        self.restart()
+        ori = self.client("ori", account=True)
+        self.assertAnswer(ori, "MARKREAD #GENERAL", "MARKREAD", "#GENERAL", moment)
+        self.assertEqual(ori.ask("METADATA * GET display-name")[0].params[-1], "Ori O.")
+
+    def test_only_an_operator_or_its_author_redacts_a_message(self):
+        caps = ("message-tags", "echo-message", "draft/message-redaction")
+        ori, bob, eve = (self.client(n, caps=caps, join="#general") for n in ("ori", "bob", "eve"))
+        msgid = bob.ask("PRIVMSG #general :oops")[0].tags["msgid"]
+        self.assertAnswer(eve, f"REDACT #general {msgid}", "FAIL", "REDACT", "REDACT_FORBIDDEN")
+        eve.send("JOIN #own")
+        self.assertAnswer(eve, f"REDACT #own {msgid}", "FAIL", "REDACT", "UNKNOWN_MSGID")
+        self.assertAnswer(ori, f"REDACT #general {msgid}", "REDACT", "#general", msgid)
+
+
+class OperatorTests(ServerCase):
+    settings = {"opers": {"root": "sesame"}}
+
+    def test_only_the_right_password_lets_one_kill(self):
+        ori, bob = self.client("ori"), self.client("bob")
+        self.assertAnswer(ori, "OPER root wrong", "464")
+        self.assertAnswer(ori, "KILL bob :go", "481")
+        ori.send("OPER root sesame", "KILL bob :go")
+        self.assertEqual(commands(bob.take()), ["KILL", "ERROR"])
