@@ -10,6 +10,7 @@ from typing import Any
 
 from culture.cli import first_run, processes
 from culture.cli.agent import running_agents, start_agents
+from culture.cli.console import LINK_TERMS, login_link
 from culture.cli.errors import CommandError
 from culture.cli.server import (
     add_address_options,
@@ -30,7 +31,12 @@ from culture.protocol.names import full_nick
 from culture.services.pidfile import DaemonFiles
 
 _CLIENTS = """
-You are {account}. Connect with WeeChat:
+You are {account}. Open the console in a browser:
+
+  {link}
+
+The link {terms}; `{command} console` prints another.
+Or connect with WeeChat:
 
   /server add {network} {host}/{port} -notls -nicks={account} -autojoin={channel} \
 -sasl_mechanism=plain -sasl_username={account} -sasl_password={password}
@@ -110,6 +116,9 @@ def _welcome(machine: MachineConfig, server: dict[str, Any], login: dict[str, st
     channel = agents[0].channels[0] if agents else "#general"
     print(
         _CLIENTS.format(
+            link=login_link(machine.server, server, login["account"]),
+            terms=LINK_TERMS,
+            command=_command(),
             network=machine.server.name,
             host=reachable(server["host"]),
             port=server["port"],

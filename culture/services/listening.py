@@ -13,6 +13,8 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
+from culture.console.renderer import Renderer
+from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
 from culture.server.core.origins import Origins
 from culture.server.listeners.http import WebSite
@@ -39,6 +41,7 @@ class ServerService(Service):
     def startService(self) -> None:
         """Raises `StorageFault` or `CannotListenError`."""
         self.chat = ChatServer(self._reactor, self._machine, self._home)
+        self._renderer = Renderer(self._reactor)
         self.chat.start()
         try:
             self._listen_on_all()
@@ -67,7 +70,9 @@ class ServerService(Service):
     def _listen_on_all(self) -> None:
         config, reception = self._machine.server, self.chat.reception
         irc = AgentIRCFactory(reception)
-        site = WebSite(reception, Origins(config), self.chat.web_root)
+        origins = Origins(config)
+        Console(origins, self.chat.tokens.is_lasting, self._renderer).mount(self.chat.web_root)
+        site = WebSite(reception, origins, self.chat.web_root)
         self.addresses = {
             "host": config.host,
             "port": self._listen(config.host, config.port, irc),
@@ -93,5 +98,6 @@ class ServerService(Service):
         closing = [port.stopListening() for port in self._ports]
         self._ports = []
         await self.chat.stop()
+        await self._renderer.stop()
         for closed in filter(None, closing):
             await closed

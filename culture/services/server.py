@@ -36,7 +36,7 @@ _FLAGS: dict[str, tuple[str, Callable[[str], object]]] = {
     "name": ("The server's name, and the start of every nick.", values.server_name),
     "host": ("The address to listen on.", values.host),
     "port": ("The IRC port.", _port),
-    "http-port": ("The port of the WebSocket.", _port),
+    "http-port": ("The port of the console and the WebSocket.", _port),
     "data-dir": ("Where the database is kept.", _path),
 }
 

@@ -16,6 +16,7 @@ from culture.harness.io.channels import Channels
 from culture.harness.io.database import Database
 from culture.harness.io.outcomes import Outcomes, RaiseAlert
 from culture.harness.io.turn import Desk, Turn
+from culture.protocol.extensions import APPROVAL, VERDICT
 
 MAX_OPEN = 20
 MAX_STANDING = 1000
@@ -30,6 +31,7 @@ class Approval:
     action: str
     answer: Deferred[Decision]
     notice: str = ""  # The key, in the outbox, of the notice that shows it.
+    verdict: str = "withdrawn"
 
 
 class Approvals:
@@ -68,6 +70,7 @@ class Approvals:
             return await self._ask(turn, approval)
         finally:
             del self.open[approval.id]
+            self._outcomes.mark(turn.request, {APPROVAL: approval.id, VERDICT: approval.verdict})
 
     def allow_always(self, approval: Approval) -> None:
         standing = [*self._standing(), _digest(approval.action)]
@@ -86,6 +89,7 @@ class Approvals:
             State.WAITING,
             f"Approval {approval.id} needs an owner's !approve, !always or !deny [reason] "
             f"within {duration(timeout)}. {approval.action}",
+            **{APPROVAL: approval.id},
         )
         shown = (
             f": {clip(approval.action, 500)}" if self._channels.is_public(request.target) else ""
@@ -93,14 +97,18 @@ class Approvals:
         about = f"Approval {approval.id}, for {request.origin},"
         self._raise_alert("agent_question", f"{about} needs an owner{shown}")
         try:
-            return await turn.wait_for(approval.answer.addTimeout(timeout, self._clock), "approval")
+            answer = approval.answer.addTimeout(timeout, self._clock)
+            decision = await turn.wait_for(answer, "approval")
         except NoAnswer:
+            approval.verdict = "expired"
             silence = f"no owner answered in {duration(timeout)}"
             self._outcomes.tell(
                 request, State.WORKING, f"Approval {approval.id} is denied: {silence}."
             )
             self._raise_alert("agent_timeout", f"{about} is denied: {silence}.")
             return Decision(False, f"Denied: {silence}. Go on without it if you can.")
+        approval.verdict = "approved" if decision.allowed else "denied"
+        return decision
 
     def _standing(self) -> list[str]:
         standing: list[str] = self._database.recall("always", [])

@@ -139,6 +139,15 @@ class Ledger:
     def spent_today(self) -> Spending:
         return self.spent_since(start_of_day(self._now()))
 
+    def tokens_by_hour(self) -> dict[int, int]:
+        """Today's tokens, for each hour since midnight that had any."""
+        rows = self._database.execute(
+            """SELECT CAST((at - :start) / 3600 AS INT), sum(input_tokens + output_tokens) AS used
+               FROM spending WHERE at >= :start GROUP BY 1 HAVING used""",
+            {"start": start_of_day(self._now())},
+        )
+        return dict(map(tuple, rows))
+
     def prune(self) -> None:
         cutoff = (self._now() - RETENTION_SECONDS,)
         execute = self._database.execute

@@ -1,11 +1,14 @@
 """Shows others what an agent is doing: away, typing and PRESENCE."""
 
 import json
+import math
+from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
 from culture.client.protocol import CultureClient
-from culture.harness.core.requests import Kind, Request
+from culture.harness.core.requests import Kind, Request, State
+from culture.harness.core.spending import start_of_day
 from culture.harness.io.bedtime import Bedtime
 from culture.harness.io.ledger import Ledger
 from culture.harness.io.link import Link
@@ -18,6 +21,8 @@ from culture.protocol.times import format_time
 
 # Clients drop the mark after 6 seconds, and it may be sent at most every 3.
 TYPING_SECONDS = 4
+# From a midnight, however long the day is.
+_INTO_TOMORROW_SECONDS = 36 * 3600
 
 
 class Presence:
@@ -39,12 +44,15 @@ class Presence:
         self._ledger = ledger
         self._client: CultureClient | None = None
         self._away: str | None = None
-        self._published: tuple[str, str] | None = None
+        self._published: dict[str, Any] = {}
+        self._since = ""
         self._typing_to: str | None = None
         self._retype = Alarm(clock, changed)
+        self._midnight = Alarm(clock, changed)
         changed.listen(self._publish)
 
     def stop(self) -> None:
+        self._midnight.cancel()
         self._retype.cancel()
 
     def _publish(self) -> None:
@@ -56,10 +64,20 @@ class Presence:
         if fresh or away != self._away:
             self._away = away
             client.send(Message("AWAY", (away,) if away else ()))
-        if fresh or self._activity() != self._published:
-            self._published = state, task = self._activity()
-            client.send(Message("PRESENCE", (self._describe(state, task),)))
+        report = self._report()
+        if fresh or report != self._published:
+            self._send(client, report)
         self._type(client)
+
+    def _send(self, client: CultureClient, report: dict[str, Any]) -> None:
+        now = self._clock.seconds()
+        if any(report[key] != self._published.get(key) for key in ("state", "task")):
+            self._since = format_time(now)
+        self._published = report
+        text = json.dumps(report | {"since": self._since}, separators=(",", ":"))
+        client.send(Message("PRESENCE", (text,)))
+        if report["hours"]:  # Tomorrow, today's figures are no longer true.
+            self._midnight.at(start_of_day(start_of_day(now) + _INTO_TOMORROW_SECONDS))
 
     def _activity(self) -> tuple[str, str]:
         turn = self._desk.turn
@@ -69,17 +87,21 @@ class Presence:
         # Anyone can read this, so it says nothing of who asked what, or where.
         return state, f"request {turn.request.number}"
 
-    def _describe(self, state: str, task: str) -> str:
-        spent = self._ledger.spent_today()
-        return json.dumps(
-            {
-                "state": state,
-                "since": format_time(self._clock.seconds()),
-                "task": task,
-                "tokens_in": spent.input_tokens,
-                "tokens_out": spent.output_tokens,
-            }
-        )
+    def _report(self) -> dict[str, Any]:
+        state, task = self._activity()
+        spent, hours = self._ledger.spent_today(), self._ledger.tokens_by_hour()
+        return {
+            "state": state,
+            "task": task,
+            "queued": self._ledger.count(State.QUEUED),
+            "asleep": self._bedtime.notice,
+            "broken": bool(self._program.problem),
+            "tokens_in": spent.input_tokens,
+            "tokens_out": spent.output_tokens,
+            "cost": round(spent.cost, 4),
+            # In thousands, so that a whole day fits in the line.
+            "hours": [math.ceil(hours.get(h, 0) / 1000) for h in range(max(hours, default=-1) + 1)],
+        }
 
     def _in_hand(self) -> Request | None:
         if turn := self._desk.turn:

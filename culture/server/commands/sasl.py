@@ -1,4 +1,4 @@
-"""AUTHENTICATE: PLAIN and SCRAM-SHA-256."""
+"""AUTHENTICATE: PLAIN, SCRAM-SHA-256, and a token."""
 
 import hashlib
 import secrets
@@ -17,8 +17,10 @@ from culture.server.core.members import Account, Session
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.logins import LoginFailed, Logins
 from culture.server.store.passwords import ITERATIONS, SCRAM, Verifier
+from culture.server.store.tokens import Tokens
 
-MECHANISMS = "PLAIN,SCRAM-SHA-256"
+_TOKEN = "X-CULTURE-TOKEN"
+MECHANISMS = f"PLAIN,SCRAM-SHA-256,{_TOKEN}"
 _CHUNK = 400
 _MAX_ENCODED = 4 * _CHUNK
 
@@ -35,8 +37,9 @@ class _Exchange:
 class Sasl(Feature):
     capabilities = MappingProxyType({"sasl": MECHANISMS})
 
-    def __init__(self, logins: Logins, arrivals: Arrivals) -> None:
+    def __init__(self, logins: Logins, tokens: Tokens, arrivals: Arrivals) -> None:
         self._logins = logins
+        self._tokens = tokens
         self._arrivals = arrivals
         self._exchanges: dict[Session, _Exchange] = {}
         self._decoy_key = secrets.token_bytes(16)
@@ -73,7 +76,8 @@ class Sasl(Feature):
         self._exchanges.pop(session, None)
 
     async def _start(self, reply: Reply, name: str) -> tuple[_Exchange, str]:
-        start = {"PLAIN": self._plain, "SCRAM-SHA-256": self._scram}.get(name.upper())
+        mechanisms = {"PLAIN": self._plain, "SCRAM-SHA-256": self._scram, _TOKEN: self._token}
+        start = mechanisms.get(name.upper())
         if start is None:
             reply.numeric(n.RPL_SASLMECHS, MECHANISMS)
             raise LoginFailed("No such mechanism")
@@ -116,6 +120,14 @@ class Sasl(Feature):
                 raise LoginFailed
         yield server.get_server_final()
         self._logins.confirm(account, verifier)
+        yield account
+
+    async def _token(self, session: Session) -> Mechanism:
+        # No throttle: a token cannot be guessed, and those who guess passwords must not block it.
+        name, token = (yield "").split("\0")
+        account = self._tokens.redeem(name, token)
+        if account is None:
+            raise LoginFailed("That login was used already, or has expired")
         yield account
 
     def _decoy(self, name: str) -> Verifier:

@@ -139,7 +139,7 @@ class PresenceTests(AgentCase):
         published = [json.loads(line.params[0]) for line in sent if line.command == "PRESENCE"]
         states = [(each["state"], each["task"]) for each in published]
         busy = [(state, "request 1") for state in ("thinking", "working", "listening")]
-        self.assertEqual(states, [*busy, ("idle", "")])
+        self.assertEqual(states, [("idle", ""), *busy, ("idle", "")])  # First with one queued.
 
 
 class ChainTests(AgentCase):

@@ -1,0 +1,1 @@
+"""The web page: an ordinary IRC client in the browser."""

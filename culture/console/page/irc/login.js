@@ -1,0 +1,69 @@
+// From nothing to a connection that is logged in.
+
+import { Connection, Refused } from "./connection.js";
+import { MULTILINE } from "./tags.js";
+
+const CAPABILITIES = [
+  "account-tag",
+  "batch",
+  "draft/chathistory",
+  "draft/event-playback",
+  "draft/message-redaction",
+  "draft/read-marker",
+  "echo-message",
+  "labeled-response",
+  "message-tags",
+  "sasl",
+  "server-time",
+  MULTILINE,
+];
+const LOGIN_MS = 30_000;
+const CHUNK = 400;
+
+// `login` is {account, password} or {account, token}. Rejects with Refused or Disconnected.
+// `listen` is called once it has succeeded, and returns the function that is given each message.
+export async function logIn({ account, password, token }, listen) {
+  const connection = new Connection(new URL(".", location.href).href.replace(/^http/, "ws"));
+  const welcome = Promise.withResolvers();
+  connection.closed.then(welcome.reject);
+  connection.opened.then(() => {
+    connection.send("CAP", "REQ", CAPABILITIES.join(" "));
+    connection.send("AUTHENTICATE", token ? "X-CULTURE-TOKEN" : "PLAIN");
+  });
+  connection.onMessage = (message) => {
+    const { command, params } = message;
+    if (command === "AUTHENTICATE") {
+      answer(connection, token ? `${account}\0${token}` : `\0${account}\0${password}`);
+    } else if (command === "900") {
+      connection.send("NICK", params[2]);
+      connection.send("USER", "console", "0", "*", params[2]);
+      connection.send("CAP", "END");
+    } else if (command === "001") {
+      connection.onMessage = listen(connection, params[0]);
+      welcome.resolve(connection);
+    } else if (/^(FAIL|4\d\d|90[24-6])$/.test(command)) {
+      welcome.reject(new Refused(message));
+      connection.close();
+    }
+  };
+  const deadline = setTimeout(() => connection.close(), LOGIN_MS);
+  return welcome.promise.finally(() => clearTimeout(deadline));
+}
+
+function answer(connection, response) {
+  const encoded = btoa(String.fromCharCode(...new TextEncoder().encode(response)));
+  for (let start = 0; start <= encoded.length; start += CHUNK) {
+    connection.send("AUTHENTICATE", encoded.slice(start, start + CHUNK) || "+");
+  }
+}
+
+// Trades a password or a one-time token for a login that the browser may keep.
+export async function obtainLogin(credentials) {
+  let account;
+  const connection = await logIn(credentials, (_, nick) => {
+    account = nick;
+    return () => {};
+  });
+  const [{ params }] = await connection.ask("TOKEN", "NEW").finally(() => connection.close());
+  return { account, token: params[1] };
+}

@@ -1,0 +1,17 @@
+// The names of tags. culture/protocol/extensions.py explains them.
+
+export const MULTILINE = "draft/multiline";
+export const CONCAT = "draft/multiline-concat";
+export const REPLY = "+reply";
+export const TYPING = "+typing";
+export const THREAD = "agentirc.io/thread";
+export const THREAD_CLOSED = "culture.dev/thread-closed";
+export const AGENT = "culture.dev/agent";
+export const KEY = "+culture.dev/key";
+export const STATE = "+culture.dev/state";
+export const REQUEST = "+culture.dev/request";
+export const APPROVAL = "+culture.dev/approval";
+export const VERDICT = "+culture.dev/verdict";
+
+// The console's own: on a command that a button sent in private. It and its reply are not shown.
+export const ASIDE = "+culture.dev/aside";

@@ -1,0 +1,144 @@
+// Every conversation, kept current from what the server sends.
+
+import { cut, fold, isChannel } from "../irc/message.js";
+import { TYPING } from "../irc/tags.js";
+import { Conversation } from "./conversation.js";
+import { entryOf } from "./entry.js";
+
+const TYPING_MS = 6000;
+const MAX_DIRECT = "200";
+const FIRST_CHANNELS = ["#general", "#alerts"];
+
+export class Chats {
+  all = new Map();
+  network = "";
+  // Whether the first catching up is over.
+  ready = false;
+  #session;
+  #observer;
+
+  // The observer has changed(), said(entry), invited(nick, channel) and failed(error).
+  constructor(session, observer) {
+    this.#session = session;
+    this.#observer = observer;
+  }
+
+  find(name) {
+    return this.all.get(fold(name));
+  }
+
+  open(name) {
+    if (!this.find(name)) {
+      this.all.set(fold(name), new Conversation(this.#session, name));
+      if (this.ready) this.#load(this.find(name)).catch(this.#observer.failed);
+    }
+    return this.find(name);
+  }
+
+  // Runs a command whose reply changes what is shown, such as JOIN.
+  async command(command, ...params) {
+    const reply = await this.#session.ask(command, ...params);
+    reply.forEach((message) => this.hear(message));
+    return reply;
+  }
+
+  async listChannels() {
+    const listed = (await this.#session.ask("LIST")).filter(({ command }) => command === "322");
+    return listed.map(({ params: [, name, members, topic] }) => ({ name, members, topic }));
+  }
+
+  async catchUp() {
+    for (const conversation of this.all.values()) conversation.members.clear();
+    // The reply comes after the channels that the account is put back in.
+    const span = ["9000", "1970"].map((year) => `timestamp=${year}-01-01T00:00:00.000Z`);
+    const targets = await this.#session.ask("CHATHISTORY", "TARGETS", ...span, MAX_DIRECT);
+    for (const { key, isChannel, members } of this.all.values()) {
+      if (isChannel && !members.size) this.all.delete(key);
+    }
+    for (const { params } of targets) if (params[1] && !isChannel(params[1])) this.open(params[1]);
+    if (!this.ready && !this.all.size) await this.#joinFirstChannels();
+    const loading = [...this.all.values()].map((conversation) => this.#load(conversation));
+    this.ready = true;
+    await Promise.all(loading);
+  }
+
+  interrupt() {
+    for (const conversation of this.all.values()) conversation.interrupt();
+  }
+
+  hear(message) {
+    const { nick, command, params } = message;
+    const [first, second] = params;
+    if (/^(PRIVMSG|NOTICE|TAGMSG)$/.test(command)) this.#said(entryOf(message));
+    else if (command === "JOIN") this.open(first).members.add(nick);
+    else if (command === "PART") this.#left(first, nick);
+    else if (command === "KICK") this.#left(first, second);
+    else if (command === "QUIT") this.#renamed(nick, null);
+    else if (command === "NICK") this.#renamed(nick, first);
+    else if (command === "TOPIC") this.#update(first, { topic: second });
+    else if (command === "332") this.#update(second, { topic: params[2] });
+    else if (command === "353") this.#named(params[2], params[3]);
+    else if (command === "MARKREAD") this.#marked(first, Date.parse(cut(second, "=")[1]) || 0);
+    else if (command === "REDACT") this.find(this.#place(nick, first))?.remove(second);
+    else if (command === "INVITE" && first === this.#session.nick) this.#observer.invited(nick, second);
+    else if (command === "005") this.network = / NETWORK=(\S+)/.exec(params.join(" "))?.[1] ?? this.network;
+    this.#observer.changed();
+  }
+
+  async #load(conversation) {
+    if (!conversation.isChannel) await this.command("MARKREAD", conversation.name).catch(() => {});
+    await conversation.loadLatest();
+    this.#observer.changed();
+  }
+
+  async #joinFirstChannels() {
+    const existing = (await this.listChannels()).map(({ name }) => fold(name));
+    const wanted = FIRST_CHANNELS.filter((name, at) => !at || existing.includes(name));
+    await this.command("JOIN", wanted.join(",")).catch(this.#observer.failed);
+  }
+
+  #place(nick, target) {
+    return isChannel(target) || nick === this.#session.nick ? target : nick;
+  }
+
+  #said(entry) {
+    const name = this.#place(entry.nick, entry.target);
+    const passing = !entry.spoken && TYPING in entry.tags;
+    const conversation = isChannel(name) || passing ? this.find(name) : this.open(name);
+    if (entry.tags[TYPING] === "active" && entry.nick !== this.#session.nick) {
+      conversation?.typing.set(entry.nick, Date.now() + TYPING_MS);
+      setTimeout(this.#observer.changed, TYPING_MS + 10);
+    } else if (passing || !entry.agent) {
+      conversation?.typing.delete(entry.nick);
+    }
+    if (passing) return;
+    // The server's own remarks are not in history, and have no id.
+    entry.id ??= `${entry.time} ${entry.text}`;
+    conversation?.add(entry);
+    this.#observer.said(entry);
+  }
+
+  #left(channel, nick) {
+    if (nick === this.#session.nick) this.all.delete(fold(channel));
+    else this.find(channel)?.members.delete(nick);
+  }
+
+  #renamed(nick, newNick) {
+    if (newNick && nick === this.#session.nick) this.#session.nick = newNick;
+    for (const { members } of this.all.values()) {
+      if (members.delete(nick) && newNick) members.add(newNick);
+    }
+  }
+
+  #named(channel, names) {
+    for (const name of names.split(" ")) this.find(channel)?.members.add(name.replace(/^[@+]+/, ""));
+  }
+
+  #marked(name, time) {
+    this.#update(name, { readUntil: Math.max(time, this.find(name)?.readUntil) });
+  }
+
+  #update(name, changes) {
+    Object.assign(this.find(name) ?? {}, changes);
+  }
+}

@@ -1,0 +1,36 @@
+// A line of a conversation: something said, or tags about something said.
+
+import { isChannel } from "../irc/message.js";
+import { AGENT, REPLY, THREAD } from "../irc/tags.js";
+
+// Colours and bold as IRC clients send them.
+const FORMATTING = /[\x02\x0f\x11\x16\x1d-\x1f]|\x03(?:\d\d?(?:,\d\d?)?)?/g;
+const THREAD_MARK = /^\[thread:[A-Za-z0-9-]+\][ \n]/;
+
+// Any client can write in a thread, since the text itself says so. Code keeps its first line.
+export const inThread = (thread, text) =>
+  thread ? `[thread:${thread}]${text.includes("\n") ? "\n" : " "}${text}` : text;
+
+export function entryOf({ tags, nick, command, params: [target, raw = ""] }) {
+  const thread = (isChannel(target) && tags[THREAD]) || null;
+  const unmarked = thread ? raw.replace(THREAD_MARK, "") : raw;
+  const text = unmarked.replace(FORMATTING, "");
+  const action = /^\x01ACTION (.*?)\x01?$/s.exec(text);
+  return {
+    id: tags.msgid,
+    time: tags.time ? Date.parse(tags.time) : Date.now(),
+    nick,
+    target,
+    text: action ? `${nick} ${action[1]}` : text,
+    spoken: command !== "TAGMSG" && Boolean(action || !text.startsWith("\x01")),
+    notice: command === "NOTICE" || Boolean(action),
+    agent: AGENT in tags,
+    bot: "bot" in tags,
+    replyTo: tags[REPLY] ?? tags["+draft/reply"],
+    thread,
+    tags,
+  };
+}
+
+export const entriesOf = (messages) =>
+  messages.filter(({ command }) => /^(PRIVMSG|NOTICE|TAGMSG)$/.test(command)).map(entryOf);

@@ -1,0 +1,82 @@
+// What a conversation's entries add up to: messages, threads, requests and approvals.
+
+import { fold, isChannel } from "../irc/message.js";
+import { APPROVAL, ASIDE, REQUEST, STATE, THREAD_CLOSED, VERDICT } from "../irc/tags.js";
+
+export const isOpen = (state) => ["queued", "working", "waiting"].includes(state);
+
+export class Outline {
+  messages = [];
+  byId = new Map();
+  // By folded name: {name, messages, closed}.
+  threads = new Map();
+  #requests = new Map();
+  #verdicts = new Map();
+  #threadOf = new Map();
+
+  constructor(entries, me) {
+    const asides = new Set();
+    for (const entry of entries) {
+      // Anyone can set these tags, but only the server says who is an agent.
+      if (entry.agent) this.#heed(entry);
+      if (ASIDE in entry.tags && entry.nick === me && !isChannel(entry.target)) asides.add(entry.id);
+      else if (entry.spoken && !(entry.notice && asides.has(entry.replyTo))) this.#place(entry);
+    }
+  }
+
+  // The thread's messages; or with none, the channel's, where each thread shows its first.
+  shown(thread) {
+    if (thread) return this.threads.get(fold(thread))?.messages ?? [];
+    return this.messages.filter((entry) => (this.threadOf(entry)?.messages[0] ?? entry) === entry);
+  }
+
+  threadOf(entry) {
+    return this.#threadOf.get(entry.id);
+  }
+
+  // {agent, number, state} for each agent that took the message up.
+  requestsOf(id) {
+    return [...(this.#requests.get(id)?.values() ?? [])];
+  }
+
+  // The message that is this agent's request of that number.
+  askedAs(agent, number) {
+    const matches = (each) => each.agent === agent && each.number === number && isOpen(each.state);
+    return this.messages.findLast(({ id }) => this.requestsOf(id).some(matches));
+  }
+
+  // For a notice that asks for approval: {id, verdict}, with no verdict while it is open.
+  approvalOf(entry) {
+    const id = entry.agent && entry.notice && entry.tags[APPROVAL];
+    if (!/^\w+$/.test(id || "")) return null;
+    const request = this.#requests.get(entry.replyTo)?.get(entry.nick);
+    const outlived = request && request.endedAt >= entry.time;
+    return { id, verdict: this.#verdicts.get(`${entry.nick} ${id}`) ?? (outlived ? "withdrawn" : null) };
+  }
+
+  openApprovals() {
+    return this.messages.filter((entry) => this.approvalOf(entry)?.verdict === null);
+  }
+
+  #heed({ tags, nick, replyTo, time }) {
+    if (VERDICT in tags) this.#verdicts.set(`${nick} ${tags[APPROVAL]}`, tags[VERDICT]);
+    if (!(STATE in tags && replyTo)) return;
+    if (!this.#requests.has(replyTo)) this.#requests.set(replyTo, new Map());
+    const state = tags[STATE];
+    const number = /^\d+$/.test(tags[REQUEST]) ? tags[REQUEST] : null;
+    const endedAt = isOpen(state) ? this.#requests.get(replyTo).get(nick)?.endedAt : time;
+    this.#requests.get(replyTo).set(nick, { agent: nick, number, state, endedAt });
+  }
+
+  #place(entry) {
+    this.messages.push(entry);
+    this.byId.set(entry.id, entry);
+    const name = entry.thread ?? this.#threadOf.get(entry.replyTo)?.name;
+    if (!name) return;
+    if (!this.threads.has(fold(name))) this.threads.set(fold(name), { name, messages: [] });
+    const thread = this.threads.get(fold(name));
+    thread.messages.push(entry);
+    thread.closed ||= THREAD_CLOSED in entry.tags;
+    this.#threadOf.set(entry.id, thread);
+  }
+}

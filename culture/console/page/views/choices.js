@@ -1,0 +1,45 @@
+// A list under the arrow keys, while the focus stays in a text field.
+
+import { h } from "./dom.js";
+
+export class Choices {
+  #field;
+  #options = [];
+  #at = 0;
+
+  constructor(field, id) {
+    this.#field = field;
+    this.element = h("ul.choices", { id, role: "listbox", hidden: true });
+    field.setAttribute("aria-controls", id);
+    field.setAttribute("aria-autocomplete", "list");
+  }
+
+  // Each option is {content, choose}.
+  offer(options) {
+    this.#options = options;
+    const keepFocus = (event) => event.preventDefault();
+    const item = ({ content, choose }, at) =>
+      h("li", { id: `${this.element.id}-${at}`, role: "option", mousedown: keepFocus, click: choose }, content);
+    this.element.replaceChildren(...options.map(item));
+    this.element.hidden = !options.length;
+    this.#select(0);
+  }
+
+  // Returns whether the key was used.
+  press(event, choosingKeys = ["Enter"]) {
+    const [direction, count] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], this.#options.length];
+    if (!count || event.isComposing || !(direction || choosingKeys.includes(event.key))) return false;
+    event.preventDefault();
+    if (direction) this.#select((this.#at + direction + count) % count);
+    else this.#options[this.#at].choose();
+    return true;
+  }
+
+  #select(at) {
+    this.#at = at;
+    const items = [...this.element.children];
+    items.forEach((item, index) => (item.ariaSelected = String(index === at)));
+    items[at]?.scrollIntoView({ block: "nearest" });
+    this.#field.setAttribute("aria-activedescendant", items[at]?.id ?? "");
+  }
+}

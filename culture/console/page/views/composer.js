@@ -1,0 +1,117 @@
+// Where one writes, with completion after @. Each conversation keeps its own draft.
+
+import { fold } from "../irc/message.js";
+import { avatar } from "./avatar.js";
+import { Choices } from "./choices.js";
+import { h } from "./dom.js";
+import { iconButton } from "./icons.js";
+
+const MAX_CHOICES = 8;
+const touch = matchMedia("(pointer: coarse)");
+
+export class Composer {
+  #app;
+  #sent;
+  #view = null;
+  #drafts = new Map();
+  #field = h("textarea", {
+    rows: 1,
+    "aria-label": "Message",
+    input: () => this.#edited(),
+    keydown: (event) => this.#press(event),
+    blur: () => this.#choices.offer([]),
+  });
+  #choices = new Choices(this.#field, "mentions");
+  #send = iconButton("send", "Send", () => this.#submit(), ".primary");
+  #status = h("span.typing");
+  element = h(
+    ".composer",
+    {},
+    h(".box", {}, this.#choices.element, this.#field, this.#send),
+    h(".under", {}, this.#status, h("span.hint", {}, h("kbd", {}, "Shift+Enter"), " for a new line")),
+  );
+
+  constructor(app, sent) {
+    this.#app = app;
+    this.#sent = sent;
+  }
+
+  get #place() {
+    return `${this.#view.conversation.key} ${this.#view.thread ?? ""}`;
+  }
+
+  focus() {
+    if (!touch.matches) this.#field.focus();
+  }
+
+  draw() {
+    const { view } = this.#app;
+    const { name, outline, typing } = view.conversation;
+    const closed = Boolean(view.thread && outline.threads.get(fold(view.thread))?.closed);
+    this.#field.disabled = closed;
+    const invitation = view.thread ? `Reply in ${view.thread}` : `Message ${name}`;
+    this.#field.placeholder = closed ? "This thread is closed" : invitation;
+    if (view !== this.#view) {
+      this.#view = view;
+      this.#field.value = this.#drafts.get(this.#place) ?? "";
+      this.#edited();
+      this.focus();
+    }
+    const busy = [...typing].filter(([, until]) => until > Date.now()).map(([nick]) => nick);
+    const doing = busy.every((nick) => this.#app.agents.find(nick)) ? "working" : "typing";
+    this.#status.textContent = busy.length ? `${busy.join(", ")} ${busy[1] ? "are" : "is"} ${doing}…` : "";
+  }
+
+  #press(event) {
+    if (this.#choices.press(event, ["Enter", "Tab"])) return;
+    if (event.key === "Escape") this.#choices.offer([]);
+    if (event.key !== "Enter" || event.isComposing || event.shiftKey) return;
+    const inCode = this.#beforeCaret().match(/^ *```(?!.*```)/gm)?.length % 2 === 1;
+    if ((inCode || touch.matches) && !(event.ctrlKey || event.metaKey)) return;
+    event.preventDefault();
+    this.#submit();
+  }
+
+  #submit() {
+    const text = this.#field.value.replace(/^\s*\n/, "").trimEnd();
+    if (!text) return;
+    const { conversation, thread, firstTags } = this.#view;
+    this.#app.outbox.post(conversation.name, thread, text, firstTags);
+    delete this.#view.firstTags;
+    this.#field.value = "";
+    this.#edited();
+    this.#field.focus();
+    this.#sent();
+  }
+
+  #edited() {
+    const field = this.#field;
+    this.#drafts.set(this.#place, field.value);
+    this.#send.disabled = !field.value.trim();
+    field.style.height = "auto";
+    field.style.height = `${field.scrollHeight}px`;
+    const typed = /(?<![\w@/.])@([\w-]*)$/.exec(this.#beforeCaret())?.[1];
+    this.#choices.offer(typed === undefined ? [] : this.#mentions(typed));
+  }
+
+  #beforeCaret() {
+    return this.#field.value.slice(0, this.#field.selectionStart);
+  }
+
+  // Those who would hear it, agents first.
+  #mentions(typed) {
+    const { agents, session } = this.#app;
+    const { isChannel, members, name } = this.#view.conversation;
+    const fits = (nick) => nick !== session.nick && `-${fold(nick)}`.includes(`-${fold(typed)}`);
+    const rank = (nick) => `${agents.find(nick) ? 0 : 1} ${nick}`;
+    const nicks = (isChannel ? [...members] : [name]).filter(fits).sort((a, b) => rank(a).localeCompare(rank(b)));
+    return nicks.slice(0, MAX_CHOICES).map((nick) => ({
+      content: [avatar(nick, agents.find(nick)), nick, h("span.muted", {}, agents.find(nick)?.state)],
+      choose: () => {
+        const caret = this.#field.selectionStart;
+        this.#field.setRangeText(`${nick} `, caret - typed.length, caret, "end");
+        this.#edited();
+      },
+    }));
+  }
+}

@@ -1,0 +1,182 @@
+// The messages in view. It follows the newest, and keeps the reader's place while more is loaded.
+
+import { fold } from "../irc/message.js";
+import { unlessDisconnected } from "../irc/session.js";
+import { button, h, sync } from "./dom.js";
+import { icon } from "./icons.js";
+import { draftRow, messageRow } from "./message.js";
+import { day } from "./wording.js";
+
+const NEAR_END_PIXELS = 40;
+const NEAR_START_PIXELS = 400;
+// A thread with little in it must not pull in all of its channel unasked.
+const MAX_FRUITLESS_PAGES = 5;
+
+export class Feed {
+  #app;
+  #view = null;
+  #list = h(".messages", { role: "log", "aria-label": "Messages" });
+  #scroller = h(".scroller", { tabindex: 0, scroll: () => this.#scrolled() }, this.#list);
+  #latest = button(".latest", () => this.toEnd(), icon("down"), "Latest messages");
+  #following = true;
+  #placed = false;
+  #readUntil = 0;
+  #loading = false;
+  #fruitless = 0;
+  #top = 0;
+  #threadStart = 0;
+  element = h(".feed", { keydown: (event) => this.#step(event) }, this.#scroller, this.#latest);
+
+  constructor(app) {
+    this.#app = app;
+    const resized = new ResizeObserver(() => this.#follow());
+    for (const element of [this.#list, this.#scroller]) resized.observe(element);
+  }
+
+  get #source() {
+    return this.#view.excerpt ?? this.#view.conversation;
+  }
+
+  get #isComplete() {
+    return this.#source.complete || this.#source.since < this.#threadStart;
+  }
+
+  toEnd() {
+    const { conversation, thread, excerpt } = this.#app.view;
+    if (excerpt) this.#app.show(conversation, { thread });
+    this.#following = true;
+    this.#follow();
+    this.#app.changed();
+  }
+
+  draw() {
+    const { view, unread, absence } = this.#app;
+    if (view !== this.#view) this.#enter(view);
+    if (!this.#placed) this.#readUntil = unread.mark(view.conversation, view.thread);
+    this.#keepingPlace(() => sync(this.#list, this.#rows()));
+    if (!this.#placed && this.#source.loaded) this.#place();
+    this.#follow();
+    const atEnd = this.#following && !view.excerpt;
+    this.#latest.hidden = atEnd;
+    if (atEnd && this.#placed && absence.isAttentive) unread.markRead(view.conversation, view.thread);
+    this.#fill();
+  }
+
+  #enter(view) {
+    [this.#view, this.#placed, this.#following, this.#fruitless] = [view, false, true, 0];
+    this.#threadStart = view.firstTags ? Date.now() : 0;
+    sync(this.#list, []);
+    if (view.thread) this.#findStart(view).catch(unlessDisconnected);
+  }
+
+  async #findStart(view) {
+    const start = await view.conversation.startOf(view.thread);
+    if (start && view === this.#view) this.#threadStart = start;
+    this.#app.changed();
+  }
+
+  #rows() {
+    const { conversation, thread } = this.#view;
+    const { outline } = this.#source;
+    const rows = [this.#opening()];
+    let [previous, today, anyNew] = [null, null, false];
+    for (const entry of outline.shown(thread)) {
+      const isNew = entry.time > this.#readUntil && entry.nick !== this.#app.session.nick;
+      const dividers = [
+        day(entry.time) !== today && divider(`day ${entry.id}`, (today = day(entry.time))),
+        isNew && !anyNew && (anyNew = true) && divider("new", "New", ".new"),
+      ].filter(Boolean);
+      rows.push(...dividers, messageRow(this.#app, outline, entry, dividers.length ? null : previous));
+      previous = entry;
+    }
+    // What arrives before the reader's eyes needs no mark.
+    if (!anyNew && this.#following && this.#app.absence.isAttentive) this.#readUntil = Infinity;
+    else if (this.#readUntil === Infinity) this.#readUntil = previous?.time ?? 0;
+    const isHere = (draft) => fold(draft.target) === conversation.key && draft.thread === thread;
+    return [...rows, ...this.#app.outbox.waiting.filter(isHere).map((each) => draftRow(this.#app, each))];
+  }
+
+  #opening() {
+    const { name, isChannel } = this.#source;
+    const state = this.#isComplete ? "start" : this.#fruitless < MAX_FRUITLESS_PAGES ? "loading" : "more";
+    const more = () => {
+      this.#fruitless = 0;
+      this.#app.changed();
+    };
+    const hint = isChannel ? "Mention an agent with @ to give it work." : "Only the two of you see this.";
+    const build = {
+      start: () => h(".opening", {}, h("h2", {}, this.#view.thread ?? name), h("p.muted", {}, hint)),
+      loading: () => h(".earlier.muted", {}, "Loading…"),
+      more: () => h(".earlier", {}, button("", more, "Look further back")),
+    }[state];
+    return { key: "opening", state, build };
+  }
+
+  #place() {
+    this.#placed = true;
+    const focus = this.#view.focus && this.#rowOf(this.#view.focus);
+    (focus || this.#list.querySelector(".divider.new"))?.scrollIntoView({ block: focus ? "center" : "start" });
+    if (focus) focus.classList.add("found");
+    if (focus || this.#list.querySelector(".divider.new")) this.#following = this.#isAtEnd();
+  }
+
+  // Rows above the reader come, and grow as they are rendered.
+  #keepingPlace(change) {
+    if (this.#following) return change();
+    const edge = this.#scroller.getBoundingClientRect().top;
+    const rows = [...this.#list.querySelectorAll("[data-id]")];
+    const anchor = rows.find((row) => row.getBoundingClientRect().top >= edge) ?? rows.at(-1);
+    const before = anchor?.getBoundingClientRect().top;
+    change();
+    const shift = anchor && this.#rowOf(anchor.dataset.id)?.getBoundingClientRect().top - before;
+    if (shift) this.#scroller.scrollTop += shift;
+  }
+
+  #rowOf(id) {
+    return this.#list.querySelector(`[data-id="${CSS.escape(id)}"]`);
+  }
+
+  #isAtEnd() {
+    const { scrollHeight, scrollTop, clientHeight } = this.#scroller;
+    return scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
+  }
+
+  #follow() {
+    if (this.#following) this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    this.#top = this.#scroller.scrollTop;
+  }
+
+  // Only moving up stops the following: the end also moves away when a row grows.
+  #scrolled() {
+    const following = this.#isAtEnd() || (this.#following && this.#scroller.scrollTop >= this.#top);
+    if (following !== this.#following) this.#app.changed();
+    [this.#following, this.#top] = [following, this.#scroller.scrollTop];
+    this.#fill();
+  }
+
+  async #fill() {
+    const [source, { thread }] = [this.#source, this.#view];
+    const wanted = this.#scroller.scrollTop < NEAR_START_PIXELS && this.#fruitless < MAX_FRUITLESS_PAGES;
+    if (!wanted || this.#loading || !source.loaded || this.#isComplete || !this.#app.session.connection) return;
+    this.#loading = true;
+    const shown = source.outline.shown(thread).length;
+    await source.loadEarlier().catch(this.#app.failed);
+    this.#fruitless = source.outline.shown(thread).length > shown ? 0 : this.#fruitless + 1;
+    this.#loading = false;
+    this.#app.changed();
+  }
+
+  // The arrow keys go from message to message, and Tab into one's buttons.
+  #step(event) {
+    const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    if (!direction || event.altKey || !event.target.matches(".scroller, .message")) return;
+    const rows = [...this.#list.querySelectorAll("[data-id]")];
+    const at = rows.indexOf(event.target);
+    (at < 0 ? rows.at(-1) : rows[at + direction])?.focus();
+    event.preventDefault();
+  }
+}
+
+function divider(key, label, selector = "") {
+  return { key, state: label, build: () => h(`.divider${selector}`, {}, h("span", {}, label)) };
+}

@@ -1,0 +1,39 @@
+// The form for a password.
+
+import { obtainLogin } from "../irc/login.js";
+import { h } from "./dom.js";
+
+const IN_THE_CLEAR = "This page is not encrypted: others on the network can read your password.";
+
+export function askForLogin(problem = "") {
+  const { promise, resolve } = Promise.withResolvers();
+  const alert = h("p.problem", { role: "alert" }, problem);
+  const field = (label, attributes) => h("label", {}, label, h("input", { required: true, ...attributes }));
+  const send = h("button.primary", {}, "Log in");
+  const submit = async (event) => {
+    event.preventDefault();
+    send.disabled = true;
+    const { account, password } = Object.fromEntries(new FormData(event.target));
+    try {
+      resolve(await obtainLogin({ account: account.trim(), password }));
+    } catch (error) {
+      alert.textContent = error.message;
+      send.disabled = false;
+    }
+  };
+  const form = h(
+    "form.login",
+    { submit },
+    h("img", { src: "_console/icon.svg", alt: "", width: 48, height: 48 }),
+    h("h1", {}, "Log in to Culture"),
+    !isSecureContext && h("p.problem", {}, IN_THE_CLEAR),
+    field("Account", { name: "account", autocomplete: "username", autocapitalize: "none" }),
+    field("Password", { name: "password", type: "password", autocomplete: "current-password" }),
+    alert,
+    send,
+    h("p.muted", {}, "Or run ", h("code", {}, "culture console"), " on the server for a link."),
+  );
+  document.body.replaceChildren(h("main.centred", {}, form));
+  form.account.focus();
+  return promise;
+}

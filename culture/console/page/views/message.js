@@ -1,0 +1,104 @@
+// One message.
+
+import { approvalCard } from "./approval.js";
+import { avatar } from "./avatar.js";
+import { button, h } from "./dom.js";
+import { icon, iconButton } from "./icons.js";
+import { copy, rich } from "./rich.js";
+import { requestChip } from "./states.js";
+import { askForThread } from "./thread.js";
+import { clock, counted } from "./wording.js";
+
+const GROUP_MS = 5 * 60_000;
+const QUOTE_CHARACTERS = 140;
+
+// A row for sync(). `previous` is the message above, unless a divider comes between.
+export function messageRow(app, outline, entry, previous) {
+  const { conversation, thread: inThread } = app.view;
+  const thread = inThread ? null : outline.threadOf(entry);
+  const parent = outline.byId.get(entry.replyTo);
+  const quotes = parent && !entry.notice && parent !== previous && !outline.approvalOf(parent);
+  const tree = app.markdown.treeOf(entry);
+  const state = {
+    continues: previous?.nick === entry.nick && entry.time - previous.time < GROUP_MS && !quotes,
+    quote: quotes && { nick: parent.nick, text: parent.text.slice(0, QUOTE_CHARACTERS) },
+    rendered: Boolean(tree),
+    approval: outline.approvalOf(entry),
+    requests: outline.requestsOf(entry.id),
+    thread: thread && {
+      name: thread.name,
+      replies: thread.messages.length - 1,
+      closed: thread.closed,
+      unread: app.unread.tally(conversation, thread.name).count,
+    },
+  };
+  const build = () => {
+    const body = state.approval
+      ? approvalCard(app, conversation, entry, state.approval)
+      : rich(entry.text, tree, (name) => app.unread.isMe(name));
+    const forMe = !entry.notice && app.unread.mentionsMe(entry);
+    const classes = [state.continues && "continues", entry.notice && "notice", forMe && "for-me"];
+    const threadable = conversation.isChannel && !inThread && !thread && !entry.notice;
+    return h(
+      "article.message",
+      { class: classes.filter(Boolean).join(" "), "data-id": entry.id, tabindex: -1 },
+      state.quote && quote(app, conversation, parent, state.quote),
+      state.continues ? time(entry) : [avatar(entry.nick, entry.agent), byline(entry)],
+      h(
+        ".body",
+        {},
+        body,
+        state.requests.length > 0 && h(".requests", {}, state.requests.map((each) => requestChip(app, each))),
+        state.thread && threadLink(app, conversation, state.thread),
+      ),
+      h(
+        ".actions",
+        {},
+        threadable && iconButton("thread", "Start a thread", () => askForThread(app, conversation, entry)),
+        iconButton("copy", "Copy text", async () => app.toast(`${await copy(entry.text, body)}.`)),
+      ),
+    );
+  };
+  return { key: entry.id, state, build };
+}
+
+export function draftRow(app, { key, text, error }) {
+  const nick = app.session.nick;
+  const discard = button(".quiet", () => app.outbox.drop(key), "Discard");
+  const retry = button(".quiet", () => app.outbox.retry(key), "Try again");
+  const build = () =>
+    h(
+      "article.message.draft",
+      {},
+      avatar(nick, false),
+      h("header", {}, h("strong", {}, nick), !error && h("span.muted", {}, "Sending…")),
+      h(".body", {}, h(".rich", {}, h("p", {}, text)), error && h("p.problem", {}, `Not sent: ${error}`, retry, discard)),
+    );
+  return { key, state: error, build };
+}
+
+function time(entry) {
+  const moment = new Date(entry.time);
+  return h("time", { datetime: moment.toISOString(), title: moment.toLocaleString() }, clock(entry.time));
+}
+
+function byline(entry) {
+  const kind = entry.agent ? "agent" : entry.bot && "bot";
+  return h("header", {}, h("strong", {}, entry.nick), kind && h("span.kind", {}, kind), time(entry));
+}
+
+function quote(app, conversation, parent, { nick, text }) {
+  const show = () => app.showMessage(conversation.name, parent).catch(app.failed);
+  return button(".quote", show, h("strong", {}, nick), h("span", {}, text));
+}
+
+function threadLink(app, conversation, { name, replies, closed, unread }) {
+  return button(
+    ".thread-link",
+    () => app.show(conversation, { thread: name, excerpt: app.view.excerpt }),
+    icon("thread"),
+    h("strong", {}, name),
+    h("span.muted", {}, counted(replies, "reply", "replies"), closed && ", closed"),
+    unread > 0 && h("span.badge", {}, `${unread} new`),
+  );
+}

@@ -1,0 +1,118 @@
+// The page as a whole: its panes, its shortcuts and its toasts.
+
+import { AgentsPanel } from "./agents.js";
+import { Composer } from "./composer.js";
+import { Digest } from "./digest.js";
+import { button, h, sync } from "./dom.js";
+import { Feed } from "./feed.js";
+import { titleRow } from "./header.js";
+import { iconButton } from "./icons.js";
+import { openSearch } from "./search.js";
+import { Sidebar } from "./sidebar.js";
+import { openSwitcher } from "./switcher.js";
+
+const TOAST_MS = 6000;
+const MAX_TOASTS = 3;
+// Above this width the agents are a column, and below it a drawer. It matches layout.css.
+const wide = matchMedia("(min-width: 1100px)");
+
+export class Screen {
+  #app;
+  #view = null;
+  #panes;
+  #frame;
+  #title = h(".titles");
+  #offline = h(".offline", { role: "status" });
+  #toasts = h(".toasts", { role: "status" });
+
+  mount(app, logOut) {
+    this.#app = app;
+    const feed = new Feed(app);
+    this.#panes = {
+      sidebar: new Sidebar(app, logOut),
+      feed,
+      composer: new Composer(app, () => feed.toEnd()),
+      digest: new Digest(app),
+      agents: new AgentsPanel(app, () => this.#toggleAgents()),
+    };
+    const { sidebar, composer, digest, agents } = this.#panes;
+    const header = h(
+      "header.bar",
+      {},
+      iconButton("menu", "Conversations", () => this.#openDrawer(sidebar), ".menu"),
+      this.#title,
+      iconButton("search", "Search", () => openSearch(app)),
+      iconButton("agents", "Show or hide agents", () => this.#toggleAgents()),
+    );
+    const main = h("main", {}, header, this.#offline, feed.element, composer.element, digest.element);
+    const shade = h(".shade", { click: () => this.#openDrawer(null) });
+    this.#frame = h(".frame", {}, sidebar.element, main, agents.element, shade);
+    document.body.replaceChildren(this.#frame, this.#toasts);
+    addEventListener("keydown", (event) => this.#press(event));
+    addEventListener("resize", () => wide.matches && this.#openDrawer(null));
+    this.draw();
+  }
+
+  draw() {
+    const { view, session } = this.#app;
+    const { sidebar, feed, composer, digest, agents } = this.#panes;
+    if (view !== this.#view) this.#openDrawer(null);
+    this.#view = view;
+    feed.element.hidden = composer.element.hidden = !view?.conversation;
+    digest.element.hidden = !view?.digestSince;
+    // The feed goes first, since drawing it marks it read.
+    for (const pane of [feed, composer, digest, agents]) if (!pane.element.hidden) pane.draw();
+    const unread = sidebar.draw();
+    sync(this.#title, [titleRow(this.#app)]);
+    const status = view ? "Reconnecting. What you write is sent when the server is back." : "Connecting…";
+    this.#offline.textContent = session.connection ? "" : status;
+    this.#frame.classList.toggle("has-unread", Boolean(unread));
+    document.title = `${unread}${this.#title.querySelector("h1").textContent} · Culture`;
+  }
+
+  // One with an action, {label, act}, stays until it is answered.
+  toast(text, action) {
+    const toast = h(
+      ".toast",
+      { click: () => toast.remove() },
+      h("span", {}, text),
+      action && button(".primary", action.act, action.label),
+      action && iconButton("close", "Dismiss"),
+    );
+    this.#toasts.append(toast);
+    if (this.#toasts.children.length > MAX_TOASTS) this.#toasts.firstChild.remove();
+    if (!action) setTimeout(() => toast.remove(), TOAST_MS);
+  }
+
+  #toggleAgents() {
+    const { agents } = this.#panes;
+    if (wide.matches) this.#frame.classList.toggle("without-agents");
+    else this.#openDrawer(agents.element.matches(".open") ? null : agents);
+  }
+
+  #openDrawer(pane) {
+    const { sidebar, agents } = this.#panes;
+    for (const each of [sidebar, agents]) each.element.classList.toggle("open", each === pane);
+    this.#frame.querySelector("main").inert = Boolean(pane);
+    pane?.element.querySelector("button").focus();
+  }
+
+  #press(event) {
+    const { key, altKey, ctrlKey, metaKey } = event;
+    const isTyping = event.target.matches("input, textarea");
+    if (key === "Escape") {
+      if (document.querySelector("dialog")) return;
+      this.#openDrawer(null);
+      this.#panes.composer.focus();
+    } else if ((ctrlKey || metaKey) && key === "k") {
+      openSwitcher(this.#app);
+    } else if (key === "/" && (ctrlKey || metaKey || !isTyping)) {
+      openSearch(this.#app);
+    } else if (altKey && (key === "ArrowUp" || key === "ArrowDown")) {
+      this.#panes.sidebar.step(key === "ArrowUp" ? -1 : 1);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+}

@@ -1,0 +1,116 @@
+// The list of conversations, with what is unread in each.
+
+import { fold } from "../irc/message.js";
+import { avatar } from "./avatar.js";
+import { button, h, sync } from "./dom.js";
+import { icon, iconButton } from "./icons.js";
+import { openSwitcher } from "./switcher.js";
+import { switchTheme } from "./theme.js";
+
+const RECENT_THREADS = 3;
+
+export class Sidebar {
+  #app;
+  #network = h("strong");
+  #places = h(".places");
+
+  constructor(app, logOut) {
+    this.#app = app;
+    const { account } = app.session.login;
+    this.element = h(
+      "nav.sidebar",
+      { "aria-label": "Conversations" },
+      h("header", {}, h("img", { src: "_console/icon.svg", alt: "", width: 26, height: 26 }), this.#network),
+      button(".go", () => openSwitcher(app), icon("search"), "Go to…", h("kbd", {}, "Ctrl+K")),
+      this.#places,
+      h(
+        "footer",
+        {},
+        avatar(account, false),
+        h("span.name", {}, account),
+        iconButton("theme", "Switch light and dark", switchTheme),
+        iconButton("leave", "Log out", logOut),
+      ),
+    );
+  }
+
+  draw() {
+    const app = this.#app;
+    const all = [...app.chats.all.values()].sort((one, other) => one.key.localeCompare(other.key));
+    const isListed = (each) => each.outline.messages.length || each === app.view?.conversation;
+    const channels = all.filter(({ isChannel }) => isChannel);
+    const direct = all.filter((each) => !each.isChannel && isListed(each));
+    const rows = [
+      this.#digest(),
+      this.#heading("Channels", "Join or make a channel", "#"),
+      ...channels.flatMap((each) => [this.#place(each, null), ...this.#threads(each)]),
+      this.#heading("Direct messages", "Write to someone", "@"),
+      ...direct.map((each) => this.#place(each, null)),
+    ];
+    sync(this.#places, rows);
+    this.#network.textContent = app.chats.network || "Culture";
+    const tallies = rows.map(({ state }) => state?.tally).filter((tally) => tally?.count);
+    const urgent = tallies.filter((tally) => tally.urgent).reduce((sum, { count }) => sum + count, 0);
+    return urgent ? `(${urgent}) ` : tallies.length ? "• " : "";
+  }
+
+  // Goes to the place above or below.
+  step(direction) {
+    const places = [...this.#places.querySelectorAll(".place")];
+    const at = places.findIndex((place) => place.ariaCurrent);
+    places.at((at + direction) % places.length).click();
+  }
+
+  #heading(title, label, sign) {
+    const add = () => iconButton("plus", label, () => openSwitcher(this.#app, sign));
+    return { key: title, build: () => h(".heading", {}, h("h2", {}, title), add()) };
+  }
+
+  #digest() {
+    const app = this.#app;
+    const count = [...app.chats.all.values()].flatMap(({ outline }) => outline.openApprovals()).length;
+    const state = { current: Boolean(app.view?.digestSince), waiting: count };
+    const build = () => row(state.current, () => app.showDigest(), icon("digest"), "Digest", { count, urgent: true });
+    return { key: "digest", state, build };
+  }
+
+  #threads(conversation) {
+    const { view, unread } = this.#app;
+    const threads = [...conversation.outline.threads.values()];
+    const lastSaid = ({ messages }) => messages.at(-1).time;
+    const recent = threads.filter(({ closed }) => !closed).sort((a, b) => lastSaid(b) - lastSaid(a));
+    const isListed = (thread) =>
+      recent.slice(0, RECENT_THREADS).includes(thread) || unread.tally(conversation, thread.name).count;
+    const names = threads.filter(isListed).map(({ name }) => name);
+    const shown = view?.conversation === conversation && view.thread;
+    if (shown && !names.map(fold).includes(fold(shown))) names.push(shown);
+    return names.map((name) => this.#place(conversation, name));
+  }
+
+  #place(conversation, thread) {
+    const app = this.#app;
+    const { name, key, isChannel } = conversation;
+    const state = {
+      current: app.view?.conversation === conversation && fold(app.view.thread ?? "") === fold(thread ?? ""),
+      tally: app.unread.tally(conversation, thread),
+      agent: Boolean(app.agents.find(name)),
+    };
+    const build = () => {
+      const mark = isChannel ? icon(thread ? "twig" : "channel") : avatar(name, state.agent);
+      const show = () => app.show(app.chats.find(name), { thread });
+      return row(state.current, show, mark, thread ?? name.replace(/^#/, ""), state.tally);
+    };
+    return { key: `${key} ${thread ?? ""}`, state, build };
+  }
+}
+
+function row(current, click, mark, name, { count, more, urgent }) {
+  const badge = count > 99 ? "99+" : `${count}${more ? "+" : ""}`;
+  return h(
+    "button.place",
+    { type: "button", click, class: count ? "unread" : null, "aria-current": current && "page" },
+    mark,
+    h("span.name", {}, name),
+    count > 0 && h("span.badge", { class: urgent ? "urgent" : null }, badge),
+  );
+}

@@ -1,0 +1,23 @@
+// Times and numbers, as people read them.
+
+const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "short" });
+const DAY = new Intl.DateTimeFormat([], { weekday: "long", day: "numeric", month: "long" });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const clock = (time) => CLOCK.format(time);
+export const compact = (number) => COMPACT.format(number);
+export const dollars = (cost) => (cost && cost < 0.01 ? "<$0.01" : `$${cost.toFixed(2)}`);
+export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function day(time) {
+  const midnight = (moment) => new Date(moment).setHours(0, 0, 0, 0);
+  const daysAgo = Math.round((midnight(Date.now()) - midnight(time)) / 86400_000);
+  return ["Today", "Yesterday"][daysAgo] ?? DAY.format(time);
+}
+
+export function elapsed(since) {
+  const minutes = Math.floor((Date.now() - since) / 60_000);
+  if (minutes < 1) return "under a minute";
+  return minutes < 120 ? `${minutes} min` : `${Math.floor(minutes / 60)} h`;
+}
