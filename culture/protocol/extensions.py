@@ -22,3 +22,7 @@ REQUEST = "+culture.dev/request"
 APPROVAL = "+culture.dev/approval"
 # approved, denied, expired or withdrawn.
 VERDICT = "+culture.dev/verdict"
+
+# W3C trace context. The server passes these on only while it is tracing.
+TRACEPARENT = "culture.dev/traceparent"
+TRACESTATE = "culture.dev/tracestate"

@@ -17,6 +17,7 @@ from culture.contracts.interfaces import BackendError
 from culture.services.credentials import agent_password
 from culture.services.daemon import Daemon, exit_on_config_error, log_warning
 from culture.services.logs import conceal, conceal_variables
+from culture.services.telemetry import plan_recorder
 
 
 class Options(usage.Options):
@@ -51,6 +52,7 @@ def makeService(options: Options) -> IService:
             raise ConfigError([Problem(config.directory, None, str(error))]) from None
         password = agent_password(home, config)
         endpoint = server_endpoint(reactor, machine)
+        make_recorder = plan_recorder(machine, "agent", config.nick)
     conceal(password, machine.webhooks.url)
     conceal_variables(config.env)
 
@@ -64,5 +66,6 @@ def makeService(options: Options) -> IService:
         state,
         connection=partial(Connection, reactor, endpoint, login),
         control=partial(ControlSocket, IReactorUNIX(reactor), config.nick),
+        make_recorder=make_recorder,
     ).setServiceParent(daemon)
     return daemon

@@ -1,7 +1,7 @@
 """The server behind its listeners: the store, the log and every feature, wired together."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from culture.config.machine import MachineConfig
 from culture.server.actions.joining import Usher
 from culture.server.actions.rooms import Caretaker
 from culture.server.actions.speaking import Speech
+from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.commands.arrivals import Arrivals
 from culture.server.commands.channels import Channels
 from culture.server.commands.membership import Membership
@@ -64,6 +65,7 @@ from culture.server.store.threads import StoredThreads
 from culture.server.store.tokens import Tokens
 from culture.server.store.upkeep import Upkeep
 from culture.server.store.workers import Workers
+from culture.telemetry.recorder import Recorder
 
 # The reactor waits this long for `culture user`, whose writes take milliseconds.
 _LOCK_PATIENCE_SECONDS = 1
@@ -79,6 +81,7 @@ class ChatServer:
         machine: MachineConfig,
         home: Home,
         make_workers: Callable[[Any], Workers] = Workers,
+        make_recorder: Callable[[], Recorder] = Recorder,
     ) -> None:
         """Raises `StorageFault`."""
         self.machine = machine
@@ -94,6 +97,7 @@ class ChatServer:
             )
             held.callback(self.database.close)
             self._load()
+            recorder = held.enter_context(closing(make_recorder()))
             self._held = held.pop_all()
         self._workers = make_workers(reactor)
         self.history = History(
@@ -101,7 +105,10 @@ class ChatServer:
         )
         self.table = CommandTable()
         self.usher = Usher(self.name, self.network, self.log, self.table, config.limits)
-        self.speech = Speech(self.network, self.directory, self.log)
+        parts = self.network, self.directory, self.log
+        self.speech = (
+            TracedSpeech(*parts, reactor, recorder) if recorder.tracing else Speech(*parts)
+        )
         self.web_root = Resource()
         self._add_logging_on()
         self._add_commands()
@@ -109,6 +116,7 @@ class ChatServer:
         self._add_rooms()
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
         self.reception = Reception(reactor, config.limits, dispatcher)
+        measure_server(recorder, self.log, self.reception)
 
     def start(self) -> None:
         for feature in self.table:

@@ -20,6 +20,7 @@ from culture.server.core.origins import Origins
 from culture.server.listeners.http import WebSite
 from culture.server.listeners.irc import AgentIRCFactory
 from culture.services.chat import ChatServer
+from culture.services.telemetry import plan_recorder
 
 _BACKLOG = 1024
 _log = Logger()
@@ -33,6 +34,7 @@ class ServerService(Service):
         self._reactor = reactor
         self._machine = machine
         self._home = home
+        self._recorder = plan_recorder(machine, "server", machine.server.name)
         tls = machine.server.tls
         self._certificate = ServerCertificate(tls.certificate, tls.key) if tls.certificate else None
         self._ports: list[IListeningPort] = []
@@ -40,7 +42,9 @@ class ServerService(Service):
 
     def startService(self) -> None:
         """Raises `StorageFault` or `CannotListenError`."""
-        self.chat = ChatServer(self._reactor, self._machine, self._home)
+        self.chat = ChatServer(
+            self._reactor, self._machine, self._home, make_recorder=self._recorder
+        )
         self._renderer = Renderer(self._reactor)
         self.chat.start()
         try:

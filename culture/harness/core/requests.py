@@ -57,6 +57,7 @@ class Request:
     text: str
     chain: Chain
     thread: str = ""  # Of the target, if it was asked in one.
+    trace: str = ""  # The trace context that messages about it carry.
     number: int = 0  # What people call it; given by the ledger.
     state: State = State.QUEUED
     reason: str = ""  # Why it is in that state.

@@ -34,6 +34,7 @@ from culture.harness.io.judge import Judge
 from culture.harness.io.launch import Launch
 from culture.harness.io.ledger import LEDGER_FILE, Ledger
 from culture.harness.io.link import Link
+from culture.harness.io.measures import Measures
 from culture.harness.io.outbox import Outbox
 from culture.harness.io.outcomes import Outcomes
 from culture.harness.io.presence import Presence
@@ -47,6 +48,7 @@ from culture.harness.io.timers import Pulse
 from culture.harness.io.tools import Tools
 from culture.harness.io.turn import Desk
 from culture.harness.io.worker import Worker
+from culture.telemetry.recorder import Recorder
 
 # Last words that take longer than this to send wait in the outbox for the next start.
 FAREWELL_SECONDS = 3
@@ -62,9 +64,11 @@ class Agent(Service):
     state_directory: Path
     connection: Callable[[Observer], IService]
     control: Callable[[Handler], IService]
+    make_recorder: Callable[[], Recorder] = Recorder
 
     def startService(self) -> None:
         self._database = Database(self.state_directory / LEDGER_FILE)
+        self._recorder = self.make_recorder()
         self._assemble(self._database)
         for service in self._services:
             service.startService()
@@ -90,6 +94,7 @@ class Agent(Service):
         for service in reversed(self._services):
             await maybeDeferred(service.stopService)
         self._database.close()
+        self._recorder.close()
 
     def _assemble(self, database: Database) -> None:
         clock, machine, config = self.reactor, self.machine, self.config
@@ -97,7 +102,9 @@ class Agent(Service):
         authority = Authority(machine.server, config)
         cadence = Cadence.configured(machine.attention, config.attention, machine.poll_interval)
 
-        ledger = Ledger(clock.seconds, database)
+        measures = Measures(clock, self._recorder, config)
+        ledger = Ledger(clock.seconds, database, measures.spent)
+        measures.watch_queue(ledger, changed)
         channels = Channels(database, config.channels, machine.buffer_size, cadence)
         bedtime = Bedtime(
             clock, Schedule(machine.sleep_start, machine.sleep_end), database, changed
@@ -118,7 +125,17 @@ class Agent(Service):
         timeout = config.turn_timeout_seconds
         background = Background(clock, link, authority)
         worker = Worker(
-            clock, timeout, desk, program, database, ledger, outcomes, supervisor, background, alert
+            clock,
+            timeout,
+            desk,
+            program,
+            database,
+            ledger,
+            outcomes,
+            supervisor,
+            background,
+            measures,
+            alert,
         )
         dispatcher = Dispatcher(
             clock, config, worker, desk, program, ledger, outcomes, link, channels, bedtime, changed
@@ -142,7 +159,7 @@ class Agent(Service):
         switchboard = Switchboard(authority, commands, reports, tools, outbox, changed)
         obey = switchboard.from_chat
         intake = Intake(
-            clock, authority, obey, ledger, channels, outbox, outcomes, questions, alert
+            clock, authority, obey, ledger, channels, outbox, outcomes, questions, measures, alert
         )
         rooms = Rooms(database, authority, channels)
         inbox = Inbox(database, link, channels, rooms, intake.hear, changed)

@@ -18,6 +18,7 @@ MIGRATIONS = (
         account TEXT,
         target TEXT NOT NULL COLLATE NOCASE,
         thread TEXT NOT NULL,
+        trace TEXT NOT NULL,
         chain_root TEXT NOT NULL,
         chain_hops INTEGER NOT NULL,
         chain_account TEXT,

@@ -11,6 +11,7 @@ from culture.harness.core.permissions import Authority
 from culture.harness.core.requests import OPEN, Kind, Request, State
 from culture.harness.io.channels import Channels
 from culture.harness.io.ledger import Ledger
+from culture.harness.io.measures import Measures
 from culture.harness.io.outbox import Outbox
 from culture.harness.io.outcomes import Outcomes, RaiseAlert
 from culture.harness.io.questions import Questions
@@ -37,6 +38,7 @@ class Intake:
         outbox: Outbox,
         outcomes: Outcomes,
         questions: Questions,
+        measures: Measures,
         raise_alert: RaiseAlert,
     ) -> None:
         agent = authority.agent
@@ -50,6 +52,7 @@ class Intake:
         self._outbox = outbox
         self._outcomes = outcomes
         self._questions = questions
+        self._measures = measures
         self._raise_alert = raise_alert
 
     def hear(self, chat: Chat) -> None:
@@ -124,6 +127,7 @@ class Intake:
         request = Request(
             chat.msgid, kind, chat.sender, chat.account, place, chat.text, Chain.of(chat), thread
         )
+        request = replace(request, trace=self._measures.trace_of(chat))
         if not _is_whole(chat):
             slow = follows or self._addressing.promises_more(chat.text)
             request = replace(

@@ -33,7 +33,13 @@ def _among(states: Collection[State]) -> str:
 
 
 class Ledger:
-    def __init__(self, now: Callable[[], float], database: Database) -> None:
+    def __init__(
+        self,
+        now: Callable[[], float],
+        database: Database,
+        spent: Callable[[Spending], None] = lambda _: None,
+    ) -> None:
+        self._spent = spent
         self._now = now
         self._database = database
 
@@ -127,6 +133,7 @@ class Ledger:
             "INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?)",
             (self._now(), *astuple(spending)),
         )
+        self._spent(spending)
 
     def spent_since(self, since: float) -> Spending:
         *counts, cost = self._database.execute(

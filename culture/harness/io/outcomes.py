@@ -16,6 +16,7 @@ from culture.harness.io.timers import Pulse
 from culture.protocol.extensions import CHAIN, REPLY, REQUEST, STATE
 from culture.protocol.splitting import as_text
 from culture.protocol.threads import in_thread
+from culture.telemetry.context import tags_for
 
 RaiseAlert = Callable[[AlertEvent, str], None]
 
@@ -106,7 +107,7 @@ class Outcomes:
 
     def _post(self, request: Request, text: str, tags: dict[str, str], notice: bool = False) -> str:
         fallback = request.author if request.kind is Kind.MENTION else None
-        text = in_thread(request.thread, text)
+        text, tags = in_thread(request.thread, text), tags | tags_for(request.trace)
         return self._outbox.post(request.target, text, tags, notice=notice, fallback=fallback)
 
 

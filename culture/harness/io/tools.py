@@ -26,6 +26,7 @@ from culture.ipc.tools import validate
 from culture.protocol.extensions import CHAIN, REPLY
 from culture.protocol.names import fold
 from culture.protocol.threads import in_thread
+from culture.telemetry.context import tags_for
 
 SEND_SECONDS = 30
 MAX_QUESTIONS = 20
@@ -160,7 +161,7 @@ class Tools:
         tags = {}
         if turn := self._desk.turn:
             request = turn.request
-            tags[CHAIN] = request.chain.passed_on()
+            tags = {CHAIN: request.chain.passed_on(), **tags_for(request.trace)}
             if fold(target) == fold(request.target) and request.kind is not Kind.POLL:
                 tags[REPLY] = request.msgid
                 thread = request.thread if thread is None else thread

@@ -16,6 +16,7 @@ from culture.harness.core.wording import clip, duration, moment
 from culture.harness.io.background import Background
 from culture.harness.io.database import Database
 from culture.harness.io.ledger import Ledger
+from culture.harness.io.measures import Measures
 from culture.harness.io.outcomes import Outcomes, RaiseAlert
 from culture.harness.io.program import Program
 from culture.harness.io.supervisor import Supervisor
@@ -43,6 +44,7 @@ class Worker:
         outcomes: Outcomes,
         supervisor: Supervisor,
         background: Background,
+        measures: Measures,
         raise_alert: RaiseAlert,
     ) -> None:
         self._clock = clock
@@ -54,16 +56,18 @@ class Worker:
         self._outcomes = outcomes
         self._supervisor = supervisor
         self._background = background
+        self._measures = measures
         self._raise_alert = raise_alert
 
     async def work(self, request: Request, runner: IRunner) -> None:
-        resumed = request.reason == USAGE_LIMIT
+        resumed, waiting_since = request.reason == USAGE_LIMIT, request.changed_at
         prompt = prompts.request_prompt(request)
         self._supervisor.turn_began(prompt)
         # Once the model has the prompt, nothing may make us forget that it does.
         with self._database.surviving_power_loss(), self._database.transaction():
             request = self._outcomes.move(request, State.WORKING)
             self._ledger.spend(Spending(turns=0 if resumed else 1))
+        request = self._measures.turn_began(request, waiting_since)
         turn = self._desk.turn = Turn(
             self._clock,
             request,
@@ -82,6 +86,7 @@ class Worker:
         finally:
             turn.close()
             self._desk.turn = None
+        self._measures.turn_ended(end.outcome, turn.verdict[0] if turn.verdict else None)
         self._conclude(turn, end)
 
     async def do_chores(self, runner: IRunner) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from culture.protocol.extensions import CONCAT, MULTILINE
+from culture.protocol.extensions import CONCAT, MULTILINE, TRACEPARENT, TRACESTATE
 from culture.protocol.message import Message
 from culture.protocol.times import format_time
 from culture.server.core.events import Event
@@ -17,6 +17,7 @@ _NEEDS = {
     "ACCOUNT": "account-notify",
     "REDACT": REDACTION,
 }
+_SENT_ONCE = ("msgid", TRACEPARENT, TRACESTATE)
 _VERBS = {"UMODE": "MODE"}
 # Past this many lines, repeating the sender's tags on each would dwarf the message.
 _MAX_TAGGED_LINES = 100
@@ -91,7 +92,7 @@ def _as_lines(event: Event, tags: dict[str, str]) -> Iterator[Message]:
     repeated = {
         name: value
         for name, value in tags.items()
-        if name != "msgid" and (len(lines) <= _MAX_TAGGED_LINES or not name.startswith("+"))
+        if name not in _SENT_ONCE and (len(lines) <= _MAX_TAGGED_LINES or not name.startswith("+"))
     }
     for index, line in enumerate(lines):
         yield Message(event.kind, (event.target, line), repeated if index else tags, event.source)

@@ -1,0 +1,1 @@
+"""Traces and metrics. Only `culture.telemetry.otlp` imports OpenTelemetry."""

@@ -1,0 +1,74 @@
+import random
+
+from twisted.trial.unittest import SynchronousTestCase
+
+from culture.config.daemon import Telemetry
+from culture.config.machine import MachineConfig
+from culture.config.otel_variables import overridden
+from culture.config.problems import ConfigError
+from culture.protocol.extensions import TRACEPARENT, TRACESTATE
+from culture.services import telemetry
+from culture.telemetry.context import tags_for, trace_in
+
+TRACE_ID, SPAN_ID = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
+PARENT = f"00-{TRACE_ID}-{SPAN_ID}-01"
+
+
+class ContextTests(SynchronousTestCase):
+    def test_a_malformed_parent_is_dropped_with_its_state(self):
+        for parent in (
+            "",
+            PARENT.upper(),
+            f"{PARENT}\n",
+            f"{PARENT}-00",
+            f"ff{PARENT[2:]}",
+            PARENT.replace(TRACE_ID, "0" * 32),
+            PARENT.replace(SPAN_ID, "0" * 16),
+        ):
+            self.assertEqual(tags_for(trace_in({TRACEPARENT: parent, TRACESTATE: "a=b"})), {})
+
+    def test_a_malformed_or_long_state_is_dropped_alone(self):
+        fits = f"a={'x' * 254}, b={'x' * 252}"
+        self.assertEqual(trace_in({TRACEPARENT: PARENT, TRACESTATE: fits}), f"{PARENT} {fits}")
+        for state in (f"{fits}x", "a", "A=b", "a=b=c", "a=é", "a=b\n", ",".join(["a=b"] * 33)):
+            self.assertEqual(trace_in({TRACEPARENT: PARENT, TRACESTATE: state}), PARENT)
+
+    def test_what_is_kept_is_passed_on_unchanged(self):
+        chooser = random.Random(5)
+        for _ in range(2000):
+            state = "".join(
+                chooser.choices(["a=b", ",", " ", ";", "=", "é"], k=chooser.randrange(5))
+            )
+            tags = {TRACEPARENT: PARENT, TRACESTATE: state}
+            self.assertIn(tags_for(trace_in(tags)), (tags, {TRACEPARENT: PARENT}))
+
+
+class SettingTests(SynchronousTestCase):
+    def test_variables_override_the_file_unless_they_are_empty(self):
+        written = Telemetry(service_name="file", traces_sampler="always_off")
+        given = {"OTEL_SERVICE_NAME": "variable", "OTEL_EXPORTER_OTLP_ENDPOINT": "http://c:1"}
+        self.assertEqual(
+            overridden(written, given | {"OTEL_TRACES_SAMPLER": " "}),
+            Telemetry(False, "variable", "http://c:1", traces_sampler="always_off"),
+        )
+
+    def test_a_ratio_follows_a_colon_or_has_its_own_variable(self):
+        for sampler, expected in [
+            ("parentbased_traceidratio:0.1", "parentbased_traceidratio:0.1"),
+            ("traceidratio", "traceidratio:0.5"),
+            ("ALWAYS_ON", "always_on"),
+        ]:
+            given = {"OTEL_TRACES_SAMPLER": sampler, "OTEL_TRACES_SAMPLER_ARG": "0.5"}
+            self.assertEqual(overridden(Telemetry(), given).traces_sampler, expected)
+
+    def test_a_bad_sampler_is_named(self):
+        for sampler in ("sometimes", "traceidratio:2", "traceidratio:nan", "traceidratio:x"):
+            given = {"OTEL_TRACES_SAMPLER": sampler}
+            error = self.assertRaises(ConfigError, overridden, Telemetry(), given)
+            self.assertIn("OTEL_TRACES_SAMPLER", str(error))
+
+    def test_a_missing_extra_names_its_install_command(self):
+        self.patch(telemetry, "find_spec", lambda name: None)
+        machine = MachineConfig(telemetry=Telemetry(enabled=True))
+        error = self.assertRaises(ConfigError, telemetry.plan_recorder, machine, "server", "spark")
+        self.assertIn("txculture[otel]", str(error))
