@@ -2,7 +2,6 @@
 
 import resource
 import signal
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +47,10 @@ class Options(usage.Options):
     )
 
 
+class CannotStart(SystemExit, Exception):
+    """Exits with no traceback. A forked twistd waits for ever unless it is an Exception too."""
+
+
 class _ServerDaemon(Daemon):
     def __init__(self, reactor: Any, home: Home, name: str, server: "ServerService") -> None:
         super().__init__(home, "server", name)
@@ -62,7 +65,7 @@ class _ServerDaemon(Daemon):
         try:
             super().startService()
         except (StorageFault, CannotListenError) as error:
-            sys.exit(f"Cannot start: {error}")
+            raise CannotStart(error) from None
         signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self._server.reload))
         self.publish(**self._server.addresses, data_dir=str(self._server.chat.data_dir))
 

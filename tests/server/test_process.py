@@ -6,12 +6,14 @@ import signal
 import socket
 import sqlite3
 import ssl
+import subprocess
 import sys
 from contextlib import closing
 
 from culture.config.home import Home
 from culture.protocol.message import Message
 from culture.services.pidfile import DaemonFiles
+from tests.chaos.processes import TWISTD
 from tests.cli.test_lifecycle import ProcessCase
 
 
@@ -97,4 +99,10 @@ class ProcessTests(ProcessCase):
         self.write(self.home / "data/culture.db", b"rubbish" * 999)
         failure = self.culture("server", "start", "--port=0", "--http-port=0", status=1).err
         self.assertIn("is damaged", failure)
+        for mode in ("--pidfile=", "--nodaemon"):
+            twistd = [*TWISTD, mode, "culture-server", "--port=0", "--http-port=0"]
+            done = subprocess.run(twistd, cwd=self.root, capture_output=True, text=True, timeout=60)
+            self.assertEqual(done.returncode, 1)
+            self.assertIn("is damaged", done.stdout + done.stderr)
+            failure += done.stdout + done.stderr
         self.assertNotIn("Traceback", failure)
