@@ -12,7 +12,6 @@ from twisted.web.resource import Resource
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.server.actions.joining import Usher
-from culture.server.actions.rooms import Caretaker
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.commands.arrivals import Arrivals
@@ -44,11 +43,6 @@ from culture.server.features.presence import Presence
 from culture.server.features.read_markers import ReadMarkers
 from culture.server.features.redaction import Redaction
 from culture.server.features.replay import Replay
-from culture.server.features.room_doors import RoomDoors
-from culture.server.features.rooms import Rooms
-from culture.server.features.tags import Tags
-from culture.server.features.thread_endings import ThreadEndings
-from culture.server.features.threads import Threads
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.reception import Reception
 from culture.server.store.accounts import Accounts, remember_name
@@ -60,11 +54,10 @@ from culture.server.store.log import EventLog
 from culture.server.store.logins import Logins, Throttle
 from culture.server.store.records import forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
-from culture.server.store.rooms import StoredRooms
-from culture.server.store.threads import StoredThreads
 from culture.server.store.tokens import Tokens
 from culture.server.store.upkeep import Upkeep
 from culture.server.store.workers import Workers
+from culture.services.rooms import add_rooms
 from culture.telemetry.recorder import Recorder
 
 # The reactor waits this long for `culture user`, whose writes take milliseconds.
@@ -113,7 +106,7 @@ class ChatServer:
         self._add_logging_on()
         self._add_commands()
         self._add_features()
-        self._add_rooms()
+        add_rooms(self)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
         self.reception = Reception(reactor, config.limits, dispatcher)
         measure_server(recorder, self.log, self.reception)
@@ -190,18 +183,6 @@ class ChatServer:
             Metadata(self.name, database, network, self.directory, log),
             Monitor(self.name, network, log),
             Presence(network, log),
-        )
-
-    def _add_rooms(self) -> None:
-        database, network, log, usher = self.database, self.network, self.log, self.usher
-        caretaker = Caretaker(network, log, usher, StoredRooms(database))
-        threads, line_bytes = StoredThreads(database), self.config.limits.line_bytes
-        self.table.add(
-            Rooms(network, self.directory, log, usher, caretaker),
-            RoomDoors(self.config.name, network, log, caretaker),
-            Tags(self.name, database, network, self.directory, log),
-            Threads(network, log, self.history, self.speech, threads, line_bytes),
-            ThreadEndings(network, log, self.history, usher, caretaker, threads, line_bytes),
         )
 
 

@@ -58,6 +58,23 @@ class AsAPersonTests(DaemonCase):
 
         return wait_until(reactor, from_the_person, "a message")
 
+    async def test_a_room_is_made_and_a_thread_held_in_it(self):
+        made = ("create-room", "py", "Python", "help", "--tags", "a,b", "--instructions", "-")
+        room = await self.data(*made, stdin=b"One.\r\n\r\n\tTwo.\r\n")
+        self.assertEqual(
+            [room[key] for key in ("purpose", "tags", "instructions")],
+            ["Python help", "a,b", "One.\n\n\tTwo."],
+        )
+        await self.data("message", "#py", "-", "--thread", "auth", stdin=CODE.encode())
+        await self.data("close-thread", "#py", "auth")
+        read = (await self.data("thread", "#py", "auth"))["messages"]
+        self.assertEqual(
+            [each["text"] for each in read],
+            [CODE, "[Thread auth closed] (1 participants, 1 messages)"],
+        )
+        late = await self.failure("channel", "message", "#py", "x", "--thread", "auth")
+        self.assertIn("closed", late)
+
     async def test_code_is_sent_read_and_found_intact(self):
         sent = await self.data("message", "#c", "-", stdin=CODE.encode())
         heard = await self.hear()
