@@ -1,12 +1,9 @@
 """One IRC line, parsed or about to be sent."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from culture.protocol.tags import format_tags, parse_tags
-
-_BREAKS_LINE = re.compile(r"[\0\r\n]")
 
 
 class MalformedLine(Exception):
@@ -34,7 +31,7 @@ class Message:
     @classmethod
     def parse(cls, line: str) -> "Message":
         """Read a line that has no terminator."""
-        if _BREAKS_LINE.search(line):
+        if _breaks(line):
             raise MalformedLine("a line may not hold NUL, CR or LF")
         tags: dict[str, str] = {}
         source = ""
@@ -45,7 +42,7 @@ class Message:
         if line.startswith(":"):
             source, _, line = line[1:].partition(" ")
         middle, colon, trailing = line.partition(" :")
-        words = [word for word in middle.split(" ") if word]
+        words = list(filter(None, middle.split(" ")))
         if not words:
             raise MalformedLine("the line has no command")
         if colon:
@@ -66,9 +63,13 @@ class Message:
             text = self.trailing or self.command in ("PRIVMSG", "NOTICE") or not is_word(last)
             words += [*middle, f":{last}" if text else last]
         line = " ".join(words)
-        if _BREAKS_LINE.search(line):
+        if _breaks(line):
             raise UnsendableMessage(f"{self.command} holds NUL, CR or LF")
         return line.encode()
+
+
+def _breaks(line: str) -> bool:
+    return "\n" in line or "\r" in line or "\0" in line
 
 
 def is_word(text: str) -> bool:

@@ -13,7 +13,7 @@ _CHANNEL = re.compile(r"#[^\x00-\x20,\x7f]+")
 
 def fold(name: str) -> str:
     """The form in which names are compared: ``CASEMAPPING=ascii``."""
-    return name.translate(_LOWER)
+    return name.lower() if name.isascii() else name.translate(_LOWER)
 
 
 def is_nick(name: str) -> bool:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 
-_ESCAPES = str.maketrans({";": r"\:", " ": r"\s", "\\": r"\\", "\r": r"\r", "\n": r"\n"})
 _UNESCAPES = {":": ";", "s": " ", "r": "\r", "n": "\n"}
 _ESCAPED = re.compile(r"\\(.?)", re.DOTALL)
 _KEY = re.compile(r"\+?(?:[A-Za-z0-9.-]+/)?[A-Za-z0-9_.-]+")
@@ -21,6 +20,14 @@ def parse_tags(block: str) -> dict[str, str]:
 
 def format_tags(tags: Mapping[str, str]) -> str:
     """Write a tag block, without its ``@``."""
-    return ";".join(
-        f"{key}={value.translate(_ESCAPES)}" if value else key for key, value in tags.items()
+    return ";".join([f"{key}={_escape(value)}" if value else key for key, value in tags.items()])
+
+
+def _escape(value: str) -> str:
+    return (
+        value.replace("\\", r"\\")
+        .replace(";", r"\:")
+        .replace(" ", r"\s")
+        .replace("\r", r"\r")
+        .replace("\n", r"\n")
     )

@@ -1,13 +1,13 @@
 """``twistd culture-server``."""
 
+import gc
 import resource
-import signal
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from os.path import abspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twisted.application.service import IService
 from twisted.internet.error import CannotListenError
@@ -16,8 +16,10 @@ from twisted.python import usage
 from culture.config import values
 from culture.config.home import Home
 from culture.config.loading import load_machine
+from culture.config.machine import MachineConfig
 from culture.server.store.database import StorageFault
 from culture.services.daemon import Daemon, exit_on_config_error, log_warning
+from culture.services.signals import Signals
 
 if TYPE_CHECKING:
     from culture.services.listening import ServerService
@@ -52,9 +54,8 @@ class CannotStart(SystemExit, Exception):
 
 
 class _ServerDaemon(Daemon):
-    def __init__(self, reactor: Any, home: Home, name: str, server: "ServerService") -> None:
+    def __init__(self, home: Home, name: str, server: "ServerService") -> None:
         super().__init__(home, "server", name)
-        self._reactor = reactor
         self._server = server
         server.setServiceParent(self)
 
@@ -62,12 +63,15 @@ class _ServerDaemon(Daemon):
         with suppress(ValueError, OSError):  # Each client takes a descriptor.
             _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        # A busy turn holds thousands of events, none of them in a cycle.
+        gc.set_threshold(50_000)
         try:
             super().startService()
         except (StorageFault, CannotListenError) as error:
             raise CannotStart(error) from None
-        signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self._server.reload))
-        self.publish(**self._server.addresses, data_dir=str(self._server.chat.data_dir))
+
+    def publish(self, **facts: object) -> None:
+        super().publish(**self._server.addresses, data_dir=self._server.chat.data_dir, **facts)
 
 
 def makeService(options: Options) -> IService:
@@ -78,8 +82,15 @@ def makeService(options: Options) -> IService:
 
     home = Home.locate()
     flags = {flag.replace("-", "_"): options[flag] for flag in _FLAGS if options[flag] is not None}
+
+    def read(path: Path | None) -> MachineConfig:
+        machine = load_machine(path, log_warning)
+        return replace(machine, server=replace(machine.server, **flags))
+
     with exit_on_config_error():
-        machine = load_machine(options["config"], log_warning)
-        machine = replace(machine, server=replace(machine.server, **flags))
+        machine = read(options["config"])
         server = ServerService(reactor, machine, home)
-    return _ServerDaemon(reactor, home, machine.server.name, server)
+    daemon = _ServerDaemon(home, machine.server.name, server)
+    signals = Signals(reactor, daemon.publish, lambda: server.reload(read(machine.path)))
+    signals.setServiceParent(daemon)
+    return daemon

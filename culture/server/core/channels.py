@@ -1,6 +1,7 @@
 """A channel: what lasts of it, and who is in it now."""
 
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from culture.protocol import numerics as n
@@ -11,6 +12,7 @@ from culture.server.core.members import Member
 from culture.server.core.replies import Refusal
 
 LIST_MODES = "beIS"
+MAX_LIST_ENTRIES = 100
 FLAG_MODES = "imnstR"
 PREFIXES = {"o": "@", "v": "+"}
 CHANNEL_EVENTS = ("JOIN", "PART", "KICK", "TOPIC", "MODE")
@@ -68,7 +70,7 @@ class Settings:
         return not (changed or self.topic or self.regulars or self.public_since)
 
     def lists_member(self, mode: str, member: Member) -> bool:
-        return any(covers(mask, member) for mask in self.lists.get(mode, ()))
+        return mode in self.lists and any(covers(mask, member) for mask in self.lists[mode])
 
     def bans(self, member: Member) -> bool:
         return self.lists_member("b", member) and not self.lists_member("e", member)
@@ -160,6 +162,15 @@ def seat_for(join: Event, settings: Settings) -> Seat:
 def leaver(event: Event) -> str:
     """The identity that a PART or KICK removes."""
     return str(event.data.get("identity", event.author))
+
+
+def mode_words(changes: list[ModeChange]) -> list[str]:
+    """The parameters of the MODE line that shows them."""
+    letters = "".join(
+        "-+"[adding] + "".join(change.mode for change in run)
+        for adding, run in groupby(changes, lambda change: change.adding)
+    )
+    return [letters, *(change.argument for change in changes if change.argument)]
 
 
 def mode_changes(event: Event) -> list[ModeChange]:

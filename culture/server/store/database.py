@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from culture.server.store.schema import APPLICATION_ID, MIGRATIONS
 FILE_NAME = "culture.db"
 # A larger file would slow the start, so only its ends are read.
 _FULL_CHECK_BYTES = 32 * 1024 * 1024
+_ROWS_PER_INSERT = 32
 
 
 class StorageFault(Exception):
@@ -53,6 +55,14 @@ class Database:
     def write(self, sql: str, *rows: Sequence[object]) -> None:
         with self.transaction():
             self._connection.executemany(sql, rows)
+
+    def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
+        """Many rows to a statement, which halves what each costs."""
+        with self.transaction():
+            for start in range(0, len(rows), _ROWS_PER_INSERT):
+                some = rows[start : start + _ROWS_PER_INSERT]
+                places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+                self._connection.execute(f"INSERT INTO {table} VALUES {places}", [*chain(*some)])
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -169,7 +169,7 @@ class EventLog:
         events = [*self._owed, *events]
         try:
             with self._database.transaction():
-                self._database.write(rows.INSERT, *(rows.to_row(e, self._arrived) for e in events))
+                self._database.insert("events", [rows.to_row(e, self._arrived) for e in events])
                 self._database.write(
                     "INSERT OR REPLACE INTO origins VALUES (?, ?)",
                     (self._origin, self._last_sequence(events)),
@@ -202,9 +202,11 @@ class EventLog:
     def _publish_run(self, run: list[Post]) -> None:
         deliver(run, self._network.audience(run[0].event))
         for event, _ in run:
-            _tell(self._anticipators[event.kind], event)
+            if anticipators := self._anticipators[event.kind]:
+                _tell(anticipators, event)
             self._network.apply(event)
-            _tell(self._listeners[event.kind], event)
+            if listeners := self._listeners[event.kind]:
+                _tell(listeners, event)
 
 
 def _tell(listeners: list[Listener], event: Event) -> None:

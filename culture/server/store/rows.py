@@ -7,7 +7,6 @@ from typing import Any
 from culture.protocol.extensions import KEY
 from culture.server.core.events import PLAYBACK, SPEECH, Event
 
-INSERT = f"INSERT INTO events VALUES ({', '.join('?' * 16)})"
 SELECT = (
     "SELECT position, origin, sequence, time, msgid, kind, source, author, target, recipient, "
     "tags, data, text FROM events"
