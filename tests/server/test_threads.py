@@ -101,7 +101,15 @@ class ThreadTests(ServerCase):
         self.ori.send("MODE #c +s")
         eve = self.client("eve", join="#c")
         self.assertEqual((self.listed(eve), eve.ask("THREAD READ #c auth")), ([], []))
+        server, private_when_made = self.network.server, []
+        server.log.listen(
+            ["ROOMCREATE"],
+            lambda made: private_when_made.append(
+                server.network.channel_named(made.target).settings.private
+            ),
+        )
         self.ori.send("THREADCLOSE PROMOTE #c auth #moved")
+        self.assertEqual(private_when_made, [True])
         self.assertAnswer(eve, "JOIN #moved", "473")
         self.assertIn("<spark-ori> first", texts(self.bob.take()))
 

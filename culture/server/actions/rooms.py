@@ -9,7 +9,7 @@ from culture.protocol import numerics as n
 from culture.protocol.names import MAX_CHANNEL_BYTES
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Usher
-from culture.server.core.channels import Channel
+from culture.server.core.channels import Channel, ModeChange
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -29,7 +29,9 @@ class Caretaker:
         self._usher = usher
         log.project(ROOM_EVENTS, rooms.project)
 
-    def create(self, reply: Reply, name: str, settings: Mapping[str, str]) -> Room:
+    def create(
+        self, reply: Reply, name: str, settings: Mapping[str, str], private: bool = False
+    ) -> Room:
         """Of a new channel, or of one that the member runs or has to itself."""
         member = reply.member
         if self.rooms.at(name).state != State.VACATED:
@@ -41,6 +43,9 @@ class Caretaker:
             channel.require_operator(member)
         self._usher.join(member, name, cause=reply)
         name = self._network.channel_joined_by(member, name).name
+        if private:  # First, so that the room is never announced.
+            changes = [ModeChange(True, "i"), ModeChange(True, "s")]
+            self._log.commit(member.event("MODE", name, args=["+is"], changes=changes), reply)
         values = {
             **DEFAULTS,
             **settings,

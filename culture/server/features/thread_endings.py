@@ -9,7 +9,7 @@ from culture.protocol.threads import CLOSED, THREAD, unmarked
 from culture.server.actions.joining import Usher, invitation
 from culture.server.actions.rooms import Caretaker
 from culture.server.actions.speaking import fit_to_lines
-from culture.server.core.channels import Channel, ModeChange
+from culture.server.core.channels import Channel
 from culture.server.core.events import Event
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.network import Network
@@ -78,15 +78,9 @@ class ThreadEndings(Feature):
         if not is_channel(name) or self._network.channel_named(name):
             text = f"{name} is taken or cannot be a channel; give another name"
             raise Refusal(n.ERR_BADTHREAD, thread, text=text)
-        member, private = reply.member, parent.settings.private
-        purpose = (
-            "A thread that was promoted" if private else f"The thread {thread} of {parent.name}"
-        )
-        self._caretaker.create(reply, name, {"purpose": purpose})
-        if private:
-            changes = [ModeChange(True, "i"), ModeChange(True, "s")]
-            self._log.commit(member.event("MODE", name, args=["+is"], changes=changes), reply)
-        return self._network.channel_joined_by(member, name)
+        purpose = f"The thread {thread} of {parent.name}"
+        self._caretaker.create(reply, name, {"purpose": purpose}, parent.settings.private)
+        return self._network.channel_joined_by(reply.member, name)
 
     def _bring(self, reply: Reply, parent: Channel, room: Channel, authors: Iterable[str]) -> None:
         """Another server seats its own members, and an agent must know that it is to stay."""
