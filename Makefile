@@ -10,7 +10,7 @@ SLOW := tests/programs tests/conformance
 SUITE := $(filter-out $(SLOW),$(patsubst %/__init__.py,%,$(wildcard tests/*/__init__.py)))
 SUITE := $(sort $(SUITE) $(basename $(wildcard tests/test_*.py)))
 
-.PHONY: up down test lint suite pytest test-backends conformance chaos
+.PHONY: up down test lint suite pytest test-backends conformance chaos bench soak
 
 # Options for `culture up` go in ARGS: make up ARGS="--port 6668"
 up: $(VENV)/.installed
@@ -42,6 +42,12 @@ conformance: $(VENV)/.installed-dev
 
 chaos: $(VENV)/.installed-dev
 	"$(BIN)/python" -m tests.chaos $(ARGS)
+
+bench: $(VENV)/.installed-dev
+	"$(BIN)/python" -m tests.bench $(ARGS)
+
+soak: $(VENV)/.installed-dev
+	"$(BIN)/python" -m tests.bench.soak $(ARGS)
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Culture needs Python 3.11 or later; name one, as in: make up PYTHON=python3.12")'

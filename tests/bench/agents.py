@@ -13,7 +13,7 @@ from tests.bench.talker import Talker
 from tests.chaos.overnight import declare_agent
 from tests.chaos.processes import TWISTD, environment
 
-MENTIONS = 200
+MENTIONS = 100
 RESTING = 50
 WATCH_SECONDS = 130  # Two of the server's ping intervals.
 
@@ -47,27 +47,38 @@ def measure_mention(rounds):
     with ExitStack() as stack:
         home, ori, port = _home(stack, "a")
         os.mkfifo(home / "model.log")
-        prompts = stack.enter_context(open(home / "model.log", "r+b", buffering=0))
+        prompts = stack.enter_context(open(home / "model.log", "rb", opener=_both_ways))
         _start_agent(stack, home, "a", ori)
-        prompts.read(65536)
+        prompts.readline()
         kim = Talker(port, "kim", "JOIN #plain")
         ori.send("JOIN #plain")
-        plain, mentions = [], []
-        for number in range(MENTIONS * rounds):
+
+        def timed(line, arrival):
             time.sleep(0.02)
             began = time.perf_counter()
-            ori.send(f"PRIVMSG #plain :line {number}")
-            kim.until(f"line {number}")
-            plain.append(time.perf_counter() - began)
-            time.sleep(0.02)
-            began = time.perf_counter()
-            # The key marks a message as whole, as the console and the CLI do.
-            ori.send(f"@+culture.dev/key={number} PRIVMSG #general :@a do {number}")
-            prompts.read(65536)
-            mentions.append(time.perf_counter() - began)
-            ori.until("echo:")
-    ours, base = median(mentions) * 1000, median(plain) * 1000
-    print(f"mention to prompt, ms: {ours:.2f}, plain message {base:.2f}, ratio {ours / base:.1f}")
+            ori.send(line)
+            arrival()
+            return (time.perf_counter() - began) * 1000
+
+        # A key marks a message as whole. Without one, the agent waits for the rest of a paste.
+        for client, tag, count in (
+            ("the console or the CLI", "@+culture.dev/key=k ", MENTIONS * rounds),
+            ("a plain client", "", rounds),
+        ):
+            pairs = []
+            for _ in range(count):
+                plain = timed("PRIVMSG #plain :a line", lambda: kim.until("a line"))
+                pairs.append((plain, timed(f"{tag}PRIVMSG #general :@a go", prompts.readline)))
+                ori.until("echo:")
+            base, ours = map(median, zip(*pairs, strict=True))
+            print(
+                f"mention from {client}, ms: {ours:.2f} against {base:.2f}, ratio {ours / base:.1f}"
+            )
+
+
+def _both_ways(path, flags):
+    """A pipe that is open for writing too shows no end of file between prompts."""
+    return os.open(path, os.O_RDWR)
 
 
 def measure_resting(rounds):
