@@ -83,7 +83,10 @@ export class Connection {
     } else {
       const { opening, lines } = this.#batches.get(first.slice(1));
       this.#batches.delete(first.slice(1));
-      this.#deliver(opening.tags, opening.params[1] === MULTILINE ? [joined(opening, lines)] : lines);
+      this.#deliver(
+        opening.tags,
+        opening.params[1] === MULTILINE ? [joined(opening, lines)] : lines,
+      );
     }
     this.#watch();
   }

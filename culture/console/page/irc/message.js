@@ -20,13 +20,18 @@ export function parse(line) {
 // Throws rather than let a parameter become two, or a second line.
 export function format({ tags = {}, command, params = [] }) {
   const words = params.slice(0, -1);
-  if (params.some((param) => /[\0\r\n]/.test(param)) || words.some((word) => /^$|^:| /.test(word))) {
+  if (
+    params.some((param) => /[\0\r\n]/.test(param)) ||
+    words.some((word) => /^$|^:| /.test(word))
+  ) {
     throw new Error("That cannot be sent: it has a space or a line break where none may be.");
   }
   const escape = (value) => value.replace(/[; \\\r\n]/g, (raw) => `\\${ESCAPES[raw]}`);
   const tagText = Object.entries(tags).map(([name, value]) => `${name}=${escape(value)}`);
   const last = params.slice(-1).map((param) => `:${param}`);
-  return [...(tagText.length ? [`@${tagText.join(";")}`] : []), command, ...words, ...last].join(" ");
+  return [...(tagText.length ? [`@${tagText.join(";")}`] : []), command, ...words, ...last].join(
+    " ",
+  );
 }
 
 // What comes before and after the first separator.

@@ -32,7 +32,8 @@ function* piecesOf(line) {
   do {
     let piece = line.slice(start, start + PIECE_BYTES + 1);
     piece = piece.slice(0, encoder.encodeInto(piece, room).read);
-    if (start + piece.length < line.length) piece = piece.slice(0, piece.lastIndexOf(" ") + 1) || piece;
+    if (start + piece.length < line.length)
+      piece = piece.slice(0, piece.lastIndexOf(" ") + 1) || piece;
     yield { piece, continues: start > 0 };
     start += piece.length;
   } while (start < line.length);

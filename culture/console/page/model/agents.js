@@ -5,7 +5,12 @@ import { ASIDE } from "../irc/tags.js";
 import { entriesOf } from "./entry.js";
 
 const REPLY_MS = 15_000;
-const BUSY = { thinking: "thinking", working: "working", listening: "waiting", draining: "stopping" };
+const BUSY = {
+  thinking: "thinking",
+  working: "working",
+  listening: "waiting",
+  draining: "stopping",
+};
 
 export class Agents {
   #session;
@@ -41,7 +46,10 @@ export class Agents {
   // Resolves with the daemon's reply.
   async command(nick, text) {
     const awaited = { nick, ...Promise.withResolvers() };
-    const deadline = setTimeout(() => awaited.reject(new Error(`${nick} did not answer.`)), REPLY_MS);
+    const deadline = setTimeout(
+      () => awaited.reject(new Error(`${nick} did not answer.`)),
+      REPLY_MS,
+    );
     this.#awaited.add(awaited);
     const sending = this.#session.exchange(linesFor(nick, text, { [ASIDE]: "" })).then((echo) => {
       awaited.id = entriesOf(echo)[0].id;
@@ -57,7 +65,8 @@ export class Agents {
 
   hear({ nick, replyTo, text, spoken }) {
     for (const awaited of this.#awaited) {
-      if (spoken && replyTo && nick === awaited.nick && replyTo === awaited.id) awaited.resolve(text);
+      if (spoken && replyTo && nick === awaited.nick && replyTo === awaited.id)
+        awaited.resolve(text);
     }
   }
 }
@@ -78,6 +87,8 @@ function agentOf(report) {
     queued: number(report.queued),
     tokens: number(report.tokens_in) + number(report.tokens_out),
     cost: number(report.cost),
-    hours: Array.isArray(report.hours) ? report.hours.map((thousands) => 1000 * number(thousands)) : [],
+    hours: Array.isArray(report.hours)
+      ? report.hours.map((thousands) => 1000 * number(thousands))
+      : [],
   };
 }

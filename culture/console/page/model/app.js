@@ -13,7 +13,8 @@ const PRESENCE_MS = 3000;
 const DIGEST_MS = 12 * 3600_000;
 
 export class App {
-  // {conversation, thread, excerpt, focus, firstTags}, or {digestSince}; null at first.
+  // {digestSince} or {conversation, thread}; null at first. A conversation may come with an `excerpt`
+  // to show in its place, the id to `focus` on or else `atEnd`, and `firstTags` for what is sent first.
   view = null;
   #screen;
   #due = false;
@@ -124,7 +125,11 @@ export class App {
   }
 
   #showUsual() {
-    const names = [recall(`place ${this.session.login.account}`) ?? "", "#general", ...this.chats.all.keys()];
+    const names = [
+      recall(`place ${this.session.login.account}`) ?? "",
+      "#general",
+      ...this.chats.all.keys(),
+    ];
     const conversation = names.map((name) => this.chats.find(name)).find(Boolean);
     if (conversation) this.show(conversation);
     else this.showDigest();

@@ -16,6 +16,7 @@ export class Chats {
   ready = false;
   #session;
   #observer;
+  #remarks = 0;
 
   // The observer has changed(), said(entry), invited(nick, channel) and failed(error).
   constructor(session, observer) {
@@ -80,8 +81,10 @@ export class Chats {
     else if (command === "353") this.#named(params[2], params[3]);
     else if (command === "MARKREAD") this.#marked(first, Date.parse(cut(second, "=")[1]) || 0);
     else if (command === "REDACT") this.find(this.#place(nick, first))?.remove(second);
-    else if (command === "INVITE" && first === this.#session.nick) this.#observer.invited(nick, second);
-    else if (command === "005") this.network = / NETWORK=(\S+)/.exec(params.join(" "))?.[1] ?? this.network;
+    else if (command === "INVITE" && first === this.#session.nick)
+      this.#observer.invited(nick, second);
+    else if (command === "005")
+      this.network = / NETWORK=(\S+)/.exec(params.join(" "))?.[1] ?? this.network;
     this.#observer.changed();
   }
 
@@ -113,7 +116,7 @@ export class Chats {
     }
     if (passing) return;
     // The server's own remarks are not in history, and have no id.
-    entry.id ??= `${entry.time} ${entry.text}`;
+    entry.id ??= `remark-${++this.#remarks}`;
     conversation?.add(entry);
     this.#observer.said(entry);
   }
@@ -131,7 +134,8 @@ export class Chats {
   }
 
   #named(channel, names) {
-    for (const name of names.split(" ")) this.find(channel)?.members.add(name.replace(/^[@+]+/, ""));
+    for (const name of names.split(" "))
+      this.find(channel)?.members.add(name.replace(/^[@+]+/, ""));
   }
 
   #marked(name, time) {

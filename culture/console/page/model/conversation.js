@@ -19,7 +19,7 @@ export class Conversation {
   #session;
   #entries = [];
   #outline = null;
-  // What was held when the connection broke; there may be a gap after it.
+  // What was held when the connection broke, since there may be a gap after it; null if none can be.
   #stale = new Set();
 
   constructor(session, name) {
@@ -51,7 +51,8 @@ export class Conversation {
   }
 
   interrupt() {
-    if (!this.#stale.size) this.#stale = new Set(this.#entries);
+    this.#stale ??= new Set(this.#entries);
+    this.#set(this.#entries.filter((entry) => this.#stale.has(entry)));
   }
 
   // If more was missed than a page holds, the old entries go, and scrolling brings them back.
@@ -60,11 +61,15 @@ export class Conversation {
     const ids = new Set(page.map(({ id }) => id));
     const joint = this.#entries.findIndex(({ id }) => id === page[0]?.id);
     const earlier = this.#entries.slice(0, Math.max(joint, 0));
-    const unbroken = joint >= 0 && (!this.#stale.size || this.#stale.has(this.#entries[joint]));
+    const unbroken = joint >= 0 && (this.#stale?.has(this.#entries[joint]) ?? true);
     const after = this.#entries.slice(this.#entries.findLastIndex(({ id }) => ids.has(id)) + 1);
     if (!unbroken) this.complete = !page.length;
-    this.#set([...(unbroken ? earlier : []), ...page, ...after.filter((e) => !this.#stale.has(e))]);
-    this.#stale.clear();
+    this.#set([
+      ...(unbroken ? earlier : []),
+      ...page,
+      ...after.filter((e) => !this.#stale?.has(e)),
+    ]);
+    this.#stale = null;
     this.loaded = true;
   }
 
@@ -79,7 +84,9 @@ export class Conversation {
   // When an open thread began, so that no earlier page is searched for it; else 0.
   async startOf(thread) {
     const listed = await this.#session.ask("THREADS", this.name);
-    const found = listed.find(({ command, params }) => command === "THREADS" && fold(params[1]) === fold(thread));
+    const found = listed.find(
+      ({ command, params }) => command === "THREADS" && fold(params[1]) === fold(thread),
+    );
     return found ? 1000 * found.params[2].split(" ").at(-1) : 0;
   }
 
@@ -91,7 +98,9 @@ export class Conversation {
   }
 
   async #history(subcommand, reference) {
-    return entriesOf(await this.#session.ask("CHATHISTORY", subcommand, this.name, reference, PAGE));
+    return entriesOf(
+      await this.#session.ask("CHATHISTORY", subcommand, this.name, reference, PAGE),
+    );
   }
 
   #set(entries) {

@@ -44,7 +44,7 @@ export class Outbox {
     this.#changed();
     if (this.#sending) return;
     this.#sending = true;
-    for (let draft; (draft = this.waiting.find(({ error }) => !error)); ) {
+    for (let draft; (draft = this.waiting.find(({ error }) => !error));) {
       const text = inThread(draft.thread, draft.text);
       try {
         const lines = linesFor(draft.target, text, { ...draft.tags, [KEY]: draft.key });

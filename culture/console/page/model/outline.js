@@ -10,17 +10,21 @@ export class Outline {
   byId = new Map();
   // By folded name: {name, messages, closed}.
   threads = new Map();
+  // Commands that buttons sent, and their replies.
+  asides = [];
   #requests = new Map();
   #verdicts = new Map();
   #threadOf = new Map();
 
   constructor(entries, me) {
-    const asides = new Set();
+    const commands = new Set();
     for (const entry of entries) {
       // Anyone can set these tags, but only the server says who is an agent.
       if (entry.agent) this.#heed(entry);
-      if (ASIDE in entry.tags && entry.nick === me && !isChannel(entry.target)) asides.add(entry.id);
-      else if (entry.spoken && !(entry.notice && asides.has(entry.replyTo))) this.#place(entry);
+      if (ASIDE in entry.tags && entry.nick === me && !isChannel(entry.target))
+        commands.add(entry.id);
+      if (commands.has(entry.notice ? entry.replyTo : entry.id)) this.asides.push(entry);
+      else if (entry.spoken) this.#place(entry);
     }
   }
 
@@ -51,7 +55,10 @@ export class Outline {
     if (!/^\w+$/.test(id || "")) return null;
     const request = this.#requests.get(entry.replyTo)?.get(entry.nick);
     const outlived = request && request.endedAt >= entry.time;
-    return { id, verdict: this.#verdicts.get(`${entry.nick} ${id}`) ?? (outlived ? "withdrawn" : null) };
+    return {
+      id,
+      verdict: this.#verdicts.get(`${entry.nick} ${id}`) ?? (outlived ? "withdrawn" : null),
+    };
   }
 
   openApprovals() {

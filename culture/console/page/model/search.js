@@ -1,7 +1,7 @@
 // Searching every conversation that one is in.
 
 // {place, nick, time, text}, newest first. A long message comes as several lines of one time.
-export async function search(session, words) {
+export async function search({ session, chats }, words) {
   const found = new Map();
   for (const { command, params } of await session.ask("HISTORY", "SEARCH", "*", words)) {
     if (command !== "HISTORY") continue;
@@ -10,5 +10,7 @@ export async function search(session, words) {
     const text = found.has(key) ? `${found.get(key).text}\n${line}` : line;
     found.set(key, { place, nick, time: Math.round(1000 * seconds), text });
   }
-  return [...found.values()].reverse();
+  const isAside = ({ place, nick, time }) =>
+    chats.find(place)?.outline.asides.some((entry) => entry.time === time && entry.nick === nick);
+  return [...found.values()].filter((hit) => !isAside(hit)).reverse();
 }

@@ -38,16 +38,19 @@ export class Unread {
     const isNew = ({ time, nick }) => time > mark && nick !== this.#session.nick;
     const unread = conversation.outline.shown(thread).filter(isNew);
     const forMe = (entry) => !conversation.isChannel || this.mentionsMe(entry);
-    const more = !thread && !conversation.complete && conversation.since > mark && unread.length > 30;
+    const more =
+      !thread && !conversation.complete && conversation.since > mark && unread.length > 30;
     return { count: unread.length, more, urgent: unread.some(forMe) };
   }
 
   markRead(conversation, thread) {
-    const time = conversation.outline.shown(thread).reduce((t, entry) => Math.max(t, entry.time), 0);
-    if (time <= this.mark(conversation, thread) || !this.#session.connection) return false;
+    const time = conversation.outline
+      .shown(thread)
+      .reduce((t, entry) => Math.max(t, entry.time), 0);
+    if (time <= this.mark(conversation, thread) || !this.#session.connection) return;
     if (thread) {
       this.#markThread(conversation, thread, time);
-      return true;
+      return;
     }
     // Until now, a thread with no mark of its own has gone by the channel's.
     for (const { name, messages } of conversation.outline.threads.values()) {
@@ -57,7 +60,6 @@ export class Unread {
     conversation.readUntil = time;
     const moment = `timestamp=${new Date(time).toISOString()}`;
     this.#session.ask("MARKREAD", conversation.name, moment).catch(unlessDisconnected);
-    return true;
   }
 
   #markThread(conversation, thread, time) {

@@ -15,7 +15,13 @@ export class AgentsPanel {
 
   constructor(app, close) {
     this.#app = app;
-    const header = h("header", {}, h("h2", {}, "Agents"), this.#total, iconButton("close", "Hide agents", close));
+    const header = h(
+      "header",
+      {},
+      h("h2", {}, "Agents"),
+      this.#total,
+      iconButton("close", "Hide agents", close),
+    );
     this.element = h("aside.agents", { "aria-label": "Agents" }, header, this.#cards);
   }
 
@@ -23,7 +29,11 @@ export class AgentsPanel {
     const agents = this.#app.agents.all;
     const cost = agents.reduce((sum, agent) => sum + agent.cost, 0);
     this.#total.textContent = cost ? `${dollars(cost)} today` : "";
-    const advice = ["No agent is online. ", h("code", {}, "culture agent join NAME"), " starts one."];
+    const advice = [
+      "No agent is online. ",
+      h("code", {}, "culture agent join NAME"),
+      " starts one.",
+    ];
     const none = { key: "", build: () => h("p.muted", {}, advice) };
     sync(this.#cards, agents.length ? agents.map((agent) => this.#row(agent)) : [none]);
   }
@@ -32,7 +42,9 @@ export class AgentsPanel {
     const app = this.#app;
     const [place, asked] = this.#request(agent);
     const lasted = agent.request && agent.since ? elapsed(agent.since) : "";
-    const task = asked ? asked.text.slice(0, TASK_CHARACTERS).replace(/^@\S+\s+/, "") : capitalised(agent.task);
+    const task = asked
+      ? asked.text.slice(0, TASK_CHARACTERS).replace(/^@\S+\s+/, "")
+      : capitalised(agent.task);
     const show = () => app.showMessage(place.name, asked).catch(app.failed);
     const build = () =>
       h(
@@ -43,9 +55,16 @@ export class AgentsPanel {
           {},
           avatar(agent.nick, true),
           button(".name", () => app.show(app.chats.open(agent.nick)), agent.nick),
-          h("span.state", {}, capitalised(agent.state === "asleep" ? agent.asleep : agent.state), lasted && ` · ${lasted}`),
+          h(
+            "span.state",
+            {},
+            capitalised(agent.state === "asleep" ? agent.asleep : agent.state),
+            lasted && ` · ${lasted}`,
+          ),
         ),
-        asked ? button(".task", show, h("span", {}, h("strong", {}, place.name), " ", task)) : task && h("p.task", {}, task),
+        asked
+          ? button(".task", show, h("span", {}, h("strong", {}, place.name), " ", task))
+          : task && h("p.task", {}, task),
         agent.state !== "offline" && [spending(agent), buttons(app, agent)],
       );
     return { key: agent.nick, state: [agent, task, lasted], build };
@@ -71,13 +90,25 @@ function spending({ tokens, cost, hours }) {
   return h(
     ".spending",
     {},
-    h("p", {}, h("strong", {}, compact(tokens)), " tokens", cost > 0 && [h("br"), h("strong", {}, dollars(cost))], " today"),
-    h(".chart", { role: "img", "aria-label": "Tokens in each hour of today" }, Array.from({ length: HOURS }, bar)),
+    h(
+      "p",
+      {},
+      h("strong", {}, compact(tokens)),
+      " tokens",
+      cost > 0 && [h("br"), h("strong", {}, dollars(cost))],
+      " today",
+    ),
+    h(
+      ".chart",
+      { role: "img", "aria-label": "Tokens in each hour of today" },
+      Array.from({ length: HOURS }, bar),
+    ),
   );
 }
 
 function buttons(app, { nick, request, asleep, queued }) {
-  const order = (mark, label, command) => button("", () => app.order(nick, command), icon(mark), label);
+  const order = (mark, label, command) =>
+    button("", () => app.order(nick, command), icon(mark), label);
   return h(
     ".buttons",
     {},

@@ -15,14 +15,22 @@ const VERDICTS = {
 export function approvalCard(app, conversation, entry, { id, verdict }) {
   const [lead = "", within] = LEAD.exec(entry.text) ?? [];
   const answer = (word) => () =>
-    app.outbox.post(conversation.name, null, `@${entry.nick} !${word} ${id}`, { [REPLY]: entry.id });
+    app.outbox.post(conversation.name, null, `@${entry.nick} !${word} ${id}`, {
+      [REPLY]: entry.id,
+    });
   const [mark, title] = verdict
     ? (Object.hasOwn(VERDICTS, verdict) && VERDICTS[verdict]) || ["stop", "No longer asked for"]
     : ["shield", "Needs approval"];
   return h(
     "section.approval",
     { "data-verdict": verdict ?? "open", "aria-label": `Approval ${id}` },
-    h("header", {}, icon(mark), h("strong", {}, title), !verdict && within && h("span.muted", {}, `within ${within}`)),
+    h(
+      "header",
+      {},
+      icon(mark),
+      h("strong", {}, title),
+      !verdict && within && h("span.muted", {}, `within ${within}`),
+    ),
     h("pre", { dir: "ltr" }, entry.text.slice(lead.length)),
     !verdict &&
       h(

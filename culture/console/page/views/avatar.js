@@ -1,10 +1,15 @@
-// A coloured initial: round for a person, square for an agent.
+// Coloured initials: round for a person, square for an agent.
 
 import { h } from "./dom.js";
+import { capitalised } from "./wording.js";
 
 export function avatar(nick, isAgent) {
-  const hue = [...nick].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 7);
-  const initial = nick.charAt(nick.indexOf("-") + 1).toUpperCase();
+  const hue = [...nick].reduce((sum, letter) => (sum * 131 + 47 * letter.charCodeAt(0)) % 359, 0);
+  const initials = capitalised(nick.slice(nick.indexOf("-") + 1).slice(0, 2));
   const style = { "--hue": hue };
-  return h("span.avatar", { class: isAgent ? "square" : null, style, "aria-hidden": "true" }, initial);
+  return h(
+    "span.avatar",
+    { class: isAgent ? "square" : null, style, "aria-hidden": "true" },
+    initials,
+  );
 }

@@ -19,7 +19,11 @@ export class Choices {
     this.#options = options;
     const keepFocus = (event) => event.preventDefault();
     const item = ({ content, choose }, at) =>
-      h("li", { id: `${this.element.id}-${at}`, role: "option", mousedown: keepFocus, click: choose }, content);
+      h(
+        "li",
+        { id: `${this.element.id}-${at}`, role: "option", mousedown: keepFocus, click: choose },
+        content,
+      );
     this.element.replaceChildren(...options.map(item));
     this.element.hidden = !options.length;
     this.#select(0);
@@ -28,7 +32,8 @@ export class Choices {
   // Returns whether the key was used.
   press(event, choosingKeys = ["Enter"]) {
     const [direction, count] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], this.#options.length];
-    if (!count || event.isComposing || !(direction || choosingKeys.includes(event.key))) return false;
+    if (!count || event.isComposing || !(direction || choosingKeys.includes(event.key)))
+      return false;
     event.preventDefault();
     if (direction) this.#select((this.#at + direction + count) % count);
     else this.#options[this.#at].choose();

@@ -28,7 +28,12 @@ export class Composer {
     ".composer",
     {},
     h(".box", {}, this.#choices.element, this.#field, this.#send),
-    h(".under", {}, this.#status, h("span.hint", {}, h("kbd", {}, "Shift+Enter"), " for a new line")),
+    h(
+      ".under",
+      {},
+      this.#status,
+      h("span.hint", {}, h("kbd", {}, "Shift+Enter"), " for a new line"),
+    ),
   );
 
   constructor(app, sent) {
@@ -59,7 +64,9 @@ export class Composer {
     }
     const busy = [...typing].filter(([, until]) => until > Date.now()).map(([nick]) => nick);
     const doing = busy.every((nick) => this.#app.agents.find(nick)) ? "working" : "typing";
-    this.#status.textContent = busy.length ? `${busy.join(", ")} ${busy[1] ? "are" : "is"} ${doing}…` : "";
+    this.#status.textContent = busy.length
+      ? `${busy.join(", ")} ${busy[1] ? "are" : "is"} ${doing}…`
+      : "";
   }
 
   #press(event) {
@@ -104,9 +111,15 @@ export class Composer {
     const { isChannel, members, name } = this.#view.conversation;
     const fits = (nick) => nick !== session.nick && `-${fold(nick)}`.includes(`-${fold(typed)}`);
     const rank = (nick) => `${agents.find(nick) ? 0 : 1} ${nick}`;
-    const nicks = (isChannel ? [...members] : [name]).filter(fits).sort((a, b) => rank(a).localeCompare(rank(b)));
+    const nicks = (isChannel ? [...members] : [name])
+      .filter(fits)
+      .sort((a, b) => rank(a).localeCompare(rank(b)));
     return nicks.slice(0, MAX_CHOICES).map((nick) => ({
-      content: [avatar(nick, agents.find(nick)), nick, h("span.muted", {}, agents.find(nick)?.state)],
+      content: [
+        avatar(nick, agents.find(nick)),
+        nick,
+        h("span.muted", {}, agents.find(nick)?.state),
+      ],
       choose: () => {
         const caret = this.#field.selectionStart;
         this.#field.setRangeText(`${nick} `, caret - typed.length, caret, "end");

@@ -26,13 +26,18 @@ export class Digest {
     const since = app.view.digestSince;
     const conversations = [...app.chats.all.values()];
     const approvals = conversations.flatMap((each) => this.#approvals(each));
-    const unread = conversations.map((each) => [each.name, app.unread.tally(each).count]).filter(([, n]) => n);
+    const unread = conversations
+      .map((each) => [each.name, app.unread.tally(each).count])
+      .filter(([, n]) => n);
     const title = `Since ${day(since).replace(/^(To|Yester)day$/, (word) => word.toLowerCase())}, ${clock(since)}`;
     sync(this.#sections, [
       { key: "title", state: [title, unread], build: () => this.#title(title, unread) },
       approvals.length > 0 && { key: "needs", build: () => h("h3", {}, "Waiting for you") },
       ...approvals,
-      app.agents.all.length > 0 && { key: "agents", build: () => h("h3", {}, "What the agents did") },
+      app.agents.all.length > 0 && {
+        key: "agents",
+        build: () => h("h3", {}, "What the agents did"),
+      },
       ...app.agents.all.map((agent) => this.#report(agent, since)),
     ]);
   }
@@ -67,7 +72,8 @@ export class Digest {
       const keep = (text) => replies.set(nick, text) && app.changed();
       app.agents.command(nick, `!digest ${minutes}m`).then(keep, ({ message }) => keep(message));
     }
-    const text = replies.get(nick) ?? "It cannot be asked now. On its machine, culture digest still tells.";
+    const text =
+      replies.get(nick) ?? "It cannot be asked now. On its machine, culture digest still tells.";
     return { key: nick, state: [state, text], build: () => report(nick, state, text) };
   }
 }
@@ -81,7 +87,13 @@ function report(nick, state, text) {
   return h(
     "section.report",
     { "aria-label": `Digest of ${nick}`, "data-state": state },
-    h("header", {}, avatar(nick, true), h("strong", {}, nick), h("span.state", {}, capitalised(state))),
+    h(
+      "header",
+      {},
+      avatar(nick, true),
+      h("strong", {}, nick),
+      h("span.state", {}, capitalised(state)),
+    ),
     h("p", {}, summary, spent && h("span.muted", {}, ` · ${spent}`)),
     lines.map(line),
   );

@@ -6,8 +6,10 @@ export function h(selector, attributes = {}, ...children) {
   const element = document.createElement(tag || "div");
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") element.addEventListener(name, value);
-    else if (name === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    else if (name === "style")
+      for (const pair of Object.entries(value)) element.style.setProperty(...pair);
+    else if (value !== false && value != null)
+      element.setAttribute(name, value === true ? "" : value);
   }
   element.classList.add(...classes);
   for (const child of children.flat(2)) if (child) element.append(child);
@@ -28,7 +30,8 @@ export function sync(parent, rows) {
   for (const { key, state = null, build } of rows.filter(Boolean)) {
     const [old, signature] = [before.get(key), JSON.stringify(state)];
     after.set(key, old?.signature === signature ? old : { signature, element: build() });
-    if (old && after.get(key) !== old && old.element.contains(focused)) refocus = after.get(key).element;
+    if (old && after.get(key) !== old && old.element.contains(focused))
+      refocus = after.get(key).element;
   }
   for (const [key, row] of before) if (after.get(key) !== row) row.element.remove();
   let next = parent.firstChild;
@@ -43,5 +46,7 @@ export function sync(parent, rows) {
 // Never a button with another label: a key meant for Stop must not land on Retry.
 function twinOf(focused, row) {
   const label = (element) => element.ariaLabel ?? element.textContent;
-  return [...row.querySelectorAll("button, a")].find((each) => label(each) === label(focused)) ?? row;
+  return (
+    [...row.querySelectorAll("button, a")].find((each) => label(each) === label(focused)) ?? row
+  );
 }

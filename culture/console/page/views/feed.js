@@ -5,7 +5,7 @@ import { unlessDisconnected } from "../irc/session.js";
 import { button, h, sync } from "./dom.js";
 import { icon } from "./icons.js";
 import { draftRow, messageRow } from "./message.js";
-import { day } from "./wording.js";
+import { day, midnight } from "./wording.js";
 
 const NEAR_END_PIXELS = 40;
 const NEAR_START_PIXELS = 400;
@@ -37,13 +37,17 @@ export class Feed {
     return this.#view.excerpt ?? this.#view.conversation;
   }
 
+  get #newLine() {
+    return this.#list.querySelector(".divider.new");
+  }
+
   get #isComplete() {
     return this.#source.complete || this.#source.since < this.#threadStart;
   }
 
   toEnd() {
     const { conversation, thread, excerpt } = this.#app.view;
-    if (excerpt) this.#app.show(conversation, { thread });
+    if (excerpt) this.#app.show(conversation, { thread, atEnd: true });
     this.#following = true;
     this.#follow();
     this.#app.changed();
@@ -52,13 +56,20 @@ export class Feed {
   draw() {
     const { view, unread, absence } = this.#app;
     if (view !== this.#view) this.#enter(view);
-    if (!this.#placed) this.#readUntil = unread.mark(view.conversation, view.thread);
+    const atEnd = () => this.#following && !view.excerpt;
+    const markRead = () =>
+      atEnd() &&
+      this.#placed &&
+      absence.isAttentive &&
+      unread.markRead(view.conversation, view.thread);
+    // What arrives before the reader's eyes gets no line above it, and a line once drawn stays put.
+    markRead();
+    if (!this.#newLine) this.#readUntil = unread.mark(view.conversation, view.thread);
     this.#keepingPlace(() => sync(this.#list, this.#rows()));
     if (!this.#placed && this.#source.loaded) this.#place();
     this.#follow();
-    const atEnd = this.#following && !view.excerpt;
-    this.#latest.hidden = atEnd;
-    if (atEnd && this.#placed && absence.isAttentive) unread.markRead(view.conversation, view.thread);
+    this.#latest.hidden = atEnd();
+    markRead();
     this.#fill();
   }
 
@@ -79,33 +90,42 @@ export class Feed {
     const { conversation, thread } = this.#view;
     const { outline } = this.#source;
     const rows = [this.#opening()];
-    let [previous, today, anyNew] = [null, null, false];
+    let [previous, anyNew] = [null, false];
     for (const entry of outline.shown(thread)) {
       const isNew = entry.time > this.#readUntil && entry.nick !== this.#app.session.nick;
+      const isNextDay = !previous || midnight(entry.time) !== midnight(previous.time);
       const dividers = [
-        day(entry.time) !== today && divider(`day ${entry.id}`, (today = day(entry.time))),
-        isNew && !anyNew && (anyNew = true) && divider("new", "New", ".new"),
+        isNextDay && divider(`day ${entry.id}`, day(entry.time)),
+        isNew && !anyNew && divider("new", "New", ".new"),
       ].filter(Boolean);
-      rows.push(...dividers, messageRow(this.#app, outline, entry, dividers.length ? null : previous));
+      anyNew ||= isNew;
+      rows.push(...dividers, messageRow(this.#app, outline, entry, previous, dividers.length > 0));
       previous = entry;
     }
-    // What arrives before the reader's eyes needs no mark.
-    if (!anyNew && this.#following && this.#app.absence.isAttentive) this.#readUntil = Infinity;
-    else if (this.#readUntil === Infinity) this.#readUntil = previous?.time ?? 0;
     const isHere = (draft) => fold(draft.target) === conversation.key && draft.thread === thread;
-    return [...rows, ...this.#app.outbox.waiting.filter(isHere).map((each) => draftRow(this.#app, each))];
+    return [
+      ...rows,
+      ...this.#app.outbox.waiting.filter(isHere).map((each) => draftRow(this.#app, each)),
+    ];
   }
 
   #opening() {
     const { name, isChannel } = this.#source;
-    const state = this.#isComplete ? "start" : this.#fruitless < MAX_FRUITLESS_PAGES ? "loading" : "more";
+    const state = this.#isComplete
+      ? "start"
+      : this.#fruitless < MAX_FRUITLESS_PAGES
+        ? "loading"
+        : "more";
     const more = () => {
       this.#fruitless = 0;
       this.#app.changed();
     };
-    const hint = isChannel ? "Mention an agent with @ to give it work." : "Only the two of you see this.";
+    const hint = isChannel
+      ? "Mention an agent with @ to give it work."
+      : "Only the two of you see this.";
     const build = {
-      start: () => h(".opening", {}, h("h2", {}, this.#view.thread ?? name), h("p.muted", {}, hint)),
+      start: () =>
+        h(".opening", {}, h("h2", {}, this.#view.thread ?? name), h("p.muted", {}, hint)),
       loading: () => h(".earlier.muted", {}, "Loading…"),
       more: () => h(".earlier", {}, button("", more, "Look further back")),
     }[state];
@@ -115,9 +135,10 @@ export class Feed {
   #place() {
     this.#placed = true;
     const focus = this.#view.focus && this.#rowOf(this.#view.focus);
-    (focus || this.#list.querySelector(".divider.new"))?.scrollIntoView({ block: focus ? "center" : "start" });
-    if (focus) focus.classList.add("found");
-    if (focus || this.#list.querySelector(".divider.new")) this.#following = this.#isAtEnd();
+    const start = focus || this.#newLine;
+    if (!start || this.#view.atEnd) return;
+    start.scrollIntoView({ block: focus ? "center" : "start" });
+    this.#following = this.#isAtEnd();
   }
 
   // Rows above the reader come, and grow as they are rendered.
@@ -156,8 +177,16 @@ export class Feed {
 
   async #fill() {
     const [source, { thread }] = [this.#source, this.#view];
-    const wanted = this.#scroller.scrollTop < NEAR_START_PIXELS && this.#fruitless < MAX_FRUITLESS_PAGES;
-    if (!wanted || this.#loading || !source.loaded || this.#isComplete || !this.#app.session.connection) return;
+    const wanted =
+      this.#scroller.scrollTop < NEAR_START_PIXELS && this.#fruitless < MAX_FRUITLESS_PAGES;
+    if (
+      !wanted ||
+      this.#loading ||
+      !source.loaded ||
+      this.#isComplete ||
+      !this.#app.session.connection
+    )
+      return;
     this.#loading = true;
     const shown = source.outline.shown(thread).length;
     await source.loadEarlier().catch(this.#app.failed);

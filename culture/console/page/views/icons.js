@@ -41,4 +41,8 @@ export function icon(name) {
 }
 
 export const iconButton = (name, label, click, selector = "") =>
-  h(`button.tool${selector}`, { type: "button", title: label, "aria-label": label, click }, icon(name));
+  h(
+    `button.tool${selector}`,
+    { type: "button", title: label, "aria-label": label, click },
+    icon(name),
+  );

@@ -8,7 +8,8 @@ const IN_THE_CLEAR = "This page is not encrypted: others on the network can read
 export function askForLogin(problem = "") {
   const { promise, resolve } = Promise.withResolvers();
   const alert = h("p.problem", { role: "alert" }, problem);
-  const field = (label, attributes) => h("label", {}, label, h("input", { required: true, ...attributes }));
+  const field = (label, attributes) =>
+    h("label", {}, label, h("input", { required: true, ...attributes }));
   const send = h("button.primary", {}, "Log in");
   const submit = async (event) => {
     event.preventDefault();

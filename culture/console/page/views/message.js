@@ -12,17 +12,19 @@ import { clock, counted } from "./wording.js";
 const GROUP_MS = 5 * 60_000;
 const QUOTE_CHARACTERS = 140;
 
-// A row for sync(). `previous` is the message above, unless a divider comes between.
-export function messageRow(app, outline, entry, previous) {
+// A row for sync(). `previous` is the message above, and `divided` says if a line comes between.
+export function messageRow(app, outline, entry, previous, divided) {
   const { conversation, thread: inThread } = app.view;
   const thread = inThread ? null : outline.threadOf(entry);
   const parent = outline.byId.get(entry.replyTo);
   const quotes = parent && !entry.notice && parent !== previous && !outline.approvalOf(parent);
   const tree = app.markdown.treeOf(entry);
   const state = {
-    continues: previous?.nick === entry.nick && entry.time - previous.time < GROUP_MS && !quotes,
+    continues:
+      previous?.nick === entry.nick && entry.time - previous.time < GROUP_MS && !quotes && !divided,
     quote: quotes && { nick: parent.nick, text: parent.text.slice(0, QUOTE_CHARACTERS) },
     rendered: Boolean(tree),
+    found: app.view.focus === entry.id,
     approval: outline.approvalOf(entry),
     requests: outline.requestsOf(entry.id),
     thread: thread && {
@@ -37,7 +39,12 @@ export function messageRow(app, outline, entry, previous) {
       ? approvalCard(app, conversation, entry, state.approval)
       : rich(entry.text, tree, (name) => app.unread.isMe(name));
     const forMe = !entry.notice && app.unread.mentionsMe(entry);
-    const classes = [state.continues && "continues", entry.notice && "notice", forMe && "for-me"];
+    const classes = [
+      state.continues && "continues",
+      entry.notice && "notice",
+      forMe && "for-me",
+      state.found && "found",
+    ];
     const threadable = conversation.isChannel && !inThread && !thread && !entry.notice;
     return h(
       "article.message",
@@ -48,13 +55,19 @@ export function messageRow(app, outline, entry, previous) {
         ".body",
         {},
         body,
-        state.requests.length > 0 && h(".requests", {}, state.requests.map((each) => requestChip(app, each))),
+        state.requests.length > 0 &&
+          h(
+            ".requests",
+            {},
+            state.requests.map((each) => requestChip(app, each)),
+          ),
         state.thread && threadLink(app, conversation, state.thread),
       ),
       h(
         ".actions",
         {},
-        threadable && iconButton("thread", "Start a thread", () => askForThread(app, conversation, entry)),
+        threadable &&
+          iconButton("thread", "Start a thread", () => askForThread(app, conversation, entry)),
         iconButton("copy", "Copy text", async () => app.toast(`${await copy(entry.text, body)}.`)),
       ),
     );
@@ -72,19 +85,34 @@ export function draftRow(app, { key, text, error }) {
       {},
       avatar(nick, false),
       h("header", {}, h("strong", {}, nick), !error && h("span.muted", {}, "Sending…")),
-      h(".body", {}, h(".rich", {}, h("p", {}, text)), error && h("p.problem", {}, `Not sent: ${error}`, retry, discard)),
+      h(
+        ".body",
+        {},
+        h(".rich", {}, h("p", {}, text)),
+        error && h("p.problem", {}, `Not sent: ${error}`, retry, discard),
+      ),
     );
   return { key, state: error, build };
 }
 
 function time(entry) {
   const moment = new Date(entry.time);
-  return h("time", { datetime: moment.toISOString(), title: moment.toLocaleString() }, clock(entry.time));
+  return h(
+    "time",
+    { datetime: moment.toISOString(), title: moment.toLocaleString() },
+    clock(entry.time),
+  );
 }
 
 function byline(entry) {
   const kind = entry.agent ? "agent" : entry.bot && "bot";
-  return h("header", {}, h("strong", {}, entry.nick), kind && h("span.kind", {}, kind), time(entry));
+  return h(
+    "header",
+    {},
+    h("strong", {}, entry.nick),
+    kind && h("span.kind", {}, kind),
+    time(entry),
+  );
 }
 
 function quote(app, conversation, parent, { nick, text }) {

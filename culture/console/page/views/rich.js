@@ -22,9 +22,17 @@ export function rich(text, tree, isMe) {
     if (tag === "a") return link(attributes.href, inside);
     if (tag === "table") return h(".table", { tabindex: 0 }, h("table", {}, inside));
     if (/^h[1-6]$/.test(tag)) return h(`p.heading.${tag}`, {}, inside);
-    return h(PLAIN_TAGS.has(tag) ? tag : "span", { class: attributes.class, start: attributes.start }, inside);
+    return h(
+      PLAIN_TAGS.has(tag) ? tag : "span",
+      { class: attributes.class, start: attributes.start },
+      inside,
+    );
   };
-  return h(".rich", { dir: "auto" }, (tree ?? [["p", {}, text]]).map((node) => convert(node, false)));
+  return h(
+    ".rich",
+    { dir: "auto" },
+    (tree ?? [["p", {}, text]]).map((node) => convert(node, false)),
+  );
 }
 
 function decorated(text, isMe) {
@@ -42,14 +50,20 @@ function link(href, label) {
 }
 
 function codeBlock(language, spans) {
-  const coloured = (span) => (typeof span === "string" ? span : h("span", { class: span[1].class }, span[2]));
+  const coloured = (span) =>
+    typeof span === "string" ? span : h("span", { class: span[1].class }, span[2]);
   const code = h("code", {}, spans.map(coloured));
   const label = h("span", {}, "Copy");
   const press = async () => {
     label.textContent = await copy(code.textContent.slice(0, -1), code);
     setTimeout(() => (label.textContent = "Copy"), COPIED_MS);
   };
-  const caption = h("figcaption", {}, h("span", {}, language), button(".quiet", press, icon("copy"), label));
+  const caption = h(
+    "figcaption",
+    {},
+    h("span", {}, language),
+    button(".quiet", press, icon("copy"), label),
+  );
   return h("figure.code", {}, caption, h("pre", { tabindex: 0, dir: "ltr" }, code));
 }
 

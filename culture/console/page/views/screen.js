@@ -44,7 +44,15 @@ export class Screen {
       iconButton("search", "Search", () => openSearch(app)),
       iconButton("agents", "Show or hide agents", () => this.#toggleAgents()),
     );
-    const main = h("main", {}, header, this.#offline, feed.element, composer.element, digest.element);
+    const main = h(
+      "main",
+      {},
+      header,
+      this.#offline,
+      feed.element,
+      composer.element,
+      digest.element,
+    );
     const shade = h(".shade", { click: () => this.#openDrawer(null) });
     this.#frame = h(".frame", {}, sidebar.element, main, agents.element, shade);
     document.body.replaceChildren(this.#frame, this.#toasts);
@@ -64,7 +72,9 @@ export class Screen {
     for (const pane of [feed, composer, digest, agents]) if (!pane.element.hidden) pane.draw();
     const unread = sidebar.draw();
     sync(this.#title, [titleRow(this.#app)]);
-    const status = view ? "Reconnecting. What you write is sent when the server is back." : "Connecting…";
+    const status = view
+      ? "Reconnecting. What you write is sent when the server is back."
+      : "Connecting…";
     this.#offline.textContent = session.connection ? "" : status;
     this.#frame.classList.toggle("has-unread", Boolean(unread));
     document.title = `${unread}${this.#title.querySelector("h1").textContent} · Culture`;

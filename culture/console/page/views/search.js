@@ -15,12 +15,22 @@ export function openSearch(app) {
   const field = h("input", { placeholder: label, "aria-label": label, maxlength: 100 });
   const choices = new Choices(field, "results");
   const note = h("p.note.muted", { role: "status" });
-  const dialog = openDialog("Search", h(".field", {}, icon("search"), field), choices.element, note);
+  const dialog = openDialog(
+    "Search",
+    h(".field", {}, icon("search"), field),
+    choices.element,
+    note,
+  );
   const option = (words) => (hit) => ({
     content: h(
       ".hit",
       {},
-      h("header", {}, h("strong", {}, hit.nick), h("span.muted", {}, `${hit.place} · ${day(hit.time)}, ${clock(hit.time)}`)),
+      h(
+        "header",
+        {},
+        h("strong", {}, hit.nick),
+        h("span.muted", {}, `${hit.place} · ${day(hit.time)}, ${clock(hit.time)}`),
+      ),
       h("p", {}, around(hit.text, words)),
     ),
     choose: () => {
@@ -30,7 +40,7 @@ export function openSearch(app) {
   });
   const run = async () => {
     const words = field.value.trim();
-    const hits = words ? await search(app.session, words) : [];
+    const hits = words ? await search(app, words) : [];
     if (words !== field.value.trim()) return;
     choices.offer(hits.map(option(words)));
     note.textContent = words && !hits.length ? "No message has that in it." : "";

@@ -20,7 +20,12 @@ export class Sidebar {
     this.element = h(
       "nav.sidebar",
       { "aria-label": "Conversations" },
-      h("header", {}, h("img", { src: "_console/icon.svg", alt: "", width: 26, height: 26 }), this.#network),
+      h(
+        "header",
+        {},
+        h("img", { src: "_console/icon.svg", alt: "", width: 26, height: 26 }),
+        this.#network,
+      ),
       button(".go", () => openSwitcher(app), icon("search"), "Go to…", h("kbd", {}, "Ctrl+K")),
       this.#places,
       h(
@@ -50,7 +55,9 @@ export class Sidebar {
     sync(this.#places, rows);
     this.#network.textContent = app.chats.network || "Culture";
     const tallies = rows.map(({ state }) => state?.tally).filter((tally) => tally?.count);
-    const urgent = tallies.filter((tally) => tally.urgent).reduce((sum, { count }) => sum + count, 0);
+    const urgent = tallies
+      .filter((tally) => tally.urgent)
+      .reduce((sum, { count }) => sum + count, 0);
     return urgent ? `(${urgent}) ` : tallies.length ? "• " : "";
   }
 
@@ -68,9 +75,12 @@ export class Sidebar {
 
   #digest() {
     const app = this.#app;
-    const count = [...app.chats.all.values()].flatMap(({ outline }) => outline.openApprovals()).length;
+    const count = [...app.chats.all.values()].flatMap(({ outline }) =>
+      outline.openApprovals(),
+    ).length;
     const state = { current: Boolean(app.view?.digestSince), waiting: count };
-    const build = () => row(state.current, () => app.showDigest(), icon("digest"), "Digest", { count, urgent: true });
+    const build = () =>
+      row(state.current, () => app.showDigest(), icon("digest"), "Digest", { count, urgent: true });
     return { key: "digest", state, build };
   }
 
@@ -78,9 +88,12 @@ export class Sidebar {
     const { view, unread } = this.#app;
     const threads = [...conversation.outline.threads.values()];
     const lastSaid = ({ messages }) => messages.at(-1).time;
-    const recent = threads.filter(({ closed }) => !closed).sort((a, b) => lastSaid(b) - lastSaid(a));
+    const recent = threads
+      .filter(({ closed }) => !closed)
+      .sort((a, b) => lastSaid(b) - lastSaid(a));
     const isListed = (thread) =>
-      recent.slice(0, RECENT_THREADS).includes(thread) || unread.tally(conversation, thread.name).count;
+      recent.slice(0, RECENT_THREADS).includes(thread) ||
+      unread.tally(conversation, thread.name).count;
     const names = threads.filter(isListed).map(({ name }) => name);
     const shown = view?.conversation === conversation && view.thread;
     if (shown && !names.map(fold).includes(fold(shown))) names.push(shown);
@@ -91,7 +104,9 @@ export class Sidebar {
     const app = this.#app;
     const { name, key, isChannel } = conversation;
     const state = {
-      current: app.view?.conversation === conversation && fold(app.view.thread ?? "") === fold(thread ?? ""),
+      current:
+        app.view?.conversation === conversation &&
+        fold(app.view.thread ?? "") === fold(thread ?? ""),
       tally: app.unread.tally(conversation, thread),
       agent: Boolean(app.agents.find(name)),
     };

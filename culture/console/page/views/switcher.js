@@ -10,7 +10,12 @@ const MAX_CHOICES = 30;
 
 export async function openSwitcher(app, typed = "") {
   const label = "Find a channel, an agent or a person";
-  const field = h("input", { value: typed, placeholder: label, "aria-label": label, autocapitalize: "none" });
+  const field = h("input", {
+    value: typed,
+    placeholder: label,
+    "aria-label": label,
+    autocapitalize: "none",
+  });
   const choices = new Choices(field, "places");
   const dialog = openDialog("Go to", h(".field", {}, icon("search"), field), choices.element);
   let listed = [];
@@ -48,14 +53,19 @@ function places({ chats, agents, session }, listed, typed) {
     ...mine.flatMap(({ members }) => [...members].map((name) => ({ name }))),
   ];
   const fresh = words.replace(/[\s,]+/g, "-");
+  const prefix = session.nick.startsWith(`${chats.network}-`) ? `${chats.network}-` : "";
   const made = [
     { name: `#${fresh}`, note: "Make this channel" },
-    sign === "@" && { name: fresh, note: "Write to this name" },
+    sign === "@" && {
+      name: fresh.includes("-") ? fresh : prefix + fresh,
+      note: "Write to this name",
+    },
   ];
   const found = new Map();
   const matching = known.filter(({ name }) => fold(name).includes(fold(fresh)));
   for (const place of [...matching, ...(fresh ? made.filter(Boolean) : [])]) {
-    const isWanted = place.name !== session.nick && (!sign || isChannel(place.name) === (sign === "#"));
+    const isWanted =
+      place.name !== session.nick && (!sign || isChannel(place.name) === (sign === "#"));
     if (isWanted && !found.has(fold(place.name))) found.set(fold(place.name), place);
   }
   return [...found.values()].slice(0, MAX_CHOICES);

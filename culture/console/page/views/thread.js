@@ -1,4 +1,4 @@
-// Naming a new thread.
+// Starting a thread, and closing one.
 
 import { REPLY } from "../irc/tags.js";
 import { openDialog } from "./dialog.js";
@@ -7,7 +7,12 @@ import { h } from "./dom.js";
 const MAX_NAME = 32;
 
 const slug = (text) =>
-  text.toLowerCase().replace(/[^a-z0-9]+/g, "-").replace(/^-/, "").slice(0, MAX_NAME).replace(/-$/, "");
+  text
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, "-")
+    .replace(/^-/, "")
+    .slice(0, MAX_NAME)
+    .replace(/-$/, "");
 
 // The thread exists once its first message is sent, which then quotes `entry`.
 export function askForThread(app, conversation, entry) {
@@ -28,4 +33,20 @@ export function askForThread(app, conversation, entry) {
   );
   const dialog = openDialog("Start a thread", form);
   name.select();
+}
+
+export function askToClose(app, channel, thread) {
+  const summary = h("input", { maxlength: 100 });
+  const submit = (event) => {
+    event.preventDefault();
+    dialog.close();
+    app.chats.command("THREADCLOSE", channel, thread, summary.value).catch(app.failed);
+  };
+  const form = h(
+    "form.asking",
+    { submit },
+    h("label", {}, `How did ${thread} end? (optional)`, summary),
+    h("button.primary", {}, "Close thread"),
+  );
+  const dialog = openDialog("Close the thread", form);
 }

@@ -5,13 +5,13 @@ const DAY = new Intl.DateTimeFormat([], { weekday: "long", day: "numeric", month
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
 export const clock = (time) => CLOCK.format(time);
+export const midnight = (time) => new Date(time).setHours(0, 0, 0, 0);
 export const compact = (number) => COMPACT.format(number);
 export const dollars = (cost) => (cost && cost < 0.01 ? "<$0.01" : `$${cost.toFixed(2)}`);
 export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
 export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 export function day(time) {
-  const midnight = (moment) => new Date(moment).setHours(0, 0, 0, 0);
   const daysAgo = Math.round((midnight(Date.now()) - midnight(time)) / 86400_000);
   return ["Today", "Yesterday"][daysAgo] ?? DAY.format(time);
 }
