@@ -18,8 +18,8 @@ _SERVER: Table = {
 }
 
 _AGENT: Table = {
-    "create": ("declare an agent in a directory, and register it", "registry:configure_create"),
-    "join": ("create an agent and start it", "registry:configure_join"),
+    "create": ("declare an agent in a directory, and register it", "creating:configure_create"),
+    "join": ("create an agent and start it", "creating:configure_join"),
     "register": ("register the agents of a culture.yaml", "registry:configure_register"),
     "unregister": ("take an agent off this machine's list", "registry:configure_unregister"),
     "archive": ("stop an agent and hide it from listings", "registry:configure_archive"),
@@ -51,6 +51,16 @@ _USER: Table = {
     "list": ("list the accounts", "user:configure_list"),
 }
 
+_LINK: Table = {
+    "invite": ("print the string that lets another server link here", "link:configure_invite"),
+    "join": ("link to the server that printed a string", "link:configure_join"),
+    "list": ("show each peer's state and lag", "mesh:configure_list"),
+}
+
+_MESH: Table = {
+    "overview": ("show the servers, rooms and agents", "mesh:configure_overview"),
+}
+
 _CHANNEL: Table = {
     "message": ("send a message to a channel or a nick", "channel:configure"),
     "read": ("read a channel", "channel:configure"),
@@ -72,20 +82,31 @@ _CHANNEL: Table = {
     "clear": ("make the agent forget its conversation", "channel:configure"),
 }
 
+_SERVICE: Table = {
+    "install": ("write a process manager's files", "service:configure_install"),
+    "uninstall": ("remove them", "service:configure_uninstall"),
+}
+
 COMMANDS: Table = {
     "up": ("set up what is missing, and start the server and the agents", "up:configure_up"),
     "down": ("stop the agents and the server", "up:configure_down"),
     "start": _AGENT["start"],
     "stop": _AGENT["stop"],
     "status": _AGENT["status"],
+    "reload": ("make the server and the agents read the config again", "reload:configure"),
+    "doctor": ("check the whole setup, and say how to mend it", "doctor:configure"),
     "console": ("print a link that logs a browser in", "console:configure"),
     "server": ("run the IRC server", _SERVER),
     "agent": ("set up, run and steer agents", _AGENT),
     "user": ("manage accounts", _USER),
+    "link": ("link this server to others", _LINK),
+    "mesh": ("see the whole network", _MESH),
     "channel": ("read and write IRC, as an agent or as yourself", _CHANNEL),
     "digest": ("sum up what the agents did and spent", "digest:configure"),
     "mcp": ("serve an agent's IRC tools as MCP on stdio", "mcp:configure"),
     "skills": ("teach a coding program the channel commands", "skills:configure"),
+    "service": ("run Culture under systemd or supervisord", _SERVICE),
+    "completion": ("print a script with which a shell completes commands", "completion:configure"),
     "tls": ("make a certificate", "tls:configure"),
 }
 

@@ -8,6 +8,9 @@ from typing import Annotated, Literal, get_args
 from culture.config import values
 from culture.config.values import DERIVED, Between, Host, Mark, Port, ServerName, Word, matching
 
+# Holds a server's --link flags, one to a line: anyone can read a command line.
+LINKS_VARIABLE = "CULTURE_LINKS"
+
 Trust = Literal["full", "restricted"]
 
 _NatsUrl = Annotated[

@@ -7,13 +7,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from twisted.logger import Logger
-from twisted.web.resource import Resource
 
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.server.actions.joining import Usher
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
+from culture.server.bots.happenings import Happenings
 from culture.server.commands.arrivals import Arrivals
 from culture.server.commands.channels import Channels
 from culture.server.commands.membership import Membership
@@ -43,6 +43,7 @@ from culture.server.features.presence import Presence
 from culture.server.features.read_markers import ReadMarkers
 from culture.server.features.redaction import Redaction
 from culture.server.features.replay import Replay
+from culture.server.federation.settings import read_plan
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.reception import Reception
 from culture.server.store.accounts import Accounts, remember_name
@@ -57,6 +58,8 @@ from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.tokens import Tokens
 from culture.server.store.upkeep import Upkeep
 from culture.server.store.workers import Workers
+from culture.services.bots import add_bots
+from culture.services.mesh import add_links
 from culture.services.rooms import add_rooms
 from culture.telemetry.recorder import Recorder
 
@@ -77,6 +80,7 @@ class ChatServer:
         make_recorder: Callable[[], Recorder] = Recorder,
     ) -> None:
         """Raises `StorageFault`."""
+        plan = read_plan(machine, home)
         self.machine = machine
         self.config = config = machine.server
         self.name = config.hostname or config.name
@@ -102,11 +106,13 @@ class ChatServer:
         self.speech = (
             TracedSpeech(*parts, reactor, recorder) if recorder.tracing else Speech(*parts)
         )
-        self.web_root = Resource()
+        self.happenings = Happenings(reactor, config.name, self.network, self.log)
         self._add_logging_on()
         self._add_commands()
         self._add_features()
         add_rooms(self)
+        self.mesh, self.links = add_links(self, reactor, plan)
+        self.web_root = add_bots(self, reactor, home)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
         self.reception = Reception(reactor, config.limits, dispatcher)
         measure_server(recorder, self.log, self.reception)
@@ -114,8 +120,16 @@ class ChatServer:
     def start(self) -> None:
         for feature in self.table:
             feature.start()
+        self.happenings.report("server.wake")
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self.machine, self.config = machine, machine.server
+        self.reception.limits = machine.server.limits
+        for feature in self.table:
+            feature.reconfigure(machine)
 
     async def stop(self) -> None:
+        self.happenings.fall_asleep()
         await self.reception.close()
         for feature in reversed(list(self.table)):
             with _log.failuresHandled("While stopping"):

@@ -12,14 +12,17 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
-from culture.config.problems import ConfigError
+from culture.config.problems import ConfigError, Problem
 from culture.console.renderer import Renderer
 from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
 from culture.server.core.origins import Origins
+from culture.server.federation.settings import read_plan
 from culture.server.listeners.http import WebSite
 from culture.server.listeners.irc import AgentIRCFactory
 from culture.services.chat import ChatServer
+from culture.services.server_reload import changed_keys, take_up
+from culture.services.signals import Reloaded
 from culture.services.telemetry import plan_recorder
 
 _BACKLOG = 1024
@@ -35,6 +38,7 @@ class ServerService(Service):
         self._machine = machine
         self._home = home
         self._recorder = plan_recorder(machine, "server", machine.server.name)
+        read_plan(machine, home)  # Its faults are the config's, and are told before the fork.
         tls = machine.server.tls
         self._certificate = ServerCertificate(tls.certificate, tls.key) if tls.certificate else None
         self._ports: list[IListeningPort] = []
@@ -61,15 +65,20 @@ class ServerService(Service):
         super().stopService()
         return Deferred.fromCoroutine(self._stop())
 
-    def reload(self) -> None:
-        if self._certificate is None:
-            return
-        try:
+    def reload(self, new: MachineConfig) -> Reloaded:
+        """Raises `ConfigError`, and then nothing has changed."""
+        old = self._machine
+        if new.server.name != old.server.name:
+            # An emptied file has this sign too, and must not lift a password.
+            cause = f"server.name is no longer {old.server.name}; a new name needs a restart"
+            raise ConfigError([Problem(new.path or self._home.config, None, cause)])
+        if self._certificate is not None:
             self._certificate.reload()
-        except ConfigError as error:
-            _log.error("Keeping the old certificate: {error}", error=str(error))
-        else:
-            _log.info("Reloaded the certificate")
+        self._machine = take_up(old, new)
+        self.chat.reconfigure(self._machine)
+        taken = [*changed_keys(old, self._machine), *["its certificate"] * bool(self._certificate)]
+        summary = f"it took up {', '.join(taken)}" if taken else "it had nothing to take up"
+        return Reloaded(summary, changed_keys(self._machine, new))
 
     def _listen_on_all(self) -> None:
         config, reception = self._machine.server, self.chat.reception

@@ -1,6 +1,7 @@
 """``twistd culture-server``."""
 
 import gc
+import os
 import resource
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +18,7 @@ from culture.config import values
 from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.config.machine import MachineConfig
+from culture.config.mesh import LINKS_VARIABLE, link_flag
 from culture.server.store.database import StorageFault
 from culture.services.daemon import Daemon, exit_on_config_error, log_warning
 from culture.services.signals import Signals
@@ -47,6 +49,20 @@ class Options(usage.Options):
         ("config", None, None, "Use this instead of ~/.culture/server.yaml.", _path),
         *((flag, None, None, summary, kind) for flag, (summary, kind) in _FLAGS.items()),
     )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self["links"] = {}
+        for link in os.environ.pop(LINKS_VARIABLE, "").splitlines():
+            self.opt_link(link)
+
+    def opt_link(self, text: str) -> None:
+        """Link to a server: name:host:port:password[:trust]. It may be repeated."""
+        try:
+            name, link = link_flag(text)
+        except ValueError as error:
+            raise usage.UsageError(str(error)) from None
+        self["links"][name] = link
 
 
 class CannotStart(SystemExit, Exception):
@@ -85,7 +101,8 @@ def makeService(options: Options) -> IService:
 
     def read(path: Path | None) -> MachineConfig:
         machine = load_machine(path, log_warning)
-        return replace(machine, server=replace(machine.server, **flags))
+        links = {**machine.links, **options["links"]}
+        return replace(machine, server=replace(machine.server, **flags), links=links)
 
     with exit_on_config_error():
         machine = read(options["config"])

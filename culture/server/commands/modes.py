@@ -1,14 +1,21 @@
 """MODE, and what it does to a channel."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from types import MappingProxyType
 
 from culture.protocol import numerics as n
 from culture.protocol.message import Message, is_word
 from culture.protocol.names import fold, is_nick
 from culture.server.commands.user_modes import change_user_modes, signed_letters
-from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES, Channel, ModeChange
+from culture.server.core.channels import (
+    FLAG_MODES,
+    LIST_MODES,
+    MAX_LIST_ENTRIES,
+    PREFIXES,
+    Channel,
+    ModeChange,
+    mode_words,
+)
 from culture.server.core.features import Feature, verb, whole_number
 from culture.server.core.masks import ACCOUNT_MASK, complete
 from culture.server.core.network import Network
@@ -16,7 +23,6 @@ from culture.server.core.replies import Refusal, Reply
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 
-MAX_LIST_ENTRIES = 100
 MAX_KEY_BYTES = 32
 _MAX_MASK_BYTES = 100
 # So that the change fits one line when it is relayed.
@@ -99,7 +105,8 @@ class Modes(Feature):
             party = self._directory.seated(argument, channel)
             return ModeChange(adding, mode, party.nick, party.identity)
         if mode in LIST_MODES:
-            return _check_mask(channel, change._replace(argument=self._in_full(argument)))
+            mask = fold(argument) if mode == "S" else complete(self._in_full(argument))
+            return _check_mask(channel, change._replace(argument=mask))
         if mode not in f"kl{FLAG_MODES}":
             raise Refusal(n.ERR_UNKNOWNMODE, mode)
         if not adding:
@@ -119,12 +126,7 @@ class Modes(Feature):
         return f"{kind}{self._directory.full_name(nick)}{bang}{rest}" if is_nick(nick) else mask
 
     def _commit(self, reply: Reply, channel: Channel, changes: list[ModeChange]) -> None:
-        letters = "".join(
-            "-+"[adding] + "".join(change.mode for change in run)
-            for adding, run in groupby(changes, lambda change: change.adding)
-        )
-        words = [letters, *(change.argument for change in changes if change.argument)]
-        event = reply.member.event("MODE", channel.name, args=words, changes=changes)
+        event = reply.member.event("MODE", channel.name, args=mode_words(changes), changes=changes)
         self._log.commit(event, reply)
 
 
@@ -140,7 +142,7 @@ def _fits(argument: str, max_bytes: int) -> bool:
 
 
 def _check_mask(channel: Channel, change: ModeChange) -> ModeChange | None:
-    mask = fold(change.argument) if change.mode == "S" else complete(change.argument)
+    mask = change.argument
     if not _fits(mask, _MAX_MASK_BYTES):
         why = f"A mask is one word of up to {_MAX_MASK_BYTES} bytes"
         raise Refusal(n.ERR_INVALIDMODEPARAM, channel.name, change.mode, mask, text=why)

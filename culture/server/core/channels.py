@@ -14,6 +14,7 @@ from culture.server.core.replies import Refusal
 LIST_MODES = "beIS"
 MAX_LIST_ENTRIES = 100
 FLAG_MODES = "imnstR"
+SYSTEM_CHANNEL = "#system"
 PREFIXES = {"o": "@", "v": "+"}
 CHANNEL_EVENTS = ("JOIN", "PART", "KICK", "TOPIC", "MODE")
 # Nobody is shown it: an offline account of a linked server has a seat, or with no status, has none.
@@ -157,6 +158,10 @@ class Channel:
 def seat_for(join: Event, settings: Settings) -> Seat:
     earlier = settings.regulars.get(join.author)
     return Seat(earlier.since if earlier else join.position, join.data.get("status", ""))
+
+
+def is_system_channel(name: str) -> bool:
+    return name.lower() == SYSTEM_CHANNEL
 
 
 def leaver(event: Event) -> str:

@@ -7,7 +7,8 @@ that the writer had seen, so a slow clock cannot lose a change to the one that i
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from culture.protocol.names import fold
 from culture.protocol.tags import format_tags
@@ -24,6 +25,7 @@ _MERGE = """
         > (version, time, origin, sequence)
 """
 _OPEN = f"SELECT room FROM rooms WHERE key = 'state' AND value = '{State.OPEN}'"
+_NOT_ARCHIVED = f"SELECT room FROM rooms WHERE key = 'state' AND value != '{State.ARCHIVED}'"
 
 
 class StoredRooms:
@@ -52,6 +54,26 @@ class StoredRooms:
             self._merge(event.target, {"state": State.VACATED}, event)
         else:
             self._merge(event.target, event.data["values"], event)
+
+    def states(self) -> Iterator[tuple[str, dict[str, str], dict[str, list[Any]]]]:
+        """Each room but the archived, with its values and their stamps, for a linked server."""
+        for (name,) in self._database.query(_NOT_ARCHIVED):
+            values = self.at(name).values
+            if "room_id" in values:
+                yield values["name"], values, self._stamps(name)
+
+    def is_news(self, state: Event) -> bool:
+        known = self._stamps(fold(state.target))
+        stamps = state.data["stamps"].items()
+        return any(key not in known or stamp[1:] > known[key][1:] for key, stamp in stamps)
+
+    def take_state(self, state: Event) -> None:
+        name, values, stamps = fold(state.target), state.data["values"], state.data["stamps"]
+        self._database.write(_MERGE, *((name, key, values[key], *stamps[key]) for key in stamps))
+
+    def _stamps(self, room: str) -> dict[str, list[Any]]:
+        query = "SELECT key, writer, version, time, origin, sequence FROM rooms WHERE room = ?"
+        return {key: stamp for key, *stamp in self._database.query(query, room)}
 
     def _merge(self, name: str, values: Mapping[str, str], event: Event) -> None:
         writer = f"{event.nick} {format_tags(event.tags)}".rstrip()

@@ -1,0 +1,160 @@
+"""``culture link invite`` and ``join``: setting up a direct link between two machines."""
+
+import secrets
+import socket
+import sys
+from argparse import ArgumentParser, Namespace
+from datetime import UTC, datetime
+from os.path import lexists
+from pathlib import Path
+from typing import get_args
+
+from culture.cli.errors import CommandError
+from culture.cli.invitation import Invitation
+from culture.cli.settings import add_config_option, checked, config_path
+from culture.config import values
+from culture.config.home import Home
+from culture.config.mesh import Trust
+from culture.config.registry import Manifest
+from culture.config.saving import editing, save
+from culture.protocol.names import fold
+from culture.server.federation.names import clash
+from culture.services.pidfile import DaemonFiles
+
+_CERTIFICATE_DAYS = 3650
+
+
+def configure_invite(parser: ArgumentParser) -> None:
+    parser.epilog = "example:\n  culture link invite thor --host spark.example.com"
+    name = checked(values.server_name)
+    parser.add_argument("peer", metavar="NAME", type=name, help="the other server's name")
+    parser.add_argument(
+        "--host", type=checked(values.host), help="how it reaches this machine (default: its name)"
+    )
+    parser.add_argument("--name", type=name, help="this server's name, if it has no config yet")
+    _add_shared_options(parser)
+    parser.set_defaults(run=_invite)
+
+
+def configure_join(parser: ArgumentParser) -> None:
+    parser.epilog = "example:\n  culture link join - < invitation.txt"
+    parser.add_argument("invitation", metavar="STRING", help="the invitation, or - to read it")
+    _add_shared_options(parser)
+    parser.set_defaults(run=_join)
+
+
+def _add_shared_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--trust", choices=get_args(Trust), help="in the other (default: full)")
+    parser.add_argument("--force", action="store_true", help="replace a link of that name")
+    add_config_option(parser)
+
+
+def _invite(arguments: Namespace) -> None:
+    from cryptography.hazmat.primitives.serialization import Encoding
+
+    from culture.net.certificates import read_certificates
+
+    path, secret = config_path(arguments), secrets.token_urlsafe(32)
+    host = arguments.host or socket.gethostname()
+    with editing():
+        manifest = _open(path, arguments.name, "leave out --name")
+        peer = _add_link(manifest, arguments.peer, arguments)
+        _listen_with_tls(manifest, host)
+        server = manifest.machine.server
+        assert server.tls.certificate is not None
+        certificate = read_certificates(server.tls.certificate)[0].to_cryptography()
+        _save(manifest, peer, secret)
+    pem = certificate.public_bytes(Encoding.PEM).decode()
+    print(Invitation(server.name, peer, host, server.tls.port, secret, pem), flush=True)
+    where = f"{server.tls.host or server.host} port {server.tls.port}"
+    print(
+        f"\nThat is a secret. On {peer}, run `culture link join` with it.\n"
+        f"{server.name} will listen with TLS on {where}, which {peer} must reach as {host}.\n"
+        f"{_next_step(server.name)}",
+        file=sys.stderr,
+    )
+
+
+def _join(arguments: Namespace) -> None:
+    given = arguments.invitation
+    text = sys.stdin.buffer.read(2**17).decode("utf-8-sig", "replace") if given == "-" else given
+    invitation, path = Invitation.parse(text), config_path(arguments)
+    with editing():
+        cure = f"on {invitation.server}, run `culture link invite` with that name"
+        manifest = _open(path, invitation.guest, cure)
+        peer = _add_link(manifest, invitation.server, arguments)
+        pinned = Home.locate().link_secret(peer).with_suffix(".pem")
+        manifest.put(("links", peer, "host"), invitation.host)
+        manifest.put(("links", peer, "port"), invitation.port)
+        manifest.put(("links", peer, "pinned_certificate"), str(pinned))
+        Home.locate().create(pinned.parent)
+        save(pinned, invitation.certificate)
+        _save(manifest, peer, invitation.secret)
+    print(f"{invitation.guest} will dial {peer} at {invitation.host} port {invitation.port}.")
+    print(_next_step(invitation.guest))
+
+
+def _open(path: Path, name: str | None, cure: str) -> Manifest:
+    """A server that has no config yet takes ``name``. One that has keeps its own."""
+    is_new = not lexists(path)
+    manifest = Manifest.open(path)
+    if is_new:
+        manifest.put(("sleep_start",), "off")  # As `culture up` would have it.
+        if name is not None:
+            manifest.put(("server", "name"), name)
+    server = manifest.machine.server
+    if name is not None and fold(name) != fold(server.name):
+        raise CommandError(
+            f"this server is named {server.name}, not {name}; "
+            f"{cure}, or change server.name in {path}"
+        )
+    if server.nick_policy == "open":
+        raise CommandError(f"links need nicks with a prefix; change server.nick_policy in {path}")
+    return manifest
+
+
+def _add_link(manifest: Manifest, name: str, arguments: Namespace) -> str:
+    """Returns the name as the config spells it."""
+    machine = manifest.machine
+    known = next((each for each in machine.links if fold(each) == fold(name)), None)
+    if why := clash(name, [machine.server.name, *(e for e in machine.links if e != known)]):
+        raise CommandError(why)
+    if known is not None and not arguments.force:
+        raise CommandError(f"there is a link to {known} already; --force gives it a new secret")
+    trust = arguments.trust or (machine.links[known].trust if known else "full")
+    manifest.put(("links", known or name, "trust"), trust)
+    return known or name
+
+
+def _listen_with_tls(manifest: Manifest, host: str) -> None:
+    from culture.net.certificates import self_signed
+
+    tls, home = manifest.machine.server.tls, Home.locate()
+    if tls.certificate is not None:
+        return
+    certificate, key = home.root / "tls" / "certificate.pem", home.root / "tls" / "key.pem"
+    if not certificate.exists():
+        try:
+            certificate_pem, key_pem = self_signed([host], datetime.now(UTC), _CERTIFICATE_DAYS)
+        except ValueError as error:
+            raise CommandError(f"a certificate cannot hold the name {host}: {error}") from None
+        home.create(key.parent)
+        save(key, key_pem.decode())
+        save(certificate, certificate_pem.decode())
+    manifest.put(("server", "tls", "host"), tls.host or ("::" if ":" in host else "0.0.0.0"))
+    manifest.put(("server", "tls", "certificate"), str(certificate))
+    manifest.put(("server", "tls", "key"), str(key))
+
+
+def _save(manifest: Manifest, peer: str, secret: str) -> None:
+    home = Home.locate()
+    path = manifest.machine.links[peer].secret_file or home.link_secret(peer)
+    home.create(path.parent)
+    save(path, f"{secret}\n")
+    manifest.save()
+
+
+def _next_step(server: str) -> str:
+    if DaemonFiles(Home.locate(), "server", server).pid() is None:
+        return "Start it with `culture up`; `culture link list` then shows the link."
+    return "Restart it with `culture down && culture up`; `culture link list` then shows the link."

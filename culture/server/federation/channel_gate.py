@@ -1,0 +1,178 @@
+"""What a peer's event may do to a channel here."""
+
+from dataclasses import replace
+
+from culture.config.mesh import Trust
+from culture.config.server import Limits
+from culture.protocol.names import fold
+from culture.server.actions.rooms import occupants
+from culture.server.core.channels import (
+    LIST_MODES,
+    MAX_LIST_ENTRIES,
+    PREFIXES,
+    SEAT,
+    Channel,
+    ModeChange,
+    mode_changes,
+    mode_words,
+)
+from culture.server.core.events import CHAT, Event
+from culture.server.core.network import Network
+from culture.server.federation.checks import require
+from culture.server.federation.lineage import TOPIC, Lineage, mode_setting, value_setting
+from culture.server.federation.names import home_of
+from culture.server.federation.parcels import Parcel, Terms
+from culture.server.federation.sharing import CLOSING_MODES, closes, reach_of
+from culture.server.federation.state import listed_as
+
+_FOUNDING = ("JOIN", SEAT, "MODE", "TOPIC")
+_MAX_APART = 100
+
+
+class ChannelGate:
+    def __init__(
+        self,
+        server: str,
+        peer: str,
+        trust: Trust,
+        network: Network,
+        lineage: Lineage,
+        limits: Limits,
+    ) -> None:
+        self._server = server
+        self._peer = peer
+        self._trust = trust
+        self._network = network
+        self._lineage = lineage
+        self._limits = limits
+        self.apart: set[str] = set()  # Names that mean one channel here and another there.
+        self.lacks_a_channel = False
+
+    def shares(self, name: str, parcel: Parcel) -> bool:
+        """Whether the parcel's channel is this one. If the two can be merged, they now are."""
+        event, terms = parcel.event, parcel.terms
+        channel = self._network.channel_named(name)
+        reach = reach_of(name, channel)
+        if not reach.includes(self._peer, self._trust):
+            return False
+        require(terms.kin, "a channel's event has no kin")
+        if channel is None:
+            return self._may_begin(name, event, terms)
+        kin = self._lineage.kin(name)
+        guarded = channel.settings.private and fold(self._peer) not in reach.named
+        if (guarded or terms.guarded) and set(kin).isdisjoint(terms.kin):
+            self.apart.update([channel.key] if len(self.apart) < _MAX_APART else [])
+            return False
+        self.apart.discard(channel.key)
+        if not set(terms.kin) <= set(kin):
+            self._lineage.inherit(name, [*kin, *terms.kin])
+        return True
+
+    def admit(self, name: str, parcel: Parcel) -> list[Event]:
+        event, channel = parcel.event, self._network.channel_named(name)
+        match event.kind:
+            case "JOIN" | "SEAT":
+                return self._seat(event, channel)
+            case "PART" | "KICK":
+                return [event] if channel and self._may_remove(event, channel) else []
+            case "TOPIC" | "METADATA" | "MODE":
+                return self._settings(parcel, channel)
+            case "ROOMARCHIVE" if self._network.channel_named(event.data["archive"]):
+                return []
+        member = self._network.members.get(event.author)
+        if self._trust != "full" and event.kind in CHAT and channel and member:
+            return [] if channel.settings.bans(member) else [event]
+        return [event]
+
+    def _may_begin(self, name: str, event: Event, terms: Terms) -> bool:
+        if terms.guarded and not closes(event):
+            # Stored now, it would be read by whoever next made a channel of this name.
+            self.lacks_a_channel = True
+            return False
+        if event.kind in _FOUNDING:
+            require(len(self._network.channels) < self._limits.channels, "too many channels")
+            self._lineage.inherit(name, terms.kin)
+        return True
+
+    def _seat(self, event: Event, channel: Channel | None) -> list[Event]:
+        member, status = self._network.members.get(event.author), event.data["status"]
+        if event.kind == SEAT:
+            regular = channel.settings.regulars.get(event.author) if channel else None
+            return [] if regular and regular.status == status else [event]
+        if member is None:
+            return []
+        if channel is None or member not in channel.members:
+            data = {"status": status, "real_name": member.real_name}
+            return [replace(event, source=member.source, data=data)]
+        held = channel.members[member].status
+        changes = [
+            ModeChange(mode in status, mode, member.nick, member.identity)
+            for mode in PREFIXES
+            if (mode in status) != (mode in held)
+        ]
+        return _with_changes(replace(event, kind="MODE", source=self._peer, tags={}), changes)
+
+    def _may_remove(self, event: Event, channel: Channel) -> bool:
+        leaver = event.data.get("identity", event.author)
+        member = self._network.members.get(leaver)
+        seat = (member and channel.members.get(member)) or channel.settings.regulars.get(leaver)
+        return seat is not None and (self._may_govern(leaver) or "o" not in seat.status)
+
+    def _may_govern(self, identity: str) -> bool:
+        return self._trust == "full" or home_of(identity) == fold(self._peer)
+
+    def _settings(self, parcel: Parcel, channel: Channel | None) -> list[Event]:
+        event, stamp = parcel.event, parcel.terms.stamp
+        stamps = self._lineage.stamps(event.target)
+
+        def is_newer(setting: str | None) -> bool:
+            return bool(setting and stamp and stamp > stamps.get(setting, []))
+
+        event = replace(event, data={**event.data, "stamp": stamp})
+        if event.kind == "TOPIC":
+            return [event] if is_newer(TOPIC) else []
+        if event.kind == "METADATA":
+            values = {k: v for k, v in event.data["values"].items() if is_newer(value_setting(k))}
+            return [replace(event, data={**event.data, "values": values})] if values else []
+        changes = [
+            taken
+            for change in mode_changes(event)
+            if change.mode in PREFIXES or is_newer(mode_setting(change))
+            if (taken := self._taken(change, channel))
+        ]
+        events = _with_changes(event, changes)
+        closing = channel and not channel.settings.private and any(map(closes, events))
+        if channel and closing and parcel.terms.inside is not None and self._trust == "full":
+            events += self._evictions(channel, parcel.terms.inside)
+        return events
+
+    def _taken(self, change: ModeChange, channel: Channel | None) -> ModeChange | None:
+        if change.mode in PREFIXES:
+            return change if channel and self._may_govern(change.identity) else None
+        if self._trust != "full":  # It can protect a channel, and not lay it open.
+            return change if change.adding and change.mode in CLOSING_MODES else None
+        if channel is None or change.mode not in LIST_MODES:
+            return change
+        listed = listed_as(channel.settings, change.mode, change.argument)
+        # Both sides of a split may have filled the list.
+        full = len(channel.settings.lists.get(change.mode, ())) >= 2 * MAX_LIST_ENTRIES
+        if change.adding and full and not listed:
+            return None
+        return change._replace(argument=listed or change.argument)
+
+    def _evictions(self, channel: Channel, inside: list[str]) -> list[Event]:
+        """Put out our own who came in unseen, as during a split, while it was being closed."""
+        kicks = []
+        for identity in sorted(occupants(channel) - set(inside)):
+            if not home_of(identity):
+                member = self._network.members.get(identity)
+                data = {"args": [member.nick if member else self._server], "identity": identity}
+                why = f"It was made private on {self._peer} before you were seen there"
+                kind, data = ("KICK", data) if member in channel.members else (SEAT, {})
+                kicks.append(Event(kind, self._server, identity, channel.name, why, data=data))
+        return kicks
+
+
+def _with_changes(event: Event, changes: list[ModeChange]) -> list[Event]:
+    data = {"args": mode_words(changes), "changes": changes, "stamp": event.data.get("stamp")}
+    return [replace(event, data=data)] if changes else []

@@ -1,0 +1,103 @@
+"""Sending a peer this server's log, a page at a time, and then how things stand."""
+
+from dataclasses import replace
+
+from twisted.internet.interfaces import IDelayedCall
+from twisted.logger import Logger
+
+from culture.config.mesh import Trust
+from culture.server.federation.frames import Batch, Cursor, Pipe, Pulse, encode
+from culture.server.federation.marks import Mark
+from culture.server.federation.replica import Replica
+from culture.server.store.database import StorageFault
+
+_log = Logger()
+
+
+class Feed:
+    def __init__(self, replica: Replica, trust: Trust, mark: Mark) -> None:
+        self.acknowledged = mark.acknowledged
+        self._confirmed = mark.confirmed
+        self._replica = replica
+        self._peer = mark.name
+        self._trust = trust
+        self._pipe: Pipe | None = None
+        self._waiting_for: Pipe | None = None
+        self._next: IDelayedCall | None = None
+        self._rewind("")
+
+    def attach(self, pipe: Pipe | None) -> None:
+        """It starts unasked, since a carrier may keep frames for a peer that is away."""
+        self._pipe = pipe
+        self._rewind("")
+        if pipe is None and self._next is not None:
+            self._next.cancel()
+            self._next = None
+
+    def pulsed(self, pulse: Pulse) -> None:
+        """Raises `StorageFault`."""
+        replica, changed = self._replica, pulse.have != self._confirmed
+        if changed:
+            position = replica.outgoing.locate(pulse.have) if pulse.have else None
+            self._note_anomaly(pulse.have, position)
+            self.acknowledged = self.acknowledged if position is None else position
+            self._confirmed = pulse.have
+        if pulse.ticket != self._ticket:
+            self._rewind(pulse.ticket)
+        if changed:
+            replica.marks.update(self._peer, acknowledged=self.acknowledged, confirmed=pulse.have)
+
+    def restate(self) -> None:
+        """What the peer may see has changed in a way that the log alone does not tell it."""
+        self._owes_defences = self._owes_state = True
+        self.wake()
+
+    def wake(self) -> None:
+        if self._next is None and self._pipe not in (None, self._waiting_for):
+            self._next = self._replica.clock.callLater(0, self._send)
+
+    def _rewind(self, ticket: str) -> None:
+        self._ticket, self._sent, self._position = ticket, self._confirmed, self.acknowledged
+        self.restate()
+
+    def _note_anomaly(self, have: Cursor | None, position: int | None) -> None:
+        if have is not None and position != have.position:
+            what = "This server was restored or wiped: {peer} has more of its log than it has"
+        elif position is None or position < self.acknowledged:
+            what = "{peer} was restored or wiped: it has less of this server's log than it had"
+        else:
+            return
+        _log.warn(what, peer=self._peer)
+
+    def _send(self) -> None:
+        self._next = None
+        try:
+            batch = self._batch()
+        except StorageFault as fault:  # The next heartbeat wakes it.
+            _log.warn("Cannot read the log for {peer}: {fault}", peer=self._peer, fault=fault)
+            return
+        if batch is not None and (pipe := self._pipe) is not None:
+            self._sent, self._position = batch.upto, batch.upto.position
+            self._waiting_for = pipe
+            pipe.send(encode(batch)).addCallback(lambda _: self._has_room(pipe))
+
+    def _has_room(self, pipe: Pipe) -> None:
+        if self._waiting_for is pipe:
+            self._waiting_for = None
+            self.wake()
+
+    def _batch(self) -> Batch | None:
+        replica, audience = self._replica, (self._peer, self._trust)
+        page = replica.outgoing.page(self._position)
+        batch = Batch(self._sent, Cursor(replica.outgoing.run, page.last), self._ticket)
+        if page.last > self._position:
+            state = replica.state.defences(*audience) if self._owes_defences else []
+            self._owes_defences = False
+            offered = (offer.pack(event, replica.name, *audience) for event, offer in page.offers)
+            return replace(batch, events=list(filter(None, offered)), gap=page.gap, state=state)
+        if not (self._owes_state and self._ticket):
+            return None
+        state = replica.state.whole(*audience)
+        accounts = replica.state.accounts() if self._trust == "full" else None
+        self._owes_defences = self._owes_state = False
+        return replace(batch, state=state, whole=True, accounts=accounts)

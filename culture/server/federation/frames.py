@@ -1,0 +1,119 @@
+"""What two servers say to each other, whatever carries it. Each frame is one JSON object."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from twisted.internet.defer import Deferred
+
+from culture.server.federation import checks as c
+from culture.server.federation import shapes
+from culture.server.store.remote_accounts import MAX_ACCOUNTS
+
+MAX_FRAME_BYTES = 64 * 1024 * 1024
+MAX_PEERS = 256
+
+
+class Pipe(Protocol):
+    """A carrier's way to one peer. It may lose, repeat or reorder frames: the core mends that."""
+
+    def send(self, frame: bytes) -> Deferred[None]:
+        """Fires when there is room for the next. It does not fail: the pipe is detached."""
+
+    def signal(self, frame: bytes) -> None:
+        """Send what is of use only now. It is never kept for a peer that is away."""
+
+    def give_up(self, reason: str) -> None:
+        """The peer has been silent for too long."""
+
+
+class Cursor(NamedTuple):
+    """A place in a server's log. The run tells the log from one that was restored or wiped."""
+
+    run: str
+    position: int
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """The heartbeat, the acknowledgement, and the request to start again, all in one."""
+
+    run: str
+    head: int  # The last position that the sender has for anyone.
+    have: Cursor | None  # How much of the receiver's log it has.
+    ticket: str  # A new one asks for all that follows ``have``, and then the state.
+    links: list[str] = field(default_factory=list)
+    leaving: bool = False
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All that the receiver may see of the sender's log between two cursors."""
+
+    after: Cursor | None
+    upto: Cursor
+    ticket: str
+    events: list[Any] = field(default_factory=list)
+    gap: bool = False  # Some of it has been pruned.
+    # Events that say how things stand. Those of a whole state also end what they leave out.
+    state: list[Any] = field(default_factory=list)
+    whole: bool = False
+    accounts: dict[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Passing:
+    """An event that is not stored, such as typing."""
+
+    event: Any
+
+
+Frame = Pulse | Batch | Passing
+
+_token = c.matching("[0-9a-f]{0,32}", "a token")
+_parcels = c.satisfying(lambda value: isinstance(value, list), "a list")
+
+
+def _cursor(value: Any) -> Cursor:
+    return Cursor(*c.row(_token, c.whole())(value))
+
+
+_TYPES: dict[str, tuple[type[Frame], c.Check]] = {
+    "pulse": (
+        Pulse,
+        c.fields(
+            {"run": _token, "head": c.whole(), "have": c.optional(_cursor), "ticket": _token},
+            links=c.listed(shapes.server, MAX_PEERS),
+            leaving=c.flag,
+        ),
+    ),
+    "batch": (
+        Batch,
+        c.fields(
+            {"after": c.optional(_cursor), "upto": _cursor, "ticket": _token},
+            events=_parcels,
+            gap=c.flag,
+            state=_parcels,
+            whole=c.flag,
+            accounts=c.optional(c.mapped(shapes.nick, shapes.identity, MAX_ACCOUNTS)),
+        ),
+    ),
+    "passing": (Passing, c.fields({"event": lambda value: value})),
+}
+_TYPE = c.fields({"type": c.line(16, _TYPES.__contains__, "a type of frame")})
+
+
+def encode(frame: Frame) -> bytes:
+    """One line of ASCII."""
+    named = {"type": type(frame).__name__.lower(), **vars(frame)}
+    return json.dumps(named, separators=(",", ":")).encode()
+
+
+def decode(data: bytes) -> Frame:
+    """Raises `Malformed`."""
+    try:
+        named = json.loads(data, parse_constant=int)
+    except (ValueError, RecursionError):
+        raise c.Malformed("a frame is not JSON") from None
+    kind, check = _TYPES[_TYPE(named)["type"]]
+    return kind(**check(named))

@@ -1,0 +1,147 @@
+"""The replication core: this server's peers, and what its log has for them."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from twisted.internet.task import LoopingCall
+
+from culture.config.mesh import Trust
+from culture.protocol.names import fold
+from culture.server.core.channels import CHANNEL_EVENTS, PREFIXES, SEAT, leaver, mode_changes
+from culture.server.core.events import Event
+from culture.server.core.features import Feature
+from culture.server.core.members import SYSTEM
+from culture.server.federation.frames import MAX_PEERS
+from culture.server.federation.lineage import LOCAL_MODES
+from culture.server.federation.marks import Mark
+from culture.server.federation.names import clash, home_of
+from culture.server.federation.peer import Peer
+from culture.server.federation.replica import Replica
+from culture.server.federation.shapes import SHAPES
+from culture.server.federation.sharing import Sharing, reach_of
+from culture.server.store.database import StorageFault
+
+_TIDY_SECONDS = 600
+_MAX_PROBLEMS = 20
+
+
+class Unlinkable(Exception):
+    """The text says why that server cannot be a peer."""
+
+
+class Mesh(Feature):
+    def __init__(self, replica: Replica, active: bool) -> None:
+        """One that is not ``active`` has no carrier, and only keeps what a later link will need."""
+        self.replica = replica
+        self.peers: dict[str, Peer] = {}
+        self.problems: dict[str, str] = {}  # What keeps a carrier, or a stranger, from linking.
+        self.on_loss: list[Callable[[Peer], None]] = []
+        self._active = active
+        self._sharing = Sharing(replica.network, replica.lineage)
+        self._heartbeat, self._tidying = LoopingCall(self._tick), LoopingCall(self._tidy)
+        self._heartbeat.clock = self._tidying.clock = replica.clock
+        replica.log.project(SHAPES if active else (*CHANNEL_EVENTS, "METADATA"), self._record)
+        if active:
+            replica.log.listen(["TAGMSG"], self._pass_on)
+            replica.log.listen(("JOIN", "PART", "KICK", "MODE", SEAT), self._mend)
+
+    def start(self) -> None:
+        self._tidying.start(_TIDY_SECONDS)
+        if self._active:
+            self.replica.outgoing.begin()
+            self._heartbeat.start(self.replica.heartbeat, now=False)
+        self._forget_former_peers()
+
+    def stop(self) -> None:
+        for loop in (self._heartbeat, self._tidying):
+            if loop.running:
+                loop.stop()
+
+    def add(self, name: str, trust: Trust) -> Peer:
+        """Raises `Unlinkable` or `StorageFault`."""
+        replica = self.replica
+        if why := clash(name, [replica.name, *self.peers]):
+            raise Unlinkable(why)
+        if len(self.peers) >= MAX_PEERS:
+            raise Unlinkable(f"a server has {MAX_PEERS} peers at most")
+        mark = replica.marks.get(name)
+        if mark is None:
+            mark = Mark(name, replica.outgoing.start_for_newcomer(), replica.clock.seconds())
+            replica.marks.put(mark)
+        peer = self.peers[fold(name)] = Peer(replica, trust, mark, self._news, self._neighbours)
+        return peer
+
+    def report(self, subject: str, problem: str | None) -> bool:
+        """Keep, or with None withdraw, a problem for `culture link list`. True if it is new."""
+        earlier = self.problems.pop(subject, None)
+        if problem is not None and len(self.problems) < _MAX_PROBLEMS:
+            self.problems[subject] = problem
+        return earlier != self.problems.get(subject)
+
+    def _forget_former_peers(self) -> None:
+        """Or a message to one of their accounts would be taken, and never sent."""
+        replica = self.replica
+        for server in replica.accounts.servers() - self.peers.keys():
+            replica.accounts.replace(server, {})
+        for mark in replica.marks.all():
+            if fold(mark.name) not in self.peers:
+                replica.marks.remove(mark.name)
+        for channel in list(replica.network.channels.values()):
+            for identity in list(channel.settings.regulars):
+                if (server := home_of(identity)) and server not in self.peers:
+                    replica.log.announce(Event(SEAT, server, identity, channel.name, origin=server))
+
+    def _record(self, event: Event) -> None:
+        lineage, own = self.replica.lineage, event.origin == self.replica.name
+        if own and event.kind == "JOIN":
+            lineage.found(event)
+        stamp = lineage.record(event)
+        if not (own and self._active) or event.kind == SEAT:
+            return
+        if offer := self._sharing.offer(event, stamp):
+            self.replica.outgoing.add(event, offer)
+            for peer in self.peers.values():
+                peer.feed.wake()
+
+    def _pass_on(self, event: Event) -> None:
+        if not event.position and event.origin == self.replica.name:
+            with suppress(StorageFault):
+                if offer := self._sharing.offer(event):
+                    for peer in self.peers.values():
+                        peer.pass_on(event, offer)
+
+    def _mend(self, event: Event) -> None:
+        """Send the state again after a change that the event alone does not carry everywhere."""
+        changes = mode_changes(event) if event.kind == "MODE" else []
+        affected = [each.identity for each in changes if each.mode in PREFIXES] or [leaver(event)]
+        concerns_ours = not all(map(home_of, affected))
+        # A peer changed a seat of ours, and what we last said of it may be on its way.
+        crossed = concerns_ours and (event.origin != self.replica.name or event.kind == SEAT)
+        named = reach_of(event.target, self.replica.network.channel_named(event.target)).named
+        for key, peer in self.peers.items():
+            if any(change.mode in LOCAL_MODES for change in changes):
+                peer.resynchronise()
+            elif crossed or (concerns_ours and key in named and not changes):
+                peer.feed.restate()
+
+    def _neighbours(self) -> list[str]:
+        return [peer.name for peer in self.peers.values() if peer.up and peer.trust == "full"]
+
+    def _news(self, what: str, peer: Peer) -> None:
+        about = {"peer": peer.name, **({"reason": peer.reason} if what == "unlink" else {})}
+        data = {"type": f"server.{what}", "data": about}
+        self.replica.log.announce(Event("EVENT", self.replica.name, SYSTEM, data=data))
+        for observer in self.on_loss if what == "unlink" else ():
+            observer(peer)
+        for other in self.peers.values() if what != "gap" else ():
+            if other is not peer:
+                other.pulse()  # Its list of our links has changed.
+
+    def _tick(self) -> None:
+        for peer in list(self.peers.values()):
+            peer.tick()
+
+    def _tidy(self) -> None:
+        with suppress(StorageFault):
+            self.replica.outgoing.prune()
+            self.replica.lineage.sweep()

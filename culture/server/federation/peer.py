@@ -1,0 +1,191 @@
+"""One linked server: whether it is there, and the two streams between it and this one."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from twisted.internet.interfaces import IDelayedCall
+from twisted.logger import Logger
+
+from culture.config.mesh import Trust
+from culture.server.core.events import Event
+from culture.server.federation.channel_gate import ChannelGate
+from culture.server.federation.feed import Feed
+from culture.server.federation.frames import Batch, Passing, Pipe, Pulse, decode, encode
+from culture.server.federation.gate import Gate
+from culture.server.federation.intake import Intake
+from culture.server.federation.marks import Mark
+from culture.server.federation.replica import PATIENCE, Replica
+from culture.server.federation.sharing import Offer
+from culture.server.store.database import StorageFault
+
+# Acknowledgements wait this part of a heartbeat, so that one does for many batches.
+_ACKNOWLEDGING = 0.1
+_HEARD_AT_PRECISION = 3600
+_log = Logger()
+
+
+class Peer:
+    def __init__(
+        self,
+        replica: Replica,
+        trust: Trust,
+        mark: Mark,
+        news: Callable[[str, "Peer"], None],
+        neighbours: Callable[[], list[str]],
+    ) -> None:
+        """``news`` is told "link", "unlink" or "gap". ``neighbours`` are the peers that are up."""
+        self.name, self.trust = mark.name, trust
+        self.up = False
+        self.reason = "it has not been heard from"
+        self.links: list[str] = []
+        self.gap_at = mark.gap_at
+        self._replica = replica
+        self._news = news
+        self._neighbours = neighbours
+        r = replica
+        self.channels = ChannelGate(r.name, mark.name, trust, r.network, r.lineage, r.limits)
+        gate = Gate(
+            mark.name, trust, r.network, r.log, r.state, self.channels, r.redactions, r.limits
+        )
+        self.feed = Feed(replica, trust, mark)
+        self.intake = Intake(replica, gate, mark)
+        self._pipe: Pipe | None = None
+        self._run = ""
+        self._heard = self._noted = mark.heard_at
+        self._stuck_since: float | None = None
+        self._pulse: IDelayedCall | None = None
+
+    def attach(self, pipe: Pipe) -> None:
+        self._pipe = pipe
+        self.hear()
+        self.pulse()
+        self.feed.attach(pipe)
+
+    def detach(self) -> None:
+        """It stays up until it is lost or falls silent, as a carrier may be back at once."""
+        self._pipe = None
+        self.feed.attach(None)
+        self._cancel_pulse()
+
+    def hear(self) -> None:
+        self._heard = self._replica.clock.seconds()
+
+    def lose(self, reason: str) -> None:
+        self.reason = reason
+        if self.up:
+            self.up, self.links = False, []
+            _log.warn("Lost the link to {peer}: {reason}", peer=self.name, reason=reason)
+            self.intake.split(f"{self._replica.name} {self.name}")
+            self._news("unlink", self)
+
+    def received(self, data: bytes) -> None:
+        ticket = self.intake.ticket
+        try:
+            with self.intake.refusals():
+                match decode(data):
+                    case Pulse() as pulse:
+                        self._pulsed(pulse)
+                    case Batch() as batch:
+                        self._take(batch)
+                    case Passing(event) if self.intake.in_step:
+                        self.intake.pass_on(event)
+        except StorageFault:
+            # The log has said why. Asking at the next heartbeat, not now, keeps this from spinning.
+            self.intake.ask_again()
+        else:
+            if self.intake.ticket != ticket:
+                self.pulse()
+
+    def pass_on(self, event: Event, offer: Offer) -> None:
+        packed = offer.pack(event, self._replica.name, self.name, self.trust)
+        if packed and self.up and self._pipe is not None:
+            self._pipe.signal(encode(Passing(packed)))
+
+    def resynchronise(self) -> None:
+        self.feed.restate()
+        self.intake.ask_again()
+        self.pulse()
+
+    def tick(self) -> None:
+        """Once each heartbeat."""
+        patience = PATIENCE * self._replica.heartbeat
+        if self._replica.clock.seconds() - self._heard > patience:
+            reason = f"it has been silent for {patience:g} seconds"
+            if self._pipe is not None:
+                self._pipe.give_up(reason)
+            if self.up:
+                self.lose(reason)
+        self.pulse()
+        self.feed.wake()
+
+    def pulse(self, leaving: bool = False) -> None:
+        self._cancel_pulse()
+        outgoing, intake = self._replica.outgoing, self.intake
+        links = self._neighbours() if self.trust == "full" else []
+        with suppress(StorageFault):
+            pulse = Pulse(outgoing.run, outgoing.head(), intake.have, intake.ticket, links, leaving)
+            if self._pipe is not None:
+                self._pipe.signal(encode(pulse))
+
+    def status(self) -> dict[str, Any]:
+        events, seconds = self._replica.outgoing.lag(self.feed.acknowledged)
+        return {
+            "name": self.name,
+            "trust": self.trust,
+            "state": "down" if not self.up else "up" if self.intake.in_step else "catching up",
+            "reason": None if self.up else self.reason,
+            "lag_events": events,
+            "lag_seconds": round(seconds, 1),
+            "members": self._replica.network.census[self.name],
+            "refused": self.intake.refused,
+            "gap_at": self.gap_at,
+        }
+
+    def _pulsed(self, pulse: Pulse) -> None:
+        if pulse.leaving:
+            self.lose("it was stopped")
+            return
+        self.hear()
+        is_new, self._run, self.links = pulse.run != self._run, pulse.run, pulse.links
+        if not self.up:
+            self.up = is_new = True
+            _log.info("Linked to {peer}", peer=self.name)
+            self._news("link", self)
+        if is_new:
+            self.pulse()
+        self._watch_progress(pulse)
+        self.feed.pulsed(pulse)
+        if self._heard - self._noted > _HEARD_AT_PRECISION:
+            self._replica.marks.update(self.name, heard_at=self._heard)
+            self._noted = self._heard
+
+    def _watch_progress(self, pulse: Pulse) -> None:
+        """When the last batch is lost, there is none after it to show that."""
+        have, now = self.intake.have, self._heard
+        if self.intake.answered and have and have.run == pulse.run and have.position >= pulse.head:
+            self._stuck_since = None
+        elif self._stuck_since is None:
+            self._stuck_since = now
+        elif now - self._stuck_since >= PATIENCE * self._replica.heartbeat:
+            self._stuck_since = None
+            self.intake.ask_again()
+
+    def _take(self, batch: Batch) -> None:
+        before = self.intake.have
+        if not self.intake.take(batch):
+            return
+        self._stuck_since = None
+        if self._pulse is None and self._pipe is not None:
+            delay = _ACKNOWLEDGING * self._replica.heartbeat
+            self._pulse = self._replica.clock.callLater(delay, self.pulse)
+        if batch.gap and self.intake.have != before:
+            self.gap_at = self._replica.clock.seconds()
+            _log.warn("{peer} pruned some events before it could send them", peer=self.name)
+            self._news("gap", self)
+            self._replica.marks.update(self.name, gap_at=self.gap_at)
+
+    def _cancel_pulse(self) -> None:
+        if self._pulse is not None and self._pulse.active():
+            self._pulse.cancel()
+        self._pulse = None

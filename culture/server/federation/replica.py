@@ -1,0 +1,34 @@
+"""This server, as each of its peers needs it."""
+
+from dataclasses import dataclass
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.config.server import Limits
+from culture.server.core.network import Network
+from culture.server.federation.lineage import Lineage
+from culture.server.federation.marks import Marks
+from culture.server.federation.outgoing import Outgoing
+from culture.server.federation.redactions import EarlyRedactions
+from culture.server.federation.state import State
+from culture.server.store.log import EventLog
+from culture.server.store.remote_accounts import RemoteAccounts
+
+# Heartbeats that may be missed, or may pass with no progress.
+PATIENCE = 3
+
+
+@dataclass(frozen=True)
+class Replica:
+    clock: IReactorTime
+    name: str
+    heartbeat: float
+    limits: Limits
+    network: Network
+    log: EventLog
+    outgoing: Outgoing
+    state: State
+    lineage: Lineage
+    marks: Marks
+    accounts: RemoteAccounts
+    redactions: EarlyRedactions

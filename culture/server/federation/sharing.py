@@ -1,0 +1,98 @@
+"""Which servers may see an event. It is settled as the event is stored, not when it is sent."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from culture.config.mesh import Trust
+from culture.protocol.names import fold
+from culture.server.actions.rooms import occupants
+from culture.server.core.channels import Channel, is_system_channel, mode_changes
+from culture.server.core.events import Event
+from culture.server.core.members import SYSTEM
+from culture.server.core.network import Network
+from culture.server.federation.lineage import Lineage, Stamp
+from culture.server.federation.names import home_of
+from culture.server.federation.parcels import Terms, channel_of, pack
+from culture.server.federation.shapes import SHAPES
+
+CLOSING_MODES = ("i", "k", "s")
+
+
+@dataclass(frozen=True)
+class Reach:
+    everyone: bool  # Every server with full trust.
+    named: list[str] = field(default_factory=list)
+
+    def includes(self, peer: str, trust: Trust) -> bool:
+        return (self.everyone and trust == "full") or fold(peer) in self.named
+
+
+@dataclass(frozen=True)
+class Offer:
+    reach: Reach
+    terms: Terms = field(default_factory=Terms)
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Offer":
+        everyone, named, *terms = stored
+        return cls(Reach(everyone, named), Terms(*terms))
+
+    def to_json(self) -> list[Any]:
+        return [self.reach.everyone, self.reach.named, *vars(self.terms).values()]
+
+    def pack(self, event: Event, server: str, peer: str, trust: Trust) -> dict[str, Any] | None:
+        """The event as ``peer`` is sent it, if it is."""
+        shape = SHAPES.get(event.kind)  # It may have been redacted since.
+        if not (shape and self.reach.includes(peer, trust)):
+            return None
+        if shape.full_trust and trust != "full":
+            return None
+        terms = self.terms
+        if fold(peer) in self.reach.named:  # An operator has said that the two are one channel.
+            terms = replace(terms, guarded=False, inside=None)
+        return pack(event, terms, server)
+
+
+def reach_of(name: str, channel: Channel | None) -> Reach:
+    if is_system_channel(name) or (channel and "R" in channel.settings.modes):
+        return Reach(False)
+    return Reach(True, list(channel.settings.lists.get("S", ())) if channel else [])
+
+
+def closes(event: Event) -> bool:
+    return _sets(event, CLOSING_MODES)
+
+
+def _sets(event: Event, modes: tuple[str, ...]) -> bool:
+    changes = mode_changes(event) if event.kind == "MODE" else ()
+    return any(change.adding and change.mode in modes for change in changes)
+
+
+class Sharing:
+    def __init__(self, network: Network, lineage: Lineage) -> None:
+        self._network = network
+        self._lineage = lineage
+
+    def offer(self, event: Event, stamp: Stamp | None = None) -> Offer | None:
+        """For an event of this server that has yet to be applied. None if it stays here."""
+        if event.author == SYSTEM:
+            return None
+        if (name := channel_of(event)) is not None:
+            return self._in_channel(event, name, stamp)
+        if event.recipient is not None:
+            server = home_of(event.recipient)
+            return Offer(Reach(False, [server])) if server else None
+        # A restricted server knows only of members whom it meets in a channel.
+        member = self._network.members.get(event.author)
+        channels = member.channels.values() if member else ()
+        named = {server for each in channels for server in reach_of(each.name, each).named}
+        return Offer(Reach(True, sorted(named)))
+
+    def _in_channel(self, event: Event, name: str, stamp: Stamp | None) -> Offer | None:
+        channel = None if event.data.get("takeover") else self._network.channel_named(name)
+        reach = reach_of(name, channel)
+        if not reach.everyone or _sets(event, ("R",)):
+            return None
+        guarded = channel is not None and channel.settings.private
+        inside = sorted(occupants(channel)) if channel and closes(event) else None
+        return Offer(reach, Terms(self._lineage.kin(name), guarded, stamp, inside))

@@ -1,0 +1,52 @@
+"""Wiring the links to other servers."""
+
+from typing import TYPE_CHECKING, Any
+
+from culture.server.core.features import Feature
+from culture.server.federation.direct import DirectLinks
+from culture.server.federation.lineage import Lineage
+from culture.server.federation.marks import Marks
+from culture.server.federation.mesh import Mesh
+from culture.server.federation.notices import WaitingNotices
+from culture.server.federation.outgoing import Outgoing
+from culture.server.federation.queries import Queries
+from culture.server.federation.redactions import EarlyRedactions
+from culture.server.federation.replica import Replica
+from culture.server.federation.settings import Plan
+from culture.server.federation.state import State
+from culture.server.store.remote_accounts import RemoteAccounts
+
+if TYPE_CHECKING:
+    from culture.services.chat import ChatServer
+
+
+def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, DirectLinks]:
+    """Raises `StorageFault`."""
+    config, database, network, log = chat.config, chat.database, chat.network, chat.log
+    lineage = Lineage(reactor, database, network)
+    replica = Replica(
+        reactor,
+        config.name,
+        chat.machine.mesh.heartbeat_seconds,
+        config.limits,
+        network,
+        log,
+        Outgoing(reactor, database, log),
+        State(config.name, database, network, log, chat.accounts, lineage),
+        lineage,
+        Marks(database),
+        RemoteAccounts(database),
+        EarlyRedactions(database),
+    )
+    active = bool(plan.links or plan.nats)
+    mesh = Mesh(replica, active)
+    direct = DirectLinks(reactor, mesh, plan.links)
+    features: list[Feature] = [mesh, direct, Queries(mesh, config.description)]
+    if plan.nats is not None:
+        from culture.server.federation.jetstream import JetStream
+
+        features.append(JetStream(reactor, mesh, plan.nats, plan.nats_password))
+    if active:
+        WaitingNotices(chat.name, mesh)
+    chat.table.add(*features)
+    return mesh, direct
