@@ -42,6 +42,10 @@ class Home:
         return self.root / "workspaces"
 
     @property
+    def bots(self) -> Path:
+        return self.root / "bots"
+
+    @property
     def data(self) -> Path:
         return self.root / "data"
 
@@ -49,6 +53,11 @@ class Home:
     def login(self) -> Path:
         """The user's own account and password, for commands that speak as them."""
         return self.root / "login.json"
+
+    @property
+    def environment(self) -> Path:
+        """Variables, such as API keys, for daemons that systemd starts."""
+        return self.root / "environment"
 
     def link_secret(self, server: str) -> Path:
         """What this server and another prove to each other that they know."""

@@ -12,6 +12,8 @@ from culture.config.mesh import Link, Mesh
 from culture.config.server import ServerConfig
 from culture.config.values import DERIVED, Mark, PositiveCount, Seconds, ServerName, Suffix
 
+SYSTEM_BOTS = ("events", "welcome")
+
 
 @dataclass(frozen=True)
 class SystemBot:
@@ -38,3 +40,6 @@ class MachineConfig:
     # The file that this was read from, and whether it declares its agents in the legacy list.
     path: Path | None = field(default=None, metadata=DERIVED)
     legacy: bool = field(default=False, metadata=DERIVED)
+
+    def runs_system_bot(self, name: str) -> bool:
+        return self.system_bots.get(name, SystemBot()).enabled

@@ -13,7 +13,7 @@ from culture.config.server import ServerConfig
 from culture.protocol.message import Message
 from culture.services.listening import ServerService
 from culture.testing.lines import LineClient
-from culture.testing.network import add_account
+from culture.testing.network import add_account, quiet_machine
 from culture.testing.waiting import wait_until
 
 
@@ -67,8 +67,7 @@ class LocalServer:
         config: ServerConfig | MachineConfig | None = None,
         home: Home | None = None,
     ) -> None:
-        config = config or ServerConfig(name="spark")
-        machine = config if isinstance(config, MachineConfig) else MachineConfig(server=config)
+        machine = quiet_machine(config)
         self._reactor = reactor
         self._clients: list[SocketClient] = []
         self.home = home or Home(Path(directory).absolute())

@@ -13,7 +13,7 @@ from twisted.internet.task import Clock, deferLater
 from zope.interface import implementer
 
 from culture.config.home import Home
-from culture.config.machine import MachineConfig
+from culture.config.machine import SYSTEM_BOTS, MachineConfig, SystemBot
 from culture.config.server import ServerConfig
 from culture.protocol.message import Message
 from culture.server.listeners.irc import AgentIRC
@@ -30,6 +30,14 @@ _MAX_ROUNDS = 100_000
 def add_account(accounts: Accounts, name: str, agent: bool = False) -> None:
     """With `PASSWORD`, hashed cheaply."""
     accounts.add(name, Verifier.of(PASSWORD, FEWEST_ITERATIONS), agent=agent)
+
+
+def quiet_machine(config: ServerConfig | MachineConfig | None) -> MachineConfig:
+    """With no ``config``, the server is ``spark``. A system bot runs only if it is asked for."""
+    config = config or ServerConfig(name="spark")
+    machine = config if isinstance(config, MachineConfig) else MachineConfig(server=config)
+    off = dict.fromkeys(SYSTEM_BOTS, SystemBot(enabled=False))
+    return replace(machine, system_bots={**off, **machine.system_bots})
 
 
 class _NextTurn(Workers):
@@ -76,8 +84,7 @@ class MemoryNetwork:
         config: ServerConfig | MachineConfig | None = None,
         home: Home | None = None,
     ) -> None:
-        config = config or ServerConfig(name="spark")
-        machine = config if isinstance(config, MachineConfig) else MachineConfig(server=config)
+        machine = quiet_machine(config)
         self.clock = clock
         self.home = home or Home(Path(directory).absolute())
         data_dir = Path(directory).absolute() / "data"

@@ -5,7 +5,7 @@ from typing import Any
 from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import is_channel
-from culture.server.core.channels import Channel
+from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable
 from culture.server.core.members import Member
@@ -83,7 +83,8 @@ def invitation(member: Member, guest: Member, channel: Channel, **data: Any) -> 
 
 
 def _join(member: Member, name: str, channel: Channel | None, **data: Any) -> Event:
-    status = _status(member, channel)
+    # Whoever ran #system could shut the others out of it.
+    status = "" if is_system_channel(name) else _status(member, channel)
     return member.event("JOIN", name, real_name=member.real_name, status=status, **data)
 
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 GUEST = "guest-"
 BOT = "bot-"
+SYSTEM = "system"  # The author of what the server itself says.
 # For a real name, a topic, an away message and a reason. Longer ones are cut.
 MAX_TEXT_BYTES = 300
 

@@ -1,7 +1,7 @@
 """Which web pages may use the HTTP listener."""
 
 from collections.abc import Container
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
 from culture.config.server import ServerConfig
@@ -30,6 +30,11 @@ class Origins:
         if origin is None or origin.lower() in self._allowed:
             return True
         return origin.lower().partition("://")[2] == host.lower() and self.is_own(host)
+
+
+def peer_address(host: str) -> IPv4Address | IPv6Address:
+    address = ip_address(host.partition("%")[0])
+    return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
 
 
 def is_proxied(header_names: Container[str]) -> bool:

@@ -1,12 +1,13 @@
 """Every open connection, and the limit on those from one address."""
 
 from collections import Counter
-from ipaddress import IPv6Address, ip_address, ip_network
+from ipaddress import ip_network
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 
 from culture.config.server import Limits
+from culture.server.core.origins import peer_address
 from culture.server.listeners.connection import Carrier, Connection
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.keepalive import CoarseTimers
@@ -29,9 +30,7 @@ class Reception:
 
     def admit(self, carrier: Carrier, *, proxied: bool = False) -> Connection:
         """A ``proxied`` client may be anywhere, so it gets none of the trust of loopback."""
-        address = ip_address(carrier.transport.getPeer().host.partition("%")[0])
-        if isinstance(address, IPv6Address):
-            address = address.ipv4_mapped or address
+        address = peer_address(carrier.transport.getPeer().host)
         host = f"0{address}" if str(address).startswith(":") else str(address)
         connection = Connection(self, carrier, host, address.is_loopback and not proxied)
         # One IPv6 machine has a whole /64 to choose from.

@@ -8,6 +8,7 @@ from culture.config.server import ServerConfig
 from culture.protocol.names import MAX_NICK_LENGTH
 from culture.server.core.members import Account, new_identity
 from culture.server.core.naming import Naming
+from culture.server.store.bots import BotRecords
 from culture.server.store.database import Database
 from culture.server.store.passwords import Verifier
 from culture.server.store.records import SERVER, Records, forget
@@ -63,6 +64,8 @@ class Accounts:
             )
         if existing := self.find(name):
             raise AccountError(f"there is already an account {existing.name}")
+        if BotRecords(self._database).get(self._naming.short(name)).holds_nick:
+            raise AccountError(f"there is already a bot {self._naming.full(name)}")
 
     def set_verifier(self, account: Account, verifier: Verifier) -> None:
         self._database.write(

@@ -84,15 +84,14 @@ class Logins:
             return self._find(name)
         try:
             verifier = await self._workers.run(Verifier.of, password, FEWEST_ITERATIONS)
+            # Another login may have got there while the hash was being made.
+            if self._find(name) == found:
+                if found is None:
+                    self._accounts.add(name, verifier, agent=True)
+                else:
+                    self._accounts.set_verifier(found[0], verifier)
         except ValueError as error:
             _log.warn("Cannot enrol {name}: {error}", name=name, error=error)
-            return self._find(name)
-        # Another login may have got there while the hash was being made.
-        if self._find(name) == found:
-            if found is None:
-                self._accounts.add(name, verifier, agent=True)
-            else:
-                self._accounts.set_verifier(found[0], verifier)
         return self._find(name)
 
     async def check(self, session: Session, name: str, password: str) -> Account:

@@ -1,0 +1,75 @@
+"""What a bot makes of a trigger. It needs no server, so ``culture bot test`` runs the same code."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.protocol.names import fold
+from culture.server.bots import schedules
+from culture.server.bots.definition import FIELDS, Definition, event_data
+from culture.server.bots.defusing import Part, defuse
+from culture.server.bots.fields import shown
+from culture.server.bots.filters import Filter
+from culture.server.bots.handlers import BotFault, Handler, call_handler
+from culture.server.bots.templates import Template
+
+
+@dataclass(frozen=True)
+class Draft:
+    parts: list[Part]
+    data: dict[str, Any]  # For the follow-on event.
+    missing: list[str]  # The template's fields for want of which the text is JSON.
+
+    def text(self, mention: str | None = None) -> str:
+        """Empty if there is nothing to say."""
+        text = defuse(self.parts)
+        if mention is None or not text:
+            return text
+        return defuse([Part(f"@{mention} ", trusted=True), *self.parts])
+
+
+class Bot:
+    def __init__(self, name: str, definition: Definition, handler: Handler | None = None) -> None:
+        self.name = name
+        self.about = definition.bot
+        self.trigger = trigger = definition.trigger
+        self.output = output = definition.output
+        self._handler = handler
+        self._filter = Filter(trigger.filter) if trigger.filter else None
+        self._template = Template(output.template) if output.template is not None else None
+        follow_on = output.fires_event
+        self._data = event_data(follow_on.data) if follow_on and follow_on.data else None
+
+    def wants(self, fields: Mapping[str, Any]) -> bool:
+        return self._filter is None or self._filter.passes({**fields, **fields.get("event", {})})
+
+    def next_due(self, now: float) -> float | None:
+        if self.trigger.cron:
+            return schedules.next_cron(self.trigger.cron, self.trigger.timezone, now)
+        return schedules.next_interval(self.trigger.every, now) if self.trigger.every else None
+
+    def targets(self, place: str | None) -> list[str]:
+        """Where the text goes, for an event that happened in ``place``."""
+        if self.output.answers_in_place:
+            return [place] if place else []
+        owner = [self.about.owner] if self.output.dm_owner and self.about.owner else []
+        return [*{fold(name): name for name in self.output.channels}.values(), *owner]
+
+    async def draft(self, clock: IReactorTime, fields: Mapping[str, Any]) -> Draft | None:
+        """None if the handler chose to do nothing. Raises `BotFault`."""
+        missing: list[str] = []
+        if self._handler is not None:
+            text = await call_handler(clock, self._handler, fields)
+            if text is None:
+                return None
+            parts = [Part(text)]
+        elif self._template is not None and not (missing := self._template.missing(fields)):
+            parts = self._template.render(fields)
+        else:
+            parts = [Part(shown(fields[FIELDS[self.trigger.type][0]]))]
+        try:
+            return Draft(parts, self._data(fields) if self._data else {}, missing)
+        except Exception as error:  # A Jinja filter raises anything at a value of the wrong type.
+            raise BotFault(f"output.fires_event.data could not be filled in: {error}") from None

@@ -1,0 +1,55 @@
+"""Making a message in which only its author's own words can address an agent."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from culture.protocol.splitting import as_text
+
+MAX_CHARACTERS = 8000
+MAX_LINES = 50
+
+# It has no width, so people read the same text.
+_JOINER = "\N{WORD JOINER}"
+# Agents skip colour codes, so these could hide inside a name.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_ADDRESSES = [
+    re.compile(pattern, re.ASCII | re.MULTILINE)
+    for pattern in (
+        r"(?<![A-Za-z/.])(@(?!\w+(?:-\w+)*[./]\w)\w[\w-]*)",  # Not e-mail or an npm scope.
+        r"(?:^|(?<=```))(?u:\s)*+(\w+-[\w-]+[:,])(?!\S)",
+        r"\A(?u:\s)*+(?:@?[\w-]+[:,]?\s*)?(![A-Za-z]+)",
+    )
+]
+
+
+class Part(NamedTuple):
+    text: str
+    trusted: bool = False
+
+
+def defuse(parts: Iterable[Part]) -> str:
+    """The parts as one bounded message. A mention or command must lie within a trusted one."""
+    text, trusted = "", []
+    for part in parts:
+        start = len(text)
+        text += _CONTROLS.sub("", as_text(part.text[: max(0, 2 * MAX_CHARACTERS - start)]))
+        if part.trusted:
+            trusted.append((start, len(text)))
+    text = _shortened(text.rstrip())
+    for gap in sorted(set(_gaps(text, trusted)), reverse=True):
+        text = f"{text[:gap]}{_JOINER}{text[gap:]}"
+    return text
+
+
+def _shortened(text: str) -> str:
+    kept = "\n".join(text[:MAX_CHARACTERS].split("\n")[:MAX_LINES])
+    return text if kept == text else f"{kept}…"
+
+
+def _gaps(text: str, trusted: list[tuple[int, int]]) -> Iterator[int]:
+    for pattern in _ADDRESSES:
+        for match in pattern.finditer(text):
+            start, end = match.span(1)
+            if not any(first <= start and end <= last for first, last in trusted):
+                yield start + (text[start] == "@")

@@ -1,0 +1,74 @@
+"""The Jinja values of a follow-on event. They choose and format fields, and can call nothing."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from culture.server.bots.fields import MISSING, child, shown
+
+MAX_VALUE_CHARACTERS = 1000
+FILTERS = (
+    *("default", "first", "int", "join", "last", "length", "lower", "replace", "string"),
+    *("title", "tojson", "trim", "truncate", "upper"),
+)
+_SYNTAX = (
+    *(nodes.Output, nodes.If, nodes.Literal, nodes.Name, nodes.Getattr, nodes.Getitem),
+    *(nodes.Filter, nodes.Keyword, nodes.Test, nodes.CondExpr, nodes.Concat),
+    *(nodes.Compare, nodes.Operand, nodes.And, nodes.Or, nodes.Not),
+)
+
+
+class _Fields(ImmutableSandboxedEnvironment):
+    """``body.items`` is the key of that name, not the method."""
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        value = child(obj, str(argument))
+        return self.undefined(obj=obj, name=argument) if value is MISSING else value
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return self.getitem(obj, attribute)
+
+
+_jinja = _Fields(
+    undefined=ChainableUndefined,
+    finalize=lambda value: "" if isinstance(value, ChainableUndefined) else shown(value),
+)
+_jinja.globals.clear()
+
+
+class EventData:
+    def __init__(self, data: Mapping[str, object]) -> None:
+        """Raises `ValueError`."""
+        self._templates = _compile(data)
+
+    def render(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        return dict(_render(self._templates, fields))
+
+
+def _compile(value: object) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _compile(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_compile(each) for each in value]
+    try:
+        tree = _jinja.parse(str(value))
+        for node in tree.find_all(nodes.Node):
+            if not isinstance(node, _SYNTAX):
+                raise ValueError("may hold fields, filters and `if`, but no calls, sums or loops")
+            if isinstance(node, nodes.Filter) and node.name not in FILTERS:
+                raise ValueError(f"cannot use |{node.name}; the filters are {', '.join(FILTERS)}")
+        return _jinja.from_string(tree)
+    except TemplateSyntaxError as error:
+        raise ValueError(f"is not valid Jinja: {error.message}") from None
+    except (RecursionError, SyntaxError):
+        raise ValueError("is nested too deeply") from None
+
+
+def _render(compiled: Any, fields: Mapping[str, Any]) -> Any:
+    if isinstance(compiled, Template):
+        return compiled.render(fields)[:MAX_VALUE_CHARACTERS]
+    if isinstance(compiled, list):
+        return [_render(each, fields) for each in compiled]
+    return {key: _render(each, fields) for key, each in compiled.items()}

@@ -1,0 +1,67 @@
+"""A webhook's body and headers, as the fields that a bot reads."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, NoReturn
+from urllib.parse import unquote_to_bytes
+
+MAX_DEPTH = 32
+_FORM = b"payload="  # How GitHub sends JSON unless it is told otherwise.
+_SECRET_WORDS = ("auth", "cookie", "secret", "signature", "token", "api-key")
+
+
+class BadPayload(ValueError):
+    pass
+
+
+def webhook_fields(body: bytes, headers: Mapping[str, str]) -> dict[str, Any]:
+    """``headers`` have names in lower case. Raises `BadPayload`."""
+    harmless = {
+        name: value
+        for name, value in headers.items()
+        if not any(word in name for word in _SECRET_WORDS)
+    }
+    return {"body": read_json(body), "headers": harmless}
+
+
+def read_json(body: bytes) -> Any:
+    if body.startswith(_FORM):
+        body = unquote_to_bytes(body.removeprefix(_FORM).replace(b"+", b" "))
+    if not body.strip():
+        raise BadPayload("the body is empty; send JSON, if only {}")
+    too_deep = BadPayload(f"the body is nested more than {MAX_DEPTH} deep")
+    try:
+        value = json.loads(body, parse_constant=_refuse_number, parse_float=_finite)
+    except RecursionError:
+        raise too_deep from None
+    except UnicodeDecodeError:
+        raise BadPayload("the body is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        where = f"line {error.lineno}, column {error.colno}"
+        raise BadPayload(f"the body is not JSON: {error.msg.lower()} ({where})") from None
+    except ValueError:
+        raise BadPayload("the body has a number that is too large, or is not one") from None
+    if _depth(value) > MAX_DEPTH:
+        raise too_deep
+    return value
+
+
+def _refuse_number(text: str) -> NoReturn:
+    raise ValueError(text)
+
+
+def _finite(text: str) -> float:
+    return number if math.isfinite(number := float(text)) else _refuse_number(text)
+
+
+def _depth(value: object) -> int:
+    depth, level = 0, [value]
+    while containers := [each for each in level if isinstance(each, dict | list)]:
+        depth += 1
+        level = [
+            item
+            for each in containers
+            for item in (each.values() if isinstance(each, dict) else each)
+        ]
+    return depth

@@ -1,0 +1,112 @@
+"""Keeping the bots on the network in step with their files."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from twisted.logger import Logger
+
+from culture.config.problems import ConfigError
+from culture.protocol.names import fold
+from culture.server.bots.bot import Bot
+from culture.server.bots.catalogue import Catalogue
+from culture.server.bots.handlers import BotFault
+from culture.server.bots.reports import Reports
+from culture.server.bots.running import RunningBot
+from culture.server.bots.voice import Voices
+from culture.server.core.members import Member
+from culture.server.store.bots import BotRecords
+from culture.server.store.database import StorageFault
+
+_log = Logger()
+
+
+class Roster:
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        voices: Voices,
+        reports: Reports,
+        make_running: Callable[[Bot, Member], RunningBot],
+    ) -> None:
+        self._catalogue = catalogue
+        self._voices = voices
+        self._reports = reports
+        self._make_running = make_running
+        self._records = BotRecords(voices.database)
+        self._stamps: dict[str, object] = {}
+        self._running: dict[str, RunningBot] = {}
+        self._nickless: dict[str, Bot] = {}
+
+    def __iter__(self) -> Iterator[RunningBot]:
+        return iter(list(self._running.values()))
+
+    def get(self, name: str) -> RunningBot | None:
+        return self._running.get(name)
+
+    def is_out_of_order(self, name: str) -> bool:
+        idle = name in self._stamps and name not in self._running
+        return idle and not self._catalogue.is_archived(name)
+
+    def sweep(self) -> None:
+        """Forget the bots that were removed while the server was down."""
+        present = {fold(self._voices.naming.short(name)) for name in self._catalogue.names()}
+        with suppress(StorageFault):
+            for name in set(self._records.names()) - present:
+                self._voices.forget(name)
+
+    def refresh(self) -> None:
+        """What cannot be stored now is tried again the next time."""
+        names = self._catalogue.names()
+        with suppress(StorageFault):
+            for name in self._stamps.keys() - set(names):
+                self._retire(name, "Removed")
+                self._voices.forget(name)
+                del self._stamps[name]
+            for name in names:
+                stamp = self._catalogue.stamp(name)
+                if stamp != self._stamps.get(name):
+                    self._load(name)
+                    self._stamps[name] = stamp
+                elif name in self._nickless:
+                    self._admit(self._nickless[name])
+
+    def dismiss(self) -> None:
+        """They keep their nicks and seats for the next start."""
+        while self._running:
+            self._voices.leave(self._running.popitem()[1].member, "The server is stopping")
+
+    def _load(self, name: str) -> None:
+        self._reports.changed(name)
+        if self._catalogue.is_archived(name):
+            self._retire(name, "Archived")
+            return
+        try:
+            bot = self._catalogue.load(name, lambda each: _log.warn("{each}", each=str(each)))
+        except ConfigError as error:
+            owner = self._running[name].bot.about.owner if name in self._running else None
+            self._retire(name, "Cannot be loaded")
+            self._reports.problem(name, owner, str(error))
+        else:
+            self._admit(bot)
+
+    def _admit(self, bot: Bot) -> None:
+        name = bot.name
+        if name not in self._running:
+            try:
+                member = self._voices.arrive(name, bot.about.description)
+            except BotFault as fault:
+                if self._nickless.get(name) is not bot:
+                    self._reports.problem(name, bot.about.owner, str(fault))
+                self._nickless[name] = bot
+                return
+            self._running[name] = self._make_running(bot, member)
+        self._records.update(self._voices.naming.short(name), problem=None)
+        self._running[name].adopt(bot)
+        self._nickless.pop(name, None)
+        _log.info("Loaded the bot {name}", name=name)
+
+    def _retire(self, name: str, reason: str) -> None:
+        self._nickless.pop(name, None)
+        if running := self._running.pop(name, None):
+            self._voices.leave(running.member, reason)
+        self._records.update(self._voices.naming.short(name), holds_nick=False)

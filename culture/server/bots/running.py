@@ -1,0 +1,131 @@
+"""A bot on the network: from a trigger to its outputs."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.server.bots.bot import Bot, Draft
+from culture.server.bots.handlers import BotFault
+from culture.server.bots.outbound import HOPS, Outbound
+from culture.server.bots.reports import Reports
+from culture.server.bots.voice import Voices
+from culture.server.core.allowance import Allowance
+from culture.server.core.members import Member
+from culture.server.store.bots import Seen, digest
+
+MAX_HOPS = 5
+BURST_RUNS = 120
+RUNS_PER_SECOND = 1
+
+
+class Overrun(BotFault):
+    """A run was refused, to keep within a limit."""
+
+
+@dataclass(frozen=True)
+class Occasion:
+    fields: Mapping[str, Any]
+    hops: int = 0  # How many bots have run already, each setting off the next.
+    place: str | None = None  # The channel of an event, or who sent a direct message.
+    delivery: str | None = None  # A webhook sender's id, the same in a resend.
+
+
+class RunningBot:
+    def __init__(
+        self,
+        clock: IReactorTime,
+        bot: Bot,
+        member: Member,
+        voices: Voices,
+        reports: Reports,
+        outbound: Outbound,
+    ) -> None:
+        self.bot = bot
+        self.member = member
+        self.due: float | None = None
+        self._clock = clock
+        self._voices = voices
+        self._reports = reports
+        self._outbound = outbound
+        self._allowance = Allowance(BURST_RUNS, RUNS_PER_SECOND, clock.seconds())
+        self.delivered = Seen(voices.database, member.identity)
+
+    def adopt(self, bot: Bot) -> None:
+        """Take on a definition, and its channels."""
+        self.bot = bot
+        self.due = bot.next_due(self._clock.seconds())
+        self._voices.describe(self.member, bot.about.description)
+        self._voices.resume_seats(self.member, bot.output.channels)
+        for channel in bot.output.channels:
+            try:
+                self._voices.join(self.member, channel)
+            except BotFault as fault:
+                self.complain(str(fault))
+
+    def complain(self, why: str) -> None:
+        self._reports.problem(self.bot.name, self.bot.about.owner, why)
+
+    def admit(self, occasion: Occasion) -> None:
+        """Count a run that is to come. Raises `Overrun`."""
+        if occasion.hops >= MAX_HOPS:
+            raise Overrun(f"a loop was stopped, after {MAX_HOPS} runs had each set off the next")
+        if self._allowance.wait(self._clock.seconds()):
+            raise Overrun(f"it is skipping runs, after {BURST_RUNS} in quick succession")
+        self._allowance.spend()
+
+    async def run(self, occasion: Occasion) -> list[str]:
+        """Returns where it posted, once that is stored. Raises `BotFault` or `StorageFault`."""
+        bot = self.bot
+        draft = await bot.draft(self._clock, occasion.fields)
+        if self._voices.network.members.get(self.member.identity) is not self.member:
+            raise BotFault("it was taken off the network while its handler ran")
+        run = occasion.delivery or secrets.token_hex(16)
+        posted, problems = self._post(bot, draft, occasion, run) if draft else ([], [])
+        if problems and not posted:
+            raise BotFault("; ".join(problems))
+        self._reports.ran(bot.name)
+        if problems:
+            self.complain("; ".join(problems))
+        if draft is not None:
+            self._pass_on(bot, draft, occasion, run)
+        if occasion.delivery is not None:
+            self.delivered.add(occasion.delivery, self._clock.seconds())
+        return posted
+
+    def _post(
+        self, bot: Bot, draft: Draft, occasion: Occasion, run: str
+    ) -> tuple[list[str], list[str]]:
+        """One place that refuses the text does not keep it from the others."""
+        posted: list[str] = []
+        problems: list[str] = []
+        if not draft.text():
+            return posted, problems
+        targets, mention = bot.targets(occasion.place), bot.output.mention
+        channels = [target for target in targets if target.startswith("#")]
+        # In one channel only, or the agent would do the work once for each.
+        seat = self._voices.seat_of(mention, channels) if mention else None
+        if mention and channels and seat is None:
+            seat = channels[0]
+            problems.append(f"it mentions {mention}, who is not in {' or '.join(channels)}")
+        for target in targets:
+            text = draft.text(mention if target == seat else None)
+            try:
+                self._voices.say(self.member, target, text, run, occasion.hops + 1)
+            except BotFault as fault:
+                problems.append(str(fault))
+            else:
+                posted.append(target)
+        return posted, problems
+
+    def _pass_on(self, bot: Bot, draft: Draft, occasion: Occasion, run: str) -> None:
+        output, hops = bot.output, occasion.hops + 1
+        if output.fires_event is not None:
+            # With its cause's channel, so that what comes of a private one stays there.
+            channel = occasion.fields.get("event", {}).get("channel")
+            self._voices.fire(self.member, output.fires_event.type, draft.data, channel, hops)
+        if output.webhook is not None and (text := draft.text()):
+            extra = {"id": digest(run), "bot": self.member.nick, "message": text, HOPS: hops}
+            self._outbound.post(output.webhook, text, self.complain, **extra)

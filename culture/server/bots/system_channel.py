@@ -1,0 +1,80 @@
+"""#system: a line for each thing that happens, for people and for programs."""
+
+import json
+from base64 import b64encode
+
+from culture.protocol.splitting import SAFE_LINE_BYTES, cut
+from culture.server.bots.defusing import Part, defuse
+from culture.server.bots.fields import shown
+from culture.server.bots.happenings import Happening, Happenings
+from culture.server.core.channels import SYSTEM_CHANNEL
+from culture.server.core.features import Feature
+from culture.server.core.members import SYSTEM, Member
+from culture.server.store.log import EventLog
+
+# In base64, with the other tags, it must fit the 4094 bytes that a server may add to a line.
+_MAX_JSON_BYTES = 2800
+_SENTENCES = {
+    "user.join": "{nick} joined {channel}",
+    "user.part": "{nick} left {channel}",
+    "user.quit": "{nick} quit",
+    "agent.connect": "{nick} connected",
+    "agent.disconnect": "{nick} disconnected",
+    "room.create": "{nick} made the room {channel}",
+    "room.meta": "{nick} changed the room {channel}",
+    "room.archive": "{nick} archived the room {channel}",
+    "tags.update": "{nick} has new tags",
+    "server.link": "Linked",
+    "server.unlink": "Unlinked",
+    "server.gap": "Some history is missing",
+    "server.wake": "{nick} is up",
+    "server.sleep": "{nick} is stopping",
+    "bot.error": "{nick} has a problem",
+}
+_DETAILS = ("peer", "reason", "purpose", "tags")
+
+
+def system_member(server: str) -> Member:
+    """The server's own voice. It is in no channel, and is not counted as a user."""
+    return Member(SYSTEM, f"system-{server}", "system", server, server, server, modes="B")
+
+
+class SystemChannel(Feature):
+    def __init__(self, server: str, log: EventLog, happenings: Happenings) -> None:
+        self._voice = system_member(server)
+        self._log = log
+        self._happenings = happenings
+
+    def start(self) -> None:
+        self._happenings.follow(self._show)
+
+    def _show(self, happening: Happening) -> None:
+        if self._happenings.is_public(happening):
+            tags = {"event": happening.type, "event-data": _encoded(happening)}
+            self._log.post(
+                self._voice.event("PRIVMSG", SYSTEM_CHANNEL, _line(happening), tags=tags)
+            )
+
+
+def _line(happening: Happening) -> str:
+    data = happening.data
+    if happening.type in _SENTENCES:
+        details = [_listed(data[key]) for key in _DETAILS if data.get(key)]
+        line = _SENTENCES[happening.type].format(nick=happening.nick, channel=happening.channel)
+    else:
+        details = [shown(data)] if data else []
+        line = f"{happening.nick} fired {happening.type}"
+    line = " ".join(": ".join([line, *details]).split())
+    return defuse([Part(cut(defuse([Part(line)]), SAFE_LINE_BYTES))])
+
+
+def _listed(value: object) -> str:
+    return ", ".join(map(shown, value)) if isinstance(value, list) else shown(value)
+
+
+def _encoded(happening: Happening) -> str:
+    fields = happening.fields()
+    text = json.dumps(fields, separators=(",", ":"))
+    if len(text) > _MAX_JSON_BYTES:
+        text = json.dumps({**fields, "data": {"truncated": True}}, separators=(",", ":"))
+    return b64encode(text.encode()).decode()

@@ -1,0 +1,129 @@
+"""The feature that runs the user's bots, when an event or the time calls for it."""
+
+from typing import Any
+
+from twisted.internet.task import LoopingCall, deferLater
+from twisted.logger import Logger
+
+from culture.protocol.extensions import RESTRICTED
+from culture.protocol.names import fold
+from culture.protocol.times import format_time
+from culture.server.bots.bot import Bot
+from culture.server.bots.catalogue import Catalogue
+from culture.server.bots.handlers import BotFault
+from culture.server.bots.happenings import Happening, Happenings
+from culture.server.bots.outbound import Outbound
+from culture.server.bots.reports import Reports
+from culture.server.bots.roster import Roster
+from culture.server.bots.running import Occasion, Overrun, RunningBot
+from culture.server.bots.tasks import Tasks
+from culture.server.bots.voice import Voices
+from culture.server.core.events import Event
+from culture.server.core.features import Feature
+from culture.server.core.members import Member
+from culture.server.store.bots import BotRecords
+from culture.server.store.database import StorageFault
+
+CHECK_SECONDS = 2
+_log = Logger()
+
+
+class Bots(Feature):
+    def __init__(
+        self, reactor: Any, catalogue: Catalogue, voices: Voices, happenings: Happenings
+    ) -> None:
+        self._clock = reactor
+        self._voices = voices
+        self._happenings = happenings
+        records = BotRecords(voices.database)
+        self._reports = Reports(
+            reactor, voices.naming, voices.directory, voices.log, records, happenings
+        )
+        self.tasks = Tasks(reactor)
+        self.roster = Roster(catalogue, voices, self._reports, self._make_running)
+        self._outbound = Outbound(reactor, self.tasks)
+        self._following = False
+        # Going by the wall clock at each check keeps a schedule true across a laptop's sleep.
+        self._checks = LoopingCall(self._check)
+        self._checks.clock = reactor
+        voices.log.listen(["INVITE"], self._invited)
+
+    @property
+    def open(self) -> bool:
+        return bool(self._checks.running)
+
+    def start(self) -> None:
+        self.roster.sweep()
+        self._checks.start(CHECK_SECONDS)
+
+    async def stop(self) -> None:
+        self._checks.stop()
+        await self.tasks.stop()
+        self.roster.dismiss()
+
+    def refresh(self) -> None:
+        self.roster.refresh()
+        if not self._following and any(each.bot.trigger.type == "event" for each in self.roster):
+            self._following = True
+            self._happenings.follow(self._hear, chat=True)
+
+    def _make_running(self, bot: Bot, member: Member) -> RunningBot:
+        return RunningBot(self._clock, bot, member, self._voices, self._reports, self._outbound)
+
+    def _check(self) -> None:
+        with _log.failuresHandled("While checking the bots"):
+            self.refresh()
+            now = self._clock.seconds()
+            for running in self.roster:
+                if running.due is not None and running.due <= now:
+                    fields = {"time": format_time(running.due)}
+                    running.due = running.bot.next_due(now)
+                    if running.bot.wants(fields):
+                        self._trigger(running, Occasion(fields))
+
+    def _hear(self, happening: Happening) -> None:
+        fields = {"event": happening.fields()}
+        for running in self.roster:
+            bot = running.bot
+            heard = bot.trigger.type == "event" and self._may_hear(running.member, happening)
+            if heard and bot.wants(fields):
+                place = happening.channel or (
+                    happening.nick if happening.type == "message" else None
+                )
+                self._trigger(running, Occasion(fields, self._happenings.hops(happening), place))
+
+    def _may_hear(self, member: Member, happening: Happening) -> bool:
+        cause = happening.cause
+        # Through a bot's mention, a restricted server could put an agent to work.
+        if happening.nick == member.nick or (cause is not None and RESTRICTED in cause.tags):
+            return False
+        if cause is not None and cause.recipient is not None:
+            return cause.recipient == member.identity
+        inside = fold(happening.channel or "") in member.channels
+        return inside or self._happenings.is_public(happening)
+
+    def _trigger(self, running: RunningBot, occasion: Occasion) -> None:
+        try:
+            running.admit(occasion)
+        except Overrun as overrun:
+            running.complain(str(overrun))
+        else:
+            self.tasks.start(self._run(running, occasion))
+
+    async def _run(self, running: RunningBot, occasion: Occasion) -> None:
+        # While the log is publishing, a JOIN would not yet let the bot speak.
+        await deferLater(self._clock, 0)
+        try:
+            await running.run(occasion)
+        except (BotFault, StorageFault) as fault:
+            running.complain(str(fault))
+
+    def _invited(self, event: Event) -> None:
+        for running in self.roster:
+            if running.member.identity == event.data["identity"]:
+                self.tasks.start(self._accept(running.member, event.data["args"][0]))
+
+    async def _accept(self, member: Member, channel: str) -> None:
+        await deferLater(self._clock, 0)
+        if self._voices.network.members.get(member.identity) is member:
+            self._voices.accept_invitation(member, channel)

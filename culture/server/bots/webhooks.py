@@ -1,0 +1,164 @@
+"""``POST /<name>``."""
+
+import hmac
+import json
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from twisted.web.resource import IResource, Resource
+from twisted.web.server import NOT_DONE_YET
+
+from culture.server.bots.fields import child
+from culture.server.bots.handlers import BotFault
+from culture.server.bots.outbound import HOPS
+from culture.server.bots.payloads import BadPayload, webhook_fields
+from culture.server.bots.running import Occasion, Overrun, RunningBot
+from culture.server.bots.triggers import Bots
+from culture.server.core.origins import Origins, is_proxied, peer_address
+from culture.server.core.secrets import same_secret
+from culture.server.store.database import StorageFault
+
+_DELIVERY_HEADERS = ("x-github-delivery", "idempotency-key", "webhook-id", "x-delivery-id")
+_RETRY_SECONDS = 10
+
+
+class _Refused(Exception):
+    def __init__(self, status: HTTPStatus, why: str) -> None:
+        super().__init__(why)
+        self.status = status
+
+
+class WebRoot(Resource):
+    """A POST to any path that has no page of its own is a webhook."""
+
+    def __init__(self, webhooks: "Webhooks") -> None:
+        super().__init__()
+        self._webhooks = webhooks
+
+    def getChildWithDefault(self, path: bytes, request: Any) -> IResource:
+        if request.method == b"POST" and path not in self.children:
+            return self._webhooks
+        return super().getChildWithDefault(path, request)  # type: ignore[no-any-return]
+
+
+class Webhooks(Resource):
+    isLeaf = True
+
+    def __init__(self, bots: Bots, origins: Origins) -> None:
+        super().__init__()
+        self._bots = bots
+        self._origins = origins
+        self._in_hand: set[tuple[str, str]] = set()
+
+    def render_POST(self, request: Any) -> int:
+        self._bots.tasks.start(self._answer(request))
+        return NOT_DONE_YET
+
+    async def _answer(self, request: Any) -> None:
+        gone = request.notifyFinish().addErrback(lambda failure: None)
+        status = HTTPStatus.INTERNAL_SERVER_ERROR
+        answer: dict[str, object] = {"ok": False, "error": "see the server's log"}
+        try:
+            status, answer = HTTPStatus.OK, {"ok": True, **await self._receive(request)}
+        except _Refused as refusal:
+            status, answer["error"] = refusal.status, str(refusal)
+        except StorageFault:
+            status, answer["error"] = HTTPStatus.SERVICE_UNAVAILABLE, "it could not be stored"
+        finally:
+            if not gone.called:
+                _respond(request, status, answer)
+
+    async def _receive(self, request: Any) -> dict[str, object]:
+        headers = {
+            name.decode("latin-1"): value.decode(errors="replace")
+            for name, value in request.getAllHeaders().items()
+        }
+        body = request.content.read()
+        running = self._find(request.path.strip(b"/").decode(errors="replace"))
+        if secret := running.bot.trigger.secret:
+            _check_secret(secret, headers, body)
+        else:
+            self._check_local(request.getClientAddress().host, headers)
+        try:
+            fields = webhook_fields(body, headers)
+        except BadPayload as error:
+            raise _Refused(HTTPStatus.BAD_REQUEST, str(error)) from None
+        if headers.get("x-github-event") == "ping":
+            return {"skipped": "a ping"}
+        if not running.bot.wants(fields):
+            return {"skipped": "the filter is false"}
+        delivery = next(filter(None, map(headers.get, _DELIVERY_HEADERS)), None)
+        if delivery is not None and delivery in running.delivered:
+            return {"skipped": "this delivery was posted already"}
+        hops = child(fields["body"], HOPS)
+        hops = max(0, hops) if isinstance(hops, int) else 0
+        return {"posted": await self._run(running, Occasion(fields, hops, delivery=delivery))}
+
+    def _find(self, name: str) -> RunningBot:
+        if not self._bots.open:
+            raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
+        self._bots.refresh()  # So that a new secret holds at once.
+        running = self._bots.roster.get(name)
+        if self._bots.roster.is_out_of_order(name):
+            raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, f"see `culture bot inspect {name}`")
+        if running is None or running.bot.trigger.type != "webhook":
+            raise _Refused(HTTPStatus.NOT_FOUND, "no bot takes webhooks at this path")
+        return running
+
+    def _check_local(self, peer: str, headers: Mapping[str, str]) -> None:
+        if not peer_address(peer).is_loopback or is_proxied(headers):
+            why = "from another machine or through a proxy"
+        elif "origin" in headers or "sec-fetch-site" in headers:
+            why = "from a web page"
+        elif not self._origins.is_own(headers.get("host", "")):
+            why = "under another host name"
+        else:
+            return
+        raise _Refused(HTTPStatus.FORBIDDEN, f"this bot needs a trigger.secret to be reached {why}")
+
+    async def _run(self, running: RunningBot, occasion: Occasion) -> list[str]:
+        name = running.bot.name
+        ticket = (name, occasion.delivery or "")
+        if occasion.delivery is not None and ticket in self._in_hand:
+            raise _Refused(HTTPStatus.CONFLICT, "this delivery is being posted now")
+        self._in_hand.add(ticket)
+        try:
+            running.admit(occasion)
+            return await running.run(occasion)
+        except Overrun as overrun:
+            running.complain(str(overrun))
+            raise _Refused(HTTPStatus.TOO_MANY_REQUESTS, str(overrun)) from None
+        except BotFault as fault:
+            running.complain(str(fault))
+            why = f"the bot failed; see `culture bot inspect {name}`"
+            raise _Refused(HTTPStatus.INTERNAL_SERVER_ERROR, why) from None
+        finally:
+            self._in_hand.discard(ticket)
+
+
+def _check_secret(secret: str, headers: Mapping[str, str], body: bytes) -> None:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    signature = headers.get("x-hub-signature-256")
+    if scheme.lower() == "bearer" and same_secret(token.strip(), secret):
+        return
+    if signature is None:
+        why = "send the bot's secret as a bearer token, or sign the body in X-Hub-Signature-256"
+        raise _Refused(HTTPStatus.UNAUTHORIZED, why)
+    if not same_secret(
+        signature.lower(), f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
+    ):
+        raise _Refused(HTTPStatus.UNAUTHORIZED, "the signature does not match the bot's secret")
+
+
+def _respond(request: Any, status: HTTPStatus, answer: object) -> None:
+    body = f"{json.dumps(answer)}\n".encode()
+    request.setResponseCode(int(status))
+    request.setHeader("content-type", "application/json")
+    request.setHeader("content-length", str(len(body)))
+    if status is HTTPStatus.UNAUTHORIZED:
+        request.setHeader("www-authenticate", "Bearer")
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        request.setHeader("retry-after", str(_RETRY_SECONDS))
+    request.write(body)
+    request.finish()
