@@ -98,6 +98,7 @@ class RoomTests(RoomCase):
         self.bob.send("JOIN #c")
         self.assertAnswer(self.bob, "ROOMCREATE #c", "482")
         self.assertAnswer(self.ori, "ROOMCREATE #c", "ROOMCREATED")
+        self.assertAnswer(self.ori, "ROOMCREATE #system", "482")
 
     def test_the_owner_and_operators_manage_it(self):
         self.bob.send("JOIN #py")

@@ -9,7 +9,7 @@ from culture.protocol import numerics as n
 from culture.protocol.names import MAX_CHANNEL_BYTES
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Usher
-from culture.server.core.channels import Channel, ModeChange
+from culture.server.core.channels import Channel, ModeChange, is_system_channel
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -34,6 +34,8 @@ class Caretaker:
     ) -> Room:
         """Of a new channel, or of one that the member runs or has to itself."""
         member = reply.member
+        if is_system_channel(name):
+            raise Refusal(n.ERR_CHANOPRIVSNEEDED, name)
         if self.rooms.at(name).state != State.VACATED:
             raise Fail("ROOMCREATE", "ROOM_EXISTS", name, text=f"{name} is a room already")
         if self.rooms.count_open() >= MAX_ROOMS:

@@ -6,6 +6,7 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.protocol.extensions import TRACEPARENT, TRACESTATE
 from culture.server.actions.speaking import Speech
+from culture.server.core.channels import is_system_channel
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.network import Network
 from culture.server.core.replies import Reply
@@ -70,9 +71,13 @@ class TracedSpeech(Speech):
 
 
 def measure_server(recorder: Recorder, log: EventLog, connections: Sized) -> None:
+    def count(event: Event) -> None:
+        if not is_system_channel(event.target):
+            recorder.count(MESSAGES, 1, _kind_of(event))
+
     if recorder.measuring:
         recorder.watch(CONNECTIONS, connections.__len__)
-        log.listen(SPEECH, lambda event: recorder.count(MESSAGES, 1, _kind_of(event)))
+        log.listen(SPEECH, count)
 
 
 def _kind_of(event: Event) -> Attributes:
