@@ -24,6 +24,10 @@ print(*(maker.tapname for maker in getPlugins(IServiceMaker)), *installed_backen
 """
 
 
+def page_files(package):
+    return {path.relative_to(package) for path in (package / "console/page").rglob("*")}
+
+
 class InstallationTests(SynchronousTestCase):
     def setUp(self):
         self.root = Path(tempfile.mkdtemp(prefix="culture-")).resolve()
@@ -73,6 +77,7 @@ class InstallationTests(SynchronousTestCase):
     def assertInstalled(self, under):
         location, plugins = self.run_program(self.prefix / "bin/python", "-c", PROBE).splitlines()
         self.assertTrue(Path(location).is_relative_to(under), location)
+        self.assertEqual(page_files(Path(location).parent), page_files(CHECKOUT / "culture"))
         expected = {"culture-server", "culture-agent", "claude", "codex", "copilot", "acp"}
         self.assertEqual(expected - set(plugins.split()), set())
         self.assertIn("culture", self.run_program(self.prefix / "bin/culture", "--version"))

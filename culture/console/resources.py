@@ -1,8 +1,8 @@
 """The page at ``/``, and under ``/_console`` its files and the rendering of its messages."""
 
 import json
+import re
 from collections.abc import Callable
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, Protocol
@@ -18,6 +18,7 @@ MAX_TEXTS = 100
 MAX_RENDERINGS = 16
 PAGE = Path(__file__).with_name("page")
 
+_ASSET = re.compile(rb"/_console/((?:[a-z]{1,20}/)?[a-z]{1,20}\.(?:js|css|svg))")
 _TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
@@ -71,8 +72,8 @@ class Console(Resource):
         return super().render(request)
 
     def render_GET(self, request: Request) -> bytes:
-        path = _files().get(request.path)
-        if path is None:
+        path = _file(request.path)
+        if path is None or not path.is_file():
             return _refuse(request, http.NOT_FOUND, "There is no such file.")
         content = path.read_bytes()
         request.setHeader("Content-Type", _TYPES[path.suffix])
@@ -107,12 +108,11 @@ class Console(Resource):
             request.finish()
 
 
-@cache
-def _files() -> dict[bytes, Path]:
-    """All that may be served, so that no part of a request becomes part of a path."""
-    assets = (path for path in PAGE.rglob("*") if path.suffix in _TYPES.keys() - {".html"})
-    served = {f"/_console/{path.relative_to(PAGE)}".encode(): path for path in assets}
-    return {b"/": PAGE / "index.html", **served}
+def _file(address: bytes) -> Path | None:
+    if address == b"/":
+        return PAGE / "index.html"
+    asset = _ASSET.fullmatch(address)
+    return PAGE / asset[1].decode() if asset else None
 
 
 def _header(request: Request, name: bytes) -> str:

@@ -66,7 +66,7 @@ class ResourceTests(TestCase):
         self.assertEqual(await self.code("/_console/main.js", if_none_match=etag), 304)
 
     async def test_nothing_outside_the_page_is_served(self):
-        for path in ("/_console/../resources.py", "/_console/%2e%2e/worker.py", "/_console/irc"):
+        for path in ("/_console/../resources.py", "/_console/irc", "/_console/none.js"):
             self.assertEqual(await self.code(path), 404, path)
 
     async def test_another_sites_name_or_page_is_refused(self):

@@ -39,6 +39,13 @@ def call(function, *args, **kwargs):
     return blockingCallFromThread(reactor, maybeDeferred, function, *args, **kwargs)
 
 
+def link_to(local, account):
+    """A login link for a `LocalServer`."""
+    server = local.server
+    token = call(lambda: server.tokens.issue(server.accounts.find(account), once=True))
+    return f"http://127.0.0.1:{local.http_port}/#account={account}&token={token}"
+
+
 class Browser:
     def __init__(self, chromium):
         self._chromium = chromium

@@ -7,7 +7,7 @@ import { entryOf } from "./entry.js";
 
 const TYPING_MS = 6000;
 const MAX_DIRECT = "200";
-const FIRST_CHANNELS = ["#general", "#alerts"];
+const FIRST_CHANNELS = "#general,#alerts";
 
 export class Chats {
   all = new Map();
@@ -57,7 +57,9 @@ export class Chats {
       if (isChannel && !members.size) this.all.delete(key);
     }
     for (const { params } of targets) if (params[1] && !isChannel(params[1])) this.open(params[1]);
-    if (!this.ready && !this.all.size) await this.#joinFirstChannels();
+    if (!this.ready && ![...this.all.keys()].some(isChannel)) {
+      await this.command("JOIN", FIRST_CHANNELS).catch(this.#observer.failed);
+    }
     const loading = [...this.all.values()].map((conversation) => this.#load(conversation));
     this.ready = true;
     await Promise.all(loading);
@@ -92,12 +94,6 @@ export class Chats {
     if (!conversation.isChannel) await this.command("MARKREAD", conversation.name).catch(() => {});
     await conversation.loadLatest();
     this.#observer.changed();
-  }
-
-  async #joinFirstChannels() {
-    const existing = (await this.listChannels()).map(({ name }) => fold(name));
-    const wanted = FIRST_CHANNELS.filter((name, at) => !at || existing.includes(name));
-    await this.command("JOIN", wanted.join(",")).catch(this.#observer.failed);
   }
 
   #place(nick, target) {

@@ -2,6 +2,7 @@
 
 import { fold } from "../irc/message.js";
 import { unlessDisconnected } from "../irc/session.js";
+import { KEY } from "../irc/tags.js";
 import { recall, remember } from "./saved.js";
 
 const MAX_THREAD_MARKS = 500;
@@ -28,8 +29,12 @@ export class Unread {
     return names.some((name) => this.isMe(name.replace("@", "")));
   }
 
+  // Few IRC clients set a mark, but one who spoke from such a client had read that far.
   mark(conversation, thread) {
-    return (thread && this.#threadMarks.get(keyOf(conversation, thread))) ?? conversation.readUntil;
+    const own = thread ? this.#threadMarks.get(keyOf(conversation, thread)) : null;
+    const isFromElsewhere = ({ nick, tags }) => nick === this.#session.nick && !(KEY in tags);
+    const spoke = conversation.outline.shown(thread).findLast(isFromElsewhere)?.time ?? 0;
+    return Math.max(own ?? conversation.readUntil, spoke);
   }
 
   // {count, more, urgent}. With `more`, what is not loaded may be unread too.

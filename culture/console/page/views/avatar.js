@@ -3,13 +3,12 @@
 import { h } from "./dom.js";
 import { capitalised } from "./wording.js";
 
+// Names that differ by a letter get hues that are far apart.
+const GOLDEN_ANGLE = 137.508;
+
 export function avatar(nick, isAgent) {
-  const hue = [...nick].reduce((sum, letter) => (sum * 131 + 47 * letter.charCodeAt(0)) % 359, 0);
-  const initials = capitalised(nick.slice(nick.indexOf("-") + 1).slice(0, 2));
-  const style = { "--hue": hue };
-  return h(
-    "span.avatar",
-    { class: isAgent ? "square" : null, style, "aria-hidden": "true" },
-    initials,
-  );
+  const number = [...nick].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 9973, 0);
+  const style = { "--hue": (number * GOLDEN_ANGLE) % 360 };
+  const initials = capitalised(nick.slice(nick.lastIndexOf("-") + 1).slice(0, 2));
+  return h("span.avatar", { class: isAgent && "square", style, "aria-hidden": "true" }, initials);
 }
