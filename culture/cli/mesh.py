@@ -5,7 +5,6 @@ import os
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from culture.cli.errors import CommandError
 from culture.cli.login import read_login
 from culture.cli.running import run_reactor
 from culture.cli.settings import add_config_option, machine_config
@@ -39,7 +38,6 @@ def mesh_status(machine: MachineConfig) -> Report:
     """Raises `CommandError`. It runs the reactor, so call it once."""
     from twisted.internet import reactor
 
-    from culture.client.errors import Disconnected, Refused
     from culture.client.mesh import survey
     from culture.client.registration import Login
     from culture.net.endpoints import server_endpoint
@@ -48,10 +46,7 @@ def mesh_status(machine: MachineConfig) -> Report:
     guest = Login(full_nick(machine.server.name, f"mesh{os.getpid()}"))
     login = read_login(saved, machine.server) if saved.exists() else guest
     endpoint = server_endpoint(reactor, machine, sends_password=login is not guest)
-    try:
-        return run_reactor(reactor, survey(reactor, endpoint, login))
-    except (Refused, Disconnected) as error:
-        raise CommandError(str(error)) from None
+    return run_reactor(reactor, survey(reactor, endpoint, login))
 
 
 def _list(arguments: Namespace) -> None:

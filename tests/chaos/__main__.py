@@ -6,8 +6,11 @@ import sys
 import tempfile
 import time
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 
+from tests.chaos.mesh import Storm
+from tests.chaos.mesh_carriers import DirectCarrier, NatsCarrier
 from tests.chaos.overnight import Night
 
 
@@ -20,12 +23,30 @@ def overnight(home, arguments):
     verdict = asyncio.run(night.run(arguments.requests, arguments.faults))
     print(f"Faults: {listed(night.faults)}.")
     print(f"Outcomes of {arguments.requests} requests: {listed(verdict.outcomes)}.")
+    return passed(verdict)
+
+
+def mesh(carrier, home, arguments):
+    storm = Storm(home, carrier(home), arguments.seed)
+    verdict = asyncio.run(storm.run(arguments.messages))
+    print(f"Faults: {listed(storm.faults)}.")
+    print(
+        f"{arguments.messages} messages; outcomes of those for agents: {listed(verdict.outcomes)}."
+    )
+    return passed(verdict)
+
+
+def passed(verdict):
     for fault, which in verdict.faults.items():
         print(f"FAILED: {len(which)} {fault}: {', '.join(which[:10])}")
     return not verdict.faults
 
 
-RUNS = {"overnight": overnight}
+RUNS = {
+    "overnight": overnight,
+    "direct": partial(mesh, DirectCarrier),
+    "nats": partial(mesh, NatsCarrier),
+}
 
 
 def main():
@@ -34,6 +55,9 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=1000)
     parser.add_argument("--faults", type=int, default=120)
+    parser.add_argument(
+        "--messages", type=int, default=10_000, help="for the runs of three servers"
+    )
     parser.add_argument("--sabotage", choices=("outbox", "catch-up"), help="it should then fail")
     arguments = parser.parse_args()
     status = 0

@@ -50,7 +50,7 @@ class Intake:
                 self.ask_again()
             return False
         same_run = self.have is not None and self.have.run == batch.upto.run
-        known = self.have.position if self.have and same_run else -1
+        known = self.have.position if self.have and same_run else 0
         if batch.upto.position < known:
             return False
         self.in_step &= same_run

@@ -1,5 +1,6 @@
 """The NATS carrier: every server on the stream is a peer, found by its greeting."""
 
+from collections import deque
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
@@ -55,6 +56,7 @@ class JetStream(Feature):
         self._password = password
         self._urls = cycle(sample(config.servers, len(config.servers)))
         self._peers: dict[str, Peer] = {}
+        self._logged: deque[str] = deque(maxlen=20)  # Each fault of an outage is logged once.
         self._ready: NatsSession | None = None
         self._retrying = Retrying(reactor, mesh.replica.heartbeat, self._connect)
         for mark in mesh.replica.marks.all():
@@ -93,6 +95,7 @@ class JetStream(Feature):
             return
         _log.info("Connected to NATS")
         self._mesh.report("nats", None)
+        self._logged.clear()
         self._ready = session
         for peer in self._peers.values():
             peer.attach(_NatsPipe(self._bridge, session, peer.name))
@@ -104,7 +107,9 @@ class JetStream(Feature):
         for peer in self._peers.values():
             peer.detach()
         why = str(failure.value).removeprefix("nats: ") or type(failure.value).__name__
-        if self._mesh.report("nats", f"NATS: {why}"):
+        self._mesh.report("nats", f"NATS: {why}")
+        if why not in self._logged:
+            self._logged.append(why)
             _log.warn("Cannot use NATS: {why}", why=why)
         self._retrying.later()
 

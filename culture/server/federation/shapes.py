@@ -6,7 +6,8 @@ from typing import Any
 from culture.protocol.message import is_word
 from culture.protocol.names import MAX_CHANNEL_BYTES, MAX_NICK_LENGTH, is_channel, is_nick
 from culture.protocol.rooms import MAX_ICON_BYTES, MAX_TAGS_BYTES, MAX_VALUE_BYTES
-from culture.server.core.channels import LIST_MODES, PREFIXES, SEAT
+from culture.protocol.splitting import cut
+from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES, SEAT
 from culture.server.core.features import whole_number
 from culture.server.core.members import MAX_TEXT_BYTES
 from culture.server.core.rooms import DEFAULTS, State, checked
@@ -20,7 +21,7 @@ MAX_MESSAGE_BYTES = 2**24
 server = c.matching(r"[A-Za-z][A-Za-z0-9_-]{0,23}", "a server's name")
 identity = c.matching(r"[!-?A-~]{1,100}@[a-z][a-z0-9_-]{0,23}", "an identity")
 nick = c.line(MAX_NICK_LENGTH, is_nick, "a nick")
-source = c.matching(r"[!-9;-?A-~]{1,63}(![!-?A-~]{1,32}@[!-?A-~]{1,63})?", "nick!user@host")
+source = c.matching(r"[!-9;-?A-~]{1,63}(![!-?A-~]{1,16}@[!-?A-~]{1,63})?", "nick!user@host")
 msgid = c.matching(r"[A-Za-z0-9_.-]{1,64}", "a msgid")
 milliseconds = c.whole(2**43)
 
@@ -29,7 +30,7 @@ _place = c.line(MAX_CHANNEL_BYTES, lambda name: is_channel(name) or is_nick(name
 _anywhere = c.line(MAX_CHANNEL_BYTES, lambda name: not name or is_channel(name), "a channel")
 _word = c.line(100, is_word, "a word")
 _short = c.line(MAX_TEXT_BYTES)
-_reason = c.optional(c.line(2 * MAX_TEXT_BYTES))
+_reason = c.optional(lambda value: cut(c.line(4096)(value), MAX_TEXT_BYTES))
 _status = c.matching("o?v?", "a status")
 _hops = c.whole(1000)
 _tags = c.listed(c.line(MAX_TAGS_BYTES, is_word, "a tag"), MAX_TAGS_BYTES)
@@ -38,7 +39,7 @@ _login = {"account": nick, "agent": c.flag}
 
 def _mode_change(value: Any) -> list[Any]:
     adding, mode, argument, who = change = c.row(c.flag, _word, _short, _short)(value)
-    c.require(len(mode) == 1 and mode in "beIklimnstovRS", "expected a channel mode")
+    c.require(mode in (*LIST_MODES, *FLAG_MODES, *PREFIXES, *"kl"), "expected a channel mode")
     if mode in (*LIST_MODES, *PREFIXES, "k") or (mode == "l" and adding):
         _word(argument)
     else:
@@ -46,6 +47,12 @@ def _mode_change(value: Any) -> list[Any]:
     c.require(mode != "l" or not adding or whole_number(argument), "expected a limit")
     (identity if mode in PREFIXES else c.nothing)(who)
     return list(change)
+
+
+def _mode_changes(value: Any) -> list[Any]:
+    changes: list[Any] = c.listed(_mode_change, 20)(value)
+    c.require(sum(bool(change[2]) for change in changes) <= 3, "more than fit in a line")
+    return changes
 
 
 def _room_setting(key: str) -> Check:
@@ -135,7 +142,7 @@ SHAPES = {
         full_trust=True,
     ),
     "TOPIC": Shape(_channel, _short, c.fields()),
-    "MODE": Shape(_channel, c.nothing, c.fields({"changes": c.listed(_mode_change, 32)})),
+    "MODE": Shape(_channel, c.nothing, c.fields({"changes": _mode_changes})),
     "METADATA": Shape(
         _place,
         c.nothing,

@@ -67,7 +67,7 @@ class Splits:
         await self.do(alice, "MODE #ops +o thor-bob", "ROOMCREATE #ops :purpose=first")
         self.cut()
         await alice.ask("TOPIC #ops :ours", "MODE #ops +ml 5", "ROOMMETA #ops purpose :ours")
-        await bob.ask("TOPIC #ops :theirs", "MODE #ops +lb 9 x!*@*", "ROOMMETA #ops tags :go")
+        await bob.ask("TOPIC #ops :theirs", "MODE #ops +lb 9 *!x@*", "ROOMMETA #ops tags :go")
         await alice.ask("METADATA #ops SET url :ours")
         await self.person(self.servers["thor"], "carol")
         await self.heal()
@@ -80,7 +80,7 @@ class Splits:
             for who in (alice, bob):
                 [answer] = await self.numeric(who, line, code)
                 self.assertEqual(answer[-len(expected) :], expected)
-        self.assertEqual((await self.numeric(alice, "MODE #ops b", "367"))[0][1], "x!*@*")
+        self.assertEqual((await self.numeric(alice, "MODE #ops b", "367"))[0][1], "*!x@*")
         self.assertEqual(await self.names(alice), ["@spark-alice", "@thor-bob", "thor-carol"])
 
     async def test_a_restored_server_gets_back_what_it_lost_and_shadows_nothing(self):
@@ -126,7 +126,7 @@ class Splits:
     async def test_a_peer_is_told_of_events_that_were_pruned_unsent(self):
         alice, bob = await self.pair()
         spark, thor = self.servers.values()
-        self.cut()
+        self.cut("spark")
         await alice.ask("PRIVMSG #ops :pruned", "TOPIC #ops :still set")
         spark.server.database.write("DELETE FROM events", ())
         spark.server.mesh.replica.outgoing.prune()
