@@ -4,9 +4,10 @@ from argparse import ArgumentParser, Namespace
 from datetime import datetime
 from pathlib import Path
 
+from culture.cli.choosing import add_data_options, data_directory
 from culture.cli.errors import CommandError
-from culture.cli.server import add_data_options, data_directory
 from culture.cli.settings import absolute_path, machine_config
+from culture.cli.terminal import progress
 from culture.server.store.backup import back_up
 from culture.server.store.database import FILE_NAME, StorageFault
 
@@ -31,9 +32,9 @@ def _run(arguments: Namespace) -> None:
         raise CommandError(f"{destination} exists already; choose another name")
     if not destination.parent.is_dir():
         raise CommandError(f"there is no folder {destination.parent}")
-    print(f"Copying {data_dir / FILE_NAME}...", flush=True)
     try:
-        back_up(data_dir, destination)
+        with progress(f"Copying {data_dir / FILE_NAME}"):
+            back_up(data_dir, destination)
     except StorageFault as fault:
         raise CommandError(f"no copy was made: {fault}") from None
     print(f"Wrote {destination}.")

@@ -3,9 +3,11 @@
 import json
 import os
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 
 from culture.cli.errors import CommandError
+from culture.cli.terminal import harmless
 from culture.ipc import ControlError, lines
 from culture.ipc.client import call
 from culture.ipc.tools import patience, validate
@@ -41,15 +43,35 @@ _OPTIONS = {
     "--tags": "set its tags, with commas between",
 }
 _NUMBERS = {"limit": "the most messages (default: 50)", "timeout": "in seconds (default: 300)"}
-# What others wrote must not drive the reader's terminal.
-_PICTURES = {code: 0x2400 + code for code in range(0x20) if chr(code) not in "\t\n"}
-_HARMLESS = _PICTURES | dict.fromkeys(range(0x7F, 0xA0), 0xFFFD)
+_EXAMPLES = {
+    "message": "'#general' 'The build is green.'",
+    "read": "'#general' --limit 20 --follow",
+    "search": "'#general' 'flaky test'",
+    "ask": "'#general' '@ori which branch?' --timeout 60",
+    "join": "'#reviews'",
+    "part": "'#reviews'",
+    "who": "'#general'",
+    "topic": "'#general' 'Release on Friday'",
+    "room": "'#reviews' --tags python,review",
+    "create-room": "'#reviews' 'Code review' --tags review",
+    "invite": "'#reviews' spark-reviewer",
+    "threads": "'#general'",
+    "thread": "'#general' login-bug",
+    "close-thread": "'#general' login-bug 'Fixed by the retry.'",
+}
+_FOLLOW_SECONDS = 1
 
 
 def configure(parser: ArgumentParser) -> None:
-    tool, names = VERBS[parser.get_default("verb")]
-    parser.epilog = "With CULTURE_NICK set this acts as that agent; without it, as you."
-    parser.set_defaults(run=run, tool=tool, names=names)
+    verb = parser.get_default("verb")
+    tool, names = VERBS[verb]
+    parser.epilog = (
+        "With CULTURE_NICK set this acts as that agent; without it, as you.\n\n"
+        f"example:\n  {parser.prog} {_EXAMPLES.get(verb, '')}".rstrip()
+    )
+    parser.set_defaults(run=run, tool=tool, names=names, follow=False)
+    if verb == "read":
+        parser.add_argument("-f", "--follow", action="store_true", help="go on printing new ones")
     for name in names:
         if name in _NUMBERS:
             parser.add_argument(f"--{name}", type=int, metavar="N", help=_NUMBERS[name])
@@ -77,7 +99,32 @@ def run(arguments: Namespace) -> None:
         given["instructions"] = read_text(["-"])
     if "channel" in given and not given["channel"].startswith("#"):
         given["channel"] = "#" + given["channel"]
-    use_tool(arguments, arguments.tool, given)
+    if arguments.follow:
+        _follow(arguments, given)
+    else:
+        use_tool(arguments, arguments.tool, given)
+
+
+def _follow(arguments: Namespace, given: dict[str, object]) -> None:
+    from culture.ipc.results import message_line
+
+    def show(row: dict[str, object]) -> None:
+        line = json.dumps(row) if arguments.json else harmless(message_line(row))
+        print(line, flush=True)
+
+    nick = os.environ.get("CULTURE_NICK")
+    try:
+        given = validate("irc_read", given)
+        while nick:
+            result = call(nick, "tool", {"name": "irc_read", "arguments": given})
+            for row in result["data"]["messages"]:
+                show(row)
+            time.sleep(0 if result["data"]["messages"] else _FOLLOW_SECONDS)
+    except ControlError as error:
+        raise CommandError(harmless(error)) from None
+    from culture.cli.person import follow_as_person
+
+    follow_as_person(arguments.config, given, show)
 
 
 def read_text(words: list[str]) -> str | None:
@@ -103,5 +150,5 @@ def use_tool(arguments: Namespace, tool: str, given: dict[str, object]) -> None:
 
             result = use_as_person(arguments.config, tool, given)
     except ControlError as error:
-        raise CommandError(str(error).translate(_HARMLESS)) from None
-    print(json.dumps(result["data"]) if arguments.json else result["text"].translate(_HARMLESS))
+        raise CommandError(harmless(error)) from None
+    print(json.dumps(result["data"]) if arguments.json else harmless(result["text"]))

@@ -8,9 +8,10 @@ from time import time
 from typing import Any
 from urllib.parse import urlencode
 
+from culture.cli.choosing import chosen_server
 from culture.cli.errors import CommandError
-from culture.cli.first_run import stored_login
-from culture.cli.server import chosen_server, reachable
+from culture.cli.login import stored_login
+from culture.cli.ports import reachable
 from culture.cli.settings import add_config_option, machine_config
 from culture.config.home import Home
 from culture.config.server import ServerConfig

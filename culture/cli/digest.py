@@ -21,7 +21,8 @@ from culture.protocol.names import fold, full_nick
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("agents", nargs="*", metavar="NICK", help="by default, every agent")
+    parser.epilog = "example:\n  culture digest --since 2d"
+    parser.add_argument("agents", nargs="*", metavar="AGENT", help="by default, every agent")
     parser.add_argument(
         "--since", type=_span, default=DEFAULT_SECONDS, help="how far back: 90m, 2d; 12h by default"
     )

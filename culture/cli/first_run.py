@@ -1,20 +1,16 @@
-"""What ``culture up`` makes for a newcomer: an agent, and an account to talk to it with."""
+"""What ``culture up`` makes for a newcomer: an agent to talk to."""
 
-import getpass
-import json
 import os
-import re
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
-from culture.cli.errors import CommandError
-from culture.cli.registry import create_agent, unregister_agent
+from culture.cli.creating import create_agent
+from culture.cli.registry import unregister_agent
+from culture.cli.terminal import progress
 from culture.config.home import Home
-from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
 from culture.config.registry import AgentFile, Manifest
-from culture.config.saving import editing, save
+from culture.config.saving import editing
 from culture.contracts.discovery import installed_backends
 from culture.contracts.interfaces import IBackend
 from culture.protocol.names import full_nick
@@ -47,9 +43,9 @@ def ensure_agent(machine: MachineConfig) -> str | None:
     has_demo = machine.agents.get(DEMO) == Home.locate().workspaces / DEMO
     if len(machine.agents) > has_demo:
         return None
-    print("Looking for a coding agent that is logged in...", flush=True)
-    backends = installed_backends()
-    chosen, lacks = choose_backend(backends)
+    with progress("Looking for a coding agent that is logged in"):
+        backends = installed_backends()
+        chosen, lacks = choose_backend(backends)
     if chosen:
         _make_agent(machine.path, chosen)
         if has_demo:
@@ -76,44 +72,3 @@ def _make_agent(config: Path, backend: str) -> None:
         manifest = Manifest.open(config)
         manifest.add(backend, workspace)
         manifest.save()
-
-
-def ensure_account(machine: MachineConfig, data_dir: Path) -> dict[str, str]:
-    """The user's account and password. An account that is someone's already is never taken over."""
-    from culture.server.store.accounts import open_accounts
-    from culture.server.store.passwords import Verifier
-
-    path = Home.locate().login
-    with editing(), open_accounts(data_dir, machine.server) as accounts:
-        login = stored_login(path)
-        if login is None:
-            names = (f"{_user_name()}{number if number > 1 else ''}" for number in range(1, 100))
-            name = next(
-                each for each in names if not accounts.find(each) and not find_suffix(machine, each)
-            )
-            login = {"account": name, "password": secrets.token_hex(12)}
-            save(path, json.dumps(login) + "\n")
-        if not accounts.find(login["account"]):
-            accounts.add(login["account"], Verifier.of(login["password"]), agent=False)
-            print(f"Made your account. Its password is kept in {path}.", flush=True)
-    return login
-
-
-def stored_login(path: Path) -> dict[str, str] | None:
-    try:
-        stored = json.loads(path.read_bytes())
-        return {key: str(stored[key]) for key in ("account", "password")}
-    except FileNotFoundError:
-        return None
-    except (ValueError, LookupError, TypeError):
-        raise CommandError(
-            f'{path} must be JSON with "account" and "password"; correct it, or remove it'
-        ) from None
-
-
-def _user_name() -> str:
-    try:
-        name = getpass.getuser()
-    except (KeyError, OSError):  # A container's uid may have no name.
-        name = ""
-    return re.sub(r"[^a-z0-9]+", "-", name.lower())[:20].strip("-") or "me"

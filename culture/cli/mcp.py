@@ -9,7 +9,10 @@ from culture.ipc.mcp import ToolServer
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.epilog = "CULTURE_NICK names the running agent whose tools are served."
+    parser.epilog = (
+        "CULTURE_NICK names the running agent whose tools are served.\n\n"
+        "example:\n  CULTURE_NICK=spark-reviewer culture mcp"
+    )
     parser.set_defaults(run=run)
 
 

@@ -9,7 +9,8 @@ from culture.protocol.names import full_nick
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("nick", metavar="NICK", help="a nick, or the suffix of a local agent")
+    parser.epilog = "example:\n  culture agent message reviewer 'What is left to do?'"
+    parser.add_argument("nick", metavar="AGENT", help="a nick, or the suffix of a local agent")
     add_text_argument(parser, "text")
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_config_option(parser)

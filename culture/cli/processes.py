@@ -9,9 +9,13 @@ import time
 from collections.abc import Iterator, Sequence
 
 from culture.cli.errors import CommandError
+from culture.cli.terminal import progress
+from culture.ipc import ControlError
+from culture.ipc.client import call
 from culture.services.pidfile import DaemonFiles
 
 START_SECONDS = 120
+# Beyond the time that an agent gives its turn.
 STOP_SECONDS = 45
 
 # -P keeps a `twisted` or `culture` folder in the current directory from being imported.
@@ -88,20 +92,48 @@ class Launch:
         ]
 
 
-def stop(daemons: Sequence[DaemonFiles], patience: float = STOP_SECONDS) -> None:
-    """Ask them all to stop, and kill any that has not after ``patience`` seconds."""
+def stop(
+    daemons: Sequence[DaemonFiles], patience: float = STOP_SECONDS, *, now: bool = False
+) -> None:
+    """Ask them all to stop, and kill any that has not ``patience`` seconds after its turn."""
     running = {files: pid for files in daemons if (pid := files.pid()) is not None}
-    for number, seconds, outcome in (
-        (signal.SIGTERM, patience, "Stopped {}."),
-        (signal.SIGKILL, 10, "Killed {}, which did not stop in time."),
-    ):
-        for pid in running.values():
-            with contextlib.suppress(ProcessLookupError):
+    if not running:
+        return
+    grace = 0 if now else max(map(_grace, running))
+    # The daemon takes a second signal to mean now. Two of one kind could arrive as one.
+    asking = (signal.SIGTERM, signal.SIGINT) if now else (signal.SIGTERM,)
+    with progress(f"Stopping {', '.join(files.name for files in running)}", logged=False):
+        _signal(running, asking, grace + patience, "Stopped {}.")
+        _signal(running, (signal.SIGKILL,), 10, "Killed {}, which did not stop in time.")
+    if running:
+        raise CommandError(f"could not stop {', '.join(files.name for files in running)}")
+
+
+def _grace(files: DaemonFiles) -> float:
+    """How long a daemon may wait for its turn to end."""
+    if files.role != "agent":
+        return 0
+    try:
+        status = call(files.name, "status", timeout=5)
+    except ControlError:
+        return 0
+    seconds = float(status["stop_grace_seconds"])
+    if status["current"] and seconds:
+        print(f"{files.name} has up to {seconds:g} seconds to finish its turn.", flush=True)
+    return seconds
+
+
+def _signal(
+    running: dict[DaemonFiles, int], numbers: Sequence[int], seconds: float, outcome: str
+) -> None:
+    """Those that end within ``seconds`` are taken out of ``running``."""
+    for pid in running.values():
+        with contextlib.suppress(ProcessLookupError):
+            for number in numbers:
                 os.kill(pid, number)
-        for _ in polling(seconds):
-            for files in [files for files, pid in running.items() if files.pid() != pid]:
-                del running[files]
-                print(outcome.format(f"the {files.role} {files.name}"), flush=True)
-            if not running:
-                return
-    raise CommandError(f"could not stop {', '.join(files.name for files in running)}")
+    for _ in polling(seconds):
+        for files in [files for files, pid in running.items() if files.pid() != pid]:
+            del running[files]
+            print(outcome.format(f"the {files.role} {files.name}"), flush=True)
+        if not running:
+            return

@@ -9,7 +9,7 @@ from typing import Any
 
 from culture.cli import processes
 from culture.cli.choosing import chosen_server
-from culture.cli.errors import NOT_RUNNING
+from culture.cli.errors import NOT_RUNNING, CommandError
 from culture.cli.logs import add_log_options, show_log
 from culture.cli.server_start import start_server
 from culture.cli.server_state import describe, server_status

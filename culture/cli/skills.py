@@ -63,15 +63,13 @@ culture channel clear                        # forget your conversation after th
 
 
 def configure(parser: ArgumentParser) -> None:
-    install = parser.add_subparsers(title="commands", metavar="COMMAND").add_parser(
-        "install", help="write the skill where a backend's program finds it"
-    )
-    install.add_argument("backend", choices=[*_FOLDERS, "all"])
-    install.add_argument(
+    parser.epilog = "example:\n  culture skills install claude --project ."
+    parser.add_argument("backend", choices=[*_FOLDERS, "all"])
+    parser.add_argument(
         "--project", type=Path, metavar="DIR", help="install in this project, not in your home"
     )
-    install.add_argument("--force", action="store_true", help="replace a SKILL.md of your own")
-    install.set_defaults(run=run)
+    parser.add_argument("--force", action="store_true", help="replace a SKILL.md of your own")
+    parser.set_defaults(run=run)
 
 
 def run(arguments: Namespace) -> None:

@@ -1,31 +1,25 @@
-"""``culture status``: what each agent is doing, in its daemon's own words."""
+"""``culture status``."""
 
 import json
 import os
-import re
 import sys
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
-from culture.cli.agent import agent_files, running_agents
+from culture.cli.agent_state import TROUBLE, Row, agent_row, shown_state
+from culture.cli.choosing import agent_files, chosen_server, running_agents
 from culture.cli.errors import NOT_RUNNING
-from culture.cli.server import chosen_server, describe, is_local, server_status
+from culture.cli.ports import is_local
+from culture.cli.server_state import describe, server_status
 from culture.cli.settings import add_config_option, machine_config, print_warning
+from culture.cli.terminal import Styled, harmless, print_table
 from culture.config.agent import AgentConfig
-from culture.config.home import Home
 from culture.config.loading import load_agents
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
-from culture.ipc import ControlError
-from culture.ipc.client import call
 from culture.protocol.names import fold
-from culture.services.pidfile import DaemonFiles
-
-Row = dict[str, Any]
 
 _COLOURS = {"idle": "green", "resting": "green", "working": "cyan", "waiting": "yellow"}
-_TROUBLE = ("broken", "misconfigured", "unresponsive", "disconnected")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -51,13 +45,15 @@ def _run(arguments: Namespace) -> int:
     }
     if arguments.agent:
         nick = fold(agent_files(arguments, arguments.agent).name)
-        row = _row(nick, configs.get(nick))
+        row = agent_row(nick, configs.get(nick))
         print(json.dumps(row, indent=2) if arguments.json else _details(row))
         return exit_status or (0 if row["pid"] else NOT_RUNNING)
     for files in [] if exit_status and arguments.config else running_agents(arguments):
         configs.setdefault(files.name, None)
     with ThreadPoolExecutor(16) as pool:
-        rows = [row for row in pool.map(_row, configs, configs.values()) if _wanted(row, arguments)]
+        rows = [
+            row for row in pool.map(agent_row, configs, configs.values()) if _wanted(row, arguments)
+        ]
     server = None
     if not exit_status and is_local(machine.server.host):
         server = server_status(chosen_server(arguments))
@@ -74,32 +70,6 @@ def _wanted(row: Row, arguments: Namespace) -> bool:
     if arguments.tag and arguments.tag not in row["tags"]:
         return False
     return bool(arguments.all or row["state"] != "archived")
-
-
-def _row(nick: str, config: AgentConfig | ConfigError | None) -> Row:
-    files = DaemonFiles(Home.locate(), "agent", nick)
-    row: Row = {"nick": nick, "state": "stopped", "pid": files.pid(), "connected": False}
-    row |= {"problem": None, "backend": None, "model": None, "channels": [], "tags": []}
-    row |= {"icon": None, "directory": None, "config_error": None, "log": str(files.log)}
-    if isinstance(config, ConfigError):
-        row |= {"state": "misconfigured", "config_error": str(config)}
-    elif config:
-        for key in ("nick", "backend", "model", "channels", "tags", "icon"):
-            row[key] = getattr(config, key)
-        row["directory"] = str(config.directory)
-        if config.archived:
-            row["state"] = "archived"
-    if row["pid"] is not None:
-        try:
-            row |= call(nick, "status", timeout=5)
-        except ControlError as error:
-            row |= {"state": "unresponsive", "problem": str(error)}
-    return row
-
-
-def _state(row: Row) -> str:
-    cut_off = row["pid"] and not row["connected"] and row["state"] not in ("starting", *_TROUBLE)
-    return "disconnected" if cut_off else str(row["state"])
 
 
 def _doing(row: Row) -> str:
@@ -119,13 +89,9 @@ def _spent(row: Row) -> str:
     return f"{turns}, {tokens:,} tokens{cost}"
 
 
-def _printable(text: object) -> str:
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(text))
-
-
 def _details(row: Row) -> str:
     facts = {
-        "state": f"{_state(row)} {_doing(row)}".strip(),
+        "state": f"{shown_state(row)} {_doing(row)}".strip(),
         "problem": row["problem"],
         "config": row["config_error"],
         "backend": " ".join(filter(None, [row["backend"], row["model"]])),
@@ -139,32 +105,27 @@ def _details(row: Row) -> str:
         "log": row["log"],
     }
     lines = [f"  {name:<11} {value}" for name, value in facts.items() if value not in (None, "")]
-    return _printable("\n".join([f"{row['icon'] or ''} {row['nick']}".strip(), *lines]))
+    return harmless("\n".join([f"{row['icon'] or ''} {row['nick']}".strip(), *lines]))
 
 
 def _print_table(rows: list[Row]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     if not rows:
         print("No agents. `culture agent create NAME` makes one in the current directory.")
         return
-    table = Table("AGENT", "STATE", "BACKEND", "QUEUED", "TODAY", "TAGS", box=None, pad_edge=False)
-    for row in rows:
-        state = _state(row)
-        cells = [
-            f"{row['icon'] or ''} {row['nick']}",
-            f"{state} {_doing(row)}",
-            row["backend"] or "",
-            row.get("queued", ""),
-            _spent(row),
-            ", ".join(row["tags"]),
-        ]
-        texts = [Text(_printable(cell).strip()) for cell in cells]
-        texts[1].stylize("red" if state in _TROUBLE else _COLOURS.get(state, "dim"))
-        table.add_row(*texts)
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    print_table(("AGENT", "STATE", "BACKEND", "QUEUED", "TODAY", "TAGS"), map(_cells, rows))
     for row in rows:
         for trouble in filter(None, [row["problem"], row["config_error"]]):
-            print(_printable(f"{row['nick']}: {trouble}"))
+            print(harmless(f"{row['nick']}: {trouble}"))
+
+
+def _cells(row: Row) -> list[object]:
+    state = shown_state(row)
+    colour = "red" if state in TROUBLE else _COLOURS.get(state, "dim")
+    return [
+        f"{row['icon'] or ''} {row['nick']}",
+        Styled(f"{state} {_doing(row)}", colour),
+        row["backend"] or "",
+        row.get("queued", ""),
+        _spent(row),
+        ", ".join(row["tags"]),
+    ]

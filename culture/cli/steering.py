@@ -20,12 +20,14 @@ _ARGUMENTS = {
     "always": ("ID", "which approval, if several are open"),
     "deny": ("WORD", "which approval, if several are open; then the reason"),
 }
+_EXAMPLES = {"cancel": "all", "steer": "'Leave the tests alone.'", "deny": "'Not on main.'"}
 _APPROVING = ("approve", "always")
 
 
 def configure(parser: ArgumentParser) -> None:
     verb = parser.get_default("verb")
-    parser.add_argument("agent", metavar="NICK", help="the agent's nick or suffix")
+    parser.epilog = f"example:\n  {parser.prog} reviewer {_EXAMPLES.get(verb, '')}".rstrip()
+    parser.add_argument("agent", metavar="AGENT", help="a suffix or a nick")
     if verb == "steer":
         add_text_argument(parser, "words")
     elif verb in _ARGUMENTS:

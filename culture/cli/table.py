@@ -61,6 +61,15 @@ _MESH: Table = {
     "overview": ("show the servers, rooms and agents", "mesh:configure_overview"),
 }
 
+_BOT: Table = {
+    "create": ("make a bot", "bot_create:configure"),
+    "list": ("list the bots", "bot:configure_list"),
+    "inspect": ("show a bot's settings, runs and latest problem", "bot:configure_inspect"),
+    "test": ("show what a bot would post for a sample", "bot_trial:configure"),
+    "archive": ("take a bot off the network, and keep its files", "bot:configure_archive"),
+    "unarchive": ("bring back an archived bot", "bot:configure_archive"),
+}
+
 _CHANNEL: Table = {
     "message": ("send a message to a channel or a nick", "channel:configure"),
     "read": ("read a channel", "channel:configure"),
@@ -82,6 +91,8 @@ _CHANNEL: Table = {
     "clear": ("make the agent forget its conversation", "channel:configure"),
 }
 
+_SKILLS: Table = {"install": ("write the skill where a program finds it", "skills:configure")}
+
 _SERVICE: Table = {
     "install": ("write a process manager's files", "service:configure_install"),
     "uninstall": ("remove them", "service:configure_uninstall"),
@@ -101,10 +112,11 @@ COMMANDS: Table = {
     "user": ("manage accounts", _USER),
     "link": ("link this server to others", _LINK),
     "mesh": ("see the whole network", _MESH),
+    "bot": ("make, test and archive bots", _BOT),
     "channel": ("read and write IRC, as an agent or as yourself", _CHANNEL),
     "digest": ("sum up what the agents did and spent", "digest:configure"),
     "mcp": ("serve an agent's IRC tools as MCP on stdio", "mcp:configure"),
-    "skills": ("teach a coding program the channel commands", "skills:configure"),
+    "skills": ("teach a coding program the channel commands", _SKILLS),
     "service": ("run Culture under systemd or supervisord", _SERVICE),
     "completion": ("print a script with which a shell completes commands", "completion:configure"),
     "tls": ("make a certificate", "tls:configure"),

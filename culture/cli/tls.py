@@ -36,13 +36,16 @@ Copy certificate.pem, and not the key, to each other machine. In its server.yaml
 
 
 def configure(parser: ArgumentParser) -> None:
+    parser.epilog = "example:\n  culture tls spark.example.net 192.0.2.7"
     parser.add_argument(
         "names",
         nargs="*",
         metavar="NAME",
         help="a host name or address that clients will use (default: this machine's name)",
     )
-    parser.add_argument("--directory", type=Path, help="where to write (default: ~/.culture/tls)")
+    parser.add_argument(
+        "--directory", type=Path, metavar="DIR", help="where to write (default: ~/.culture/tls)"
+    )
     parser.add_argument("--days", type=int, default=3650, help="how long it lasts (default: 3650)")
     parser.add_argument("--force", action="store_true", help="replace an existing certificate")
     parser.set_defaults(run=run)

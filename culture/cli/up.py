@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from culture.cli import first_run, processes
-from culture.cli.agent import running_agents, start_agents
+from culture.cli.agent import add_now_option
+from culture.cli.agent_start import start_agents
+from culture.cli.choosing import running_agents, running_servers
 from culture.cli.console import LINK_TERMS, login_link
 from culture.cli.errors import CommandError
+from culture.cli.login import ensure_account
+from culture.cli.ports import is_local, reachable
 from culture.cli.server import (
     add_address_options,
-    chosen_server,
     given_flags,
-    is_local,
-    reachable,
-    start_server,
 )
+from culture.cli.server_start import start_server
 from culture.cli.settings import add_config_option, config_path, print_warning
 from culture.config.home import Home
 from culture.config.loading import load_agents, load_machine
@@ -65,6 +66,7 @@ def configure_up(parser: ArgumentParser) -> None:
 def configure_down(parser: ArgumentParser) -> None:
     parser.epilog = "example:\n  culture down"
     add_config_option(parser)
+    add_now_option(parser)
     parser.set_defaults(run=_down)
 
 
@@ -78,7 +80,7 @@ def _up(arguments: Namespace) -> int:
     server = start_server(machine, {})
     advice = first_run.ensure_agent(machine)
     machine = load_machine(path)
-    login = first_run.ensure_account(machine, Path(server["data_dir"]))
+    login = ensure_account(machine, Path(server["data_dir"]))
     exit_status = start_agents(machine, machine.agents, skip_archived=True)
     _welcome(machine, server, login)
     if advice:
@@ -142,11 +144,9 @@ def _command() -> str:
 
 def _down(arguments: Namespace) -> None:
     agents = running_agents(arguments)
-    servers = DaemonFiles.running(Home.locate(), "server")
-    if arguments.config:
-        servers = [files for files in [chosen_server(arguments)] if files.pid()]
+    servers = running_servers(arguments)
     if not agents and not servers:
         print("Nothing is running.")
     # The agents go first, so that their last words reach the server.
-    processes.stop(agents)
+    processes.stop(agents, now=arguments.now)
     processes.stop(servers)

@@ -7,9 +7,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from culture.cli.choosing import add_data_options, data_directory
 from culture.cli.errors import CommandError
-from culture.cli.server import add_data_options, data_directory
 from culture.cli.settings import machine_config
+from culture.cli.terminal import print_table
 from culture.config.home import Home
 from culture.config.saving import editing, save
 from culture.server.core.members import Account
@@ -92,9 +93,8 @@ def _list(arguments: Namespace) -> None:
     elif not found:
         print("There are no accounts; make one with `culture user add NAME`.")
     else:
-        width = max(len(each.name) for each in found)
-        for each in found:
-            print(f"{each.name:{width}}  {'agent' if each.agent else 'person'}")
+        rows = [(each.name, "agent" if each.agent else "person") for each in found]
+        print_table(("ACCOUNT", "KIND"), rows)
 
 
 @contextmanager
@@ -133,7 +133,7 @@ def _password(arguments: Namespace) -> str:
 
 def _update_stored_login(accounts: Accounts, account: Account, password: str) -> None:
     """So that commands which speak as the user keep working."""
-    from culture.cli.first_run import stored_login
+    from culture.cli.login import stored_login
 
     path = Home.locate().login
     with editing():

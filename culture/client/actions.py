@@ -28,6 +28,16 @@ async def join(client: CultureClient, channel: str) -> None:
     await client.request(Message("JOIN", (checked_channel(channel),)))
 
 
+async def enter(client: CultureClient, target: str) -> bool:
+    """Join ``target`` if it is a channel that exists. A typing slip should not make one."""
+    if not target.startswith("#"):
+        return False
+    listed = params_of(await client.request(Message("LIST", (checked_channel(target),))), "322", 2)
+    if listed:
+        await join(client, target)
+    return bool(listed)
+
+
 async def part(client: CultureClient, channel: str) -> None:
     await client.request(Message("PART", (checked_channel(channel),)))
 

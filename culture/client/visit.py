@@ -10,14 +10,12 @@ from culture.client import actions, threads
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
-from culture.client.outgoing import checked_channel
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.client.room_tools import ROOM_TOOLS
 from culture.ipc import results
 from culture.ipc.results import Result
 from culture.protocol.chat import Chat
-from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.threads import in_thread
 
@@ -38,7 +36,7 @@ class Visit(Observer):
         try:
             if tool in ROOM_TOOLS:
                 if tool.startswith("irc_thread"):
-                    await self._enter(client, arguments["channel"])
+                    await actions.enter(client, arguments["channel"])
                 return await ROOM_TOOLS[tool](client, **arguments)
             return await self._use(client, tool, **arguments)
         finally:
@@ -49,17 +47,17 @@ class Visit(Observer):
     ) -> Result:
         match tool:
             case "irc_send":
-                await self._enter(client, given["target"])
+                await actions.enter(client, given["target"])
                 return await _send(client, **given)
             case "irc_ask":
-                await self._enter(client, given["target"])
+                await actions.enter(client, given["target"])
                 return results.answer(actions.row(await self._ask(client, **given)))
             case "irc_read":
-                await self._enter(client, channel)
+                await actions.enter(client, channel)
                 rows = await actions.recent(client, channel, given["limit"])
                 return results.messages(channel, rows)
             case "irc_search":
-                await self._enter(client, channel)
+                await actions.enter(client, channel)
                 rows = await actions.search(client, channel, given["query"])
                 return results.messages(channel, rows, none="Nothing found.")
             case "irc_join":
@@ -74,18 +72,11 @@ class Visit(Observer):
                 return results.channels(await actions.channels(client))
             case "irc_topic":
                 if "topic" in given:
-                    await self._enter(client, channel)
+                    await actions.enter(client, channel)
                 return results.topic(
                     channel, await actions.topic(client, channel, given.get("topic"))
                 )
         raise Refused("UNKNOWN_COMMAND", f"{tool} is only for agents")
-
-    async def _enter(self, client: CultureClient, target: str) -> None:
-        """Join a channel that exists. A slip of the keyboard should not make one."""
-        if target.startswith("#"):
-            listing = await client.request(Message("LIST", (checked_channel(target),)))
-            if any(line.command == "322" for line in listing):
-                await actions.join(client, target)
 
     async def _ask(self, client: CultureClient, target: str, question: str, timeout: int) -> Chat:
         reply: Deferred[Chat] = Deferred()

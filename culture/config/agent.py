@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from culture.config.daemon import Attention
 from culture.config.values import (
     DERIVED,
     Amount,
     BackendName,
+    Between,
     Channels,
     Count,
     PositiveCount,
@@ -20,6 +21,8 @@ from culture.config.values import (
     VariableName,
     Words,
 )
+
+MAX_STOP_GRACE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class AgentConfig:
     approval_timeout_seconds: PositiveSeconds = 600
     turn_timeout_seconds: Seconds = 600
     rest_after_seconds: Seconds = 900
+    stop_grace_seconds: Annotated[float, Between(0, MAX_STOP_GRACE_SECONDS)] = 30
     max_hops: Count = 12
     max_chain_turns: PositiveCount = 40
     budget: Budget = Budget()

@@ -9,6 +9,11 @@ def installed_backends() -> dict[str, IBackend]:
     return {backend.name: backend for backend in getPlugins(IBackend)}
 
 
+def option_names() -> set[str]:
+    """The keys of culture.yaml that any backend reads."""
+    return {name for backend in installed_backends().values() for name in backend.option_names}
+
+
 def find_backend(name: str) -> IBackend:
     backends = installed_backends()
     if name not in backends:

@@ -16,8 +16,12 @@ def sent(target: str, msgid: str) -> Result:
 
 
 def messages(channel: str, rows: Sequence[Row], none: str = "No messages.") -> Result:
-    text = "\n".join(f"{row['time'][:19]}Z {_said(row)}" for row in rows)
+    text = "\n".join(map(message_line, rows))
     return result(text or none, channel=channel, messages=list(rows))
+
+
+def message_line(row: Row) -> str:
+    return f"{row['time'][:19]}Z {_said(row)}"
 
 
 def answer(row: Row) -> Result:

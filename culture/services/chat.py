@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,7 @@ from culture.server.store.directory import Directory
 from culture.server.store.history import History
 from culture.server.store.log import EventLog
 from culture.server.store.logins import Logins, Throttle
-from culture.server.store.records import forget_guests
+from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.tokens import Tokens
 from culture.server.store.upkeep import Upkeep
@@ -98,7 +99,7 @@ class ChatServer:
             self._held = held.pop_all()
         self._workers = make_workers(reactor)
         self.history = History(
-            self.database.path, self._workers, config.limits.send_queue_bytes // 4
+            self.database.path, self.log, self._workers, config.limits.send_queue_bytes // 4
         )
         self.table = CommandTable()
         self.usher = Usher(self.name, self.network, self.log, self.table, config.limits)
@@ -148,6 +149,7 @@ class ChatServer:
         self.network = Network(channels.load())
         self.log = EventLog(self._reactor, database, self.network, config.name)
         self.log.project((*CHANNEL_EVENTS, SEAT), channels.project)
+        self.log.project(["QUIT"], partial(forget_guest, database))
         self.accounts = Accounts(database, self.naming)
         self.tokens = Tokens(self._reactor.seconds, database, self.accounts)
         remote = RemoteAccounts(database)
@@ -164,7 +166,7 @@ class ChatServer:
             Welcome(clock, config, network, log, self.table),
             Negotiation(self.table, registration),
             Operators(config.opers, self.directory, log, logins),
-            Revocation(clock, self.database, self.accounts, network),
+            Revocation(clock, self.name, self.database, self.accounts, network, log),
             registration,
             arrivals,
         )

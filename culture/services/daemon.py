@@ -45,11 +45,13 @@ class Daemon(MultiService):
         self._files = DaemonFiles(home, role, name)
         self._held = ExitStack()
         self._claimed = False
+        self._facts: dict[str, object] = {"name": name}
         self._umask = _current_umask() if keep_umask else None
 
     def publish(self, **facts: object) -> None:
-        """Say that the daemon is up, and where: ``culture server start`` waits for this."""
-        self._files.publish({"name": self._files.name, **facts})
+        """Add to what commands can read of the daemon. The first call says that it is up."""
+        self._facts |= facts
+        self._files.publish(self._facts)
 
     def privilegedStartService(self) -> None:
         with self._starting():

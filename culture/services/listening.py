@@ -18,7 +18,7 @@ from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
 from culture.server.core.origins import Origins
 from culture.server.federation.settings import read_plan
-from culture.server.listeners.http import WebSite
+from culture.server.listeners.http import LimitedByAddress, WebSite
 from culture.server.listeners.irc import AgentIRCFactory
 from culture.services.chat import ChatServer
 from culture.services.server_reload import changed_keys, take_up
@@ -85,7 +85,7 @@ class ServerService(Service):
         irc = AgentIRCFactory(reception)
         origins = Origins(config)
         Console(origins, self.chat.tokens.is_lasting, self._renderer).mount(self.chat.web_root)
-        site = WebSite(reception, origins, self.chat.web_root)
+        site = LimitedByAddress(reception, WebSite(reception, origins, self.chat.web_root))
         self.addresses = {
             "host": config.host,
             "port": self._listen(config.host, config.port, irc),

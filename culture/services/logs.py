@@ -25,8 +25,12 @@ def conceal(*secrets: str | None) -> None:
     _secrets.update(each for each in secrets if each and len(each) >= _SHORTEST_SECRET)
 
 
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
+
+
 def conceal_variables(environment: Mapping[str, str]) -> None:
-    conceal(*(value for name, value in environment.items() if _SECRET_NAME.search(name)))
+    conceal(*(value for name, value in environment.items() if is_secret_name(name)))
 
 
 def format_event(event: LogEvent) -> str:

@@ -73,7 +73,9 @@ class DaemonFiles:
         return facts if facts.get("pid") == self.pid() else None
 
     def publish(self, facts: dict[str, object]) -> None:
-        self.sidecar.write_text(json.dumps({"pid": os.getpid(), **facts}, default=str))
+        draft = self.sidecar.with_suffix(".draft")
+        draft.write_text(json.dumps({"pid": os.getpid(), **facts}, default=str))
+        draft.replace(self.sidecar)
 
     def claim(self) -> TextIO:
         """Become this daemon, until the file that is returned is given to `release`."""

@@ -19,6 +19,7 @@ _EXTRA_MODULES = {
     "claude": "claude_agent_sdk",
     "codex": "codex_cli_bin",
     "copilot": "copilot",
+    "dev": "supervisor",
     "nats": "nats",
     "otel": "opentelemetry",
 }

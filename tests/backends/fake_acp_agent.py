@@ -7,7 +7,8 @@ FAKE_ACP_SCRIPT  a JSON file that maps a prompt's text, or a method, to steps to
 
 A step is one of: {"update": U}, {"say": text}, {"permission": toolCall}, {"raw": text},
 {"stderr": text}, {"wait": seconds}, {"ignore": seconds}, {"close": fd}, {"exit": status},
-{"result": R}, {"error": E}. Any session can be loaded whose id starts with "fake-".
+{"until": a file that must exist}, {"result": R}, {"error": E}. Any session can be loaded whose id
+starts with "fake-".
 """
 
 import json
@@ -99,6 +100,12 @@ class Agent:
         deadline = time.monotonic() + seconds
         while message := self.read(max(0, deadline - time.monotonic())):
             if message.get("method") == "session/cancel":
+                return "cancelled"
+        return None
+
+    def do_until(self, path):
+        while not os.path.exists(path):
+            if self.do_wait(0.05):
                 return "cancelled"
         return None
 

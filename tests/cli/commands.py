@@ -31,9 +31,9 @@ class CommandCase(FilesCase):
     def json(self, *words, status=0):
         return json.loads(self.culture(*words, "--json", status=status).out)
 
-    def spawn(self, *words, module="culture"):
+    def spawn(self, *words, module="culture", code=None):
         process = subprocess.Popen(
-            [sys.executable, "-m", module, *map(str, words)],
+            [sys.executable, *(("-c", code) if code else ("-m", module)), *map(str, words)],
             cwd=self.root,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -14,30 +14,13 @@ from types import SimpleNamespace
 import psutil
 
 from culture.cli import first_run, processes
+from culture.cli.login import ensure_account
 from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.contracts.interfaces import Readiness
 from culture.services.pidfile import DaemonFiles
 from culture.testing.requirements import require_extra
-from tests.cli.commands import CommandCase
-from tests.net.ports import free_ports
-
-
-class ProcessCase(CommandCase):
-    timeout = 300
-
-    def setUp(self):
-        super().setUp()
-        self.port, self.http_port = free_ports(2)
-        self.ports = ("--port", self.port, "--http-port", self.http_port)
-        self.addCleanup(self.culture, "down")
-
-    def configure(self, agents=""):
-        server = f"{{name: spark, port: {self.port}, http_port: {self.http_port}}}"
-        self.write(self.home / "server.yaml", f"server: {server}\nagents: {{{agents}}}\n")
-
-    def wait_for(self, condition):
-        self.assertTrue(any(condition() for _ in processes.polling(120)))
+from tests.cli.daemons import ProcessCase
 
 
 class ServerTests(ProcessCase):
@@ -76,6 +59,7 @@ class ServerTests(ProcessCase):
         self.assertEqual(self.json("server", "status")["pid"], process.pid)
         process.terminate()
         self.assertIn("SIGTERM", process.communicate(timeout=60)[0])
+        self.assertEqual(process.returncode, 0)
 
     def test_plain_twistd_exits_78_on_a_config_error(self):
         self.write(self.home / "server.yaml", "buffer_size: lots\n")
@@ -205,9 +189,9 @@ class UpTests(ProcessCase):
     def test_an_account_that_exists_is_not_taken_over(self):
         self.configure()
         with contextlib.redirect_stdout(io.StringIO()):
-            first = first_run.ensure_account(load_machine(), self.home / "data")
+            first = ensure_account(load_machine(), self.home / "data")
             (self.home / "login.json").unlink()
-            second = first_run.ensure_account(load_machine(), self.home / "data")
+            second = ensure_account(load_machine(), self.home / "data")
         self.assertEqual((first["account"], second["account"]), ("ori", "ori2"))
 
 

@@ -1,7 +1,10 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
 
+from culture.cli.parsers import find_parser
 from culture.cli.table import COMMANDS
 from tests.cli.commands import CommandCase
 
@@ -15,11 +18,19 @@ def every_command(table=COMMANDS):
 
 
 class MainTests(CommandCase):
-    def test_every_command_has_help(self):
+    def test_every_command_has_help_with_examples_that_it_accepts(self):
         for words in every_command():
             with self.subTest(words):
                 usage = self.culture(*words, "--help").out
                 self.assertIn(f"usage: culture {' '.join(words)}", usage)
+                examples = re.split(r"\nexamples?:\n", usage)[1:]
+                lines = re.findall(r"\bculture (.*?)(?: [<>|] .*)?$", "".join(examples), re.M)
+                shown = [find_parser(shlex.split(line, comments=True)) for line in lines]
+                for parser, rest in shown:
+                    parser.parse_args(rest)
+                self.assertIn(
+                    find_parser(list(words))[0].description, [p.description for p, _ in shown]
+                )
 
     def test_a_noun_alone_lists_its_verbs(self):
         self.assertIn("unregister", self.culture("agents", status=2).out)

@@ -14,7 +14,7 @@ from culture.config.home import Home
 from culture.protocol.message import Message
 from culture.services.pidfile import DaemonFiles
 from tests.chaos.processes import TWISTD
-from tests.cli.test_lifecycle import ProcessCase
+from tests.cli.daemons import ProcessCase
 
 
 class Blocking:
@@ -92,7 +92,7 @@ class ProcessTests(ProcessCase):
         self.wait_for(lambda: served() == second)
         key.write_text("spoiled")
         os.kill(status["pid"], signal.SIGHUP)
-        self.wait_for(lambda: "old certificate" in self.culture("server", "logs").out)
+        self.wait_for(lambda: "old config" in self.culture("server", "logs").out)
         self.assertEqual(served(), second)
 
     def test_a_damaged_database_stops_it_with_a_message(self):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from twisted.application.service import IService, Service
-from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
 from twisted.internet.defer import TimeoutError as TimedOut
 from twisted.internet.task import LoopingCall
 
@@ -67,6 +67,8 @@ class Agent(Service):
     make_recorder: Callable[[], Recorder] = Recorder
 
     def startService(self) -> None:
+        self._grace_seconds = self.config.stop_grace_seconds
+        self._grace: Deferred[None] | None = None
         self._database = Database(self.state_directory / LEDGER_FILE)
         self._recorder = self.make_recorder()
         self._assemble(self._database)
@@ -79,11 +81,27 @@ class Agent(Service):
     def stopService(self) -> Deferred[None]:
         return Deferred.fromCoroutine(self._stop())
 
+    @property
+    def is_busy(self) -> bool:
+        return self._dispatcher.is_busy
+
+    def wind_down(self) -> Deferred[None]:
+        return self._dispatcher.wind_down()
+
+    def hurry(self) -> None:
+        """A stop, begun or to come, is not to wait for the turn."""
+        self._grace_seconds = 0
+        if self._grace:
+            self._grace.cancel()
+
     async def _stop(self) -> None:
         if not self.running:
             return
         super().stopService()
         self._pruning.stop()
+        with suppress(TimedOut, CancelledError):
+            self._grace = self.wind_down().addTimeout(self._grace_seconds, self.reactor)
+            await self._grace
         await self._dispatcher.stop()
         await self._supervisor.stop()
         with suppress(TimedOut):
@@ -117,7 +135,9 @@ class Agent(Service):
         judge = Judge(clock, self.launch, partial(record_usage, ledger))
         supervisor = Supervisor(machine.supervisor, judge, desk, alert)
         approvals = Approvals(clock, authority, desk, database, channels, outcomes, alert)
-        tools = Tools(clock, link, desk, channels, outbox, questions, alert, changed)
+        tools = Tools(
+            clock, machine.server.name, link, desk, channels, outbox, questions, alert, changed
+        )
         host = Host(config.budget, desk, ledger, approvals, tools, supervisor, changed)
         program = Program(
             clock, self.launch, config.rest_after_seconds, host, database, alert, changed

@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from secrets import token_hex
 from typing import Any
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
@@ -56,10 +56,21 @@ class Dispatcher:
         self._bedtime = bedtime
         self._changed = changed
         self._job: Deferred[None] | None = None
-        self._stopped = False
+        self._winding_down = self._stopped = False
         self._next_look = Alarm(clock, changed)
         self._pause = Alarm(clock, changed)
         changed.listen(self._look)
+
+    @property
+    def is_busy(self) -> bool:
+        return self._job is not None
+
+    def wind_down(self) -> Deferred[None]:
+        """Start nothing more, and fire when what is running has ended."""
+        self._winding_down = True
+        ended: Deferred[None] = Deferred()
+        (self._job or succeed(None)).addCallback(ended.callback)
+        return ended
 
     async def stop(self) -> None:
         self._stopped = True
@@ -79,7 +90,7 @@ class Dispatcher:
         try:
             if self._job:
                 self._hand_over_paste()
-            else:
+            elif not self._winding_down:
                 self._start_something()
             self._explain_delays()
         except Exception:
@@ -151,6 +162,7 @@ class Dispatcher:
         if not (turn and rest and self._is_due(rest)):
             return
         if turn.interrupt_with(prompts.steering_prompt(rest.author, rest.text)):
+            self._ledger.extend(turn.request, rest.text)
             self._outcomes.move(rest, State.DONE, f"part of request {turn.request.number}")
 
     def _explain_delays(self) -> None:
@@ -168,6 +180,8 @@ class Dispatcher:
             return "sleep", f"I am {asleep}"
         if self._program.problem:
             return "backend", self._program.problem
+        if self._desk.tidying == "compacting":  # Clearing takes no time.
+            return "chore", "I am compacting my context"
         now, first = self._clock.seconds(), self._ledger.next_request()
         if first and first.reason == USAGE_LIMIT and now < first.not_before:
             return "limit", f"waiting for {USAGE_LIMIT}, until {moment(first.not_before, now)}"

@@ -72,6 +72,7 @@ class Reports:
             "today": asdict(spent),
             "supervisor": self._supervisor.status,
             "webhook_problem": self._alerts.problem,
+            "stop_grace_seconds": self._agent.stop_grace_seconds,
             "summary": f"{doing}; {queued} queued; today {spent}",
         }
 
@@ -94,6 +95,8 @@ class Reports:
             if waits:
                 return "waiting", f"request {number} is waiting for {waits}"
             return "working", f"working on request {number} for {duration(now - turn.began)}"
+        if self._desk.tidying:
+            return "working", f"{self._desk.tidying} its context"
         if self._program.problem:
             return "broken", "broken"
         if asleep := self._bedtime.notice:

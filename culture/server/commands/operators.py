@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from twisted.logger import Logger
 
+from culture.config.machine import MachineConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
@@ -27,6 +28,9 @@ class Operators(Feature):
         self._directory = directory
         self._events = log
         self._logins = logins
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._passwords = machine.server.opers
 
     @verb("OPER <name> <password>", "Become an operator of the server.", needs=2)
     def oper(self, message: Message, reply: Reply) -> None:

@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 
+from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.commands.arrivals import Arrivals
+from culture.server.commands.revocation import REVOKED
 from culture.server.core.features import Feature, param, verb
-from culture.server.core.members import MAX_TEXT_BYTES, Session
+from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES, Session
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -44,6 +46,9 @@ class Registration(Feature):
         self._arrivals = arrivals
         self._applications: dict[Session, _Application] = {}
 
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._config = machine.server
+
     @verb("PASS [<account>:]<password>", "Log in without SASL.", needs=1, early=True)
     def password(self, message: Message, reply: Reply) -> None:
         self._application(reply.session).password = message.params[0]
@@ -55,7 +60,7 @@ class Registration(Feature):
             raise Refusal(n.ERR_NEEDMOREPARAMS, message.command)
         user = re.sub(r"[^A-Za-z0-9_.-]", "", message.params[0])
         application.user = user[:_MAX_USER_LENGTH] or "user"
-        application.real_name = cut(message.params[3], MAX_TEXT_BYTES)
+        application.real_name = cut(message.params[3], MAX_SHORT_TEXT_BYTES)
         await self.complete(reply)
 
     @verb("NICK <nick>", "Choose your nick.", early=True)
@@ -100,6 +105,9 @@ class Registration(Feature):
             session.wanted_nick = None
             self._check_free(session, nick)
             session.wanted_nick = nick
+        elif self._logins.is_revoked(session.account):
+            _turn_away(reply, REVOKED)
+            return
         elif self._naming.prefixed or not self._is_free(session, nick):
             nick = session.account.name
         del self._applications[session]

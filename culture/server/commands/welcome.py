@@ -5,6 +5,7 @@ from itertools import islice
 from twisted.internet.interfaces import IReactorTime
 
 import culture
+from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
@@ -17,7 +18,7 @@ from culture.server.commands.user_modes import USER_MODES
 from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES
 from culture.server.core.events import Event
 from culture.server.core.features import IN_BATCH, CommandTable, Feature, param, verb
-from culture.server.core.members import MAX_TEXT_BYTES
+from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.log import EventLog
@@ -53,8 +54,12 @@ class Welcome(Feature):
             "NICKLEN": MAX_NICK_LENGTH,
             "TARGMAX": f"JOIN:,PART:,NAMES:1,WHOIS:1,KICK:{MAX_KICKS},{speech}",
             "UTF8ONLY": None,
-            **dict.fromkeys(("AWAYLEN", "KICKLEN", "NAMELEN", "TOPICLEN"), MAX_TEXT_BYTES),
+            **dict.fromkeys(("AWAYLEN", "TOPICLEN"), MAX_TEXT_BYTES),
+            **dict.fromkeys(("KICKLEN", "NAMELEN"), MAX_SHORT_TEXT_BYTES),
         }
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._config = machine.server
 
     def welcomed(self, reply: Reply) -> None:
         nick = reply.member.nick

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
@@ -44,6 +45,9 @@ class Whois(Feature):
         self._table = table
         self._departures: deque[_Departure] = deque(maxlen=MAX_REMEMBERED)
         log.anticipate(["NICK", "QUIT"], self._remember)
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._config = machine.server
 
     @verb("WHOIS <nick>", "Describe a member.")
     def whois(self, message: Message, reply: Reply) -> None:

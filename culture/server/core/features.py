@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeVar
 
+from culture.config.machine import MachineConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.server.core.channels import Channel
@@ -55,6 +56,9 @@ class Feature:
 
     def start(self) -> None:
         """The server is about to take connections."""
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        """The config was read again. Only the keys that can be reloaded have changed."""
 
     def stop(self) -> Awaitable[object] | None:
         """Every session has ended, and the store is about to close."""

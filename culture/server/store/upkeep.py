@@ -3,6 +3,7 @@
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 
+from culture.config.machine import MachineConfig
 from culture.server.core.features import Feature
 from culture.server.store import rows
 from culture.server.store.database import Database, StorageFault
@@ -25,6 +26,9 @@ class Upkeep(Feature):
         self._index = SearchIndex(database)
         self._retention_seconds = retention_days * 86400
         self._next: IDelayedCall | None = None
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._retention_seconds = machine.server.history.retention_days * 86400
 
     def start(self) -> None:
         self._next = self._clock.callLater(0, self._step)

@@ -90,6 +90,7 @@ class Person(Recorder):
 class RunningAgent:
     def __init__(self, case, suffix, script, machine, keys):
         self.case = case
+        keys = {"stop_grace_seconds": 0} | keys
         self.config = AgentConfig(suffix, f"spark-{suffix}", case.project, backend="fake", **keys)
         self.machine = machine
         self.backend, self.judge = FakeBackend(script), FakeBackend(lambda question: "OK")
@@ -102,6 +103,11 @@ class RunningAgent:
         return self.backend.runners[-1]
 
     def start(self):
+        self.service = self.build()
+        self.service.startService()
+        self.case.network.pump()
+
+    def build(self):
         case, config = self.case, self.config
         backends = {"fake": self.backend, "judge": self.judge}
         launch = Launch.plan(config, self.machine.supervisor, self.state, {}, backends.get)
@@ -115,9 +121,7 @@ class RunningAgent:
             self.handler = handler
             return Service()
 
-        self.service = Agent(case.clock, self.machine, config, launch, self.state, connect, listen)
-        self.service.startService()
-        case.network.pump()
+        return Agent(case.clock, self.machine, config, launch, self.state, connect, listen)
 
     def stop(self):
         stopped = self.service.stopService()

@@ -1,0 +1,64 @@
+"""``culture reload``: SIGHUP, and what came of it."""
+
+import os
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from contextlib import suppress
+from typing import Any
+
+from culture.cli import processes
+from culture.cli.choosing import agent_files, running_agents, running_servers
+from culture.cli.errors import CommandError
+from culture.cli.settings import add_config_option
+from culture.cli.terminal import harmless, progress
+from culture.services.pidfile import DaemonFiles
+
+_ANSWER_SECONDS = 30
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.epilog = "examples:\n  culture reload\n  culture reload reviewer"
+    parser.add_argument(
+        "agents", nargs="*", metavar="AGENT", help="by default, the server and every agent"
+    )
+    add_config_option(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(arguments: Namespace) -> int:
+    named = [agent_files(arguments, name) for name in arguments.agents]
+    daemons = named or [*running_servers(arguments), *running_agents(arguments)]
+    if not daemons:
+        print("Nothing is running.")
+    errors: dict[str, None] = {}
+    status = 0
+    for files in daemons:
+        try:
+            outcome = _reload(files)
+        except CommandError as error:
+            print(f"culture: {error}", file=sys.stderr)
+            status = error.status
+            continue
+        print(f"The {files.role} {files.name}: {outcome['summary']}.", flush=True)
+        if outcome["needing_restart"]:
+            print(f"  It needs a restart for {', '.join(outcome['needing_restart'])}.")
+        errors |= dict.fromkeys((outcome["error"] or "").splitlines())
+    for line in errors:
+        print(harmless(line), file=sys.stderr)
+    return os.EX_CONFIG if errors else status
+
+
+def _reload(files: DaemonFiles) -> dict[str, Any]:
+    before = files.facts()
+    if before is None:  # Until it has published them, SIGHUP would end it.
+        state = "is still starting" if files.pid() else "is not running"
+        raise CommandError(f"the {files.role} {files.name} {state}")
+    with suppress(ProcessLookupError):
+        os.kill(before["pid"], signal.SIGHUP)
+    with progress(f"Reloading {files.name}", logged=False):
+        for _ in processes.polling(_ANSWER_SECONDS):
+            outcome: dict[str, Any] | None = (files.facts() or before)["reload"]
+            if outcome and outcome != before["reload"]:
+                return outcome
+    raise CommandError(f"the {files.role} {files.name} did not answer; see {files.log}")

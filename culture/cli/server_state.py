@@ -1,0 +1,33 @@
+"""Whether a server is up."""
+
+import socket
+from typing import Any
+
+from culture.cli.ports import reachable
+from culture.services.pidfile import DaemonFiles
+
+
+def server_status(files: DaemonFiles) -> dict[str, Any]:
+    pid = files.pid()
+    facts = files.facts()
+    if facts is None:
+        state = "stopped" if pid is None else "starting"
+    else:
+        state = "running" if _answers(reachable(facts["host"]), facts["port"]) else "unresponsive"
+    return {"name": files.name, "state": state, "pid": pid, **(facts or {}), "log": str(files.log)}
+
+
+def _answers(host: str, port: int) -> bool:
+    try:
+        with socket.create_connection((host, port), timeout=5) as connection:
+            connection.sendall(b"PING status\r\nQUIT\r\n")
+            return bool(connection.recv(512))
+    except OSError:
+        return False
+
+
+def describe(status: dict[str, Any]) -> str:
+    if status["state"] == "stopped":
+        return f"The server {status['name']} is not running."
+    address = f" on {status['host']}:{status['port']}" if "port" in status else ""
+    return f"The server {status['name']} is {status['state']}{address} (pid {status['pid']})."
