@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import psutil
 import yaml
 
 from culture.protocol.extensions import TRACEPARENT
-from tests.cli.test_lifecycle import ProcessCase
+from tests.cli.daemons import ProcessCase
 from tests.net.ports import free_ports
 from tests.server.test_process import Blocking
 from tests.telemetry.collector import Collector
@@ -39,8 +40,9 @@ class ProcessTests(ProcessCase):
             "env": {"FAKE_ACP_SCRIPT": str(self.root / "script.json")},
         }
         self.write(self.project / "culture.yaml", yaml.safe_dump(agent))
+        [self.port] = free_ports(1)  # Only now, as a collector may have taken the earlier one.
         machine = {
-            "server": {"name": "spark", "port": self.port, "http_port": self.http_port},
+            "server": {"name": "spark", "port": self.port, "http_port": 0},
             "agents": {"a": str(self.project)},
             "sleep_start": "off",
             "supervisor": {"enabled": False},
@@ -53,6 +55,12 @@ class ProcessTests(ProcessCase):
         self.ori.send("JOIN #general")
         while "spark-a" not in str(self.ori.until("353", "JOIN")[-1]):
             pass
+
+    def nowhere(self):
+        """A port that is held, so that no other program has it, and refuses every connection."""
+        held = self.enterContext(socket.socket())
+        held.bind(("127.0.0.1", 0))
+        return f"http://127.0.0.1:{held.getsockname()[1]}"
 
     def ask(self):
         self.ori.send("PRIVMSG #general :@a say rowan")
@@ -79,7 +87,7 @@ class ProcessTests(ProcessCase):
             OTEL_BSP_SCHEDULE_DELAY="100",
             OTEL_METRIC_EXPORT_INTERVAL="200",
         )
-        self.up(enabled=True, otlp_endpoint=f"http://127.0.0.1:{free_ports(1)[0]}")
+        self.up(enabled=True, otlp_endpoint=self.nowhere())
         _, trace, last, _ = self.ask().tags[TRACEPARENT].split("-")
 
         def spans():
@@ -128,7 +136,7 @@ class ProcessTests(ProcessCase):
 
     def test_a_collector_that_is_not_there_is_logged_once(self):
         os.environ["OTEL_BSP_SCHEDULE_DELAY"] = "100"
-        self.up(otlp_endpoint=f"http://127.0.0.1:{free_ports(1)[0]}", **PATIENT)
+        self.up(otlp_endpoint=self.nowhere(), **PATIENT)
         self.ask()
         self.wait_for(lambda: all("Telemetry:" in log for log in self.logs()))
         self.ask()
