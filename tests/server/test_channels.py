@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+from culture.testing.lines import PASSWORD
 from tests.server.case import ServerCase, commands
 
 
@@ -47,6 +50,40 @@ class ChannelTests(ServerCase):
         self.assertAnswer(bob, "INVITE eve #ops", "482")
         ori.send("INVITE eve #ops")
         self.assertEqual(commands(eve.ask("JOIN #ops"))[0], "JOIN")
+
+    def test_an_invitation_from_before_the_door_shut_counts_only_from_an_operator(self):
+        ori, bob = (self.client(nick, join="#ops") for nick in ("ori", "bob"))
+        eve, kim = self.client("eve"), self.client("kim")
+        bob.send("INVITE eve #ops")
+        ori.send("INVITE kim #ops", "MODE #ops +kb sesame eve")
+        self.assertAnswer(eve, "JOIN #ops", "474")
+        self.assertEqual(commands(kim.ask("JOIN #ops"))[0], "JOIN")
+
+    def test_the_last_change_to_a_mode_is_the_one_that_holds(self):
+        ori = self.client("ori", join="#ops")
+        ori.send("MODE #ops +ikb sesame eve", "MODE #ops -i+i-k+k-b+b+m-m sesame sesame eve EVE")
+        modes, _, ban, _ = ori.ask("MODE #ops", "MODE #ops b")
+        self.assertEqual(modes.params[2:], ("+ikn", "sesame"))
+        self.assertEqual(ban.params[2], "spark-eve!*@*")
+
+    def test_the_longest_names_and_texts_fit_a_line(self):
+        self.serve(guests="always")
+        name, text, nicks = "#" + "c" * 63, "x" * 300, ["spark-" + each * 42 for each in "ab"]
+        clients = []
+        for nick in nicks:
+            self.network.add_account(nick)
+            client = self.network.connection("2001:" + "abcd:" * 6 + "abcd")
+            client.send("CAP REQ :extended-join echo-message message-tags draft/message-redaction")
+            client.send(f"PASS :{PASSWORD}", f"NICK {nick}", f"USER {nick} 0 * :{text}", "CAP END")
+            client.send(f"JOIN {name}")
+            clients.append(client)
+        first, second = clients
+        msgid = first.ask(f"PRIVMSG {name} :oops")[0].tags["msgid"]
+        first.send(f"REDACT {name} {msgid} :{text}", f"KICK {name} {nicks[1]} :{text}")
+        lines = second.take("JOIN", "REDACT", "KICK")
+        self.assertEqual(
+            [len(replace(line, tags={}).encode()) <= 510 for line in lines], [True] * 3
+        )
 
     def test_an_account_can_reclaim_an_abandoned_channel_but_not_its_history(self):
         ori = self.client("ori", join="#ops")

@@ -163,6 +163,11 @@ class AddressLimitTests(ServerCase):
         ori.send(*batch("#general", ["x"] * 300))
         self.assertEqual(len(texts(bob.take())), 300)
 
+    def test_an_open_batch_does_not_speed_up_other_commands(self):
+        bob, ori = self.client("bob", join="#general"), self.sender(REMOTE)
+        ori.send("BATCH +b draft/multiline #general", *["PRIVMSG #general :x"] * 100)
+        self.assertEqual(len(texts(bob.take())), 9)
+
     def test_loopback_is_not_slowed(self):
         bob, ori = self.client("bob", join="#general"), self.sender("127.0.0.1")
         ori.send(*["PRIVMSG #general :x"] * 100)

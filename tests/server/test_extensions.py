@@ -23,7 +23,8 @@ class PresenceTests(ServerCase):
 
     def test_anything_else_is_refused(self):
         agent = self.client("a")
-        for text in ("{", "[]", '{"state":"busy"}', '{"state":"idle","x":NaN}', "[" * 480):
+        not_numbers = ('{"state":"idle","x":NaN}', '{"state":"idle","x":1e999}')
+        for text in ("{", "[]", '{"state":"busy"}', *not_numbers, "[" * 480):
             self.assertAnswer(agent, f"PRESENCE :{text}", "FAIL", "PRESENCE", "INVALID_PARAMS")
 
 
@@ -44,6 +45,16 @@ class StoredValueTests(ServerCase):
         ori = self.client("ori", account=True)
         self.assertAnswer(ori, "MARKREAD #GENERAL", "MARKREAD", "#GENERAL", moment)
         self.assertEqual(ori.ask("METADATA * GET display-name")[0].params[-1], "Ori O.")
+
+    def test_a_guests_go_with_the_guest(self):
+        self.client("bob").send("METADATA * SET display-name :Bob", "QUIT")
+        database = self.network.server.database
+        self.assertEqual(database.query("SELECT * FROM records WHERE owner GLOB 'guest-*'"), [])
+
+    def test_empty_values_count_towards_the_limit_on_keys(self):
+        ori = self.client("ori")
+        ori.send(*(f"METADATA * SET key{number} :" for number in range(50)))
+        self.assertAnswer(ori, "METADATA * SET more :", "FAIL", "METADATA", "LIMIT_REACHED")
 
     def test_only_an_operator_or_its_author_redacts_a_message(self):
         caps = ("message-tags", "echo-message", "draft/message-redaction")

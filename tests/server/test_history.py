@@ -66,6 +66,14 @@ class ReadingTests(HistoryCase):
         page = texts(self.ori.ask("CHATHISTORY LATEST #general * 500"))
         self.assertTrue(0 < len(page) < 100, len(page))
 
+    def test_a_page_counts_the_tags_that_are_repeated_on_each_line(self):
+        self.serve(limits=Limits(send_queue_bytes=2**20))
+        ori = self.client("ori", caps=("message-tags",), join="#general")
+        for _ in range(30):
+            ori.send(*batch("#general", ["x"] * 20, tags=f"@+x={'x' * 4000}"))
+        lines = ori.ask("CHATHISTORY LATEST #general * 30")
+        self.assertLess(sum(len(line.encode()) for line in lines), 2**18)
+
     def test_a_redacted_message_is_gone_but_still_marks_a_place(self):
         _, secret, _ = self.say("before", "hunter2", "after")
         self.network.advance(120)
@@ -101,6 +109,14 @@ class PrivacyTests(HistoryCase):
         eve = self.client("eve", caps=HISTORY, join="#general")
         self.assertEqual(self.everything(eve, "#general"), {"open"})
         self.assertEqual(self.everything(self.ori), {"secret", "open"})
+
+    def test_a_page_ends_where_the_log_stood_when_it_was_asked_for(self):
+        eve = self.client("eve", join="#general")
+        eve.transport.write(b"HISTORY RECENT #general 9\r\n")
+        self.ori.transport.write(b"KICK #general eve\r\nPRIVMSG #general :secret\r\nTIME\r\n")
+        eve.wire.pump()
+        self.network.pump()
+        self.assertEqual(commands(eve.take()), ["KICK", "HISTORYEND"])
 
     def test_direct_messages_belong_to_their_two_parties(self):
         kim = self.client("kim", account=True, caps=HISTORY)
@@ -170,6 +186,15 @@ class ReplayTests(HistoryCase):
         self.say("into the void")
         self.network.advance(300)
         self.assertEqual(texts(self.come_back()), ["into the void"])
+
+    def test_what_comes_while_it_is_put_back_in_its_channels_is_shown_once(self):
+        self.kim.send("JOIN #ops,#last", "QUIT")
+        server = self.network.server
+        voice = server.network.member_named("spark-ori")
+        server.log.listen(
+            ["JOIN"], lambda join: server.log.post(voice.event("NOTICE", "#ops", join.target))
+        )
+        self.assertCountEqual(texts(self.come_back()), ["#general", "#ops", "#last"])
 
     def test_it_says_when_there_is_more(self):
         self.kim.send("QUIT")

@@ -42,8 +42,9 @@ class SaslTests(ServerCase):
 
     def test_nonsense_fails_and_leaves_the_connection_usable(self):
         client = self.network.connection()
+        nonsense = ("n,,n=,r=", "a\0b", "n", "n,", "n,,", ",,,", "p,,n=ori,r=x", "n,,n=ori,r")
         for mechanism in ("PLAIN", "SCRAM-SHA-256"):
-            for data in ("+", "!!!", "/w==", encoded("n,,n=,r=")[13:], encoded("a\0b")[13:]):
+            for data in ("+", "!!!", "/w==", *(encoded(text)[13:] for text in nonsense)):
                 lines = client.ask(f"AUTHENTICATE {mechanism}", f"AUTHENTICATE {data}")
                 self.assertIn(lines[-1].command, ("904", "AUTHENTICATE"))
                 client.send("AUTHENTICATE *")
@@ -57,6 +58,29 @@ class SaslTests(ServerCase):
         self.assertEqual(self.plain("ori", PASSWORD, "192.0.2.8").command, "903")
         self.network.advance(10)
         self.assertEqual(self.plain("ori", PASSWORD, "192.0.2.7").command, "903")
+
+    def test_a_machine_with_many_addresses_gets_no_more_guesses(self):
+        for block in ("2001:db8::", "127.0.0."):
+            for number in range(1, 11):
+                self.plain("ori", "wrong", f"{block}{number}")
+            self.assertIn("Too many", self.plain("ori", PASSWORD, f"{block}99").params[-1])
+
+    def test_a_name_with_the_prefix_twice_is_an_account_of_its_own(self):
+        self.network.add_account("spark-spark-ori")
+        ori = self.client("ori", account=True)
+        other = self.client("spark-spark-ori", account=True, caps=("echo-message", "account-tag"))
+        [echo] = other.ask("PRIVMSG ori :who am I?")
+        self.assertEqual((echo.nick, echo.tags["account"]), ("spark-spark-ori",) * 2)
+        self.assertEqual(texts(ori.take()), ["who am I?"])
+
+    def test_a_guest_who_logs_in_keeps_their_channels_and_gets_the_accounts(self):
+        self.client("ori", account=True, join="#old").send("QUIT")
+        guest = self.client("guest", join="#new")
+        guest.send("AUTHENTICATE PLAIN", encoded(f"\0ori\0{PASSWORD}"))
+        self.assertEqual([line.params for line in guest.take("JOIN")], [("#old",)])
+        guest.send("MODE #new +i", "QUIT")
+        lines = self.client("ori", account=True).ask("NAMES #new")
+        self.assertEqual(lines[0].params[-1], "@spark-ori")
 
     def test_one_wrong_password_does_not_lock_out_the_whole_machine(self):
         for _ in range(12):
@@ -119,3 +143,16 @@ class RevocationTests(ServerCase):
 
     def test_a_new_password_ends_the_sessions(self):
         self.change(lambda accounts, ori: accounts.set_verifier(ori, Verifier.of("new", 4096)))
+
+    def test_a_login_cannot_be_kept_for_after_the_change(self):
+        self.network.add_account("ori")
+        client = self.network.connection()
+        client.send("AUTHENTICATE PLAIN", encoded(f"\0ori\0{PASSWORD}"))
+        self.change(lambda accounts, ori: accounts.set_verifier(ori, Verifier.of("new", 4096)))
+        self.assertEqual(commands(client.ask("NICK ori", "USER ori 0 * :Ori")), ["ERROR"])
+
+    def test_removal_gives_up_the_accounts_seats(self):
+        self.client("ori", account=True, join="#ops").send("MODE #ops +i", "QUIT")
+        self.change(lambda accounts, ori: accounts.remove(ori))
+        lines = self.client("bob", account=True).ask("JOIN #ops")
+        self.assertEqual([line.params[-1] for line in lines[:2]], ["#ops", "@spark-bob"])

@@ -53,6 +53,21 @@ class NickTests(ServerCase):
         self.client("ori", account=True)
         self.assertEqual(guest.take("ERROR")[0].params, ("This nick now belongs to an account",))
 
+    def test_a_new_account_gets_its_messages_while_another_has_its_nick(self):
+        bob = self.client("bob", account=True)
+        bob.send("NICK kim")
+        self.network.add_account("kim")
+        bob.take()
+        self.client("ori").send("PRIVMSG kim :secret")
+        self.assertEqual(bob.take(), [])
+
+    def test_asking_again_does_not_keep_a_dead_connection_alive(self):
+        self.client("bob").wire.stalled = True
+        for _ in range(3):
+            self.assertEqual(commands(self.welcome("bob")), ["433"])
+            self.network.advance(4)
+        self.assertEqual(self.welcome("bob")[0].command, "001")
+
     def test_a_guest_gets_the_nick_of_their_dead_connection_soon(self):
         self.client("bob").wire.stalled = True
         self.assertEqual(commands(self.welcome("bob")), ["433"])

@@ -2,10 +2,12 @@
 
 import shutil
 import tempfile
+from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 
 from twisted.internet import reactor
+from twisted.internet.endpoints import TCP4ClientEndpoint, connectProtocol
 from twisted.internet.threads import deferToThread
 from twisted.trial.unittest import TestCase
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -13,25 +15,27 @@ from websockets.sync.client import connect
 
 from culture.config.server import Limits, ServerConfig
 from culture.server.listeners.http import MAX_BODY_BYTES
-from culture.testing.local_server import LocalServer
+from culture.testing.local_server import LocalServer, SocketClient
 from culture.testing.waiting import wait_until
 from tests.server.case import texts
 
 
 class SocketCase(TestCase):
+    limits = Limits(send_queue_bytes=2**20)
+
     def setUp(self):
         directory = Path(tempfile.mkdtemp(prefix="culture-"))
         self.addCleanup(shutil.rmtree, directory)
         config = ServerConfig(
             name="spark",
             allowed_origins=("https://chat.example",),
-            limits=Limits(send_queue_bytes=2**20),
+            limits=self.limits,
         )
         self.server = LocalServer(reactor, directory, config)
         self.addCleanup(self.server.stop)
 
 
-class WebSocketTests(SocketCase):
+class WebSocketCase(SocketCase):
     def converse(self, *lines, until="376", **options):
         def talk():
             url = f"ws://127.0.0.1:{self.server.http_port}/"
@@ -45,6 +49,8 @@ class WebSocketTests(SocketCase):
 
         return deferToThread(talk)
 
+
+class WebSocketTests(WebSocketCase):
     async def test_carries_one_line_to_a_message(self):
         ori = await self.server.client("ori")
         chosen, lines = await self.converse("PRIVMSG ori :漢字", subprotocols=["text.ircv3.net"])
@@ -82,6 +88,34 @@ class HttpTests(SocketCase):
                 return response.status
 
         self.assertEqual(await deferToThread(post), 413)
+
+    async def test_a_header_need_not_be_utf8(self):
+        def get():
+            with closing(HTTPConnection("127.0.0.1", self.server.http_port, timeout=30)) as client:
+                client.request("GET", "/", headers={"Upgrade": b"\xff"})
+                return client.getresponse().status
+
+        self.assertEqual(await deferToThread(get), 200)
+
+
+class HttpLimitTests(WebSocketCase):
+    limits = Limits(connections_per_address=2, exempt_loopback=False)
+
+    async def connect(self):
+        endpoint = TCP4ClientEndpoint(reactor, "127.0.0.1", self.server.http_port)
+        client = await connectProtocol(endpoint, SocketClient(reactor))
+        self.addCleanup(client.close)
+        return client
+
+    async def test_connections_from_one_address(self):
+        first, second, third = [await self.connect() for _ in range(3)]
+        await wait_until(reactor, lambda: third.closed, "the refusal", timeout=10)
+        self.assertEqual([first.closed, second.closed], [False, False])
+
+    async def test_a_websocket_that_has_closed_no_longer_counts(self):
+        for _ in range(3):
+            await self.converse()
+            await wait_until(reactor, lambda: not self.server.server.reception, "the close")
 
 
 class StalledReaderTests(SocketCase):

@@ -120,7 +120,7 @@ class ThreadTests(ServerCase):
             server.network.channel_named("#c"),
             server.network.member_named("spark-ori"),
         )
-        scope, reader = threads.scope_of(member, channel, "auth"), Reader(connection, 10**6)
+        scope, reader = threads.scope_of(member, channel, "auth"), Reader(connection, 10**6, 10**6)
         connection.set_trace_callback(asked.append)
         threads.StoredThreads(server.database).require_open(channel, "auth")
         threads.messages_by_author(reader, scope)

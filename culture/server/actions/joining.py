@@ -54,7 +54,7 @@ class Usher:
         if guest in channel.members:
             raise Refusal(n.ERR_USERONCHANNEL, guest.nick, channel.name)
         # An invitation opens every door, so where there is one it is an operator's to give.
-        if not channel.settings.modes.keys().isdisjoint("ikl") or channel.settings.bans(guest):
+        if channel.settings.has_door_for(guest):
             channel.require_operator(member)
         self._log.commit(invitation(member, guest, channel, **data))
         return channel

@@ -3,6 +3,7 @@
 from types import MappingProxyType
 
 from culture.server.actions.joining import Usher
+from culture.server.core.channels import SEAT
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable, Feature
 from culture.server.core.members import GUEST, Account, Member, Session, new_identity
@@ -54,6 +55,9 @@ class Arrivals(Feature):
             event = Event("ACCOUNT", member.source, member.identity, account.name, data=data)
             self._log.commit(event, reply)
         session.account = account
+        if member is not None:
+            self._keep_seats(member)
+            self._rejoin(reply, member)
 
     def ended(self, session: Session, reason: str) -> None:
         if (member := session.member) is None:
@@ -78,6 +82,13 @@ class Arrivals(Feature):
         holder = self._network.member_named(nick)
         for session in list(holder.sessions) if holder else ():
             session.link.close("This nick now belongs to an account")
+
+    def _keep_seats(self, member: Member) -> None:
+        """What a guest joined becomes the account's."""
+        for channel in list(member.channels.values()):
+            status = channel.members[member].status
+            if member.identity not in channel.settings.regulars:
+                self._log.announce(member.event(SEAT, channel.name, status=status))
 
     def _rejoin(self, reply: Reply, member: Member) -> None:
         try:

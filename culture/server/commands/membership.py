@@ -10,7 +10,7 @@ from culture.server.actions.joining import Usher
 from culture.server.core.events import Event
 from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, param, verb
-from culture.server.core.members import MAX_TEXT_BYTES
+from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.directory import Directory
@@ -57,7 +57,7 @@ class Membership(Feature):
         names = message.params[0].split(",")
         if len(nicks) > MAX_KICKS or len(names) not in (1, len(nicks)):
             raise Refusal(n.ERR_TOOMANYTARGETS, message.params[1])
-        reason = cut(param(message, 2), MAX_TEXT_BYTES) or member.nick
+        reason = cut(param(message, 2), MAX_SHORT_TEXT_BYTES) or member.nick
         for name, nick in zip(cycle(names), nicks):
             channel = self._network.channel_joined_by(member, name)
             channel.require_operator(member)

@@ -77,7 +77,7 @@ class Modes(Feature):
             reply.numeric(n.RPL_UMODEIS, f"+{reply.member.modes}")
 
     def _change(self, reply: Reply, channel: Channel, words: Sequence[str]) -> None:
-        asked = list(dict.fromkeys(_parse(words)))
+        asked = list({_subject(change): change for change in _parse(words)}.values())
         queries = [each for each in asked if each.mode in LIST_MODES and not each.argument]
         for query in queries:
             _show_list(reply, channel, query.mode)
@@ -135,6 +135,11 @@ def _parse(words: Sequence[str]) -> Iterator[ModeChange]:
     for adding, mode in signed_letters(words[0]):
         takes_one = mode in (*LIST_MODES, *PREFIXES, "k") or (mode == "l" and adding)
         yield ModeChange(adding, mode, next(arguments, "") if takes_one else "")
+
+
+def _subject(change: ModeChange) -> tuple[str, str]:
+    """Of the changes to one subject in a line, only the last counts."""
+    return change.mode, "" if change.mode in "kl" else fold(change.argument)
 
 
 def _fits(argument: str, max_bytes: int) -> bool:

@@ -73,6 +73,7 @@ class Multiline(Feature):
         session = reply.session
         if message.tags["batch"] != session.open_batch:
             raise _invalid("There is no such batch")
+        session.batched_lines += 1
         if draft := self._drafts.get(session):
             try:
                 self._extend(draft, message)

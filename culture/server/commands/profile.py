@@ -8,7 +8,7 @@ from culture.protocol.splitting import cut
 from culture.server.core.events import Event
 from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, param, verb
-from culture.server.core.members import MAX_TEXT_BYTES
+from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.log import EventLog
@@ -32,8 +32,9 @@ class Profile(Feature):
     @verb("SETNAME :<real name>", "Change your real name.", needs=1)
     def setname(self, message: Message, reply: Reply) -> None:
         name = message.params[0]
-        if not 0 < len(name.encode()) <= MAX_TEXT_BYTES:
-            raise Fail("SETNAME", "INVALID_REALNAME", text=f"Use 1 to {MAX_TEXT_BYTES} bytes")
+        if not 0 < len(name.encode()) <= MAX_SHORT_TEXT_BYTES:
+            why = f"Use 1 to {MAX_SHORT_TEXT_BYTES} bytes"
+            raise Fail("SETNAME", "INVALID_REALNAME", text=why)
         self._log.commit(reply.member.event("SETNAME", text=name), reply)
 
     def _tell_if_away(self, join: Event) -> None:

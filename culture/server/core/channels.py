@@ -17,7 +17,7 @@ FLAG_MODES = "imnstR"
 SYSTEM_CHANNEL = "#system"
 PREFIXES = {"o": "@", "v": "+"}
 CHANNEL_EVENTS = ("JOIN", "PART", "KICK", "TOPIC", "MODE")
-# Nobody is shown it: an offline account of a linked server has a seat, or with no status, has none.
+# Nobody is shown it: an account has a seat, or with no status has none, without coming or going.
 SEAT = "SEAT"
 
 
@@ -75,6 +75,10 @@ class Settings:
 
     def bans(self, member: Member) -> bool:
         return self.lists_member("b", member) and not self.lists_member("e", member)
+
+    def has_door_for(self, member: Member) -> bool:
+        """Whether an invitation would take ``member`` past something."""
+        return not self.modes.keys().isdisjoint("ikl") or self.bans(member)
 
     @classmethod
     def before(cls, event: Event, settings: "Settings | None") -> "Settings":

@@ -11,16 +11,23 @@ from culture.server.core.events import Event
 if TYPE_CHECKING:
     from culture.server.core.channels import Channel
 
+ACCOUNT = "account-"
 GUEST = "guest-"
 BOT = "bot-"
 SYSTEM = "system"  # The author of what the server itself says.
-# For a real name, a topic, an away message and a reason. Longer ones are cut.
+# For a topic, an away message and a parting word. Longer ones are cut.
 MAX_TEXT_BYTES = 300
+# For what shares a line with more names: a real name, and the reason for a kick or a redaction.
+MAX_SHORT_TEXT_BYTES = 255
 
 
 def new_identity(prefix: str) -> str:
     """What history and rights are tied to. Unlike a name, it never passes to someone else."""
     return prefix + secrets.token_hex(8)
+
+
+def is_local_account(identity: str) -> bool:
+    return identity.startswith(ACCOUNT) and "@" not in identity
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +121,7 @@ class Session:
     nick_refused: bool = False
     negotiating: bool = False  # CAP is holding up registration.
     open_batch: str | None = None
+    batched_lines: int = 0  # Lines that it has sent inside batches.
     # The log's position when the client last showed that it was there.
     heard_at: int = 0
     closed: bool = False

@@ -20,7 +20,11 @@ class Naming:
         return full_nick(self.server, name) if self.prefixed else name
 
     def short(self, name: str) -> str:
-        return self.full(name)[len(self.server) + 1 :] if self.prefixed else name
+        """Without the prefix, unless that would leave someone else's name."""
+        if not self.prefixed:
+            return name
+        rest = self.full(name)[len(self.server) + 1 :]
+        return name if self.full(rest) == rest else rest
 
     def allows(self, name: str) -> bool:
         nick = self.full(name)

@@ -111,6 +111,7 @@ class Network:
             case "QUIT":
                 for channel in list(member.channels.values()):
                     self._unseat(member, channel)
+                    self._forget_if_blank(channel)
                 del self.members[member.identity], self._by_nick[fold(member.nick)]
                 self.census[member.server] -= 1
                 self.with_mode.subtract(member.modes)
@@ -129,7 +130,11 @@ class Network:
     def _invite(self, event: Event) -> None:
         guest = self.members.get(event.data["identity"])
         channel = self.channel_named(event.data["args"][0])
-        if guest and channel and channel not in guest.invitations:
+        if guest is None or channel is None or channel in guest.invitations:
+            return
+        # Anyone may invite to an open channel, and that must not open a door that is shut later.
+        host = self.members.get(event.author)
+        if channel.settings.has_door_for(guest) or (host and channel.is_run_by(host)):
             guest.invitations = [*guest.invitations, channel][-MAX_INVITATIONS:]
 
     def _change_channel(self, event: Event) -> None:
@@ -152,8 +157,11 @@ class Network:
             leaving = self.members.get(leaver(event))
             if leaving in channel.members:
                 self._unseat(leaving, channel)
+        self._forget_if_blank(channel)
 
     def _unseat(self, member: Member, channel: Channel) -> None:
         del channel.members[member], member.channels[channel.key]
+
+    def _forget_if_blank(self, channel: Channel) -> None:
         if not channel.members and channel.settings.blank:
             del self.channels[channel.key]

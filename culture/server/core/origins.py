@@ -1,11 +1,12 @@
 """Which web pages may use the HTTP listener."""
 
 from collections.abc import Container
-from ipaddress import IPv4Address, IPv6Address, ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from culture.config.server import ServerConfig
 
+LOOPBACK = "loopback"
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
@@ -35,6 +36,14 @@ class Origins:
 def peer_address(host: str) -> IPv4Address | IPv6Address:
     address = ip_address(host.partition("%")[0])
     return address.ipv4_mapped or address if isinstance(address, IPv6Address) else address
+
+
+def machine_of(host: str) -> str:
+    """What limits count by. One machine has all of loopback, or an IPv6 /64, to choose from."""
+    address = peer_address(host)
+    if address.is_loopback:
+        return LOOPBACK
+    return str(ip_network((address, 64), strict=False) if address.version == 6 else address)
 
 
 def is_proxied(header_names: Container[str]) -> bool:

@@ -20,7 +20,7 @@ _NEEDS = {
 _SENT_ONCE = ("msgid", TRACEPARENT, TRACESTATE)
 _VERBS = {"UMODE": "MODE"}
 # Past this many lines, repeating the sender's tags on each would dwarf the message.
-_MAX_TAGGED_LINES = 100
+MAX_TAGGED_LINES = 100
 
 
 def render(event: Event, caps: frozenset[str]) -> list[Message]:
@@ -92,7 +92,7 @@ def _as_lines(event: Event, tags: dict[str, str]) -> Iterator[Message]:
     repeated = {
         name: value
         for name, value in tags.items()
-        if name not in _SENT_ONCE and (len(lines) <= _MAX_TAGGED_LINES or not name.startswith("+"))
+        if name not in _SENT_ONCE and (len(lines) <= MAX_TAGGED_LINES or not name.startswith("+"))
     }
     for index, line in enumerate(lines):
         yield Message(event.kind, (event.target, line), repeated if index else tags, event.source)

@@ -109,9 +109,9 @@ class Metadata(Feature):
         channel = subject.channel
         if not (channel.is_run_by(member) if channel else subject.owner == member.identity):
             raise _fail("KEY_NO_PERMISSION", subject.name, key, text="That is not yours to change")
-        if len((value := values.get(key) or "").encode()) > MAX_TEXT_BYTES:
+        if len((values.get(key) or "").encode()) > MAX_TEXT_BYTES:
             raise _fail("INVALID_VALUE", key, text=f"A value is {MAX_TEXT_BYTES} bytes at most")
-        if value and count > MAX_KEYS:
+        if values.get(key) is not None and count > MAX_KEYS:
             raise _fail("LIMIT_REACHED", subject.name, text=f"{MAX_KEYS} keys at most")
         self._log.commit(member.event("METADATA", subject.name, values=values))
 

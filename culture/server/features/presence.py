@@ -46,7 +46,8 @@ class Presence(Feature):
 
 def _read(text: str) -> dict[str, Any]:
     try:
-        report = json.loads(text, parse_constant=int)
+        report = json.loads(text)
+        json.dumps(report, allow_nan=False)
     except (ValueError, RecursionError):
         report = None
     if not isinstance(report, dict) or report.get("state") not in STATES:

@@ -8,7 +8,7 @@ from culture.protocol.numerics import UNKNOWN_MSGID
 from culture.protocol.splitting import cut
 from culture.server.core.events import CHAT, Event, direct_place
 from culture.server.core.features import Feature, param, verb
-from culture.server.core.members import MAX_TEXT_BYTES
+from culture.server.core.members import MAX_SHORT_TEXT_BYTES
 from culture.server.core.rendering import REDACTION
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database
@@ -44,7 +44,7 @@ class Redaction(Feature):
             raise Fail("REDACT", UNKNOWN_MSGID, target, msgid, text="There is no such message")
         if original.author != member.identity and not (channel and channel.is_run_by(member)):
             raise Fail("REDACT", "REDACT_FORBIDDEN", target, msgid, text="It is not your message")
-        reason = cut(param(message, 2), MAX_TEXT_BYTES) or None
+        reason = cut(param(message, 2), MAX_SHORT_TEXT_BYTES) or None
         recipient = party.identity if party else None
         event = member.event("REDACT", name, reason, recipient=recipient, args=[msgid])
         self._log.commit(event, reply)

@@ -7,6 +7,7 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import LoopingCall
 
 from culture.protocol.extensions import CHATHISTORY
+from culture.server.core.channels import Channel
 from culture.server.core.events import Event
 from culture.server.core.features import Feature
 from culture.server.core.members import Session
@@ -33,6 +34,8 @@ class Replay(Feature):
         self._history = history
         self._limit = limit
         self._current: set[Session] = set()
+        # While a session logs in: the position after which it hears each place as it happens.
+        self._live_after: dict[Session, dict[Scope, int]] = {}
         self._checkpoints = LoopingCall(self._checkpoint)
         self._checkpoints.clock = clock
 
@@ -42,33 +45,41 @@ class Replay(Feature):
     def stop(self) -> None:
         self._checkpoints.stop()
 
+    def welcomed(self, reply: Reply) -> None:
+        if reply.member.account and CHATHISTORY not in reply.session.caps and self._limit:
+            _, received = scopes.direct(reply.member)
+            self._live_after[reply.session] = {received: self._log.position}
+
+    def joined(self, reply: Reply, channel: Channel) -> None:
+        if places := self._live_after.get(reply.session):
+            places[scopes.in_channel(reply.member, channel)] = self._log.position
+
     async def catch_up(self, reply: Reply) -> None:
         session, member = reply.session, reply.member
-        if member.account is None or CHATHISTORY in session.caps or not self._limit:
+        if not (places := self._live_after.pop(session, None)):
             return
         marks = [other.heard_at for other in member.sessions if other in self._current]
         after = max([self._marks.get(member.identity, "seen", 0), *marks])
-        _, received = scopes.direct(member)
-        channels = [scopes.in_channel(member, channel) for channel in member.channels.values()]
-        session.heard_at = now = self._log.position
-        missed = await self._history.read(partial(self._missed, [received, *channels], after, now))
+        session.heard_at = self._log.position
+        missed = await self._history.read(partial(self._missed, places, after))
         for events, complete in missed:
             _show(reply, events, complete)
         if not session.closed:
             self._current.add(session)
 
     def ended(self, session: Session, reason: str) -> None:
+        self._live_after.pop(session, None)
         if session in self._current:
             self._current.remove(session)
             self._mark(session)
 
     def _missed(
-        self, places: list[Scope], after: int, last: int, reader: Reader
+        self, places: dict[Scope, int], after: int, reader: Reader
     ) -> list[tuple[list[Event], bool]]:
         """For each place, the newest of what was missed, and whether that is all of it."""
         missed = []
         room = self._history.page_bytes
-        for place in places:
+        for place, last in places.items():
             limit = self._limit if room > 0 else 1
             if events := reader.page([place], limit, after=after, before=last + 1, newest=True):
                 earlier = reader.page([place], 1, after=after, before=events[0].position)

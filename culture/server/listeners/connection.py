@@ -129,13 +129,16 @@ class Connection:
         self._work()
 
     def _next(self, inbox: deque[bytes]) -> Deferred[None] | None:
-        if self.limited:
-            clock = self._reception.clock
-            if seconds := self._rate.wait(clock.seconds()):
-                self._delay = deferLater(clock, seconds)
-                return self._delay
-            self._rate.spend(_BATCHED_LINE_COST if self.session.open_batch else 1)
-        return self._reception.dispatcher.run(inbox.popleft(), self.session)
+        if not self.limited:
+            return self._reception.dispatcher.run(inbox.popleft(), self.session)
+        clock = self._reception.clock
+        if seconds := self._rate.wait(clock.seconds()):
+            self._delay = deferLater(clock, seconds)
+            return self._delay
+        batched = self.session.batched_lines
+        waiting = self._reception.dispatcher.run(inbox.popleft(), self.session)
+        self._rate.spend(1 if self.session.batched_lines == batched else _BATCHED_LINE_COST)
+        return waiting
 
     def _settle(self) -> None:
         if self.session.closed or not self._inbox:

@@ -1,13 +1,15 @@
 """The HTTP listener: a WebSocket on any path, and whatever is mounted beside it."""
 
+from collections import Counter
 from typing import Any
 
 from autobahn.twisted.resource import WebSocketResource
+from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.web import http
 from twisted.web.resource import IResource
 from twisted.web.server import Request, Site
 
-from culture.server.core.origins import Origins
+from culture.server.core.origins import LOOPBACK, Origins, machine_of
 from culture.server.listeners.reception import Reception
 from culture.server.listeners.websocket import IRCWebSocketFactory
 
@@ -60,9 +62,38 @@ class WebSite(Site):
         self._websocket = WebSocketResource(IRCWebSocketFactory(reception, origins))
 
     def getResourceFor(self, request: Request) -> Any:
-        if (request.getHeader("upgrade") or "").lower() == "websocket":
+        if (request.getHeader(b"upgrade") or b"").lower() == b"websocket":
             return self._websocket
         return super().getResourceFor(request)
 
     def log(self, request: http.Request) -> None:
         """No access log: a URL may hold a secret."""
+
+
+class LimitedByAddress(WrappingFactory):
+    """Each connection can hold a descriptor and a body for as long as it trickles."""
+
+    noisy = False
+
+    def __init__(self, reception: Reception, site: Site) -> None:
+        super().__init__(site)
+        self._reception = reception
+        self._machines: dict[ProtocolWrapper, str] = {}
+        self._counts: Counter[str] = Counter()
+
+    def buildProtocol(self, addr: Any) -> Any:
+        limits, machine = self._reception.limits, machine_of(addr.host)
+        exempt = machine == LOOPBACK and limits.exempt_loopback
+        if not exempt and self._counts[machine] >= limits.connections_per_address:
+            return None
+        protocol = super().buildProtocol(addr)
+        self._machines[protocol] = machine
+        self._counts[machine] += 1
+        return protocol
+
+    def unregisterProtocol(self, p: ProtocolWrapper) -> None:
+        super().unregisterProtocol(p)
+        machine = self._machines.pop(p)
+        self._counts[machine] -= 1
+        if not self._counts[machine]:
+            del self._counts[machine]

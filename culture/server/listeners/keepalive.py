@@ -33,19 +33,22 @@ class CoarseTimers:
 
 
 class Keepalive:
-    __slots__ = ("_heard", "_limits", "_session", "_timer", "_timers")
+    __slots__ = ("_heard", "_limits", "_probing", "_session", "_timer", "_timers")
 
     def __init__(self, timers: CoarseTimers, limits: Limits, session: Session) -> None:
         self._timers = timers
         self._limits = limits
         self._session = session
-        self._heard = False
+        self._heard = self._probing = False
         self._timer = timers.after(limits.registration_seconds, self._registration_due)
 
     def heard(self) -> None:
         self._heard = True
 
     def probe(self) -> None:
+        if self._probing and not self._heard:
+            return  # Starting again would put off the verdict.
+        self._probing = True
         self._timer.cancel()
         self._ping(min(PROBE_SECONDS, self._limits.ping_timeout_seconds))
 
@@ -69,6 +72,7 @@ class Keepalive:
         self._wait(seconds, self._answer_due)
 
     def _answer_due(self) -> None:
+        self._probing = False
         if self._heard:
             self._interval_over()
         else:

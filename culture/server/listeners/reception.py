@@ -1,13 +1,12 @@
 """Every open connection, and the limit on those from one address."""
 
 from collections import Counter
-from ipaddress import ip_network
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 
 from culture.config.server import Limits
-from culture.server.core.origins import peer_address
+from culture.server.core.origins import machine_of, peer_address
 from culture.server.listeners.connection import Carrier, Connection
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.keepalive import CoarseTimers
@@ -33,9 +32,7 @@ class Reception:
         address = peer_address(carrier.transport.getPeer().host)
         host = f"0{address}" if str(address).startswith(":") else str(address)
         connection = Connection(self, carrier, host, address.is_loopback and not proxied)
-        # One IPv6 machine has a whole /64 to choose from.
-        origin = str(ip_network((address, 64), strict=False)) if address.version == 6 else host
-        self._connections[connection] = origin
+        self._connections[connection] = origin = machine_of(host)
         self._counts[origin] += connection.limited
         if self._emptied is not None:
             connection.close("The server is stopping")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from culture.config.server import ServerConfig
 from culture.protocol.names import MAX_NICK_LENGTH
-from culture.server.core.members import Account, new_identity
+from culture.server.core.members import ACCOUNT, Account, new_identity
 from culture.server.core.naming import Naming
 from culture.server.store.bots import BotRecords
 from culture.server.store.database import Database
@@ -48,7 +48,7 @@ class Accounts:
         return Verifier(*rows[0]) if rows else None
 
     def add(self, name: str, verifier: Verifier, *, agent: bool = False) -> Account:
-        account = Account(self._naming.full(name), new_identity("account-"), agent, verifier.salt)
+        account = Account(self._naming.full(name), new_identity(ACCOUNT), agent, verifier.salt)
         with self._database.transaction():
             self.check_free(name)
             # Without the prefix, so that the account outlives a change of the server's name.

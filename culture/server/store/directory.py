@@ -37,8 +37,8 @@ class Directory:
             member = self._network.members.get(remote[1])
             return Party(member.nick if member else remote[0], remote[1], member)
         member = member or self._network.member_named(self._naming.full(nick))
-        # A guest who was there first does not get the messages of an account made since.
-        unclaimed = member is None or member.account is None
+        # Whoever had the nick first does not get the messages of an account made since.
+        unclaimed = member is None or member.account != member.nick
         if unclaimed and (account := self._accounts.find(member.nick if member else nick)):
             member = self._network.members.get(account.identity)
             return Party(member.nick if member else account.name, account.identity, member)

@@ -11,9 +11,12 @@ from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
 
+from culture.protocol.tags import format_tags
 from culture.server.core.events import SPEECH, Event
+from culture.server.core.rendering import MAX_TAGGED_LINES
 from culture.server.store import rows, search
 from culture.server.store.database import snapshot
+from culture.server.store.log import EventLog
 from culture.server.store.scopes import Scope
 from culture.server.store.workers import Workers
 
@@ -34,9 +37,10 @@ class Span:
 
 
 class Reader:
-    """One moment of the log."""
+    """The log up to the position ``last``. By the time it is read, the asker may be shut out."""
 
-    def __init__(self, connection: Connection, page_bytes: int) -> None:
+    def __init__(self, connection: Connection, page_bytes: int, last: int) -> None:
+        self._last = last
         self._connection = connection
         self._page_bytes = page_bytes
 
@@ -114,7 +118,8 @@ class Reader:
         """Up to ``limit`` events, fewer if they would crowd the send queue, but never none."""
         events: list[Event] = []
         room = self._page_bytes
-        for event in islice(heapq.merge(*streams, key=_position, reverse=newest), limit):
+        merged = heapq.merge(*streams, key=_position, reverse=newest)
+        for event in islice((each for each in merged if each.position <= self._last), limit):
             room -= wire_size(event)
             if events and room < 0:
                 break
@@ -123,24 +128,26 @@ class Reader:
 
 
 class History:
-    def __init__(self, path: Path, workers: Workers, page_bytes: int) -> None:
+    def __init__(self, path: Path, log: EventLog, workers: Workers, page_bytes: int) -> None:
         self._path = path
+        self._log = log
         self._workers = workers
         self.page_bytes = page_bytes
 
     def read(self, question: Callable[[Reader], T]) -> Deferred[T]:
         """Ask ``question`` in a thread. It must not touch the server's live state."""
-        return self._workers.run(self._read, question)
+        return self._workers.run(self._read, question, self._log.position)
 
-    def _read(self, question: Callable[[Reader], T]) -> T:
+    def _read(self, question: Callable[[Reader], T], last: int) -> T:
         with snapshot(self._path) as connection:
-            return question(Reader(connection, self.page_bytes))
+            return question(Reader(connection, self.page_bytes, last))
 
 
 def wire_size(event: Event) -> int:
     text = event.text or ""
     lines = 1 + text.count("\n") + len(event.data.get("joins", ()))
-    return len(text.encode()) + lines * _LINE_OVERHEAD + sum(map(len, event.tags.values()))
+    tags = len(format_tags(event.tags).encode()) * min(lines, MAX_TAGGED_LINES)
+    return len(text.encode()) + lines * _LINE_OVERHEAD + tags
 
 
 def _position(event: Event) -> int:

@@ -13,6 +13,7 @@ from culture.protocol.names import MAX_NICK_LENGTH, fold
 from culture.server.core.allowance import Allowance
 from culture.server.core.members import Account, Session
 from culture.server.core.naming import Naming
+from culture.server.core.origins import machine_of
 from culture.server.store.accounts import Accounts
 from culture.server.store.passwords import FEWEST_ITERATIONS, MAX_PASSWORD_BYTES, Verifier
 from culture.server.store.workers import Workers
@@ -48,7 +49,7 @@ class Throttle:
 
 def _key(session: Session, name: str) -> tuple[str, str]:
     # All of this machine shares loopback, and one wrong password must not lock it all out.
-    return session.host, fold(name)[:MAX_NICK_LENGTH] if session.loopback else ""
+    return machine_of(session.host), fold(name)[:MAX_NICK_LENGTH] if session.loopback else ""
 
 
 class Logins:
@@ -69,6 +70,9 @@ class Logins:
 
     def owns(self, account: Account | None, nick: str) -> bool:
         return account is not None and self._accounts.find(nick) == account
+
+    def is_revoked(self, account: Account) -> bool:
+        return not self._accounts.is_current(account)
 
     def refuse_guessers(self, session: Session, name: str) -> None:
         """Raises `LoginFailed` while the throttle holds."""

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from culture.server.core.events import Event
 from culture.server.core.members import GUEST
 from culture.server.store.database import Database
 
@@ -48,6 +49,11 @@ class Records:
 
 def forget(database: Database, owner: str) -> None:
     database.write("DELETE FROM records WHERE owner = ?", (owner,))
+
+
+def forget_guest(database: Database, quit: Event) -> None:
+    if quit.author.startswith(GUEST):
+        forget(database, quit.author)
 
 
 def forget_guests(database: Database) -> None:
