@@ -38,7 +38,6 @@ class CultureClient(irc.IRCClient):
     def __init__(self, clock: IReactorTime, login: Login, observer: Observer) -> None:
         self.nickname = login.nick
         self.signed_on_at = 0.0  # By the server's clock.
-        self.max_history = 0  # The most messages that one CHATHISTORY returns.
         self._clock = clock
         self._observer = observer
         self._registration = Registration(login)
@@ -205,8 +204,6 @@ class CultureClient(irc.IRCClient):
         self.nickname = registration.welcome.params[0]
         self.signed_on_at = time_of(registration.welcome, self._clock.seconds())
         self._limits = MessageLimits.offered(registration.offered.get(MULTILINE, ""))
-        limit = registration.supported.get("CHATHISTORY", "")
-        self.max_history = int(limit) if limit.isdecimal() else 0
         self._abort_after(None)
         self._keepalive = Keepalive(
             self._clock,

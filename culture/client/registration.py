@@ -28,7 +28,6 @@ class Registration:
     def __init__(self, login: Login) -> None:
         self._login = login
         self.offered: dict[str, str] = {}
-        self.supported: dict[str, str] = {}  # The tokens of 005.
         self.welcome: Message | None = None
         self.done = False
 
@@ -46,8 +45,6 @@ class Registration:
             return self._introduction()
         if command == "001" and params:
             self.welcome = message
-        elif command == "005":
-            self.supported.update(token.partition("=")[::2] for token in params[1:-1])
         elif command in _END_OF_WELCOME:
             self.done = self.welcome is not None
         elif command in _SASL_FAILURES:

@@ -27,3 +27,8 @@ def is_channel(name: str) -> bool:
 def full_nick(server: str, name: str) -> str:
     """``<server>-<name>``, whether or not ``name`` has the prefix already."""
     return name if fold(name).startswith(fold(f"{server}-")) else f"{server}-{name}"
+
+
+def spellings(server: str, name: str) -> set[str]:
+    """The folded names that ``name`` can mean on ``server``, where the prefix may be left out."""
+    return {fold(name), fold(full_nick(server, name))}

@@ -14,14 +14,15 @@ class Caller:
     place: str | None  # Where the reply will be read; None for the machine's own terminal.
 
     def wrote(self, request: Request) -> bool:
-        return (fold(request.author), request.account) == (fold(self.name), self.account)
+        return request.is_by(self.name, self.account)
 
     def is_at(self, request: Request) -> bool:
         """Whether all who will read the reply could read the request where it was made."""
         if self.place is None:
             return request.kind is not Kind.DM
-        here = fold(self.place) == fold(request.target)
-        return here and (request.kind is not Kind.DM or self.wrote(request))
+        if request.kind is Kind.DM:
+            return self.in_private and self.wrote(request)
+        return fold(self.place) == fold(request.target)
 
     @property
     def in_private(self) -> bool:

@@ -6,7 +6,7 @@ from culture.config.agent import AgentConfig
 from culture.config.server import ServerConfig
 from culture.harness.core.chains import Chain
 from culture.protocol.chat import Chat
-from culture.protocol.names import fold, full_nick
+from culture.protocol.names import fold, full_nick, spellings
 
 
 @dataclass(frozen=True)
@@ -45,5 +45,5 @@ class Authority:
 
     def _names(self, names: tuple[str, ...], account: str | None) -> bool:
         return account is not None and any(
-            fold(account) in (fold(name), fold(full_nick(self.server.name, name))) for name in names
+            fold(account) in spellings(self.server.name, name) for name in names
         )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from culture.harness.core.chains import Chain
+from culture.protocol.names import fold
 
 
 class Kind(StrEnum):
@@ -53,7 +54,7 @@ class Request:
     kind: Kind
     author: str
     account: str | None
-    target: str  # Where the answer goes.
+    target: str  # The channel; for a DM, its author's nick.
     text: str
     chain: Chain
     thread: str = ""  # Of the target, if it was asked in one.
@@ -67,6 +68,20 @@ class Request:
     pasting_until: float = 0  # Its author's lines until then, by the server's clock, belong to it.
     follows: int | None = None  # The request whose paste this is the rest of.
     changed_at: float = 0
+
+    def is_by(self, nick: str, account: str | None) -> bool:
+        """Only a guest is known by the nick."""
+        return account == self.account and (account is not None or fold(nick) == fold(self.author))
+
+    @property
+    def reply_nick(self) -> str:
+        """An account's name still reaches its owner when the nick is dropped, or another's."""
+        return self.account or self.author
+
+    @property
+    def address(self) -> str:
+        """Where to send what is said about it."""
+        return self.reply_nick if self.kind is Kind.DM else self.target
 
     @property
     def origin(self) -> str:

@@ -51,6 +51,7 @@ _TABLE = {
     "digest": _Entry("!digest [12h]: what was done and spent"),
     "reset": _Entry("!reset: try a failing or rate-limited backend again now"),
 }
+WORDS = frozenset(_TABLE)
 
 
 class Commands:

@@ -59,8 +59,10 @@ class Host:
                 record_usage(self._ledger, event)
             case Text(text):
                 self._supervisor.said(text)
+                if turn:
+                    turn.said(text)
             case ToolCall(call_id, tool, detail) if turn:
-                turn.open_calls[call_id] = f"{tool}: {detail}"
+                turn.calls(call_id, f"{tool}: {detail}")
                 self._check_budget(turn)
             case ToolResult(call_id, output, failed) if turn:
                 call = turn.open_calls.pop(call_id, None)

@@ -85,6 +85,10 @@ class Inbox(Observer):
         except (Refused, sqlite3.Error) as error:
             client.abort(f"cannot read what was missed: {error}")
             return
+        except Exception:
+            self._log.failure("Coming online")
+            client.abort("an internal error: see the log")
+            return
         self._log.info("Connected as {nick}", nick=client.nickname)
         self._link.client = client
         self._changed()

@@ -10,6 +10,7 @@ from culture.harness.core.mentions import Addressing, Command, spoken
 from culture.harness.core.permissions import Authority
 from culture.harness.core.requests import OPEN, Kind, Request, State
 from culture.harness.io.channels import Channels
+from culture.harness.io.commands import WORDS
 from culture.harness.io.ledger import Ledger
 from culture.harness.io.measures import Measures
 from culture.harness.io.outbox import Outbox
@@ -84,26 +85,38 @@ class Intake:
         """Deal with a line that is meant for this agent; say whether it was."""
         place = chat.sender if chat.direct else chat.target
         if chat.notice:
-            return self._authority.may_ask(chat) and self._questions.offer(chat, place, False)
-        if command := self._addressing.command(chat.text, chat.direct):
+            return self._answers(chat, addressed=False)
+        command = self._addressing.command(chat.text, chat.direct)
+        paste = self._paste_before(chat, place)
+        if paste and _is_code(chat, command, paste):
+            self._continue_paste(chat, place, paste)
+            return True
+        if command:
             self._obey(command, chat)
             return True
         mentioned = self._addressing.mentions_me(chat.text)
         addressed = mentioned or chat.direct
-        if self._authority.may_ask(chat) and self._questions.offer(chat, place, addressed):
+        if self._answers(chat, addressed):
             return True
-        if not mentioned and self._continue_paste(chat, place):
+        to_another = not chat.direct and self._addressing.opens_with_a_name(chat.text)
+        if paste and not mentioned and not to_another:
+            self._continue_paste(chat, place, paste)
             return True
         if addressed:
             self._admit(chat, place)
         return addressed
 
-    def _continue_paste(self, chat: Chat, place: str) -> bool:
-        if _is_whole(chat) or (not chat.direct and self._addressing.opens_with_a_name(chat.text)):
-            return False
-        request = self._ledger.still_pasting(chat, place)
+    def _answers(self, chat: Chat, addressed: bool) -> bool:
+        owner = self._authority.is_owner(chat)
+        return self._authority.may_ask(chat) and self._questions.offer(chat, addressed, owner)
+
+    def _paste_before(self, chat: Chat, place: str) -> Request | None:
+        request = None if _is_whole(chat) else self._ledger.still_pasting(chat, place)
         if request is None or chat.tags.get(THREAD, request.thread) != request.thread:
-            return False
+            return None
+        return request
+
+    def _continue_paste(self, chat: Chat, place: str, request: Request) -> None:
         until = chat.time + PASTE_GAP_SECONDS
         if request.state in (State.REFUSED, State.CANCELLED):
             self._ledger.update(request, pasting_until=until)
@@ -116,7 +129,6 @@ class Intake:
             )
         else:
             self._admit(chat, place, follows=request)
-        return True
 
     def _admit(self, chat: Chat, place: str, follows: Request | None = None) -> None:
         if self._ledger.knows(chat.msgid):
@@ -154,6 +166,12 @@ class Intake:
             if own:
                 place = "a DM" if chat.direct else chat.target
                 self._raise_alert("agent_spiraling", f"A loop of agents in {place} was stopped.")
+
+
+def _is_code(chat: Chat, command: Command | None, paste: Request) -> bool:
+    """Whether a line is part of a paste, whatever else it looks like."""
+    shell_escape = command and command.word not in WORDS and chat.text.lstrip().startswith("!")
+    return bool(shell_escape or paste.text.count("```") % 2)
 
 
 def _is_whole(chat: Chat) -> bool:

@@ -59,6 +59,10 @@ class Ledger:
         )
         return replace(request, **changes)
 
+    def extend(self, request: Request, lines: str) -> None:
+        query = "UPDATE requests SET text = text || ? WHERE number = ?"
+        self._database.execute(query, (f"\n{lines}", request.number))
+
     def move(self, request: Request, state: State, reason: str = "", **changes: Any) -> Request:
         [request] = self._select("number = ?", request.number)
         if state not in NEXT_STATES[request.state]:

@@ -64,7 +64,7 @@ class Outcomes:
     def mark(self, request: Request, tags: dict[str, str]) -> None:
         """Tell clients that read tags, if they can be reached now."""
         if self._link.client and tags:
-            self._link.client.tag(request.target, tags)
+            self._link.client.tag(request.address, tags)
 
     def hold(self, request: Request, until: float, when: str) -> None:
         with self._database.transaction():
@@ -106,9 +106,9 @@ class Outcomes:
         return self._ledger.move(request, state, reason, **changes)
 
     def _post(self, request: Request, text: str, tags: dict[str, str], notice: bool = False) -> str:
-        fallback = request.author if request.kind is Kind.MENTION else None
+        fallback = request.reply_nick if request.kind is Kind.MENTION else None
         text, tags = in_thread(request.thread, text), tags | tags_for(request.trace)
-        return self._outbox.post(request.target, text, tags, notice=notice, fallback=fallback)
+        return self._outbox.post(request.address, text, tags, notice=notice, fallback=fallback)
 
 
 def _tags(request: Request, state: State) -> dict[str, str]:

@@ -112,7 +112,7 @@ class Presence:
 
     def _type(self, client: CultureClient) -> None:
         request = self._in_hand()
-        target = request.target if request and request.kind is not Kind.POLL else None
+        target = request.address if request and request.kind is not Kind.POLL else None
         if self._typing_to and target != self._typing_to:
             client.tag(self._typing_to, {TYPING: "done"})
             self._retype.cancel()

@@ -19,7 +19,7 @@ from culture.contracts.events import (
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
 from culture.contracts.settings import ToolReply
 from culture.harness.core.breaker import Breaker
-from culture.harness.core.wording import clip, moment
+from culture.harness.core.wording import clip, duration, moment
 from culture.harness.io.database import Database
 from culture.harness.io.launch import Launch
 from culture.harness.io.outcomes import RaiseAlert
@@ -139,7 +139,7 @@ class Program:
         try:
             settings = replace(self._settings, resume=self._database.recall(self._session))
             runner = self._backend.create_runner(self._reactor, settings, self)
-            await runner.start().addTimeout(START_SECONDS, self._reactor)
+            await runner.start().addTimeout(START_SECONDS, self._reactor, _too_slow)
         except Exception as error:
             await self._end(runner)
             if not self._stopped:
@@ -171,3 +171,7 @@ class Program:
             self._fault = cause
         if self._breaker.tripped and not was_tripped:
             self._raise_alert("agent_error", f"The backend keeps failing. {self.problem}.")
+
+
+def _too_slow(result: object, seconds: float) -> None:
+    raise BackendError(f"it was not ready in {duration(seconds)}")

@@ -38,7 +38,7 @@ class Switchboard:
         self._changed = changed
 
     def from_chat(self, command: Command, chat: Chat) -> None:
-        place = chat.sender if chat.direct else chat.target
+        place = (chat.account or chat.sender) if chat.direct else chat.target
         caller = Caller(chat.sender, chat.account, self._authority.is_owner(chat), place)
 
         def reply(text: str) -> None:

@@ -24,7 +24,7 @@ from culture.ipc import ControlError, results
 from culture.ipc.results import Result
 from culture.ipc.tools import validate
 from culture.protocol.extensions import CHAIN, REPLY
-from culture.protocol.names import fold
+from culture.protocol.names import fold, spellings
 from culture.protocol.threads import in_thread
 from culture.telemetry.context import tags_for
 
@@ -38,6 +38,7 @@ class Tools:
     def __init__(
         self,
         clock: IReactorTime,
+        server: str,
         link: Link,
         desk: Desk,
         channels: Channels,
@@ -47,6 +48,7 @@ class Tools:
         changed: Pulse,
     ) -> None:
         self._clock = clock
+        self._server = server
         self._link = link
         self._desk = desk
         self._channels = channels
@@ -84,7 +86,8 @@ class Tools:
         if target.startswith("#"):
             self._member_of(target)
         named = await actions.mentioned(self._link.require(), target, question)
-        asked = Question(target, named, turn.request.author if turn else None)
+        request = turn.request if turn and turn.request.kind is not Kind.POLL else None
+        asked = Question(spellings(self._server, target), named, request)
         place = target if target.startswith("#") else "a DM"
         self._questions.open.append(asked)
         try:
@@ -162,12 +165,14 @@ class Tools:
         if turn := self._desk.turn:
             request = turn.request
             tags = {CHAIN: request.chain.passed_on(), **tags_for(request.trace)}
-            if fold(target) == fold(request.target) and request.kind is not Kind.POLL:
+            here = spellings(self._server, target) & {fold(request.target), fold(request.address)}
+            answers = answers and bool(here)
+            if here and request.kind is not Kind.POLL:
                 tags[REPLY] = request.msgid
                 thread = request.thread if thread is None else thread
                 answers = answers and fold(thread) == fold(request.thread)
         key = self._outbox.post(target, in_thread(thread or "", text), tags)
-        if turn and answers and fold(target) == fold(turn.request.target):
+        if turn and answers:
             turn.sent[key] = text.strip()
 
         def unsent(failure: Failure) -> Failure:

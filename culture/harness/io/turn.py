@@ -1,7 +1,8 @@
 """A request while the model works on it."""
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
@@ -10,6 +11,7 @@ from twisted.logger import Logger
 
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
+from culture.harness.core.prompts import is_silence
 from culture.harness.core.requests import Request, State
 from culture.harness.core.wording import duration
 from culture.harness.io.timers import Alarm
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 # A program that has not ended its turn this long after a cancel is stopped.
 CANCEL_SECONDS = 10
+MAX_CLOSING_MESSAGES = 10
 
 
 @dataclass
@@ -29,6 +32,7 @@ class Desk:
     whisper: str | None = None
     # "compact" or "clear", to do between turns, and who to tell how it went.
     chores: dict[str, Callable[[str], None]] = field(default_factory=dict)
+    tidying: str | None = None  # "compacting" or "clearing", while a chore runs.
 
     def take_whisper(self) -> list[str]:
         whisper, self.whisper = self.whisper, None
@@ -62,6 +66,8 @@ class Turn:
         self._set_state = set_state
         self._prompting = False
         self._over = False
+        self._steered = False
+        self._closing_words: deque[str] = deque(maxlen=MAX_CLOSING_MESSAGES)
         self._time_left = float(timeout or "inf")
         self._deadline = Alarm(clock, self._time_out)
         self._deadline.after(self._time_left)
@@ -70,14 +76,27 @@ class Turn:
     async def prompt(self, text: str) -> TurnEnd:
         if self.verdict:
             return TurnEnd(Outcome.CANCELLED)
-        self._prompting = True
+        self._prompting, self._steered = True, False
+        self._closing_words.clear()
         try:
-            return await self._runner.prompt(text)
+            end = await self._runner.prompt(text)
         finally:
             self._prompting = False
             self._overdue.cancel()
             self.open_calls.clear()
             self._give_up_waiting()
+        if self._steered and self._closing_words:
+            # Steering that comes during the answer gets a message of its own, after the answer.
+            return replace(end, text="\n\n".join(self._closing_words))
+        return end
+
+    def said(self, text: str) -> None:
+        if not is_silence(text):
+            self._closing_words.append(text)
+
+    def calls(self, call_id: str, call: str) -> None:
+        self.open_calls[call_id] = call
+        self._closing_words.clear()
 
     def abort(self, state: State, reason: str) -> None:
         if self.verdict is None:
@@ -91,6 +110,7 @@ class Turn:
         return self.interrupt_with(text)
 
     async def inject(self, text: str) -> bool:
+        self._steered = True
         return self._prompting and await self._runner.steer(text)
 
     def interrupt_with(self, text: str) -> bool:

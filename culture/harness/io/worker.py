@@ -92,12 +92,16 @@ class Worker:
     async def do_chores(self, runner: IRunner) -> None:
         chore = next(iter(self._desk.chores))
         tell = self._desk.chores.pop(chore)
-        error = await self._tidy(runner, chore)
+        self._desk.tidying = f"{chore}ing"
+        try:
+            error = await self._tidy(runner, chore)
+        finally:
+            self._desk.tidying = None
         tell(f"Could not {chore} the context: {error}" if error else f"The context is {chore}ed.")
 
     def interrupted(self, request: Request, reason: str) -> None:
         self._outcomes.end(request, State.INTERRUPTED, reason)
-        self._raise_alert("agent_error", f"Interrupted {request.origin}: {clip(reason, 500)}")
+        self._raise_alert("agent_error", f"Interrupted {request.origin}{_why(request, reason)}")
 
     async def _converse(self, turn: Turn, runner: IRunner, prompt: str) -> TurnEnd:
         remedies = ["compact", "clear"]
@@ -108,7 +112,9 @@ class Worker:
             end = await turn.prompt("\n\n".join(filter(None, parts)))
             if turn.verdict or self._program.runner is not runner:
                 return end
-            if end.outcome is Outcome.CONTEXT_FULL and await self._make_room(runner, remedies):
+            if end.outcome is Outcome.CONTEXT_FULL and await self._make_room(
+                turn, runner, remedies
+            ):
                 turn.additions[:0], unseen = additions, background
                 prompt = prompts.resumed_prompt(turn.request, "a full context")
             elif end.outcome is Outcome.CANCELLED and turn.additions:
@@ -122,8 +128,9 @@ class Worker:
             else:
                 return end
 
-    async def _make_room(self, runner: IRunner, remedies: list[str]) -> bool:
-        while remedies:
+    async def _make_room(self, turn: Turn, runner: IRunner, remedies: list[str]) -> bool:
+        # A compaction that was cancelled is no reason to forget the conversation.
+        while remedies and not turn.verdict:
             if await self._tidy(runner, remedies.pop(0)) is None:
                 return True
         return False
@@ -157,13 +164,14 @@ class Worker:
         else:
             reason = end.error or end.outcome
             self._outcomes.end(request, State.FAILED, reason)
-            # A provider's error can quote the request.
-            why = "." if request.kind is Kind.DM else f": {clip(reason, 500)}"
-            self._raise_alert("agent_error", f"Failed {request.origin}{why}")
+            self._raise_alert("agent_error", f"Failed {request.origin}{_why(request, reason)}")
 
     def _complete(self, turn: Turn, text: str) -> None:
         request = turn.request
-        silent = prompts.is_silence(text)
+        # In a poll, models often give their reasons and then the word for silence.
+        last_line = text.strip().rpartition("\n")[2]
+        declines = request.kind is Kind.POLL and last_line.strip("`*. ") == prompts.SILENCE
+        silent = declines or prompts.is_silence(text)
         if not silent and text.strip() not in turn.sent.values():
             self._outcomes.answer(request, text)
         elif turn.sent or request.kind is Kind.POLL:
@@ -188,3 +196,8 @@ class Worker:
             self._raise_alert(
                 "agent_error", f"The usage limit holds {request.origin} until {when}."
             )
+
+
+def _why(request: Request, reason: str) -> str:
+    """The end of an alert. A provider's error, or a program's last words, can quote the request."""
+    return "." if request.kind is Kind.DM else f": {clip(reason, 500)}"

@@ -26,7 +26,7 @@ class FakeBackend:
         self.script = script
         self.runners, self.prompts, self.steered, self.chores = [], [], [], []
         self.start_error = self.compact_error = None
-        self.started = None  # A Deferred, for a start that takes time.
+        self.started = self.compacted = None  # Deferreds, for when these take time.
         self.models = ("large", "small")
         self.can_steer = self.can_cancel = True
 
@@ -73,7 +73,7 @@ class FakeRunner:
     def compact(self):
         self.backend.chores.append("compact")
         error = self.backend.compact_error
-        return fail(BackendError(error)) if error else succeed(None)
+        return fail(BackendError(error)) if error else self.backend.compacted or succeed(None)
 
     def clear(self):
         self.backend.chores.append("clear")

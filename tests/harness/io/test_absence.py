@@ -7,6 +7,7 @@ from dataclasses import replace
 from culture.config.server import Limits, ServerConfig
 from culture.harness.io import inbox
 from culture.harness.io.ledger import Ledger
+from culture.harness.io.rooms import Rooms
 from tests.harness.io.case import AgentCase, echo
 
 
@@ -22,6 +23,18 @@ class StoppedAgentTests(AgentCase):
         self.assertEqual(len(agent.prompts), 4)
         self.assertEqual(self.ori.answers(), ["re a one"] * 2)
         self.assertEqual(self.ori.answers("spark-a"), ["re two"] * 2)
+
+    def test_a_fault_while_it_comes_online_is_shown_and_tried_again(self):
+        agent = self.start_agent(echo)
+        agent.stop()
+        self.ori.say("@a one")
+        broken = self.patch(Rooms, "arrive", lambda *_: 1 / 0)
+        agent.start()
+        self.assertIn("see the log", agent.status()["problem"] or "")
+        broken.restore()
+        self.advance(10)
+        self.assertEqual(self.ori.answers(), ["re a one"])
+        self.assertEqual(len(self.flushLoggedErrors(ZeroDivisionError)), 1)
 
     def test_catching_up_pages_to_the_end(self):
         self.patch(inbox, "PAGE_SIZE", 3)

@@ -33,6 +33,28 @@ class AddressingTests(AgentCase):
         self.assertEqual(self.eve.states(asked), ["done"])
         self.assertEqual(self.ori.stored(), [])
 
+    def test_a_dms_answer_follows_the_account_and_not_the_nick(self):
+        agent = self.start_agent()
+        self.result(self.ori.client.request(Message("NICK", ("spark-laptop",))))
+        self.ori.dm("one")
+        self.ori.dm("two")
+        for person, nick in ((self.ori, "spark-ori"), (self.eve, "spark-laptop")):
+            self.result(person.client.request(Message("NICK", (nick,))))
+        self.assertIn('"one"', self.ori.command("!status"))
+        agent.finish("secret")
+        self.assertEqual(self.ori.answers("spark-a")[-1], "secret")
+        self.assertEqual([chat.text for chat in self.eve.chats], [])
+
+    def test_a_command_that_waited_is_answered_to_the_account_too(self):
+        agent = self.start_agent()
+        agent.stop()
+        self.result(self.ori.client.request(Message("NICK", ("spark-laptop",))))
+        self.ori.dm("!digest")
+        for person, nick in ((self.ori, "spark-ori"), (self.eve, "spark-laptop")):
+            self.result(person.client.request(Message("NICK", (nick,))))
+        agent.start()
+        self.assertOne(self.ori.notices("spark-a"), "0 done")
+
     def test_a_turn_with_no_text_does_not_misdirect_the_next_answer(self):
         agent = self.start_agent()
         self.ori.say("@a one")
@@ -85,6 +107,26 @@ class PasteTests(AgentCase):
         agent.finish("because")
         self.assertEqual([chat.text for chat in self.ori.stored()], ["because"])
         self.assertEqual(agent.control("queue")["data"], {"requests": []})
+
+    def test_late_lines_are_part_of_the_request_when_it_is_retried(self):
+        agent = self.start_agent()
+        for line in ("@a why", *self.TRACEBACK):
+            self.ori.say(line, wait=2)
+        self.advance(1)
+        agent.runner.die()
+        self.ori.dm("!retry")
+        self.assertOne(agent.prompts[2:], "\n".join(["@a why", *self.TRACEBACK]))
+
+    def test_code_that_looks_like_a_command_or_a_name_stays_in_the_paste(self):
+        agent = self.start_agent(echo)
+        notebook = ["fix this", "!pip install x", "import x"]
+        fenced = ["@a and this", "```", "@media screen {", "@a !clear", "@a", "```"]
+        for target, lines in (("spark-a", notebook), ("#general", fenced)):
+            for line in lines:
+                self.ori.say(line, target, wait=0)
+            self.advance(3)
+            self.assertIn("\n".join(lines), agent.prompts[-1])
+        self.assertEqual((len(agent.prompts), agent.backend.chores), (2, []))
 
     def test_two_quick_mentions_are_two_requests(self):
         self.start_agent(echo)

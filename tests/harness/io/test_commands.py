@@ -3,8 +3,10 @@
 import os
 from functools import partial
 
+from twisted.internet.defer import Deferred
+
 from culture.cli import digest, steering
-from culture.contracts.events import Outcome, TurnEnd, Usage
+from culture.contracts.events import Outcome, Text, TurnEnd, Usage
 from culture.ipc import NotRunning
 from culture.protocol.message import Message
 from tests.cli.commands import CommandCase
@@ -75,6 +77,17 @@ class CommandTests(AgentCase):
         self.assertOne(self.agent.backend.steered, "<spark-ori> use tabs")
         self.assertOne(self.agent.prompts)
 
+    def test_steering_that_comes_during_the_answer_does_not_replace_it(self):
+        for last, posted in (("Noted.", "It is 42.\n\nNoted."), ("NO_REPLY", "It is 42.")):
+            self.ori.say("@a go")
+            self.agent.runner.host.report(Text("Let me look."))
+            self.agent.runner.run("ls")
+            self.ori.command("!steer be brief")
+            for text in ("It is 42.", last):
+                self.agent.runner.host.report(Text(text))
+            self.agent.finish(last)
+            self.assertEqual(self.ori.answers()[-1:], [posted])
+
     def test_a_program_that_cannot_be_steered_is_cancelled_and_continued(self):
         self.agent.backend.can_steer = False
         asked = self.ori.say("@a go")
@@ -106,6 +119,17 @@ class CommandTests(AgentCase):
         self.agent.stop()
         self.agent.start()
         self.assertEqual(self.agent.runner.settings.resume, "session 0, cleared")
+
+    def test_a_long_compaction_shows_in_status_and_to_whoever_waits_for_it(self):
+        self.agent.backend.compacted = Deferred()
+        self.ori.command("!compact")
+        self.ori.say("@a go")
+        self.assertOne(self.ori.notices(), "queued: I am compacting my context")
+        self.assertEqual(self.agent.status()["state"], "working")
+        self.assertIn("compacting its context", self.eve.command("!status"))
+        self.agent.backend.compacted.callback(None)
+        self.advance(1)
+        self.assertOne(self.agent.prompts)
 
     def test_clear_drops_a_session_that_keeps_the_program_from_starting(self):
         self.agent.backend.start_error = "damaged session"

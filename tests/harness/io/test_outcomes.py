@@ -1,7 +1,10 @@
 """Every request gets an outcome, whatever goes wrong with the program."""
 
+from twisted.internet.defer import Deferred
+
 from culture.config.agent import Budget
 from culture.contracts.events import Outcome, TurnEnd, Usage
+from culture.contracts.interfaces import BackendError
 from culture.harness.io import intake
 from tests.harness.io.case import HOUR, NOON, AgentCase, echo
 
@@ -57,6 +60,21 @@ class CrashTests(AgentCase):
         self.ori.say("@a one")
         agent.runner.die("out of memory")
         self.assertOne(self.ori.notices(), "interrupted", "out of memory")
+
+    def test_a_programs_last_words_about_a_dm_stay_out_of_the_alert(self):
+        agent = self.start_agent()
+        self.eve.dm("secret")
+        agent.runner.die("cannot parse: secret")
+        self.assertOne(self.eve.notices("spark-a"), "cannot parse")
+        [alert] = self.alerts("agent_error")
+        self.assertNotIn("secret", alert)
+
+    def test_a_start_that_never_ends_is_explained(self):
+        agent = self.start_agent()
+        agent.backend.started = Deferred()
+        agent.runner.die()
+        self.advance(301.5)
+        self.assertEqual(agent.status()["problem"], "fake cannot start: it was not ready in 5 min")
 
     def test_a_program_that_exits_while_idle_is_restarted(self):
         agent = self.start_agent(echo)
@@ -164,6 +182,16 @@ class FullContextTests(AgentCase):
         self.assertEqual(agent.backend.chores, ["compact", "clear"])
         self.assertEqual(["@a go" in prompt for prompt in agent.prompts], [True] * 3)
         self.assertOne(self.ori.notices(), "failed: too long")
+
+    def test_a_stop_during_the_compaction_does_not_clear_the_conversation(self):
+        agent = self.start_agent()
+        agent.backend.compacted = Deferred()
+        asked = self.ori.say("@a go")
+        agent.finish(TurnEnd(Outcome.CONTEXT_FULL))
+        self.ori.command("!stop")
+        agent.backend.compacted.errback(BackendError("compaction was cancelled"))
+        self.assertEqual(self.ori.states(asked), ["cancelled"])
+        self.assertEqual(agent.backend.chores, ["compact"])
 
     def test_if_it_cannot_be_compacted_a_new_session_gets_the_request(self):
         agent = self.start_agent()

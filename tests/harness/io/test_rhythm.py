@@ -37,6 +37,13 @@ class PollTests(AgentCase):
         self.assertEqual([chat.sender for chat in self.ori.stored()], ["spark-eve"])
         self.assertEqual(self.ori.notices("#alerts"), [])
 
+    def test_a_poll_is_silent_even_if_the_model_first_says_why(self):
+        self.start_agent(lambda prompt: "That is not for me.\n\nNO_REPLY", machine=POLLING)
+        self.ori.say("hello", wait=601)
+        self.assertEqual(self.ori.answers(), [])
+        self.ori.say("@a what do you say in a poll?")
+        self.assertOne(self.ori.answers(), "not for me")
+
     def test_a_mention_makes_the_channel_hot_and_a_poll_may_be_answered(self):
         agent = self.start_agent(lambda prompt: "noted", machine=POLLING)
         self.ori.say("@a go")

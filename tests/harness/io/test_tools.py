@@ -3,6 +3,7 @@
 from twisted.internet.defer import CancelledError
 
 from culture.contracts.events import Outcome, TurnEnd
+from culture.protocol.extensions import REPLY
 from culture.protocol.message import Message
 from tests.harness.io.case import AgentCase
 
@@ -124,6 +125,32 @@ class AskingTests(ToolCase):
         self.ori.say("no idea")
         self.eve.say("it is")
         self.assertEqual(self.successResultOf(asking).text, "<spark-eve> it is")
+
+    def test_a_guest_cannot_answer_for_an_owner_and_their_mention_is_a_request(self):
+        self.ori.say("@a go")
+        for question in ("Force the push?", "@ori force the push?"):
+            asking = self.ask(question)
+            self.eve.say("yes", tags={REPLY: self.eve.chats[-1].msgid})
+            other = self.eve.say("@a something else")
+            self.assertNoResult(asking)
+            self.assertEqual(self.eve.states(other), ["queued"])
+            self.ori.say("no")
+            self.assertEqual(self.successResultOf(asking).text, "<spark-ori> no")
+
+    def test_an_owner_can_answer_for_a_guest(self):
+        self.eve.say("@a go")
+        asking = self.ask("Which branch?")
+        self.ori.say("@a main")
+        self.assertEqual(self.successResultOf(asking).text, "<spark-ori> @a main")
+
+    def test_a_nick_may_be_given_without_the_servers_prefix(self):
+        self.ori.dm("go")
+        asking = self.ask("Which branch?", "ori")
+        self.ori.dm("main")
+        self.assertEqual(self.successResultOf(asking).text, "<spark-ori> main")
+        self.use("irc_send", target="ori", text="Merged.")
+        self.agent.finish("Merged.")
+        self.assertEqual(self.ori.answers("spark-a"), ["Which branch?", "Merged."])
 
     def test_a_private_question_stays_out_of_the_alert(self):
         asking = self.ask("The password?", "spark-ori")
