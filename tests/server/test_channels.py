@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 from culture.testing.lines import PASSWORD
@@ -84,6 +85,13 @@ class ChannelTests(ServerCase):
         self.assertEqual(
             [len(replace(line, tags={}).encode()) <= 510 for line in lines], [True] * 3
         )
+
+    def test_masks_too_long_to_match_are_not_kept(self):
+        ori = self.client("ori")
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        ori.ask(*(f"WHO {number}{'*a' * 245}" for number in range(20)))
+        self.assertLess(tracemalloc.get_traced_memory()[0], 100_000)
 
     def test_an_account_can_reclaim_an_abandoned_channel_but_not_its_history(self):
         ori = self.client("ori", join="#ops")

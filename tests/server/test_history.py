@@ -196,6 +196,18 @@ class ReplayTests(HistoryCase):
         )
         self.assertCountEqual(texts(self.come_back()), ["#general", "#ops", "#last"])
 
+    def test_it_never_overflows_the_send_queue(self):
+        self.serve(limits=Limits(send_queue_bytes=2**17))
+        channels = [f"#c{number}" for number in range(12)]
+        self.client("kim", account=True, join=",".join(channels)).send("QUIT")
+        ori = self.client("ori", join=",".join(channels))
+        for channel in channels:
+            ori.send(*batch(channel, ["x" * 400] * 50))
+        lines = self.come_back()
+        self.assertFalse(self.kim.closed)
+        told = {line.params[0] for line in lines if line.command != "JOIN"}
+        self.assertEqual(told, set(channels))
+
     def test_it_says_when_there_is_more(self):
         self.kim.send("QUIT")
         self.say(*"12345")

@@ -1,3 +1,4 @@
+import os
 from base64 import b64decode, b64encode
 
 from scramp import ScramClient
@@ -72,6 +73,9 @@ class SaslTests(ServerCase):
         [echo] = other.ask("PRIVMSG ori :who am I?")
         self.assertEqual((echo.nick, echo.tags["account"]), ("spark-spark-ori",) * 2)
         self.assertEqual(texts(ori.take()), ["who am I?"])
+
+    def test_a_name_that_is_not_utf8_is_no_account(self):
+        self.assertIsNone(self.network.server.accounts.find(os.fsdecode(b"\xff")))
 
     def test_a_guest_who_logs_in_keeps_their_channels_and_gets_the_accounts(self):
         self.client("ori", account=True, join="#old").send("QUIT")

@@ -63,7 +63,8 @@ class Welcome(Feature):
 
     def welcomed(self, reply: Reply) -> None:
         nick = reply.member.nick
-        greeting = reply.compose("001", nick, text=f"Welcome to {self._config.name}, {nick}")
+        text = f"Welcome to {self._config.name}, {nick}"
+        greeting = reply.compose(n.RPL_WELCOME.code, nick, text=text)
         reply.send([reply.timed(greeting, self._clock.seconds())])
         reply.numeric(n.RPL_YOURHOST, text=f"Your host is {reply.server}, running {VERSION}")
         reply.numeric(n.RPL_CREATED, text=f"This server started {format_time(self._started)}")

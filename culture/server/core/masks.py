@@ -1,6 +1,8 @@
 """Patterns with ``*`` and ``?``, as bans, WHO and LIST use them."""
 
-from fnmatch import fnmatchcase
+import re
+from fnmatch import translate
+from functools import lru_cache
 
 from culture.protocol.names import fold
 from culture.server.core.members import Member
@@ -9,8 +11,15 @@ ACCOUNT_MASK = "$a:"
 
 
 def matches(pattern: str, name: str) -> bool:
+    # Compiling a pattern that fills a line takes milliseconds, and it can match nothing.
+    fits = len(pattern) - pattern.count("*") <= len(name)
+    return fits and _compiled(pattern).match(fold(name)) is not None
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
     # A bracket is an ordinary letter of a nick.
-    return fnmatchcase(fold(name), fold(pattern).replace("[", "[[]"))
+    return re.compile(translate(fold(pattern).replace("[", "[[]")))
 
 
 def covers(mask: str, member: Member) -> bool:

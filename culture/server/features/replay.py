@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import NamedTuple
 
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import LoopingCall
@@ -21,6 +22,13 @@ from culture.server.store.scopes import Scope
 
 # After a crash, about this much is replayed that had been seen.
 CHECKPOINT_SECONDS = 60
+
+
+class _Missed(NamedTuple):
+    """In one place: the newest events, and if they are not all, one of the others."""
+
+    events: list[Event]
+    left_out: Event | None
 
 
 class Replay(Feature):
@@ -62,8 +70,8 @@ class Replay(Feature):
         after = max([self._marks.get(member.identity, "seen", 0), *marks])
         session.heard_at = self._log.position
         missed = await self._history.read(partial(self._missed, places, after))
-        for events, complete in missed:
-            _show(reply, events, complete)
+        for each in missed:
+            _show(reply, *each)
         if not session.closed:
             self._current.add(session)
 
@@ -73,18 +81,21 @@ class Replay(Feature):
             self._current.remove(session)
             self._mark(session)
 
-    def _missed(
-        self, places: dict[Scope, int], after: int, reader: Reader
-    ) -> list[tuple[list[Event], bool]]:
-        """For each place, the newest of what was missed, and whether that is all of it."""
+    def _missed(self, places: dict[Scope, int], after: int, reader: Reader) -> list[_Missed]:
+        """All the places share one page, so that the client is not dropped as it logs in."""
         missed = []
         room = self._history.page_bytes
         for place, last in places.items():
-            limit = self._limit if room > 0 else 1
-            if events := reader.page([place], limit, after=after, before=last + 1, newest=True):
-                earlier = reader.page([place], 1, after=after, before=events[0].position)
-                missed.append((events, not earlier))
-                room -= sum(map(wire_size, events))
+            events = reader.page([place], self._limit, after=after, before=last + 1, newest=True)
+            shown: list[Event] = []
+            for event in reversed(events):
+                if (size := wire_size(event)) > room:
+                    break
+                room -= size
+                shown.append(event)
+            before = shown[-1].position if shown else last + 1
+            left_out = reader.page([place], 1, after=after, before=before)
+            missed.append(_Missed(shown[::-1], left_out[0] if left_out else None))
         return missed
 
     def _checkpoint(self) -> None:
@@ -98,10 +109,10 @@ class Replay(Feature):
                 self._marks.put(session.member.identity, "seen", session.heard_at)
 
 
-def _show(reply: Reply, events: list[Event], complete: bool) -> None:
-    if not complete:
-        place = events[0].target if events[0].in_channel else reply.member.nick
-        name = events[0].target if events[0].in_channel else "*"
+def _show(reply: Reply, events: list[Event], left_out: Event | None) -> None:
+    if left_out is not None:
+        place = left_out.target if left_out.in_channel else reply.member.nick
+        name = left_out.target if left_out.in_channel else "*"
         advice = f"You missed more than is shown here; see /quote HISTORY RECENT {name} 1000"
         reply.line("NOTICE", place, text=advice)
     # Not in a batch: clients that lack chathistory may hide one, or skip its highlights.

@@ -30,6 +30,8 @@ class Accounts:
 
     def find(self, name: str) -> Account | None:
         """The account with this name, with or without the server's prefix."""
+        if not name.isascii():
+            return None
         spellings = self._naming.short(name), self._naming.full(name)
         return next(iter(self._select("WHERE name IN (?, ?)", *spellings)), None)
 
