@@ -9,11 +9,12 @@ from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEventAsClassi
 from twisted.python.logfile import LogFile
 from zope.interface import implementer
 
+from culture.config.secrets import is_secret_name as is_secret_name
+from culture.config.secrets import masked, secrets_in
+
 ROTATE_BYTES = 5_000_000
 ROTATED_FILES = 4
 
-_SHORTEST_SECRET = 8  # Hiding every "1" or "true" would only garble the log.
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|HEADERS", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 # Twisted's log belongs to the process, and so does this.
@@ -22,23 +23,18 @@ _secrets: set[str] = set()
 
 def conceal(*secrets: str | None) -> None:
     """Keep these out of the log, even if a library or a backend quotes them in an error."""
-    _secrets.update(each for each in secrets if each and len(each) >= _SHORTEST_SECRET)
-
-
-def is_secret_name(variable: str) -> bool:
-    return bool(_SECRET_NAME.search(variable))
+    # As they stand in a log, where later lines are indented.
+    _secrets.update(each.replace("\n", "\n\t") for each in secrets if each)
 
 
 def conceal_variables(environment: Mapping[str, str]) -> None:
-    conceal(*(value for name, value in environment.items() if is_secret_name(name)))
+    conceal(*secrets_in(environment))
 
 
 def format_event(event: LogEvent) -> str:
     if event.get("log_level", LogLevel.info) < LogLevel.info:
         return ""
-    text = formatEventAsClassicLogText(event) or ""
-    for secret in sorted(_secrets, key=len, reverse=True):
-        text = text.replace(secret.replace("\n", "\n\t"), "[secret]")
+    text = masked(formatEventAsClassicLogText(event) or "", _secrets)
     # What others said on IRC must not drive the terminal of whoever reads the log.
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 

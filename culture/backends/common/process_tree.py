@@ -11,7 +11,7 @@ import os
 import secrets
 import signal
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -49,10 +49,7 @@ class ProcessTree:
             raise BackendError(f"cannot write in {self._records}: {error.strerror}") from error
         # The lock lasts as long as this process: it tells a live run from an abandoned one.
         fcntl.flock(self._record, fcntl.LOCK_EX)
-        for record in list(self._records.iterdir()):
-            if _is_abandoned(record):
-                await _end_all(self._clock, record.name, None)
-                record.unlink(missing_ok=True)
+        await self._wait_out(ending_abandoned(self._records.iterdir()))
 
     def adopt(self, pid: int) -> None:
         """Name the program just started, so that it is found even if it drops the mark."""
@@ -61,12 +58,24 @@ class ProcessTree:
 
     async def end(self) -> None:
         """Ask every process to end, then kill the rest. Safe to call at any time, and again."""
-        await _end_all(self._clock, self._mark, self._program)
+        await self._wait_out(_ending(self._mark, self._program))
         self._program = None
         if self._record is not None:
             (self._records / self._mark).unlink(missing_ok=True)
             self._record.close()
             self._record = None
+
+    async def _wait_out(self, pauses: Iterator[float]) -> None:
+        for pause in pauses:
+            await deferLater(self._clock, pause)
+
+
+def ending_abandoned(records: Iterable[Path]) -> Iterator[float]:
+    """End what is left of those runs whose daemon is gone. Yields the seconds to wait meanwhile."""
+    for record in list(records):
+        if _is_abandoned(record):
+            yield from _ending(record.name, None)
+            record.unlink(missing_ok=True)
 
 
 def _is_abandoned(record: Path) -> bool:
@@ -78,7 +87,7 @@ def _is_abandoned(record: Path) -> bool:
     return True
 
 
-async def _end_all(clock: IReactorTime, mark: str, program: psutil.Process | None) -> None:
+def _ending(mark: str, program: psutil.Process | None) -> Iterator[float]:
     doomed: set[psutil.Process] = set()
     for signal_number in SIGNALS:
         doomed = _living(doomed | _find(mark, program))
@@ -88,7 +97,7 @@ async def _end_all(clock: IReactorTime, mark: str, program: psutil.Process | Non
             with suppress(psutil.Error):
                 process.send_signal(signal_number)
         for _ in range(round(GRACE_SECONDS / POLL_SECONDS)):
-            await deferLater(clock, POLL_SECONDS)
+            yield POLL_SECONDS
             if not _living(doomed):
                 break
 

@@ -91,6 +91,8 @@ class RpcRunner(ABC):
         Deferred.fromCoroutine(self._watch())
         try:
             await self._checked(self._open())
+            if self._ended is not None:  # Its end came too early to be reported.
+                raise self._ended
         except BaseException:
             await self.stop()
             raise

@@ -206,7 +206,8 @@ class Commands:
 
     def _chore(self, chore: str, order: Order) -> str:
         self._desk.chores[chore] = order.follow_up
-        return f"I will {chore} the context {'after this turn' if self._desk.turn else 'now'}."
+        soonest = "once my backend runs" if self._program.problem else "now"
+        return f"I will {chore} the context {'after this turn' if self._desk.turn else soonest}."
 
     def _numbered(self, text: str, states: tuple[State, ...]) -> Request:
         number = text.removeprefix("#")

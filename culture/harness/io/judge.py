@@ -30,6 +30,7 @@ class Judge:
     _log = Logger()
 
     def __init__(self, reactor: Any, launch: Launch, spent: Callable[[Usage], None]) -> None:
+        self.masked = launch.masked
         self._reactor = reactor
         self._backend = launch.supervisor_backend
         self._settings = launch.supervisor_settings

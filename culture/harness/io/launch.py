@@ -9,6 +9,7 @@ from sysconfig import get_path
 
 from culture.config.agent import AgentConfig
 from culture.config.daemon import Supervisor
+from culture.config.secrets import masked, secrets_in
 from culture.contracts.interfaces import IBackend
 from culture.contracts.settings import RunnerSettings, Tool
 from culture.harness.core import prompts, supervision
@@ -23,6 +24,10 @@ class Launch:
     supervisor_settings: RunnerSettings
     # For when the supervisor's backend lacks the model that it was given.
     fallback_model: str | None
+
+    def masked(self, error: str) -> str:
+        """A program's error as it may be shown in chat. It can quote the key that it was given."""
+        return masked(error, secrets_in(self.settings.environment))
 
     @classmethod
     def plan(

@@ -45,6 +45,7 @@ class Program:
         changed: Pulse,
     ) -> None:
         self.runner: IRunner | None = None  # Set while it can take a prompt.
+        self.masked = launch.masked
         self._reactor = reactor
         self._backend = launch.backend
         self._settings = launch.settings
@@ -163,7 +164,7 @@ class Program:
                 psutil.heap_trim()
 
     def _crashed(self, cause: str, lasting: bool) -> None:
-        cause = clip(cause, 1000).rstrip(".")
+        cause = clip(self.masked(cause), 1000).rstrip(".")
         self._log.warn("{cause}", cause=cause)
         was_tripped = self._breaker.tripped
         self._restart.after(self._breaker.crashed(self._reactor.seconds()))

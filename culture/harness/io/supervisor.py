@@ -62,7 +62,8 @@ class Supervisor:
         except CancelledError:
             return
         except Exception as error:
-            self.status = f"failing: {clip(str(error) or type(error).__name__, 300)}"
+            cause = self._judge.masked(str(error)) or type(error).__name__
+            self.status = f"failing: {clip(cause, 300)}"
             self._log.warn("The supervisor is {status}", status=self.status)
             return
         self.status = "watching"

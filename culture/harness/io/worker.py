@@ -1,5 +1,6 @@
 """Takes one request from its prompt to its outcome."""
 
+from dataclasses import replace
 from functools import partial
 
 from twisted.internet.defer import TimeoutError as TimedOut
@@ -87,7 +88,7 @@ class Worker:
             turn.close()
             self._desk.turn = None
         self._measures.turn_ended(end.outcome, turn.verdict[0] if turn.verdict else None)
-        self._conclude(turn, end)
+        self._conclude(turn, replace(end, error=self._program.masked(end.error)))
 
     async def do_chores(self, runner: IRunner) -> None:
         chore = next(iter(self._desk.chores))
@@ -106,7 +107,7 @@ class Worker:
     async def _converse(self, turn: Turn, runner: IRunner, prompt: str) -> TurnEnd:
         remedies = ["compact", "clear"]
         unseen = background = await self._background.of(turn.request)
-        while True:
+        while self._program.runner is runner:
             additions, turn.additions = turn.additions, []
             parts, unseen = [*unseen, prompt, *additions, *self._desk.take_whisper()], []
             end = await turn.prompt("\n\n".join(filter(None, parts)))
@@ -127,6 +128,7 @@ class Worker:
                 prompt = ""
             else:
                 return end
+        return TurnEnd(Outcome.CRASHED)
 
     async def _make_room(self, turn: Turn, runner: IRunner, remedies: list[str]) -> bool:
         # A compaction that was cancelled is no reason to forget the conversation.
@@ -142,7 +144,7 @@ class Worker:
             await do().addTimeout(CHORE_SECONDS, self._clock)
         except BackendError as error:
             self._log.warn("Cannot {chore}: {error}", chore=chore, error=str(error))
-            return str(error)
+            return self._program.masked(str(error))
         except TimedOut:
             self._program.rest()
             return f"it took more than {duration(CHORE_SECONDS)}"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from twisted.trial.unittest import TestCase
 
+from culture.backends.acp.dialect import Dialect
 from culture.backends.common import jsonrpc, program, rpc_runner
 from culture.contracts.events import (
     Decision,
@@ -139,6 +140,15 @@ class SessionTests(OnFakeAgent, TestCase):
         await self.begin("Two.")
         told = ["echo: Summarise" in "".join(prompt["before"]) for prompt in self.prompts()]
         self.assertEqual(told, [False, True, False])
+
+    async def test_a_program_that_dies_as_its_start_ends_has_not_started(self):
+        async def outlast_the_program(*_):
+            await self.until(lambda: self.runner._ended, "the program to end")
+
+        self.patch(Dialect, "tokens", outlast_the_program)
+        answer = json.dumps({"id": 3, "result": {}})
+        with self.assertRaisesRegex(BackendError, "status 5"):
+            await self.start({"session/set_model": [{"raw": f"{answer}\n"}, {"exit": 5}]})
 
     async def test_a_failed_start_says_why_and_leaves_nothing(self):
         for method, steps, words in [

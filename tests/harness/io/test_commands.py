@@ -131,6 +131,12 @@ class CommandTests(AgentCase):
         self.advance(1)
         self.assertOne(self.agent.prompts)
 
+    def test_a_program_that_cannot_run_is_not_said_to_compact_now(self):
+        self.agent.backend.start_error = "no such program"
+        self.agent.runner.die()
+        self.advance(2)
+        self.assertIn("once my backend runs", self.ori.command("!compact"))
+
     def test_clear_drops_a_session_that_keeps_the_program_from_starting(self):
         self.agent.backend.start_error = "damaged session"
         self.agent.runner.die()

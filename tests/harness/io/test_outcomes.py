@@ -69,6 +69,20 @@ class CrashTests(AgentCase):
         [alert] = self.alerts("agent_error")
         self.assertNotIn("secret", alert)
 
+    def test_a_key_that_an_error_quotes_is_not_said_in_chat(self):
+        agent = self.start_agent(env={"SOME_API_KEY": "sk-12345678"})
+        error = "refused ?key=sk-12345678"
+        self.ori.say("@a one")
+        agent.finish(TurnEnd(Outcome.FAILED, error=error))
+        agent.backend.compact_error = error
+        said = [self.ori.command("!compact")]
+        self.ori.say("@a two")
+        agent.backend.start_error = error
+        agent.runner.die(error)
+        self.advance(10)
+        said += [self.eve.command("!status"), *self.ori.notices(), *self.alerts("agent_error")]
+        self.assertEqual(["?key=[secret]" in text for text in said], [True] * 7, said)
+
     def test_a_start_that_never_ends_is_explained(self):
         agent = self.start_agent()
         agent.backend.started = Deferred()
@@ -192,6 +206,15 @@ class FullContextTests(AgentCase):
         agent.backend.compacted.errback(BackendError("compaction was cancelled"))
         self.assertEqual(self.ori.states(asked), ["cancelled"])
         self.assertEqual(agent.backend.chores, ["compact"])
+
+    def test_a_program_that_dies_between_two_prompts_is_not_given_the_second(self):
+        agent = self.start_agent()
+        agent.backend.compacted = Deferred()
+        asked = self.ori.say("@a go")
+        agent.finish(TurnEnd(Outcome.CONTEXT_FULL))
+        agent.runner.die()
+        agent.backend.compacted.callback(None)
+        self.assertEqual((self.ori.states(asked), len(agent.prompts)), (["interrupted"], 1))
 
     def test_if_it_cannot_be_compacted_a_new_session_gets_the_request(self):
         agent = self.start_agent()
