@@ -6,6 +6,7 @@ from pathlib import Path
 
 from culture.cli.agent_start import start_agents
 from culture.cli.errors import CommandError
+from culture.cli.login import refuse_own_name
 from culture.cli.settings import (
     absolute_path,
     add_config_option,
@@ -56,6 +57,7 @@ def create_agent(config: Path, name: str, directory: Path, settings: Mapping[str
         manifest = Manifest.open(config)
         server = manifest.machine.server.name
         suffix = full_nick(server, name)[len(server) + 1 :] or name
+        refuse_own_name(server, suffix)
         file = AgentFile(directory)
         if declared := file.find(suffix):
             raise CommandError(

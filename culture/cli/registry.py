@@ -6,6 +6,7 @@ from pathlib import Path
 from culture.cli import processes
 from culture.cli.choosing import files_of
 from culture.cli.errors import CommandError
+from culture.cli.login import refuse_own_name
 from culture.cli.settings import (
     absolute_path,
     add_config_option,
@@ -75,6 +76,7 @@ def _register(arguments: Namespace) -> None:
         suffixes = _chosen(file, arguments.suffix)
         for suffix in suffixes:
             file.read(manifest.machine.server.name, suffix)
+            refuse_own_name(manifest.machine.server.name, suffix)
         added = {suffix: manifest.add(suffix, directory) for suffix in suffixes}
         manifest.save()
     for suffix, is_new in added.items():

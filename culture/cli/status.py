@@ -62,7 +62,8 @@ def _run(arguments: Namespace) -> int:
         return exit_status
     if server:
         print(describe(server))
-    _print_table(rows)
+    if rows or not exit_status:
+        _print_table(rows)
     return exit_status
 
 

@@ -1,6 +1,7 @@
 """From the config files to an agent that is ready to start."""
 
 import os
+from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 
 from culture.client.connection import Connection
 from culture.client.registration import Login
+from culture.config.agent import AgentConfig
+from culture.config.declarations import AGENT_FILE
 from culture.config.home import Home
 from culture.config.loading import load_agent, load_machine
 from culture.config.problems import ConfigError, Problem
@@ -50,7 +53,25 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
         control=partial(ControlSocket, reactor, config.nick),
         make_recorder=plan_recorder(machine, "agent", config.nick),
     )
-    trusted = filter(None, [machine.connect.ca_file, machine.connect.pinned_certificate])
-    route = server_address(machine), machine.server.nick_policy, [*map(Path.read_bytes, trusted)]
+    trusted = machine.connect.tls and (
+        machine.connect.pinned_certificate or machine.connect.ca_file
+    )
+    route = server_address(machine), machine.server.nick_policy, trusted and trusted.read_bytes()
     not_its_own = dict.fromkeys(("server", "links", "mesh", "system_bots", "agents"))
     return Plan(agent, (config, password, route, vars(machine) | not_its_own))
+
+
+def plan_successor(reactor: Any, home: Home, path: Path | None, first: AgentConfig) -> Plan:
+    """The plan for an agent that is running already. Raises `ConfigError` if it could not go on."""
+    plan = plan_agent(reactor, home, path, first.suffix)
+    new, launch = plan.agent.config, plan.agent.launch
+    if new.nick != first.nick:
+        cause = f"it would make {first.nick} into {new.nick}; run `culture down`, then `culture up`"
+        raise ConfigError([Problem(path or home.config, None, cause)])
+    # The check may block for a moment, so it is made only for another program.
+    if (new.backend, new.options) != (first.backend, first.options):
+        with chdir(new.directory):
+            readiness = launch.backend.check(launch.settings.environment, new.options)
+        if not readiness.installed:
+            raise ConfigError([Problem(new.directory / AGENT_FILE, None, readiness.cure)])
+    return plan

@@ -43,6 +43,9 @@ class MainTests(CommandCase):
         lines = self.culture("server", "start", status=78).err.splitlines()
         self.assertEqual([line.split()[0] for line in lines], [f"{path}:1:", f"{path}:2:"])
 
+    def test_status_does_not_take_an_unreadable_config_for_an_empty_one(self):
+        self.assertEqual(self.culture("status", "--config", self.root / "none", status=78).out, "")
+
     def test_a_file_that_cannot_be_written_is_named(self):
         self.write(self.home, "a file, not a folder")
         outcome = self.culture("agent", "create", "a", "--directory", self.project, status=1)

@@ -103,6 +103,13 @@ class CreateTests(CommandCase):
         self.assertIn("shorten", self.create("a" * 45, status=78).err)
         self.assertEqual(list(self.project.iterdir()), [])
 
+    def test_an_agent_cannot_take_the_name_of_the_users_account(self):
+        self.write(self.home / "login.json", '{"account": "ori", "password": "x"}')
+        created = self.culture("agent", "create", "Ori", "--directory", self.project, status=1)
+        self.write(self.project / "culture.yaml", "suffix: ori\n")
+        for outcome in (created, self.culture("agent", "register", self.project, status=1)):
+            self.assertIn("your own account", outcome.err)
+
     def test_an_agent_is_not_overwritten(self):
         self.create("a", "--model", "m")
         self.assertIn("declares a already", self.create("A", status=1).err)

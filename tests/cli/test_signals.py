@@ -59,6 +59,8 @@ class SignalTests(ProcessCase):
 
         self.declare_echo(channels=["#ops"], backend="nonesuch")
         self.assertIn("no backend 'nonesuch'", self.culture("reload", "a", status=78).err)
+        self.declare_echo(channels=["#ops"], acp_command="./slip")
+        self.assertIn("./slip was not found", self.culture("reload", "a", status=78).err)
         self.assertEqual(channels(), ["#general"])
         self.declare_echo(channels=["#ops"])
         os.kill(pid, signal.SIGHUP)
