@@ -193,9 +193,15 @@ class Reader:
             for name, (field, _) in known.items()
             if field.default is field.default_factory is MISSING and name not in arguments
         ]
-        if missing:
-            raise ValueError(f"needs {' and '.join(missing)}")
-        return schema(**arguments)
+        # One that is there, but wrong, has its own error.
+        absent = [
+            name
+            for name in missing
+            if (child := self._document.child(node, name)) is None or is_null(child)
+        ]
+        if absent:
+            raise ValueError(f"needs {' and '.join(absent)}")
+        return _NOTHING if missing else schema(**arguments)
 
     def _mapping(self, kind: Kind, node: Node, place: _Place) -> Mapping[Any, Any]:
         if not isinstance(node, MappingNode):

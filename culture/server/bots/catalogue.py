@@ -30,13 +30,17 @@ class Catalogue:
         self._plugins = {plugin.name: plugin for plugin in found if _is_sound(plugin)}
 
     def names(self) -> list[str]:
+        """Raises `OSError`: a folder that cannot be read just now is not an empty one."""
         folders = []
-        with suppress(OSError), os.scandir(self.root) as entries:
+        with suppress(FileNotFoundError), os.scandir(self.root) as entries:
             folders = [each.name for each in entries if each.is_dir() and each.name[0] != "."]
         return sorted({*folders, *self._plugins})
 
     def is_archived(self, name: str) -> bool:
         return os.path.exists(self.root / name / ARCHIVED)
+
+    def has_handler(self, name: str) -> bool:
+        return name in self._plugins or os.path.lexists(self.root / name / HANDLER)
 
     def source(self, name: str) -> Path:
         """Where the definition is, or for a plugin's own, what to call it."""

@@ -53,7 +53,7 @@ def event_data(data: Mapping[str, object]) -> Callable[[Mapping[str, Any]], dict
 
 _Nick = Annotated[str, _nick]
 _Secret = Annotated[str, matching(r"\S(.*\S)?", "one line, and not an empty one")]
-_Type = Annotated[str, matching(r"[\w.-]{1,64}", "a name such as ci.done"), _own_type]
+_Type = Annotated[str, matching(r"[A-Za-z0-9_.-]{1,64}", "a name such as ci.done"), _own_type]
 
 
 @dataclass(frozen=True)

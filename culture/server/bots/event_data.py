@@ -1,14 +1,17 @@
 """The Jinja values of a follow-on event. They choose and format fields, and can call nothing."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from culture.protocol.splitting import as_text
 from culture.server.bots.fields import MISSING, child, shown
 
 MAX_VALUE_CHARACTERS = 1000
+MAX_JSON_BYTES = 32 * 1024
 FILTERS = (
     *("default", "first", "int", "join", "last", "length", "lower", "replace", "string"),
     *("title", "tojson", "trim", "truncate", "upper"),
@@ -44,7 +47,10 @@ class EventData:
         self._templates = _compile(data)
 
     def render(self, fields: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(_render(self._templates, fields))
+        data = dict(_render(self._templates, fields))
+        if len(json.dumps(data)) > MAX_JSON_BYTES:
+            raise ValueError(f"it is over {MAX_JSON_BYTES} bytes")
+        return data
 
 
 def _compile(value: object) -> Any:
@@ -68,7 +74,7 @@ def _compile(value: object) -> Any:
 
 def _render(compiled: Any, fields: Mapping[str, Any]) -> Any:
     if isinstance(compiled, Template):
-        return compiled.render(fields)[:MAX_VALUE_CHARACTERS]
+        return as_text(compiled.render(fields)[:MAX_VALUE_CHARACTERS])
     if isinstance(compiled, list):
         return [_render(each, fields) for each in compiled]
     return {key: _render(each, fields) for key, each in compiled.items()}

@@ -61,7 +61,7 @@ def _equal(one: object, other: object) -> bool:
     """A number or a truth value equals its own text, as an event's data is all text."""
     if isinstance(one, list | dict) or isinstance(other, list | dict):
         return one == other
-    return one == other or (MISSING not in (one, other) and shown(one) == shown(other))
+    return one == other or shown(one) == shown(other)
 
 
 def _within(item: object, whole: object) -> bool:
@@ -135,7 +135,7 @@ class _Parser:
         if self._skip("["):
             items = [] if self._next.text == "]" else self._series(",", self._any, depth + 1)
             self._expect("]")
-            return lambda fields: [item(fields) for item in items]
+            return lambda f: [value for item in items if (value := item(f)) is not MISSING]
         if self._next.kind not in ("field", "text", "number", "constant"):
             raise self._unexpected("a field or a value")
         kind, text, _ = self._take()

@@ -17,6 +17,7 @@ from culture.server.store.log import EventLog
 FOLLOW_ON = "EVENT"
 
 _ROOM_TYPES = {"ROOMCREATE": "room.create", "ROOMMETA": "room.meta", "ROOMARCHIVE": "room.archive"}
+_ROOM_INTERNALS = ("owner_identity", "owner_is_agent")
 BUILT_IN_TYPES = frozenset(
     (
         *("message", "user.join", "user.part", "user.quit", "agent.connect", "agent.disconnect"),
@@ -78,6 +79,8 @@ class Happenings:
     def is_public(self, happening: Happening) -> bool:
         if happening.channel is None or happening.cause is None:
             return True
+        if happening.type == "room.archive":  # The channel has been renamed by now.
+            return not happening.data.get("private")
         if channel := self._network.channel_named(happening.channel):
             return not channel.settings.private
         # Here, only a public channel is forgotten. Another server's may have been anything.
@@ -111,6 +114,12 @@ class Happenings:
             follower(Happening("message", event.time, event.nick, channel, data, event))
 
 
+def place_of(fields: Mapping[str, Any]) -> str | None:
+    """Where to answer an event: in its channel, or to who sent a direct message."""
+    place = fields.get("channel") or (fields.get("type") == "message" and fields["nick"])
+    return str(place) if place else None
+
+
 def _meanings(event: Event) -> Iterator[tuple[str, Mapping[str, Any]]]:
     data = event.data
     match event.kind:
@@ -130,7 +139,10 @@ def _meanings(event: Event) -> Iterator[tuple[str, Mapping[str, Any]]]:
         case "TAGS" if event.sequence:
             yield "tags.update", {"tags": data["tags"], "previous": data["previous"]}
         case kind if kind in _ROOM_TYPES and event.sequence:
-            yield _ROOM_TYPES[kind], data["values"]
+            yield (
+                _ROOM_TYPES[kind],
+                {key: value for key, value in data["values"].items() if key not in _ROOM_INTERNALS},
+            )
         case kind if kind == FOLLOW_ON:
             if event.author == SYSTEM or data["type"] not in BUILT_IN_TYPES:
                 yield data["type"], data["data"]

@@ -46,15 +46,18 @@ class Reports:
         name = self._naming.short(name)
         with suppress(StorageFault):
             runs = self._records.get(name).runs + 1
-            self._records.update(name, runs=runs, last_run=self._clock.seconds(), problem=None)
+            self._records.update(name, runs=runs, last_run=self._clock.seconds(), failing=False)
 
     def problem(self, name: str, owner: str | None, why: str) -> None:
         """The cause may quote a file or a payload, so #system is not told it."""
         why = defuse([Part(why)])
         nick, now = self._naming.full(name), self._clock.seconds()
         with suppress(StorageFault):
-            if self._records.get(self._naming.short(name)).problem != why:
-                self._records.update(self._naming.short(name), problem=why)
+            record = self._records.get(self._naming.short(name))
+            if not record.failing or record.problem != why:
+                self._records.update(
+                    self._naming.short(name), problem=why, problem_at=now, failing=True
+                )
         if now < self._quiet_until.get(name, now):
             return
         self._quiet_until[name] = now + QUIET_SECONDS

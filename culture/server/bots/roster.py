@@ -36,6 +36,7 @@ class Roster:
         self._stamps: dict[str, object] = {}
         self._running: dict[str, RunningBot] = {}
         self._nickless: dict[str, Bot] = {}
+        self._twins: set[str] = set()
 
     def __iter__(self) -> Iterator[RunningBot]:
         return iter(list(self._running.values()))
@@ -49,15 +50,15 @@ class Roster:
 
     def sweep(self) -> None:
         """Forget the bots that were removed while the server was down."""
-        present = {fold(self._voices.naming.short(name)) for name in self._catalogue.names()}
-        with suppress(StorageFault):
+        with suppress(OSError, StorageFault):
+            present = set(map(self._key, self._catalogue.names()))
             for name in set(self._records.names()) - present:
                 self._voices.forget(name)
 
     def refresh(self) -> None:
-        """What cannot be stored now is tried again the next time."""
-        names = self._catalogue.names()
-        with suppress(StorageFault):
+        """What cannot be read or stored now is tried again the next time."""
+        with suppress(OSError, StorageFault):
+            names = self._distinct(self._catalogue.names())
             for name in self._stamps.keys() - set(names):
                 self._retire(name, "Removed")
                 self._voices.forget(name)
@@ -74,6 +75,20 @@ class Roster:
         """They keep their nicks and seats for the next start."""
         while self._running:
             self._voices.leave(self._running.popitem()[1].member, "The server is stopping")
+
+    def _key(self, name: str) -> str:
+        return fold(self._voices.naming.short(name))
+
+    def _distinct(self, names: list[str]) -> list[str]:
+        """Of folders that would have one nick, such as ci and spark-ci, the earlier keeps it."""
+        holders: dict[str, str] = {}
+        for name in sorted(names, key=lambda name: name not in self._stamps):
+            holders.setdefault(self._key(name), name)
+        twins = set(names) - set(holders.values())
+        for name in twins - self._twins:
+            _log.warn("Skipping the bot {name}, as another has its nick; rename it", name=name)
+        self._twins = twins
+        return list(holders.values())
 
     def _load(self, name: str) -> None:
         self._reports.changed(name)
@@ -100,7 +115,7 @@ class Roster:
                 self._nickless[name] = bot
                 return
             self._running[name] = self._make_running(bot, member)
-        self._records.update(self._voices.naming.short(name), problem=None)
+        self._records.update(self._voices.naming.short(name), failing=False)
         self._running[name].adopt(bot)
         self._nickless.pop(name, None)
         _log.info("Loaded the bot {name}", name=name)

@@ -11,7 +11,7 @@ from culture.protocol.times import format_time
 from culture.server.bots.bot import Bot
 from culture.server.bots.catalogue import Catalogue
 from culture.server.bots.handlers import BotFault
-from culture.server.bots.happenings import Happening, Happenings
+from culture.server.bots.happenings import Happening, Happenings, place_of
 from culture.server.bots.outbound import Outbound
 from culture.server.bots.reports import Reports
 from culture.server.bots.roster import Roster
@@ -87,9 +87,7 @@ class Bots(Feature):
             bot = running.bot
             heard = bot.trigger.type == "event" and self._may_hear(running.member, happening)
             if heard and bot.wants(fields):
-                place = happening.channel or (
-                    happening.nick if happening.type == "message" else None
-                )
+                place = place_of(fields["event"])
                 self._trigger(running, Occasion(fields, self._happenings.hops(happening), place))
 
     def _may_hear(self, member: Member, happening: Happening) -> bool:

@@ -17,7 +17,9 @@ class BotRecord:
     holds_nick: bool = False
     runs: int = 0
     last_run: float | None = None
-    problem: str | None = None  # Until a run goes well, or the bot is loaded anew.
+    problem: str | None = None  # The latest.
+    problem_at: float | None = None
+    failing: bool = False  # From a problem until a run goes well, or the bot is loaded anew.
 
 
 class BotRecords:
