@@ -78,6 +78,14 @@ class RoomTests(RoomCase):
         self.assertEqual(commands(lines), ["ROOMETASET"] * 9 + ["FAIL"])
         self.assertEqual(meta(self.ori)["instructions"].count("é"), 9 * 200)
 
+    def test_adding_a_line_does_not_make_anothers_instructions_ones_own(self):
+        self.bob.send("JOIN #py")
+        self.ori.send("MODE #py +o spark-bob")
+        self.bob.ask("ROOMMETA #py instructions :Bob's.")
+        self.assertAnswer(self.ori, "ROOMMETA #py instructions+ :Ori's.", "FAIL")
+        self.bob.ask("ROOMMETA #py instructions :")
+        self.assertAnswer(self.ori, "ROOMMETA #py instructions+ :Ori's.", "ROOMETASET")
+
     def test_a_bad_setting_is_explained_and_makes_nothing(self):
         for settings, why in [
             ("just words", "key=value"),

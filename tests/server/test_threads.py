@@ -47,6 +47,14 @@ class ThreadTests(ServerCase):
             [("auth", "4"), ("new", "1")],
         )
 
+    def test_a_client_tag_that_quotes_the_servers_does_nothing(self):
+        self.bob.ask("CAP REQ message-tags")
+        self.bob.send(f"@+x={THREAD} PRIVMSG #c :in no thread")
+        self.assertEqual([name for name, _ in self.listed(self.bob)], ["auth"])
+        self.bob.send(f"@+x={CLOSED} PRIVMSG #c :hi", f"@+x={CLOSED} THREAD REPLY #c auth :hi")
+        self.assertEqual([name for name, _ in self.listed(self.bob)], ["auth"])
+        self.assertEqual(self.ori.ask("THREAD REPLY #c auth :on")[-1].tags[THREAD], "auth")
+
     def test_a_full_line_is_not_cut_by_its_mark(self):
         self.bob.take()
         self.ori.send(f"THREAD REPLY #c auth :{'é' * 240}")
@@ -112,6 +120,10 @@ class ThreadTests(ServerCase):
         self.assertEqual(private_when_made, [True])
         self.assertAnswer(eve, "JOIN #moved", "473")
         self.assertIn("<spark-ori> first", texts(self.bob.take()))
+
+    def test_a_thread_of_a_channel_that_stays_on_this_server_stays_there_too(self):
+        self.ori.send("MODE #c +R", "THREADCLOSE PROMOTE #c auth")
+        self.assertIn("R", self.ori.ask("MODE #c-auth")[0].params[2])
 
     def test_no_question_about_a_thread_reads_the_whole_channel(self):
         server, asked = self.network.server, []

@@ -41,8 +41,11 @@ class Background:
         written = {
             key: rooms.as_written(name, settings, key) for key in ("purpose", "instructions")
         }
-        heeded = {key: chat for key, chat in written.items() if self._authority.may_ask(chat)}
-        return prompts.room_prompt(name, heeded)
+        return "\n".join(
+            prompts.room_prompt(key, chat, self._authority.is_owner(chat))
+            for key, chat in written.items()
+            if chat.text and self._authority.may_ask(chat)
+        )
 
     async def _thread(self, request: Request) -> str:
         client = self._link.require()

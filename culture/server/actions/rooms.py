@@ -29,9 +29,7 @@ class Caretaker:
         self._usher = usher
         log.project(ROOM_EVENTS, rooms.project)
 
-    def create(
-        self, reply: Reply, name: str, settings: Mapping[str, str], private: bool = False
-    ) -> Room:
+    def create(self, reply: Reply, name: str, settings: Mapping[str, str], modes: str = "") -> Room:
         """Of a new channel, or of one that the member runs or has to itself."""
         member = reply.member
         if is_system_channel(name):
@@ -45,9 +43,9 @@ class Caretaker:
             channel.require_operator(member)
         self._usher.join(member, name, cause=reply)
         name = self._network.channel_joined_by(member, name).name
-        if private:  # First, so that the room is never announced.
-            changes = [ModeChange(True, "i"), ModeChange(True, "s")]
-            self._log.commit(member.event("MODE", name, args=["+is"], changes=changes), reply)
+        if modes:  # First, so that a private room is never announced.
+            changes = [ModeChange(True, mode) for mode in modes]
+            self._log.commit(member.event("MODE", name, args=[f"+{modes}"], changes=changes), reply)
         values = {
             **DEFAULTS,
             **settings,

@@ -11,6 +11,8 @@ from culture.protocol.rooms import (
     tags_in,
 )
 from culture.protocol.splitting import split_text
+from culture.protocol.tags import format_tags
+from culture.server.core.events import Event
 from culture.server.core.features import whole_number
 
 ROOM_EVENTS = ("ROOMCREATE", "ROOMMETA", "ROOMARCHIVE")
@@ -49,11 +51,22 @@ class Room:
         shown["archived"] = str(self.state == State.ARCHIVED).lower()
         return shown | {f"{key}_by": self.writers[key] for key in _SIGNED if self.values[key]}
 
+    def instructions_with(self, line: str, writer: str) -> str:
+        """Raises `ValueError`. Agents take the whole for the word of its last writer."""
+        earlier = self.values["instructions"]
+        if earlier and self.writers["instructions"] != writer:
+            raise ValueError("Someone else wrote the instructions; set all of them anew")
+        return checked("instructions", f"{earlier}\n{line}".lstrip("\n"))
+
     def invitation(self, requestor: str) -> str:
         told = {key: self.values[key].replace("\n", " ") for key in _SIGNED}
         # Only the last value may hold the separator.
         told["purpose"] = told["purpose"].replace(";", ",")
         return ";".join(f"{key}={value}" for key, value in {"requestor": requestor, **told}.items())
+
+
+def writer_of(event: Event) -> str:
+    return f"{event.nick} {format_tags(event.tags)}".rstrip()
 
 
 def read_settings(text: str) -> Mapping[str, str]:

@@ -16,7 +16,7 @@ from culture.server.core.features import Feature, verb
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
-from culture.server.core.rooms import Room, State, checked, read_settings
+from culture.server.core.rooms import Room, State, checked, read_settings, writer_of
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 
@@ -106,8 +106,8 @@ class Rooms(Feature):
                 agent = heir.member is not None and heir.member.agent
                 values = owned_by(heir.nick, heir.identity, agent)
             elif key == "instructions+":
-                longer = f"{room.values['instructions']}\n{value}".lstrip("\n")
-                values = {"instructions": checked("instructions", longer)}
+                writer = writer_of(reply.member.event("ROOMMETA"))
+                values = {"instructions": room.instructions_with(value, writer)}
             else:
                 values = {key: checked(key, value)}
         self._caretaker.change(reply.member, room, values)

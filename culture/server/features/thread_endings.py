@@ -79,7 +79,8 @@ class ThreadEndings(Feature):
             text = f"{name} is taken or cannot be a channel; give another name"
             raise Refusal(n.ERR_BADTHREAD, thread, text=text)
         purpose = f"The thread {thread} of {parent.name}"
-        self._caretaker.create(reply, name, {"purpose": purpose}, parent.settings.private)
+        modes = "is" * parent.settings.private + "R" * ("R" in parent.settings.modes)
+        self._caretaker.create(reply, name, {"purpose": purpose}, modes)
         return self._network.channel_joined_by(reply.member, name)
 
     def _bring(self, reply: Reply, parent: Channel, room: Channel, authors: Iterable[str]) -> None:

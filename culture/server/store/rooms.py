@@ -11,9 +11,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from culture.protocol.names import fold
-from culture.protocol.tags import format_tags
 from culture.server.core.events import Event
-from culture.server.core.rooms import Room, State
+from culture.server.core.rooms import Room, State, writer_of
 from culture.server.store import rows
 from culture.server.store.database import Database
 
@@ -76,7 +75,7 @@ class StoredRooms:
         return {key: stamp for key, *stamp in self._database.query(query, room)}
 
     def _merge(self, name: str, values: Mapping[str, str], event: Event) -> None:
-        writer = f"{event.nick} {format_tags(event.tags)}".rstrip()
+        writer = writer_of(event)
         stamp = event.data["version"], rows.milliseconds(event.time), event.origin, event.sequence
         self._database.write(
             _MERGE, *((fold(name), key, value, writer, *stamp) for key, value in values.items())

@@ -16,10 +16,12 @@ from culture.server.store.database import Database
 from culture.server.store.history import Reader
 from culture.server.store.scopes import Scope
 
-# These are spelt as in the schema, or SQLite would not use the indexes.
+# These are spelt as in the schema, or SQLite would not use the indexes. `instr` alone would also
+# match the value of a client's tag.
 _NAME = f"""json_extract(tags, '$."{THREAD}"')"""
-_THREADED = f"""instr(tags, '"{THREAD}"') AND place = ?"""
-_CLOSING = f"""instr(tags, '"{CLOSED}"') AND place = ?"""
+_THREADED = f"""instr(tags, '"{THREAD}"') AND place = ? AND {_NAME} NOT NULL"""
+_CLOSING = f"""instr(tags, '"{CLOSED}"') AND place = ? AND {_NAME} NOT NULL
+    AND json_extract(tags, '$."{CLOSED}"') NOT NULL"""
 _NAMED = f"lower({_NAME}) = ?"
 
 
