@@ -6,6 +6,7 @@ from typing import Annotated, Literal, get_args
 from culture.config.values import (
     BackendName,
     Channel,
+    GrpcAddress,
     HttpUrl,
     Mark,
     PositiveCount,
@@ -13,7 +14,6 @@ from culture.config.values import (
     Prose,
     Sampler,
     Seconds,
-    Word,
 )
 
 AlertEvent = Literal[
@@ -68,7 +68,7 @@ class Webhooks:
 class Telemetry:
     enabled: bool = False
     service_name: str = "culture.agentirc"
-    otlp_endpoint: Word = "http://localhost:4317"
+    otlp_endpoint: GrpcAddress = "http://localhost:4317"
     otlp_protocol: Literal["grpc"] = "grpc"
     otlp_timeout_ms: PositiveCount = 5000
     otlp_compression: Literal["gzip", "none"] = "gzip"

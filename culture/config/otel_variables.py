@@ -7,6 +7,7 @@ from pathlib import Path
 
 from culture.config.daemon import Telemetry
 from culture.config.problems import ConfigError, Problem
+from culture.config.values import grpc_address
 
 _SAMPLERS = ("always_on", "always_off", "traceidratio")
 
@@ -20,9 +21,16 @@ def overridden(telemetry: Telemetry, environment: Mapping[str, str]) -> Telemetr
     return replace(
         telemetry,
         service_name=given.get("OTEL_SERVICE_NAME", telemetry.service_name),
-        otlp_endpoint=given.get("OTEL_EXPORTER_OTLP_ENDPOINT", telemetry.otlp_endpoint),
+        otlp_endpoint=_endpoint(given.get("OTEL_EXPORTER_OTLP_ENDPOINT", telemetry.otlp_endpoint)),
         traces_sampler=sampler,
     )
+
+
+def _endpoint(text: str) -> str:
+    try:
+        return grpc_address(text)
+    except ValueError as error:
+        raise _bad(str(error), "OTEL_EXPORTER_OTLP_ENDPOINT") from None
 
 
 def _sampler(text: str, argument: str) -> str:
@@ -38,5 +46,5 @@ def _sampler(text: str, argument: str) -> str:
     raise _bad(f"its ratio must be from 0 to 1, not {ratio or argument!r}")
 
 
-def _bad(why: str) -> ConfigError:
-    return ConfigError([Problem(Path("OTEL_TRACES_SAMPLER"), None, why)])
+def _bad(why: str, variable: str = "OTEL_TRACES_SAMPLER") -> ConfigError:
+    return ConfigError([Problem(Path(variable), None, why)])

@@ -120,6 +120,14 @@ def http_url(text: str) -> str:
     return text
 
 
+def grpc_address(text: str) -> str:
+    try:
+        urlsplit(text)
+        return word(text)
+    except ValueError:
+        raise ValueError("must be an address such as http://localhost:4317") from None
+
+
 def sampler(text: str) -> str:
     name, _, ratio = text.strip().partition(":")
     if name == "parentbased_traceidratio" and re.fullmatch(r"0?\.\d+|0|1(\.0*)?", ratio):
@@ -160,6 +168,7 @@ Words = Annotated[tuple[Word, ...], Mark.WORDS]
 Channel = Annotated[str, channel]
 Channels = Annotated[tuple[Channel, ...], Mark.WORDS]
 HttpUrl = Annotated[str, http_url]
+GrpcAddress = Annotated[str, grpc_address]
 Sampler = Annotated[str, sampler]
 Prose = Annotated[str, Mark.PROSE]
 VariableName = Annotated[str, matching(r"[^=\s]+", "a variable's name, with no '=' or spaces")]

@@ -67,6 +67,11 @@ class SettingTests(SynchronousTestCase):
             error = self.assertRaises(ConfigError, overridden, Telemetry(), given)
             self.assertIn("OTEL_TRACES_SAMPLER", str(error))
 
+    def test_an_endpoint_that_cannot_be_read_is_named(self):
+        given = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://[::1:4317"}
+        error = self.assertRaises(ConfigError, overridden, Telemetry(), given)
+        self.assertIn("OTEL_EXPORTER_OTLP_ENDPOINT: must be an address", str(error))
+
     def test_a_missing_extra_names_its_install_command(self):
         self.patch(telemetry, "find_spec", lambda name: None)
         machine = MachineConfig(telemetry=Telemetry(enabled=True))
