@@ -8,6 +8,7 @@ from culture.cli.choosing import agent_files, running_agents
 from culture.cli.errors import CommandError
 from culture.cli.logs import add_log_options, show_log
 from culture.cli.settings import add_config_option, machine_config, registered_suffix
+from culture.config.home import Home
 
 
 def configure_start(parser: ArgumentParser) -> None:
@@ -73,3 +74,5 @@ def _stop(arguments: Namespace) -> None:
         if files.pid() is None:
             print(f"{files.name} is not running.")
     processes.stop(chosen, now=arguments.now)
+    if not arguments.agents:
+        processes.end_strays(Home.locate())

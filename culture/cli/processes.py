@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from culture.cli.errors import CommandError
 from culture.cli.terminal import progress
+from culture.config.home import Home
 from culture.ipc import ControlError
 from culture.ipc.client import call
 from culture.services.pidfile import DaemonFiles
@@ -97,16 +98,26 @@ def stop(
 ) -> None:
     """Ask them all to stop, and kill any that has not ``patience`` seconds after its turn."""
     running = {files: pid for files in daemons if (pid := files.pid()) is not None}
-    if not running:
-        return
-    grace = 0 if now else max(map(_grace, running))
+    grace = 0 if now else max(map(_grace, running), default=0)
     # The daemon takes a second signal to mean now. Two of one kind could arrive as one.
     asking = (signal.SIGTERM, signal.SIGINT) if now else (signal.SIGTERM,)
     with progress(f"Stopping {', '.join(files.name for files in running)}", logged=False):
         _signal(running, asking, grace + patience, "Stopped {}.")
         _signal(running, (signal.SIGKILL,), 10, "Killed {}, which did not stop in time.")
+        for files in daemons:
+            if files.role == "agent":
+                end_strays(files.home, files.name)
     if running:
         raise CommandError(f"could not stop {', '.join(files.name for files in running)}")
+
+
+def end_strays(home: Home, nick: str = "*") -> None:
+    """End the programs and commands that a killed agent left running."""
+    from culture.backends.common.process_tree import ending_abandoned
+
+    state = home.agent_state(nick)
+    for pause in ending_abandoned(state.parent.glob(f"{state.name}/*/runs/*")):
+        time.sleep(pause)
 
 
 def _grace(files: DaemonFiles) -> float:

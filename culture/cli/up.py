@@ -150,3 +150,4 @@ def _down(arguments: Namespace) -> None:
     # The agents go first, so that their last words reach the server.
     processes.stop(agents, now=arguments.now)
     processes.stop(servers)
+    processes.end_strays(Home.locate())

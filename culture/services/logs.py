@@ -9,7 +9,6 @@ from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEventAsClassi
 from twisted.python.logfile import LogFile
 from zope.interface import implementer
 
-from culture.config.secrets import is_secret_name as is_secret_name
 from culture.config.secrets import masked, secrets_in
 
 ROTATE_BYTES = 5_000_000

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import secrets
 import signal
 import socket
 import stat
@@ -99,6 +100,16 @@ class StopTests(ProcessCase):
             processes.stop([DaemonFiles(Home.locate(), "agent", "spark-a")], patience=0.2)
         self.assertEqual(stubborn.wait(60), -signal.SIGKILL)
         self.assertIn("Killed", out.getvalue())
+
+    def test_what_a_killed_agent_left_running_is_ended(self):
+        self.configure(f"a: {self.project}")
+        for words in (["stop", "a"], ["stop", "--all"], ["down"]):
+            mark = os.environ["CULTURE_RUN_MARK"] = secrets.token_hex(16)
+            stray = self.sleeper()
+            del os.environ["CULTURE_RUN_MARK"]
+            self.write(self.home / "agents/spark-a/acp/runs" / mark, "")
+            self.culture(*words)
+            self.assertEqual(stray.wait(60), -signal.SIGTERM)
 
     def test_following_a_log_goes_on_after_it_is_rotated(self):
         self.configure()

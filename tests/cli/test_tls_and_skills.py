@@ -68,7 +68,7 @@ class SkillTests(CommandCase):
         )
         text = files[0].read_text()
         self.assertEqual(yaml.safe_load(text.split("---")[1])["name"], "culture-irc")
-        examples = dict(re.findall(r"(?m)^culture channel (\w+)(.*)", text))
+        examples = dict(re.findall(r"(?m)^culture channel ([\w-]+)(.*)", text))
         self.assertEqual(set(examples), set(channel.VERBS))
         for verb, rest in examples.items():
             parser = ArgumentParser()

@@ -10,7 +10,7 @@ from pathlib import Path
 from culture.cli.doctor.findings import Finding, or_else, problem, warning
 from culture.cli.doctor.setup import Setup
 from culture.config.declarations import AGENT_FILE
-from culture.services.logs import is_secret_name
+from culture.config.secrets import is_secret_name
 
 LOW_DISK_BYTES = 500_000_000
 

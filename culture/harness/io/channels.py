@@ -76,11 +76,11 @@ class Channels:
                     await self.part(client, name)
         self._database.remember("configured", self._configured)
         for channel in list(self._channels.values()):
-            channel.joined = False
             try:
                 await actions.join(client, channel.name)
             except Refused as refusal:
                 self._log.warn("Cannot join {name}: {why}", name=channel.name, why=refusal.text)
+                channel.joined = False
                 self.refusals[channel.name] = refusal.text
             else:
                 await self._entered(client, channel)
@@ -111,6 +111,8 @@ class Channels:
                 self._database.remember("joined", self._since)
             case "KICK", (name, nick, *_) if fold(nick) == fold(client.nickname):
                 self._forget(name)
+                if fold(name) in map(fold, self._configured):  # Tried again at the next connection.
+                    self.refusals[self._add(name).name] = f"{name}: {message.nick} kicked it out"
             case "PART", (name, *_) if fold(message.nick) == fold(client.nickname):
                 self._forget(name)
             case "MODE", (name, modes, *_) if _CLOSING_MODES & set(modes):
