@@ -10,6 +10,7 @@ from culture.harness.core.wording import clip
 
 DEFAULT_SECONDS = 12 * 3600
 _LINES_PER_GROUP = 10
+_FAULTS = (State.FAILED, State.INTERRUPTED)
 _UNITS = {"m": 60, "h": 3600, "d": 86400}
 
 # Whether the reader may see what a request says.
@@ -60,6 +61,7 @@ def digest(requests: Sequence[Request], spent: Spending, may_read: MayRead) -> d
         "waiting": group(State.WAITING, polls=True),
         "open": group(State.QUEUED, State.WORKING),
         "polls": sum(request.kind is Kind.POLL for request in requests),
+        "failed_polls": sum(each.kind is Kind.POLL and each.state in _FAULTS for each in requests),
         "spent": asdict(spent),
     }
 
@@ -68,7 +70,8 @@ def digest_lines(summary: dict[str, Any]) -> list[str]:
     """What needs a person comes first."""
     groups = {"waiting": "Waiting", "failed": "Not done", "open": "Still to do", "done": "Done"}
     counts = ", ".join(f"{len(summary[key])} {title.lower()}" for key, title in groups.items())
-    lines = [f"{counts}; {summary['polls']} polls. Spent {Spending(**summary['spent'])}."]
+    failed = f", of which {summary['failed_polls']} failed" if summary["failed_polls"] else ""
+    lines = [f"{counts}; {summary['polls']} polls{failed}. Spent {Spending(**summary['spent'])}."]
     for key, title in groups.items():
         if entries := summary[key]:
             more = len(entries) - _LINES_PER_GROUP

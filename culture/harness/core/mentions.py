@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 _FENCED_CODE = re.compile(r"```.*?```", re.DOTALL)
 _FORMATTING = re.compile(r"[\x02\x0f\x11\x16\x1d\x1e\x1f]|\x03(?:[0-9]{1,2}(?:,[0-9]{1,2})?)?")
-_COMMAND = r"!(?P<word>[a-z]+)(?:\s+(?P<argument>.*))?"
+_COMMAND = r"!(?P<word>[a-z]+)[.!]*(?:\s+(?P<argument>.*))?"
 _FLAGS = re.IGNORECASE | re.ASCII | re.DOTALL
 
 

@@ -129,6 +129,8 @@ class Commands:
             raise ControlError("no request is open" if caller.owner else "no such request is yours")
         requests.sort(key=lambda each: each.state is State.QUEUED)
         chosen, reason = requests if everything else requests[:1], f"stopped by {caller.name}"
+        if not everything and (rest := self._ledger.rest_of(chosen[0])):
+            chosen.append(rest)
         for request in chosen:
             if turn and turn.request.number == request.number:
                 turn.abort(State.CANCELLED, reason)

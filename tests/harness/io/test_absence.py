@@ -8,6 +8,7 @@ from culture.config.server import Limits, ServerConfig
 from culture.harness.io import inbox
 from culture.harness.io.ledger import Ledger
 from culture.harness.io.rooms import Rooms
+from culture.protocol.message import Message
 from tests.harness.io.case import AgentCase, echo
 
 
@@ -69,6 +70,14 @@ class StoppedAgentTests(AgentCase):
         agent.start()
         self.ori.say("@a hi")
         self.assertEqual((agent.prompts, agent.status()["channels"]), ([], ["#ops"]))
+
+    def test_being_put_out_of_a_configured_channel_shows_in_status(self):
+        agent = self.start_agent()
+        self.result(self.ori.client.request(Message("KICK", ("#general", "spark-a"))))
+        self.assertIn("#general: spark-ori kicked", agent.status()["problem"] or "")
+        agent.use("irc_join", channel="#general")
+        status = agent.status()
+        self.assertEqual((status["channels"], status["problem"]), (["#general"], None))
 
     def test_a_request_that_was_stopped_meanwhile_is_not_run(self):
         agent = self.start_agent(echo)

@@ -108,6 +108,13 @@ class PasteTests(AgentCase):
         self.assertEqual([chat.text for chat in self.ori.stored()], ["because"])
         self.assertEqual(agent.control("queue")["data"], {"requests": []})
 
+    def test_stopping_a_request_stops_the_rest_of_its_paste(self):
+        agent = self.start_agent()
+        for line in ("@a why", "rm -r build", "@a !stop"):
+            self.ori.say(line, wait=1)
+        self.advance(5)
+        self.assertOne(agent.prompts)
+
     def test_late_lines_are_part_of_the_request_when_it_is_retried(self):
         agent = self.start_agent()
         for line in ("@a why", *self.TRACEBACK):

@@ -61,6 +61,11 @@ class CommandTests(AgentCase):
         self.agent.finish("second")
         self.assertEqual((self.ori.answers(), len(self.agent.backend.runners)), (["second"], 1))
 
+    def test_a_command_may_end_as_a_sentence_does(self):
+        for text in ("@a !stop.", "@a !STOP!!"):
+            self.ori.say("@a go")
+            self.assertIn("Stopping request", self.ori.command(text, "#general"))
+
     def test_others_may_stop_only_their_own_and_an_owner_may_stop_all(self):
         self.ori.say("@a one")
         self.assertIn("no such request is yours", self.eve.command("!stop 1"))

@@ -6,7 +6,7 @@ from datetime import time
 from twisted.internet.defer import Deferred
 
 from culture.config.daemon import Supervisor
-from culture.contracts.events import ToolCall
+from culture.contracts.events import Outcome, ToolCall, TurnEnd
 from culture.protocol.extensions import STATE, TYPING
 from culture.protocol.message import Message
 from tests.harness.io.case import HOUR, NOON, AgentCase, echo
@@ -43,6 +43,11 @@ class PollTests(AgentCase):
         self.assertEqual(self.ori.answers(), [])
         self.ori.say("@a what do you say in a poll?")
         self.assertOne(self.ori.answers(), "not for me")
+
+    def test_polls_that_failed_are_in_the_digest(self):
+        self.start_agent(lambda prompt: TurnEnd(Outcome.FAILED, error="401"), machine=POLLING)
+        self.ori.say("hello", wait=601)
+        self.assertIn("1 polls, of which 1 failed.", self.ori.command("!digest"))
 
     def test_a_mention_makes_the_channel_hot_and_a_poll_may_be_answered(self):
         agent = self.start_agent(lambda prompt: "noted", machine=POLLING)
