@@ -77,7 +77,7 @@ class ExampleTests(DeploymentCase):
         self.assertTrue(posted.text.startswith("@spark-a Tests failed in acme/api"), posted.text)
         self.assertEqual((answer.target, answer.tags[REPLY]), ("#builds", posted.msgid))
         self.assertIn("actions/runs/7", spark.models["a"].requests[-1].text)
-        self.assertEqual(spark.models["b"].requests, [])
+        self.assertEqual(list(spark.models["b"].requests), [])
         welcome = next(c for c in spark.seen.chats if c.text.startswith("Welcome to #builds"))
         self.assertIn("spark-a, spark-b", welcome.text)
         [row] = json.loads(await spark.culture("bot", "list", "--json"))

@@ -95,6 +95,6 @@ class CronTests(SynchronousTestCase):
         now = datetime(2027, 3, 26, 12, tzinfo=UTC).timestamp()
         hours = []
         for _ in range(3):
-            now = next_cron("0 9 * * *", "Europe/Paris", now)
+            now = next_cron("0 9\xa0* * *", "Europe/Paris", now)
             hours.append(datetime.fromtimestamp(now, UTC).hour)
         self.assertEqual(hours, [8, 7, 7])

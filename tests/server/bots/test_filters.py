@@ -23,6 +23,7 @@ class FilterTests(SynchronousTestCase):
             "type == 'user.join' and channel in ['#general', '#ops']",
             'nick != "bob" AND NOT (channel == "#a" OR channel == "#b")',
             "type == 'x' and nick == 'y' or channel == '#ops'",
+            "nick\xa0in\xa0['spark-ori']",
             "'ori' in nick and 'go' in data.tags and 'count' in data",
             "channel not in [] and data.tags.0 == 'go' and data.tags == ['go']",
             "data.from and data.ok == false and data.x-y == null and not data.ok",
