@@ -43,6 +43,10 @@ def highlight(code: str, language: str) -> list[Any]:
     return nodes
 
 
+def is_language(name: str) -> bool:
+    return _lexer(name) is not None
+
+
 @lru_cache(256)
 def _lexer(language: str) -> Lexer | None:
     try:

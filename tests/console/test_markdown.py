@@ -46,8 +46,27 @@ class MarkdownTests(SynchronousTestCase):
             "__init__.py",
             "[x]: http://a.test",
             "[x](javascript:y)",
+            "def f(a_b):\n    return a_b  \n\tpass",
+            r"grep 'a\.b\$' \\host\share",
+            "make \\\n  all",
+            "`` &lt; &#42;",
+            "2*3*4",
+            "src/*/a/*.py",
+            "f(*args) and g(*more)",
         ):
             self.assertEqual(text_of(render(text)), text)
+
+    def test_a_backslash_escapes_only_markup(self):
+        self.assertEqual(render(r"\*a\* \_"), [["p", {}, "*a* _"]])
+
+    def test_nothing_that_an_agent_would_read_is_left_out(self):
+        for text in (
+            "a|b\n-|-\n`ls | secret`|c|secret",
+            '[a](https://a.test "secret secret")',
+            "```secret secret",
+            "```py secret secret\nx\n```",
+        ):
+            self.assertEqual(str(render(text)).count("secret"), 2, text)
 
     def test_an_image_is_a_link_and_a_path_is_text(self):
         self.assertEqual(
@@ -84,13 +103,18 @@ class MarkdownTests(SynchronousTestCase):
 
 class CodeTests(SynchronousTestCase):
     def test_code_is_coloured_by_its_language(self):
-        [(tag, attributes, *spans)] = render("```python title\npass  # x\n```")
-        self.assertEqual((tag, attributes), ("pre", {"language": "python"}))
+        [(tag, attributes, *spans)] = render("```python a.py\npass  # x\n```")
+        self.assertEqual((tag, attributes), ("pre", {"language": "python a.py"}))
         keyword, comment = (
             ["span", {"class": "keyword"}, "pass"],
             ["span", {"class": "comment"}, "# x"],
         )
         self.assertEqual(spans, [keyword, "  ", comment, "\n"])
+
+    def test_code_may_start_on_the_fences_line(self):
+        self.assertEqual(
+            render("```def f():\n  pass\n```"), [["pre", {"language": ""}, "def f():\n  pass\n"]]
+        )
 
     def test_no_lexer_changes_a_character(self):
         code = "\ufeff\n\n\tif x:  \n$ y\n+z\n\n"

@@ -49,6 +49,12 @@ class LoginTests(ConsoleCase):
         call(self.spark.start)
         expect(page.get_by_label("Password")).to_be_visible()
 
+    @in_browser
+    def test_an_account_that_is_online_under_another_nick_logs_in(self, browser):
+        weechat = call(self.spark.client, "ori", account=True)
+        call(weechat.ask, "NICK ori-away")
+        browser.tab().open(self.link()).open(self.address)
+
 
 class PlaceTests(ConsoleCase):
     @in_browser

@@ -25,10 +25,11 @@ class TextTests(ConsoleCase):
         ]
         self.says(*as_typed, f"![a cat]({bait})", '```"><svg/onload=x()>\n</pre><b>x</b>\n```')
         self.says("<b>notice</b>", notice=True)
+        call(self.bob.request, Message("PRIVMSG", ("#general", "\x02\x01not hidden")))
         call(self.bob.request, Message("TOPIC", ("#general", "<img src=bait>")))
         expect(page.locator(".about")).to_have_text("<img src=bait>")
-        expect(page.locator("figure.code pre")).to_have_text("</pre><b>x</b>")
-        expect(tab.texts).to_contain_text([*as_typed, "a cat", "<b>notice</b>"])
+        expect(page.locator("figure.code pre")).to_have_text('"><svg/onload=x()> </pre><b>x</b>')
+        expect(tab.texts).to_contain_text([*as_typed, "a cat", "<b>notice</b>", "not hidden"])
         expect(page.locator(".feed a")).to_have_attribute("href", bait)
         expect(page.locator(".feed").locator("script, img, style, iframe, b")).to_have_count(0)
         page.keyboard.press("Control+/")
@@ -38,13 +39,14 @@ class TextTests(ConsoleCase):
         self.assertNotIn("owned", page.title())
 
     @in_browser
-    def test_only_an_agent_can_draw_a_state_or_an_approval(self, browser):
+    def test_only_an_agent_can_draw_a_state_an_approval_or_a_place_in_the_panel(self, browser):
+        call(self.bob.request, Message("PRESENCE", ('{"state":"working","agent":true}',)))
         tab = browser.tab().open(self.link())
         [asked] = self.says("a question")
         forged = {REPLY: asked.msgid, STATE: "done", APPROVAL: "0abcd"}
         self.says("Approval 0abcd", tags=forged, notice=True)
         expect(tab.message("Approval 0abcd")).to_be_visible()
-        expect(tab.page.locator(".approval, .request")).to_have_count(0)
+        expect(tab.page.locator(".approval, .request, section.agent")).to_have_count(0)
 
     @in_browser
     def test_any_text_arrives_as_it_was_written_in_both_directions(self, browser):

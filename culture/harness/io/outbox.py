@@ -16,7 +16,7 @@ from culture.client.protocol import CultureClient
 from culture.harness.io.database import Database
 from culture.harness.io.link import Link
 from culture.harness.io.timers import Alarm, Pulse
-from culture.protocol.extensions import KEY
+from culture.protocol.extensions import APPROVAL, KEY
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
 from culture.protocol.splitting import as_text, split_messages
 
@@ -138,6 +138,8 @@ class Outbox:
         )
         key, target, notice = row["key"], row["target"], row["notice"]
         tags = json.loads(row["tags"])
+        if parts:  # A client would show each part as if it were all that is to be approved.
+            tags.pop(APPROVAL, None)
         for index, part in enumerate(parts):
             await client.say(target, part, tags | {KEY: f"{key}.{index}"}, notice)
         return (await client.say(target, last, tags | {KEY: key}, notice)).msgid

@@ -31,7 +31,7 @@ class Presence(Feature):
                 self._log.commit(reply.member.event("PRESENCE", report=report))
             return
         for member, report in self._reports.items():
-            entry = {**report, "nick": member.nick, "server": member.server}
+            entry = {**report, "nick": member.nick, "server": member.server, "agent": member.agent}
             reply.line("PRESENCELIST", text=_fitted(entry, reply.room("PRESENCELIST")))
         reply.line("PRESENCEEND", text="End of presence list")
 
@@ -60,7 +60,7 @@ def _fitted(entry: dict[str, Any], room: int) -> str:
     """JSON that fits one line. The longest of the report's own values go first."""
     while True:
         text = as_text(json.dumps(entry, ensure_ascii=False, separators=(",", ":")))
-        optional = entry.keys() - {"nick", "server", "state"}
+        optional = entry.keys() - {"nick", "server", "agent", "state"}
         if len(text.encode()) <= room or not optional:
             return text
         del entry[max(optional, key=lambda key: len(f"{key}{entry[key]}"))]

@@ -2,6 +2,7 @@
 
 import json
 
+from culture.config.server import Limits, ServerConfig
 from culture.contracts.events import Usage
 from culture.protocol.extensions import APPROVAL, REQUEST, VERDICT
 from culture.protocol.message import Message
@@ -51,3 +52,16 @@ class VerdictTests(AgentCase):
             [(tags[REQUEST], ended[tags[APPROVAL]]) for tags in asked],
             [("1", verdict) for verdict in ("approved", "denied", "expired", "withdrawn")],
         )
+
+
+class CardTests(AgentCase):
+    server = ServerConfig(name="spark", limits=Limits(message_lines=16))
+
+    def test_no_part_of_an_action_that_takes_two_messages_passes_for_all_of_it(self):
+        agent = self.start_agent()
+        self.eve.say("@a go")
+        deciding = agent.runner.wants("ls" + "\n" * 20 + "rm x")
+        parts = [chat for chat in self.eve.stored() if chat.sender == "spark-a"]
+        self.assertEqual([APPROVAL in chat.tags for chat in parts], [False, False])
+        self.ori.say("@a !approve")
+        self.assertTrue(self.successResultOf(deciding).allowed)

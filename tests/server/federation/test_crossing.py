@@ -50,7 +50,9 @@ class Crossing:
         await alice.expect("TAGMSG")
         self.assertEqual([line.command for line in await alice.ask()], ["NICK", "AWAY"])
         listed = json.loads((await alice.ask("PRESENCE LIST"))[0].params[0])
-        self.assertEqual(listed, {"state": "working", "nick": "thor-robert", "server": "thor"})
+        self.assertEqual(
+            listed, {"state": "working", "nick": "thor-robert", "server": "thor", "agent": False}
+        )
         self.assertEqual((await alice.ask("TAGS thor-robert"))[0].params, ("thor-robert", "go,c"))
         await self.do(bob, "PART #ops")
         self.assertEqual(await self.names(alice), ["@spark-alice"])

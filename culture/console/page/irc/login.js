@@ -21,10 +21,12 @@ const LOGIN_MS = 30_000;
 const CHUNK = 400;
 
 // `login` is {account, password} or {account, token}. Rejects with Refused or Disconnected.
-// `listen` is called once it has succeeded, and returns the function that is given each message.
+// `listen` is called once it has succeeded, with the connection, the nick and the account's name,
+// which another client may have made differ. It returns the function that is given each message.
 export async function logIn({ account, password, token }, listen) {
   const connection = new Connection(new URL(".", location.href).href.replace(/^http/, "ws"));
   const welcome = Promise.withResolvers();
+  let name;
   connection.closed.then(welcome.reject);
   connection.opened.then(() => {
     connection.send("CAP", "REQ", CAPABILITIES.join(" "));
@@ -35,11 +37,12 @@ export async function logIn({ account, password, token }, listen) {
     if (command === "AUTHENTICATE") {
       answer(connection, token ? `${account}\0${token}` : `\0${account}\0${password}`);
     } else if (command === "900") {
-      connection.send("NICK", params[2]);
-      connection.send("USER", "console", "0", "*", params[2]);
+      name = params[2];
+      connection.send("NICK", name);
+      connection.send("USER", "console", "0", "*", name);
       connection.send("CAP", "END");
     } else if (command === "001") {
-      connection.onMessage = listen(connection, params[0]);
+      connection.onMessage = listen(connection, params[0], name);
       welcome.resolve(connection);
     } else if (/^(FAIL|4\d\d|90[24-6])$/.test(command)) {
       welcome.reject(new Refused(message));
@@ -60,8 +63,8 @@ function answer(connection, response) {
 // Trades a password or a one-time token for a login that the browser may keep.
 export async function obtainLogin(credentials) {
   let account;
-  const connection = await logIn(credentials, (_, nick) => {
-    account = nick;
+  const connection = await logIn(credentials, (connection, nick, name) => {
+    account = name;
     return () => {};
   });
   const [{ params }] = await connection.ask("TOKEN", "NEW").finally(() => connection.close());

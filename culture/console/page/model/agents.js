@@ -38,7 +38,7 @@ export class Agents {
     const known = [...this.#reports.keys(), ...spoken.filter((e) => e.agent).map((e) => e.nick)];
     const reports = [
       ...[...new Set(known)].map((nick) => ({ nick, state: "offline" })),
-      ...listed.map(({ params }) => JSON.parse(params[0])),
+      ...listed.map(({ params }) => JSON.parse(params[0])).filter(({ agent }) => agent),
     ];
     this.#reports = new Map(reports.map((report) => [report.nick, agentOf(report)]));
   }

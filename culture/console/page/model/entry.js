@@ -16,13 +16,15 @@ export function entryOf({ tags, nick, command, params: [target, raw = ""] }) {
   const unmarked = thread ? raw.replace(THREAD_MARK, "") : raw;
   const text = unmarked.replace(FORMATTING, "");
   const action = /^\x01ACTION (.*?)\x01?$/s.exec(text);
+  // Such as VERSION. In a channel it is shown, since an agent there may be given it to read.
+  const isClientQuery = !action && !isChannel(target) && raw.startsWith("\x01");
   return {
     id: tags.msgid,
     time: tags.time ? Date.parse(tags.time) : Date.now(),
     nick,
     target,
     text: action ? `${nick} ${action[1]}` : text,
-    spoken: command !== "TAGMSG" && Boolean(action || !text.startsWith("\x01")),
+    spoken: command !== "TAGMSG" && !isClientQuery,
     notice: command === "NOTICE" || Boolean(action),
     agent: AGENT in tags,
     bot: "bot" in tags,
