@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import yaml
 
-from tests.chaos.processes import TWISTD, environment, free_port
+from tests.chaos.processes import TWISTD, environment
+from tests.net.ports import free_ports
 
 HERE = Path(__file__).resolve().parent
 
@@ -59,7 +60,7 @@ def _listening(command, port, **options):
 
 def culture(home, **settings):
     """Default settings, the welcome bot aside."""
-    port = free_port()
+    [port] = free_ports(1)
     config = {
         "server": {"name": "spark", "port": port, "http_port": 0},
         "system_bots": {"welcome": {"enabled": False}},
@@ -74,7 +75,7 @@ def inspircd(home):
     program = shutil.which("inspircd", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
         sys.exit("InspIRCd is not installed; run: apt-get install inspircd")
-    port = free_port()
+    [port] = free_ports(1)
     command = [program, "--config", HERE / "inspircd.conf", "--nofork", "--nopid", "--runasroot"]
     variables = {"MODULES": "/usr/lib/inspircd/modules", "PORT": str(port)}
     return _listening(command, port, cwd=home, env=variables)

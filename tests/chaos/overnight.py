@@ -14,8 +14,9 @@ from culture.server.store.accounts import open_accounts
 from culture.testing.network import add_account
 from tests.chaos.checker import Asked, check, endings
 from tests.chaos.person import Person
-from tests.chaos.processes import CHECKOUT, TWISTD, Process, free_port
+from tests.chaos.processes import CHECKOUT, TWISTD, Process
 from tests.chaos.proxy import Proxy
+from tests.net.ports import free_ports
 
 AGENTS = "abcde"
 PEOPLE = ("spark-ori", "spark-kim")
@@ -80,7 +81,7 @@ class Night:
         return check(asked, stored, live, logged_prompts(self._home))
 
     async def _start(self):
-        home, port = self._home, free_port()
+        home, [port] = self._home, free_ports(1)
         with open_accounts(home / "data", ServerConfig(name="spark")) as accounts:
             for nick in PEOPLE:
                 add_account(accounts, nick)

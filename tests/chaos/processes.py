@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,11 +10,6 @@ import psutil
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 TWISTD = (sys.executable, "-P", "-c", "from twisted.scripts.twistd import run; run()")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def environment(home):

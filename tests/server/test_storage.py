@@ -41,6 +41,14 @@ class FaultTests(ServerCase):
             lambda: self.database.query("PRAGMA max_page_count = 100000"),
         )
 
+    def test_an_account_is_back_in_its_channels_meanwhile(self):
+        self.ori.send("QUIT")
+        lock = self.lock()
+        ori = self.client("ori", account=True)
+        lock.rollback()
+        self.bob.send("PRIVMSG #general :again")
+        self.assertEqual(texts(ori.take()), ["again"])
+
     def test_people_can_still_come_and_go_meanwhile(self):
         lock = self.lock()
         self.ori.take()

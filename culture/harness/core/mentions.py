@@ -25,8 +25,8 @@ class Addressing:
         self._bare_command = re.compile(_COMMAND, _FLAGS)
         self._name_alone = re.compile(rf"{at},?|{leading}", _FLAGS)
         anyone = rf"(?:@[\w-]+[,:]?|{re.escape(server)}-[\w-]+[:,]) +"
-        # A decorator with a comment after it is code.
-        self._to_anyone = re.compile(rf"{anyone}[^\s#]", _FLAGS)
+        # A decorator with a comment after it is code, and so is a line that ends in { or ;.
+        self._to_anyone = re.compile(rf"{anyone}[^\s#](?!.*[{{;]$)", _FLAGS)
         self._command_to_anyone = re.compile(rf"{anyone}{_COMMAND}", _FLAGS)
 
     def mentions_me(self, text: str) -> bool:

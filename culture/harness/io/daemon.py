@@ -18,6 +18,7 @@ from culture.config.machine import MachineConfig
 from culture.harness.core.attention import Cadence
 from culture.harness.core.permissions import Authority
 from culture.harness.core.sleep import Schedule
+from culture.harness.core.spending import exhausted
 from culture.harness.io.alerts import Alerts
 from culture.harness.io.approvals import Approvals
 from culture.harness.io.background import Background
@@ -133,7 +134,13 @@ class Agent(Service):
         alert = alerts.raise_alert
 
         judge = Judge(clock, self.launch, partial(record_usage, ledger))
-        supervisor = Supervisor(machine.supervisor, judge, desk, alert)
+        supervisor = Supervisor(
+            machine.supervisor,
+            judge,
+            desk,
+            alert,
+            lambda: exhausted(config.budget, ledger.spent_today(), begun=True),
+        )
         approvals = Approvals(clock, authority, desk, database, channels, outcomes, alert)
         tools = Tools(
             clock, machine.server.name, link, desk, channels, outbox, questions, alert, changed

@@ -1,5 +1,7 @@
 """Watches the model work, whispers when it goes wrong, and calls for a person if that fails."""
 
+from collections.abc import Callable
+
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
 
@@ -16,7 +18,12 @@ class Supervisor:
     _log = Logger()
 
     def __init__(
-        self, config: daemon.Supervisor, judge: Judge, desk: Desk, raise_alert: RaiseAlert
+        self,
+        config: daemon.Supervisor,
+        judge: Judge,
+        desk: Desk,
+        raise_alert: RaiseAlert,
+        over_budget: Callable[[], object],
     ) -> None:
         self.status = "watching" if config.enabled else "off"
         self._enabled = config.enabled
@@ -25,6 +32,7 @@ class Supervisor:
         self._judge = judge
         self._desk = desk
         self._raise_alert = raise_alert
+        self._over_budget = over_budget
         self._judging: Deferred[None] | None = None
 
     def turn_began(self, prompt: str) -> None:
@@ -53,7 +61,12 @@ class Supervisor:
 
     def _consult(self) -> None:
         idle = self._judging is None or self._judging.called
-        if self._enabled and idle and (question := self._watch.question()):
+        if (
+            self._enabled
+            and idle
+            and not self._over_budget()
+            and (question := self._watch.question())
+        ):
             self._judging = Deferred.fromCoroutine(self._get_verdict(question))
 
     async def _get_verdict(self, question: str) -> None:

@@ -71,7 +71,10 @@ class Usher:
     def _enter(self, member: Member, join: Event, cause: Reply | None) -> None:
         for feature in self._table:
             join = feature.vet_join(member, join)
-        self._log.commit(join)
+        earlier = self._network.channel_named(join.target)
+        # Going back to one's seat changes nothing stored, so a full disk need not stop it.
+        returning = earlier is not None and member.identity in earlier.settings.regulars
+        (self._log.announce if returning else self._log.commit)(join)
         if channel := self._network.channel_named(join.target):
             for session in member.sessions:
                 reply = cause.to(session) if cause else Reply(self._server, session)

@@ -9,8 +9,7 @@ from culture.server.core.features import CommandTable, Feature
 from culture.server.core.members import GUEST, Account, Member, Session, new_identity
 from culture.server.core.network import Network
 from culture.server.core.replies import Reply
-from culture.server.store.database import StorageFault
-from culture.server.store.log import EventLog, unavailable
+from culture.server.store.log import EventLog
 
 
 class Arrivals(Feature):
@@ -91,13 +90,10 @@ class Arrivals(Feature):
                 self._log.announce(member.event(SEAT, channel.name, status=status))
 
     def _rejoin(self, reply: Reply, member: Member) -> None:
-        try:
-            for channel in list(self._network.channels.values()):
-                if member.identity in channel.settings.regulars:
-                    with reply.refusals():
-                        self._usher.join(member, channel.name, cause=reply)
-        except StorageFault as fault:
-            unavailable("JOIN", fault).send(reply)
+        for channel in list(self._network.channels.values()):
+            if member.identity in channel.settings.regulars:
+                with reply.refusals():
+                    self._usher.join(member, channel.name, cause=reply)
 
 
 def _login_data(account: Account) -> dict[str, object]:

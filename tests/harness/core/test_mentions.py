@@ -57,7 +57,8 @@ class MentionTests(SynchronousTestCase):
     def test_a_line_to_someone_else_is_told_from_pasted_code(self):
         for text in ["@b do that", "spark-b: do that"]:
             self.assertTrue(A.opens_with_a_name(text), text)
-        for text in ["@property", "@cache  # slow", "ValueError: bad", "pre-commit: failed"]:
+        code = ["@property", "@cache  # slow", "@media screen {", '@import "a.css";']
+        for text in [*code, "ValueError: bad", "pre-commit: failed"]:
             self.assertFalse(A.opens_with_a_name(text), text)
 
     def test_an_action_is_speech_and_a_ctcp_query_is_not(self):

@@ -1,5 +1,6 @@
 """Whispers, escalation, and a supervisor that fails."""
 
+from culture.config.agent import Budget
 from culture.config.daemon import Supervisor, Webhooks
 from culture.contracts.events import Outcome, ToolCall, ToolResult, TurnEnd, Usage
 from tests.harness.io.case import AgentCase
@@ -40,6 +41,14 @@ class SupervisorTests(AgentCase):
         settings = runner.settings
         self.assertEqual((settings.bare, settings.tools, settings.model), (True, (), "small"))
         self.assertFalse(runner.running)
+
+    def test_it_asks_no_model_once_the_budget_is_spent(self):
+        machine = {"supervisor": Supervisor(backend="judge", eval_interval=1)}
+        agent = self.start_agent(machine=machine, budget=Budget(tokens=10))
+        self.ori.say("@a fix the build")
+        agent.runner.host.report(Usage(input_tokens=20))
+        agent.runner.run("edit", "output")
+        self.assertEqual(agent.judge.prompts, [])
 
     def test_a_good_verdict_starts_the_count_again(self):
         self.begin()
