@@ -10,7 +10,7 @@ SLOW := tests/programs tests/conformance
 SUITE := $(filter-out $(SLOW),$(patsubst %/__init__.py,%,$(wildcard tests/*/__init__.py)))
 SUITE := $(sort $(SUITE) $(basename $(wildcard tests/test_*.py)))
 
-.PHONY: up down test lint suite pytest test-backends conformance chaos bench soak
+.PHONY: up down test lint suite pytest test-backends conformance chaos fuzz bench soak
 
 # Options for `culture up` go in ARGS: make up ARGS="--port 6668"
 up: $(VENV)/.installed
@@ -42,6 +42,11 @@ conformance: $(VENV)/.installed-dev
 
 chaos: $(VENV)/.installed-dev
 	"$(BIN)/python" -m tests.chaos $(ARGS)
+
+fuzz: $(VENV)/.installed-dev
+	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[fuzz]'
+	"$(BIN)/python" -m tests.fuzz $(ARGS)
+	"$(BIN)/python" -m tests.fuzz.limits
 
 bench: $(VENV)/.installed-dev
 	"$(BIN)/python" -m tests.bench $(ARGS)

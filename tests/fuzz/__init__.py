@@ -1,0 +1,1 @@
+"""Our own parsers under a fuzzer, and the stated limits under a cap."""
