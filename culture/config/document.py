@@ -12,7 +12,9 @@ from culture.config.problems import ConfigError, Problem, Warn, ignore
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 100_000  # With aliases expanded.
+MAX_CHARACTERS = 16 * MAX_BYTES  # Likewise.
 
+_TOO_MANY = f"holds more than {MAX_VALUES} values"
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
 
@@ -51,6 +53,22 @@ def line_of(node: Node) -> int:
     return node.start_mark.line + 1
 
 
+class _TooManyValues(Exception):
+    pass
+
+
+class _Loader(yaml.SafeLoader):
+    """It stops at the limit: composing all that fits in a file takes far longer."""
+
+    _values = 0
+
+    def compose_node(self, parent: Node | None, index: Node | int | None) -> Node:
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise _TooManyValues
+        return super().compose_node(parent, index)
+
+
 class Document:
     """One file, and the errors found in it so far."""
 
@@ -84,7 +102,8 @@ class Document:
             if key.tag == _MERGE:
                 for source in value.value if isinstance(value, SequenceNode) else [value]:
                     if isinstance(source, MappingNode):
-                        merged = self.entries(source) | merged
+                        for name, entry in self.entries(source).items():
+                            merged.setdefault(name, entry)
                     else:
                         self.error(key, "<< must be followed by a block of keys, or its *alias")
             elif not isinstance(key, ScalarNode):
@@ -117,7 +136,7 @@ class Document:
 
     def _compose(self) -> MappingNode:
         try:
-            root = yaml.compose(self.text, yaml.SafeLoader)
+            root = yaml.compose(self.text, _Loader)
         except yaml.MarkedYAMLError as error:
             raise ConfigError([self._explain(error)]) from None
         except yaml.reader.ReaderError as error:
@@ -125,6 +144,8 @@ class Document:
             raise self._refuse(line, "has a control character; save it as UTF-8 text") from None
         except (ValueError, OverflowError):
             raise self._refuse(None, "has an escape that is not a character") from None
+        except _TooManyValues:
+            raise self._refuse(None, _TOO_MANY) from None
         except RecursionError:
             raise self._refuse(None, f"is nested more than {MAX_DEPTH} deep") from None
         if root is None or is_null(root):
@@ -132,10 +153,17 @@ class Document:
             return MappingNode("tag:yaml.org,2002:map", [], end, end)
         if not isinstance(root, MappingNode):
             raise self._refuse(line_of(root), "must hold lines of the form `key: value`")
-        for count, _ in enumerate(self._walk(root, 0)):
-            if count > MAX_VALUES:
-                raise self._refuse(None, f"holds more than {MAX_VALUES} values")
+        self._measure(root)
         return root
+
+    def _measure(self, root: Node) -> None:
+        characters = 0
+        for count, node in enumerate(self._walk(root, 0)):
+            characters += len(node.value) if isinstance(node, ScalarNode) else 0
+            if count > MAX_VALUES:
+                raise self._refuse(None, _TOO_MANY)
+            if characters > MAX_CHARACTERS:
+                raise self._refuse(None, f"its aliases make it over {MAX_CHARACTERS} characters")
 
     def _walk(self, node: Node, depth: int) -> Iterator[Node]:
         if depth > MAX_DEPTH:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, Field, dataclass, fields, is_dataclass, replace
 from datetime import time
 from difflib import get_close_matches
+from functools import cache
 from pathlib import Path
 from types import MappingProxyType, NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -55,7 +56,8 @@ class _Place:
         return _Place(f"{self.name}.{key}" if self.name else key, self.secret or secret)
 
 
-def written_fields(schema: Any) -> dict[str, tuple[Field[Any], Kind]]:
+@cache
+def written_fields(schema: Any) -> Mapping[str, tuple[Field[Any], Kind]]:
     """The keys that a file may give for this dataclass."""
     hints = get_type_hints(schema, include_extras=True)
     return {
@@ -63,6 +65,10 @@ def written_fields(schema: Any) -> dict[str, tuple[Field[Any], Kind]]:
         for field in fields(schema)
         if field.init and not field.metadata.get("derived")
     }
+
+
+def _is_block(kind: Kind) -> bool:
+    return is_dataclass(kind.base)
 
 
 def nearest(key: str, known: Collection[str], cutoff: float) -> str | None:
@@ -104,7 +110,7 @@ class Reader:
         nested = [
             f"{name}.{key.value}"
             for name, (_, kind) in known.items()
-            if is_dataclass(kind.base) and key.value in written_fields(kind.base)
+            if _is_block(kind) and key.value in written_fields(kind.base)
         ]
         guess = nested[0] if nested else nearest(key.value, known, 0.6)
         cure = f"did you mean {guess}?" if guess else f"the keys here are {', '.join(known)}"
@@ -135,7 +141,7 @@ class Reader:
         if node.value:  # `null` or `~`, typed on purpose.
             return None if kind.optional else _NOTHING
         lost = self._document.lost_to_comment(node)
-        if lost and not is_dataclass(kind.base) and get_origin(kind.base) is not Mapping:
+        if lost and not _is_block(kind) and get_origin(kind.base) is not Mapping:
             cure = "quote the value" if place.secret else f'quote it: "{lost}"'
             if "channel" in place.name:
                 cure = f'quote the channel: "{lost}"'
@@ -145,7 +151,7 @@ class Reader:
     def _convert(self, kind: Kind, node: Node, place: _Place) -> Any:
         if kind.base is object:
             return self._as_typed(node)
-        if is_dataclass(kind.base):
+        if _is_block(kind):
             return self._block(kind.base, node, place)
         if get_origin(kind.base) is Mapping:
             return self._mapping(kind, node, place)
@@ -213,7 +219,7 @@ class Reader:
             key = ScalarNode("", text, key.start_mark, key.end_mark)
             name = self._read(key_kind, key, replace(place, name=f"a name in {place.name}"))
             value = self._read(value_kind, child, place.inside(text))
-            if value is _NOTHING and is_null(child) and not is_dataclass(value_kind.base):
+            if value is _NOTHING and is_null(child) and not _is_block(value_kind):
                 self._document.error(child, f"{place.inside(text).name} needs a value")
             if name is not _NOTHING and value is not _NOTHING:
                 result[name] = value

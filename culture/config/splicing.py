@@ -169,7 +169,8 @@ class _Editor:
         return None
 
     def _replace(self, parent: Any, name: Node, end: int, value: object) -> str:
-        colon = self._text.index(":", name.end_mark.index) + 1
+        # `? key` and `{key}` have no colon; what is made of those fails the comparison.
+        colon = self._text.find(":", name.end_mark.index) + 1
         if parent.flow_style or isinstance(node_of(value), ScalarNode):
             comma = "," if parent.flow_style and self._text[end - 1] == "," else ""
             return self._splice(colon, end, f" {render(value, flow=True)}{comma}")

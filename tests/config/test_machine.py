@@ -180,6 +180,7 @@ class ErrorTests(FilesCase):
             "a: " + "[" * 5000: "nested",
             "a: &a [*a]": "nested",
             "a0: &a0 [x]\n" + doubling: "values",
+            f"a: &a {'x' * 100_000}\nb: [{'*a,' * 200}]": "aliases",
         }.items():
             with self.subTest(limit):
                 self.assertIn(limit, self.problems(self.machine, text)[0][1])

@@ -56,6 +56,10 @@ class SplicingTests(SynchronousTestCase):
         shared = document("agents: &all\n  a: /a\nothers: *all\n")
         self.assertRaises(ConfigError, splicing.put, shared, ("agents", "b"), "/b")
 
+    def test_a_key_with_no_colon_is_refused(self):
+        for text in ("? agents\n", "{agents}\n"):
+            self.assertRaises(ConfigError, splicing.put, document(text), ("agents", "b"), "/b")
+
     def test_any_text_is_read_back_as_it_was_given(self):
         generator = random.Random(2)
         pieces = [*" #:-'\"\\\n\t[]{},&*!|>é😀", "no", "23:00", "null", "a"]

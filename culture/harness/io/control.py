@@ -10,14 +10,14 @@ from twisted.internet import tcp, unix
 from twisted.internet.defer import CancelledError, Deferred, maybeDeferred, succeed
 from twisted.internet.error import CannotListenError
 from twisted.internet.interfaces import IAddress
-from twisted.internet.protocol import Factory, connectionDone
+from twisted.internet.protocol import Factory, Protocol, connectionDone
 from twisted.internet.task import LoopingCall
 from twisted.logger import Logger
-from twisted.protocols.basic import LineOnlyReceiver
 from twisted.python.failure import Failure
 
 from culture.ipc import ControlError, lines
 from culture.ipc.paths import own_socket_exists, socket_path
+from culture.protocol.framing import EndlessLine, LineFramer
 
 MAX_CALLERS = 64
 WATCH_INTERVAL = 10.0
@@ -112,16 +112,15 @@ def _is_live(path: str) -> bool:
         return True
 
 
-class _Caller(LineOnlyReceiver):
+class _Caller(Protocol):
     """One command at a time. Hanging up cancels it."""
 
-    delimiter = b"\n"
-    MAX_LENGTH = lines.MAX_LINE_BYTES
     _log = Logger()
 
     def __init__(self, handler: Handler, callers: set["_Caller"]) -> None:
         self._handler = handler
         self._callers = callers
+        self._framer = LineFramer(lines.MAX_LINE_BYTES)
         self._working: Deferred[Any] | None = None
 
     def connectionMade(self) -> None:
@@ -132,8 +131,17 @@ class _Caller(LineOnlyReceiver):
     def connectionLost(self, reason: Failure = connectionDone) -> None:
         self._leave()
 
-    def lineReceived(self, line: bytes) -> None:
-        if not line.strip():
+    def dataReceived(self, data: bytes) -> None:
+        try:
+            for line in self._framer.feed(data):
+                if self in self._callers:
+                    self._take(line)
+        except EndlessLine:
+            self.dismiss(lines.TOO_LARGE)
+
+    def _take(self, line: bytes) -> None:
+        if len(line) > lines.MAX_LINE_BYTES:
+            self.dismiss(lines.TOO_LARGE)
             return
         if self._working is not None:
             self.dismiss("wait for each reply before sending the next command")
@@ -142,9 +150,6 @@ class _Caller(LineOnlyReceiver):
         self._working = working
         working.addCallback(lambda result: lines.encode({"ok": True, "result": result}))
         working.addErrback(self._explain).addCallback(self._reply)
-
-    def lineLengthExceeded(self, line: bytes) -> None:
-        self.dismiss(lines.TOO_LARGE)
 
     def dismiss(self, reason: str) -> None:
         assert self.transport is not None
