@@ -7,6 +7,7 @@ from typing import Any
 from twisted.internet.interfaces import IReactorTime
 
 from culture.protocol.names import fold
+from culture.protocol.threads import in_thread, thread_of, unmarked
 from culture.server.bots import schedules
 from culture.server.bots.definition import FIELDS, Definition, event_data
 from culture.server.bots.defusing import Part, defuse
@@ -27,7 +28,7 @@ class Draft:
         text = defuse(self.parts)
         if mention is None or not text:
             return text
-        return defuse([Part(f"@{mention} ", trusted=True), *self.parts])
+        return in_thread(thread_of(text), f"@{mention} {unmarked(text)}")
 
 
 class Bot:

@@ -107,6 +107,9 @@ def read_definition(document: Document, name: str) -> Definition:
     document.check()
     for where, fault in _faults(definition, name).items():
         document.error(_node(document, where), fault)
+    secret = document.child(_node(document, "trigger"), "secret")
+    if secret is not None and not secret.value:
+        document.error(secret, "trigger.secret is empty; give one, or remove the key")
     document.check()
     _warn_of_unknown_fields(document, definition)
     return definition

@@ -13,12 +13,14 @@ MAX_LINES = 50
 _JOINER = "\N{WORD JOINER}"
 # Agents skip colour codes, so these could hide inside a name.
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_THREAD = r"(?:\[thread:[\w-]+\])?"  # An agent reads what follows this as a whole message.
 _ADDRESSES = [
     re.compile(pattern, re.ASCII | re.MULTILINE)
     for pattern in (
         r"(?<![A-Za-z/.])(@(?!\w+(?:-\w+)*[./]\w)\w[\w-]*)",  # Not e-mail or an npm scope.
-        r"(?:^|(?<=```))(?u:\s)*+(\w+-[\w-]+[:,])(?!\S)",
-        r"\A(?u:\s)*+(?:@?[\w-]+[:,]?\s*)?(![A-Za-z]+)",
+        rf"(?:^{_THREAD}|(?<=```))(?u:\s)*+(\w+-[\w-]+[:,])(?![^\s`])",
+        rf"\A{_THREAD}(?u:\s)*+(?:@?[\w-]+[:,]?\s*)?(![A-Za-z]+)",
+        r"\A(\[thread:)",
     )
 ]
 
@@ -29,7 +31,7 @@ class Part(NamedTuple):
 
 
 def defuse(parts: Iterable[Part]) -> str:
-    """The parts as one bounded message. A mention or command must lie within a trusted one."""
+    """The parts as one bounded message. Only a trusted one can mention, command or thread."""
     text, trusted = "", []
     for part in parts:
         start = len(text)

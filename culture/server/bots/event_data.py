@@ -1,7 +1,7 @@
 """The Jinja values of a follow-on event. They choose and format fields, and can call nothing."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, nodes
@@ -12,10 +12,13 @@ from culture.server.bots.fields import MISSING, child, shown
 
 MAX_VALUE_CHARACTERS = 1000
 MAX_JSON_BYTES = 32 * 1024
+MAX_FILTERED_CHARACTERS = 4 * 1024 * 1024
 FILTERS = (
     *("default", "first", "int", "join", "last", "length", "lower", "replace", "string"),
     *("title", "tojson", "trim", "truncate", "upper"),
 )
+# Not `odd` and its like: with text in place of a number, their % would fill in a format.
+TESTS = ("defined", "undefined", "none", "boolean", "number", "string", "mapping")
 _SYNTAX = (
     *(nodes.Output, nodes.If, nodes.Literal, nodes.Name, nodes.Getattr, nodes.Getitem),
     *(nodes.Filter, nodes.Keyword, nodes.Test, nodes.CondExpr, nodes.Concat),
@@ -34,11 +37,36 @@ class _Fields(ImmutableSandboxedEnvironment):
         return self.getitem(obj, attribute)
 
 
+def _check_length(length: int) -> None:
+    if length > MAX_FILTERED_CHARACTERS:
+        raise ValueError(f"a filter would make over {MAX_FILTERED_CHARACTERS} characters")
+
+
+def _replace(value: object, old: object, new: object, count: int = -1) -> str:
+    value, old, new = str(value), str(old), str(new)
+    _check_length(len(value) + value.count(old) * (len(new) - len(old)))
+    return value.replace(old, new, count)
+
+
+def _join(items: Iterable[object], separator: object = "") -> str:
+    texts, separator = list(map(str, items)), str(separator)
+    _check_length(sum(map(len, texts)) + len(texts) * len(separator))
+    return separator.join(texts)
+
+
+def _tojson(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    _check_length(len(text))
+    return text
+
+
 _jinja = _Fields(
     undefined=ChainableUndefined,
     finalize=lambda value: "" if isinstance(value, ChainableUndefined) else shown(value),
 )
 _jinja.globals.clear()
+# Jinja's own could multiply a payload's size by itself.
+_jinja.filters.update(replace=_replace, join=_join, tojson=_tojson)
 
 
 class EventData:
@@ -65,6 +93,8 @@ def _compile(value: object) -> Any:
                 raise ValueError("may hold fields, filters and `if`, but no calls, sums or loops")
             if isinstance(node, nodes.Filter) and node.name not in FILTERS:
                 raise ValueError(f"cannot use |{node.name}; the filters are {', '.join(FILTERS)}")
+            if isinstance(node, nodes.Test) and node.name not in TESTS:
+                raise ValueError(f"cannot use `is {node.name}`; the tests are {', '.join(TESTS)}")
         return _jinja.from_string(tree)
     except TemplateSyntaxError as error:
         raise ValueError(f"is not valid Jinja: {error.message}") from None

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import txaio
-from twisted.internet.defer import CancelledError, TimeoutError
+from twisted.internet.defer import CancelledError, Deferred, TimeoutError
 from twisted.internet.interfaces import IReactorTime
 
 from culture.config.document import read_text
@@ -50,7 +50,8 @@ async def call_handler(
     txaio.use_twisted()
     try:
         # A copy, as other bots are given the same fields.
-        text = await txaio.as_future(handler, deepcopy(fields)).addTimeout(TIMEOUT_SECONDS, clock)
+        running = txaio.as_future(handler, deepcopy(fields))
+        text = await _abandonable(running).addTimeout(TIMEOUT_SECONDS, clock)
     except TimeoutError:
         raise BotFault(f"its handler timed out; the limit is {TIMEOUT_SECONDS} seconds") from None
     except CancelledError:
@@ -63,6 +64,13 @@ async def call_handler(
     if text is not None and not isinstance(text, str):
         raise BotFault(f"its handler must return text or None, not {type(text).__name__}")
     return text
+
+
+def _abandonable(running: Deferred[object]) -> Deferred[object]:
+    """Cancelling this ends the wait, even if the handler catches the cancellation and goes on."""
+    outcome: Deferred[object] = Deferred(lambda _: running.cancel())
+    running.addBoth(lambda result: None if outcome.called else outcome.callback(result))
+    return outcome
 
 
 def _named(error: BaseException) -> str:

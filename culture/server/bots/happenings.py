@@ -37,6 +37,11 @@ class Happening:
     data: Mapping[str, Any] = field(default_factory=dict)
     cause: Event | None = None
 
+    @property
+    def direct(self) -> bool:
+        """Whether it is a direct message, or follows from one."""
+        return self.cause is not None and self.cause.recipient is not None
+
     def fields(self) -> dict[str, Any]:
         return {
             "type": self.type,
@@ -77,6 +82,8 @@ class Happenings:
         self._log.flush()
 
     def is_public(self, happening: Happening) -> bool:
+        if happening.direct:
+            return False
         if happening.channel is None or happening.cause is None:
             return True
         if happening.type == "room.archive":  # The channel has been renamed by now.

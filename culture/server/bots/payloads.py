@@ -2,13 +2,16 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 from urllib.parse import unquote_to_bytes
 
+from culture.config.secrets import is_secret_name
+
 MAX_DEPTH = 32
 _FORM = b"payload="  # How GitHub sends JSON unless it is told otherwise.
-_SECRET_WORDS = ("auth", "cookie", "secret", "signature", "token", "api-key")
+_SECRET_HEADER = re.compile("cookie|signature|jwt")
 
 
 class BadPayload(ValueError):
@@ -20,7 +23,7 @@ def webhook_fields(body: bytes, headers: Mapping[str, str]) -> dict[str, Any]:
     harmless = {
         name: value
         for name, value in headers.items()
-        if not any(word in name for word in _SECRET_WORDS)
+        if not (is_secret_name(name) or _SECRET_HEADER.search(name))
     }
     return {"body": read_json(body), "headers": harmless}
 

@@ -30,6 +30,7 @@ class Occasion:
     fields: Mapping[str, Any]
     hops: int = 0  # How many bots have run already, each setting off the next.
     place: str | None = None  # The channel of an event, or who sent a direct message.
+    direct: bool = False  # Whether a direct message began it.
     delivery: str | None = None  # A webhook sender's id, the same in a resend.
 
 
@@ -123,9 +124,11 @@ class RunningBot:
     def _pass_on(self, bot: Bot, draft: Draft, occasion: Occasion, run: str) -> None:
         output, hops = bot.output, occasion.hops + 1
         if output.fires_event is not None:
-            # With its cause's channel, so that what comes of a private one stays there.
+            # It is as private as its cause: in the same channel, or addressed to the bot itself.
             channel = occasion.fields.get("event", {}).get("channel")
-            self._voices.fire(self.member, output.fires_event.type, draft.data, channel, hops)
+            recipient = self.member.identity if occasion.direct else None
+            data = {"type": output.fires_event.type, "data": draft.data, "hops": hops}
+            self._voices.fire(self.member, channel or "", recipient, run, data)
         if output.webhook is not None and (text := draft.text()):
             extra = {"id": digest(run), "bot": self.member.nick, "message": text, HOPS: hops}
             self._outbound.post(output.webhook, text, self.complain, **extra)

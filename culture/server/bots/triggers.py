@@ -11,7 +11,7 @@ from culture.protocol.times import format_time
 from culture.server.bots.bot import Bot
 from culture.server.bots.catalogue import Catalogue
 from culture.server.bots.handlers import BotFault
-from culture.server.bots.happenings import Happening, Happenings, place_of
+from culture.server.bots.happenings import FOLLOW_ON, Happening, Happenings, place_of
 from culture.server.bots.outbound import Outbound
 from culture.server.bots.reports import Reports
 from culture.server.bots.roster import Roster
@@ -87,16 +87,16 @@ class Bots(Feature):
             bot = running.bot
             heard = bot.trigger.type == "event" and self._may_hear(running.member, happening)
             if heard and bot.wants(fields):
-                place = place_of(fields["event"])
-                self._trigger(running, Occasion(fields, self._happenings.hops(happening), place))
+                hops, place = self._happenings.hops(happening), place_of(fields["event"])
+                self._trigger(running, Occasion(fields, hops, place, happening.direct))
 
     def _may_hear(self, member: Member, happening: Happening) -> bool:
         cause = happening.cause
         # Through a bot's mention, a restricted server could put an agent to work.
         if happening.nick == member.nick or (cause is not None and RESTRICTED in cause.tags):
             return False
-        if cause is not None and cause.recipient is not None:
-            return cause.recipient == member.identity
+        if cause is not None and happening.direct:
+            return cause.kind == FOLLOW_ON or cause.recipient == member.identity
         inside = fold(happening.channel or "") in member.channels
         return inside or self._happenings.is_public(happening)
 

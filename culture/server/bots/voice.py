@@ -113,8 +113,14 @@ class Voices:
             raise BotFault(f"cannot post to {target} ({_why(refusal)})") from None
         self.log.commit(event)
 
-    def fire(self, member: Member, type: str, data: Any, channel: str | None, hops: int) -> None:
-        self.log.commit(member.event(FOLLOW_ON, channel or "", type=type, data=data, hops=hops))
+    def fire(
+        self, member: Member, channel: str, recipient: str | None, run: str, data: dict[str, Any]
+    ) -> None:
+        """Store a follow-on event, once for each ``run``."""
+        key = digest(run)
+        if self.log.find_keyed(member.identity, key) is None:
+            event = member.event(FOLLOW_ON, channel, tags={KEY: key}, recipient=recipient, **data)
+            self.log.commit(event)
 
 
 def _why(refusal: Refusal) -> str:

@@ -113,6 +113,8 @@ class Webhooks(Resource):
             why = "from a web page"
         elif not self._origins.is_own(headers.get("host", "")):
             why = "under another host name"
+        elif "x-hub-signature-256" in headers or "authorization" in headers:
+            why = "with a signature or a token"  # Its sender counts on a check.
         else:
             return
         raise _Refused(HTTPStatus.FORBIDDEN, f"this bot needs a trigger.secret to be reached {why}")

@@ -19,7 +19,7 @@ def milliseconds(seconds: float) -> int:
 
 def key_of(event: Event) -> str | None:
     """The sender's own id for a message, by which a resend is known."""
-    keyed = event.kind in SPEECH and "account" in event.tags
+    keyed = event.kind in (*SPEECH, "EVENT") and "account" in event.tags
     return event.tags.get(KEY) or None if keyed else None
 
 

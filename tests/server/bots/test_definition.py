@@ -46,6 +46,7 @@ class DefinitionTests(SynchronousTestCase):
             (OUTPUT + "trigger:\n  cron: 0 25 * * *", 3, "bad hour"),
             (OUTPUT + "trigger:\n  timezone: Mars/Base", 3, "Europe/Paris"),
             (OUTPUT + "trigger:\n  secret: ''", 3, "not an empty one"),
+            (OUTPUT + "trigger:\n  secret:", 3, "is empty"),
             (OUTPUT + "bot:\n  name: cd", 3, "its folder is ci"),
             ("output:\n  channels: #builds", 2, 'quote the channel: "#builds"'),
             ("output:\n  template: {body.x}", 2, "put it in quotes"),
@@ -56,6 +57,7 @@ class DefinitionTests(SynchronousTestCase):
             (fires % "{{ 9 ** 9 }}", 2, "no calls"),
             (fires % "{% for a in body %}{% endfor %}", 2, "no calls"),
             (fires % '{{ body|attr("keys") }}', 2, "cannot use |attr"),
+            (fires % "{{ body.x is odd }}", 2, "cannot use `is odd`"),
             (fires % "{{ body", 2, "not valid Jinja"),
         ]:
             [problem] = self.assertRaises(ConfigError, self.read, text).problems
@@ -88,6 +90,21 @@ class EventDataTests(SynchronousTestCase):
             render({"body": {"items": [7], "ok": True, "ref": "refs/main"}}),
             {"items": "7 true main", "missing": ["", "none"], "python": {"class": ""}},
         )
+
+    def test_no_filter_multiplies_a_payload(self):
+        body = {"text": "x" * 3000, "list": [""] * 3000}
+        for value in (
+            "body.text|replace('x', body.text)",
+            "body.list|join(body.text)",
+            "body.list|tojson(3000)",
+            "body.text" + "|tojson" * 22,
+        ):
+            with self.assertRaises((ValueError, TypeError)):
+                event_data({"x": "{{ " + value + " }}"})({"body": body})
+
+    def test_the_filters_that_are_bounded_still_do_their_jobs(self):
+        render = event_data({"x": "{{ body|join('+')|replace('1', 2, 1) }} {{ body|tojson }}"})
+        self.assertEqual(render({"body": [1, "1"]}), {"x": '2+1 [1, "1"]'})
 
 
 class CronTests(SynchronousTestCase):

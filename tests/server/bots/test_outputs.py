@@ -33,6 +33,12 @@ class OutputTests(BotCase):
         self.assertEqual(message, "@spark-a api: failed")
         self.assertEqual(notice, "The bot ci: it mentions spark-a, who is not in #builds")
 
+    def test_a_mention_in_a_thread_stays_in_the_thread(self):
+        self.agent("a", join="#builds")
+        self.write_bot("ci", "output: {channels: builds, template: '[thread:x] Hi', mention: a}")
+        self.post("/ci")
+        self.assertEqual(said(self.ori), [("#builds", "[thread:x] @a Hi")])
+
     def test_the_owner_gets_a_direct_message(self):
         self.write_bot("ci", CI + "      dm_owner: true")
         self.post("/ci")
@@ -114,6 +120,22 @@ class HandlerTests(BotCase):
         self.network.advance(0.5)
         self.assertEqual(caller.answer.status, 500)
         self.assertIn("timed out", self.record("ci").problem)
+
+    def test_so_is_one_that_will_not_be_cancelled(self):
+        stubborn = """
+            from twisted.internet.defer import Deferred
+
+            async def handle(fields):
+                for attempt in range(3):
+                    try:
+                        return await Deferred()
+                    except Exception:
+                        pass
+        """
+        self.write_bot("ci", CI, stubborn)
+        caller = self.call("/ci")
+        self.network.advance(TIMEOUT_SECONDS)
+        self.assertEqual(caller.answer.status, 500)
 
 
 class Receiver(Resource):

@@ -71,6 +71,13 @@ class SystemChannelTests(BotCase):
         self.ori.send("ROOMMETA #py purpose :Secret", "ROOMARCHIVE #py")
         self.assertEqual(self.shown(), [])
 
+    def test_nor_is_its_last_members_leaving(self):
+        bob = self.client("bob", join="#hush")
+        bob.send("MODE #hush +s")
+        self.watcher.take()
+        bob.send("PART #hush")
+        self.assertEqual(self.shown(), [])
+
     def test_a_large_event_still_fits_a_line(self):
         self.ori.send("ROOMCREATE #py :purpose=" + "é" * 100 + ";instructions=" + "é" * 130)
         self.ori.send("ROOMMETA #py instructions :" + "\x7f😀" * 80, "ROOMARCHIVE #py")

@@ -38,6 +38,19 @@ class EventTests(BotCase):
         self.ori.send("PRIVMSG #builds :open")
         self.assertEqual(said(self.ori), [("#system", 'spark-spy fired heard: {"text": "open"}')])
 
+    def test_what_follows_from_a_direct_message_stays_out_of_system(self):
+        for name, cause, type in (
+            ("ear", "data.kind == 'person' and data.text", "heard"),
+            ("next", "type == 'heard'", "passed"),
+        ):
+            fires = {"type": type, "data": {"text": "{{ event.data.text }}"}}
+            self.write_bot(name, on_event(cause, fires_event=fires))
+        last = on_event("type == 'passed'", channels="builds", template="Done")
+        self.write_bot("last", last)
+        self.ori.ask("JOIN #system")
+        self.ori.send("PRIVMSG ear :hidden")
+        self.assertEqual(said(self.ori), [("#builds", "Done")])
+
     def test_waking_and_sleeping_trigger_bots(self):
         filter = "type in ['server.wake', 'server.sleep']"
         self.write_bot("bell", on_event(filter, channels="builds", template="{event.type}"))

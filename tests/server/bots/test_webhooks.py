@@ -9,7 +9,7 @@ from culture.server.bots.payloads import MAX_DEPTH
 from culture.server.bots.running import BURST_RUNS
 from culture.server.listeners.http import MAX_BODY_BYTES
 from culture.server.store import bots
-from tests.server.bots.case import BUILD, CI, BotCase, said
+from tests.server.bots.case import BUILD, CI, BotCase, on_event, said
 from tests.server.case import MULTILINE, texts
 
 POSTED = [("#builds", "api: failed")]
@@ -76,6 +76,8 @@ class PostingTests(BotCase):
         self.assertIn("already", self.post("/ci", headers={"Idempotency-Key": "1"}).body["skipped"])
 
     def test_a_delivery_that_was_posted_but_not_noted_is_not_posted_again(self):
+        self.write_bot("ci", CI + "      fires_event: {type: ci.done}")
+        self.write_bot("cd", on_event("type == 'ci.done'", channels="builds", template="Next"))
         with self.network.server.database.transaction():
             self.network.server.database.query(
                 "CREATE TRIGGER full BEFORE INSERT ON records WHEN new.collection = 'seen' "
@@ -84,7 +86,7 @@ class PostingTests(BotCase):
         self.assertEqual(self.post("/ci", headers={"Webhook-Id": "1"}).status, 503)
         self.network.server.database.query("DROP TRIGGER full")
         self.assertEqual(self.post("/ci", headers={"Webhook-Id": "1"}).status, 200)
-        self.assertEqual(said(self.ori), POSTED)
+        self.assertEqual(said(self.ori), [*POSTED, ("#builds", "Next")])
 
     def test_what_cannot_be_stored_is_no_success_and_can_be_sent_again(self):
         database = self.network.server.database
@@ -118,7 +120,14 @@ class PostingTests(BotCase):
             """,
         )
         self.assertIn("filter", self.post("/ci").body["skipped"])
-        self.post("/ci", headers={"X-Kind": "run", "Authorization": "hunter2", "Cookie": "hunter2"})
+        secret = (
+            "Proxy-Authorization",
+            "Cookie",
+            "Apikey",
+            "X-Password",
+            "Cf-Access-Jwt-Assertion",
+        )
+        self.post("/ci", headers={"X-Kind": "run", **dict.fromkeys(secret, "hunter2")})
         [(_, text)] = said(self.ori)
         self.assertIn('"x-kind": "run"', text)
         self.assertNotIn("hunter2", text)
@@ -155,6 +164,14 @@ class AccessTests(BotCase):
         for headers in ({"Authorization": "bearer sésame"}, signed("sésame", body)):
             self.assertEqual(self.post("/ci", body, headers, ELSEWHERE).status, 200)
         self.assertEqual(said(self.ori), POSTED * 2)
+
+    def test_a_secret_under_the_wrong_key_lets_no_signature_pass(self):
+        self.write_bot("ci", CI.replace("type: webhook", "secrets: s"))
+        for header in (("X-Hub-Signature-256", "sha256=00"), ("Authorization", "Bearer x")):
+            answer = self.post("/ci", headers=[header])
+            self.assertEqual(answer.status, 403, header)
+            self.assertIn("trigger.secret", answer.body["error"])
+        self.assertEqual(said(self.ori), [])
 
     def test_a_new_secret_holds_at_once(self):
         self.write_bot("ci", CI)
