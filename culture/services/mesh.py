@@ -41,7 +41,7 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
     active = bool(plan.links or plan.nats)
     mesh = Mesh(replica, active)
     direct = DirectLinks(reactor, mesh, plan.links)
-    features: list[Feature] = [mesh, direct, Queries(mesh, config.description)]
+    features: list[Feature] = [mesh, direct, Queries(mesh)]
     if plan.nats is not None:
         from culture.server.federation.jetstream import JetStream
 

@@ -37,7 +37,7 @@ SCRIPTS = [
     "TAGS spark-bob a,b\nTAGS spark-alice a\nTAGS spark-bob\nKICK #ops spark-bob :out\nJOIN #ops",
     "CAP LS 302\nCAP REQ :sasl -batch\nAUTHENTICATE SCRAM-SHA-256\nAUTHENTICATE biwsbj1hLHI9Yg==",
     "AUTHENTICATE *\nCAP LIST\nCAP END\nNICK carol\nUSER c 0 * :Carol\nPING :x\nHELP WHO",
-    "LUSERS\nMOTD\nLINKS\nMESH\nTIME\nKILL x :y\nWALLOPS :z\nSERVER HELLO 1 thor spark a b",
+    "LUSERS\nMOTD\nMESH\nTIME\nKILL x :y\nWALLOPS :z\nSERVER HELLO 1 thor spark a b",
     "QUIT :bye",
 ]
 

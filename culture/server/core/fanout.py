@@ -94,4 +94,4 @@ def _deliver_to_sender(
 def _is_echoed(event: Event, session: Session) -> bool:
     if event.kind in CHAT:
         return "echo-message" in session.caps
-    return event.kind not in ("AWAY", "QUIT")  # These have replies of their own.
+    return event.kind not in ("ACCOUNT", "AWAY", "QUIT")  # These have replies of their own.

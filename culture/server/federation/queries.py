@@ -1,8 +1,7 @@
-"""LINKS and MESH: the state of the links, for people and for `culture link`."""
+"""MESH: the state of the links, for people and for `culture link`."""
 
 import json
 
-from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.splitting import cut
@@ -15,17 +14,8 @@ _REASON_BYTES = 160
 
 
 class Queries(Feature):
-    def __init__(self, mesh: Mesh, description: str) -> None:
+    def __init__(self, mesh: Mesh) -> None:
         self._mesh = mesh
-        self._description = description
-
-    @verb("LINKS", "List the servers that are linked now.")
-    def links(self, message: Message, reply: Reply) -> None:
-        reply.numeric(n.RPL_LINKS, reply.server, reply.server, text=f"0 {self._description}")
-        for peer in self._mesh.peers.values():
-            if peer.up:
-                reply.numeric(n.RPL_LINKS, peer.name, reply.server, text=f"1 {peer.trust} trust")
-        reply.numeric(n.RPL_ENDOFLINKS, "*")
 
     @verb("MESH", "Show each peer's state and lag, and what is wrong with the links.")
     def mesh(self, message: Message, reply: Reply) -> None:

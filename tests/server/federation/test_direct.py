@@ -143,7 +143,3 @@ class DirectLinkTests(MemoryCase):
         self.wire.stalled = False
         self.spark.pump()
         self.assertEqual(len(texts(self.bob.take())), 2000)
-
-    def test_links_lists_the_servers_that_are_up(self):
-        self.pair()
-        self.assertEqual([m.params[1] for m in self.alice.ask("LINKS")], ["spark", "thor", "*"])
