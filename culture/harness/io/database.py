@@ -35,6 +35,13 @@ MIGRATIONS = (
     CREATE INDEX requests_by_state ON requests (state, number);
     CREATE INDEX requests_by_paste ON requests (pasting_until);
     CREATE INDEX requests_by_change ON requests (changed_at);
+    CREATE TABLE pasted (
+        request INTEGER NOT NULL,
+        characters INTEGER NOT NULL,
+        fences INTEGER NOT NULL,
+        line TEXT NOT NULL,
+        PRIMARY KEY (request, characters)
+    );
     CREATE TABLE outbox (
         id INTEGER PRIMARY KEY,
         key TEXT NOT NULL UNIQUE,

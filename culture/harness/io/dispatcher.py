@@ -112,7 +112,9 @@ class Dispatcher:
         request = request or self._due_poll()
         if request and self._is_due(request) and not self._refuse(request):
             if self._program.runner:
-                self._run(self._worker.work(request, self._program.runner))
+                self._run(
+                    self._worker.work(self._ledger.pastes.gather(request), self._program.runner)
+                )
             else:
                 self._program.start()
 
@@ -161,6 +163,7 @@ class Dispatcher:
         rest = self._ledger.rest_of(turn.request) if turn else None
         if not (turn and rest and self._is_due(rest)):
             return
+        rest = self._ledger.pastes.gather(rest)
         if turn.interrupt_with(prompts.steering_prompt(rest.author, rest.text)):
             self._ledger.extend(turn.request, rest.text)
             self._outcomes.move(rest, State.DONE, f"part of request {turn.request.number}")

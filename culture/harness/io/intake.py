@@ -15,6 +15,7 @@ from culture.harness.io.ledger import Ledger
 from culture.harness.io.measures import Measures
 from culture.harness.io.outbox import Outbox
 from culture.harness.io.outcomes import Outcomes, RaiseAlert
+from culture.harness.io.pastes import Extent
 from culture.harness.io.questions import Questions
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, REPLY
@@ -88,7 +89,7 @@ class Intake:
             return self._answers(chat, addressed=False)
         command = self._addressing.command(chat.text, chat.direct)
         paste = self._paste_before(chat, place)
-        if paste and _is_code(chat, command, paste):
+        if paste and _is_code(chat, command, self._ledger.pastes.extent(paste)):
             self._continue_paste(chat, place, paste)
             return True
         if command:
@@ -117,16 +118,14 @@ class Intake:
         return request
 
     def _continue_paste(self, chat: Chat, place: str, request: Request) -> None:
-        until = chat.time + PASTE_GAP_SECONDS
+        until, pastes = chat.time + PASTE_GAP_SECONDS, self._ledger.pastes
+        has_room = pastes.extent(request).characters < MAX_PASTE_CHARACTERS
         if request.state in (State.REFUSED, State.CANCELLED):
             self._ledger.update(request, pasting_until=until)
-        elif request.state is State.QUEUED and len(request.text) < MAX_PASTE_CHARACTERS:
-            self._ledger.update(
-                request,
-                text=f"{request.text}\n{chat.text}",
-                pasting_until=until,
-                not_before=self._clock.seconds() + PASTE_GAP_SECONDS,
-            )
+        elif request.state is State.QUEUED and has_room:
+            pastes.add(request, chat.text)
+            not_before = self._clock.seconds() + PASTE_GAP_SECONDS
+            self._ledger.update(request, pasting_until=until, not_before=not_before)
         else:
             self._admit(chat, place, follows=request)
 
@@ -168,10 +167,10 @@ class Intake:
                 self._raise_alert("agent_spiraling", f"A loop of agents in {place} was stopped.")
 
 
-def _is_code(chat: Chat, command: Command | None, paste: Request) -> bool:
+def _is_code(chat: Chat, command: Command | None, paste: Extent) -> bool:
     """Whether a line is part of a paste, whatever else it looks like."""
     shell_escape = command and command.word not in WORDS and chat.text.lstrip().startswith("!")
-    return bool(shell_escape or paste.text.count("```") % 2)
+    return bool(shell_escape or paste.fences % 2)
 
 
 def _is_whole(chat: Chat) -> bool:

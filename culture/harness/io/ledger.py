@@ -9,6 +9,7 @@ from culture.harness.core.chains import Chain
 from culture.harness.core.requests import NEXT_STATES, OPEN, Kind, Request, State, WrongState
 from culture.harness.core.spending import Spending, start_of_day
 from culture.harness.io.database import Database
+from culture.harness.io.pastes import Pastes
 from culture.protocol.chat import Chat
 
 LEDGER_FILE = "ledger.db"
@@ -39,6 +40,7 @@ class Ledger:
         database: Database,
         spent: Callable[[Spending], None] = lambda _: None,
     ) -> None:
+        self.pastes = Pastes(database)
         self._spent = spent
         self._now = now
         self._database = database
@@ -163,6 +165,7 @@ class Ledger:
         cutoff = (self._now() - RETENTION_SECONDS,)
         execute = self._database.execute
         execute(f"DELETE FROM requests WHERE changed_at < ? AND NOT {_among(OPEN)}", cutoff)
+        execute("DELETE FROM pasted WHERE request NOT IN (SELECT number FROM requests)")
         for table in ("chain_turns", "stopped_chains", "spending"):
             execute(f"DELETE FROM {table} WHERE at < ?", cutoff)
 

@@ -1,5 +1,6 @@
 """Which lines become requests, and how text travels."""
 
+from culture.harness.io import intake
 from culture.protocol.message import Message
 from tests.harness.io.case import AgentCase, echo
 
@@ -134,6 +135,15 @@ class PasteTests(AgentCase):
             self.advance(3)
             self.assertIn("\n".join(lines), agent.prompts[-1])
         self.assertEqual((len(agent.prompts), agent.backend.chores), (2, []))
+
+    def test_a_paste_past_the_limit_goes_on_as_another_request(self):
+        self.patch(intake, "MAX_PASTE_CHARACTERS", len("@a see:\none\ntwo"))
+        agent = self.start_agent(echo)
+        for line in ("@a see:", "one", "two", "three", "four"):
+            self.ori.say(line, wait=0)
+        self.advance(3)
+        texts = [prompt.rpartition("> ")[2] for prompt in agent.prompts]
+        self.assertEqual(texts, ["@a see:\none\ntwo", "three\nfour"])
 
     def test_two_quick_mentions_are_two_requests(self):
         self.start_agent(echo)
