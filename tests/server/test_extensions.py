@@ -1,5 +1,6 @@
 import json
 
+from culture.server.features import read_markers
 from tests.server.case import ServerCase, commands
 
 
@@ -45,6 +46,14 @@ class StoredValueTests(ServerCase):
         ori = self.client("ori", account=True)
         self.assertAnswer(ori, "MARKREAD #GENERAL", "MARKREAD", "#GENERAL", moment)
         self.assertEqual(ori.ask("METADATA * GET display-name")[0].params[-1], "Ori O.")
+
+    def test_a_marker_past_the_limit_takes_the_place_of_the_oldest(self):
+        self.patch(read_markers, "MAX_MARKERS", 2)
+        ori = self.client("ori")
+        for name, year in {"#a": 2026, "#b": 2025, "#c": 2024}.items():
+            ori.send(f"MARKREAD {name} timestamp={year}-01-01T00:00:00.000Z")
+        answers = ori.ask("MARKREAD #a", "MARKREAD #b", "MARKREAD #c")
+        self.assertEqual([line.params[1] != "*" for line in answers], [True, False, True])
 
     def test_a_guests_go_with_the_guest(self):
         self.client("bob").send("METADATA * SET display-name :Bob", "QUIT")

@@ -47,8 +47,8 @@ class ReadMarkers(Feature):
         earlier = self._markers.get(identity, fold(target), "")
         if moment <= earlier:
             return False
-        if not earlier and len(markers := self._markers.all(identity)) >= MAX_MARKERS:
-            self._markers.put(identity, min(markers, key=markers.__getitem__), None)
+        if not earlier:
+            self._markers.make_room(identity, MAX_MARKERS)
         self._markers.put(identity, fold(target), moment)
         return True
 

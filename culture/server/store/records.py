@@ -46,6 +46,16 @@ class Records:
                 "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", (*address, json.dumps(value))
             )
 
+    def make_room(self, owner: str, most: int) -> None:
+        """If there are ``most`` values, remove the one whose JSON sorts first."""
+        theirs, address = (
+            "FROM records WHERE owner = ? AND collection = ?",
+            (owner, self._collection),
+        )
+        if self._database.query(f"SELECT count(*) {theirs}", *address)[0][0] >= most:
+            [(key, _)] = self._database.query(f"SELECT key, min(value) {theirs}", *address)
+            self.put(owner, key, None)
+
 
 def forget(database: Database, owner: str) -> None:
     database.write("DELETE FROM records WHERE owner = ?", (owner,))

@@ -6,7 +6,7 @@ import sys
 from tests.fuzz.limits import agents, bots, config, links, server
 from tests.fuzz.limits.trying import MIB, capped, fault, limits_of
 
-CASES = (config.Config, server.Server, bots.Bots, links.Links, agents.Agents)
+CASES = (server.Server, bots.Bots, agents.Agents, links.Links, config.Config)
 
 
 def holds(limit):

@@ -5,7 +5,7 @@ from tests.fuzz.limits.trying import MIB, limit
 from tests.server.case import HISTORY, ServerCase, batch, texts
 
 _SINCE = "timestamp=2020-01-01T00:00:00.000Z"
-_CAPS = (*HISTORY, "draft/metadata-2", "draft/read-marker")
+_CAPS = (*HISTORY, "draft/metadata-3", "draft/read-marker")
 
 
 def _first_refusal(lines):
@@ -91,9 +91,11 @@ class Server(ServerCase):
     def metadata_keys(self, size):
         return self.refusal(*(f"METADATA * SET k{n} :{'x' * 300}" for n in range(size)))
 
-    @limit(2000, "MARKREAD", far=2)
+    @limit(2000, "cut to 2000", far=2)
     def read_markers(self, size):
-        return self.refusal(*(f"MARKREAD #c{n} {_SINCE}" for n in range(size)))
+        self.alice.ask(*(f"MARKREAD #c{n} {_SINCE}" for n in range(size)))
+        answer = self.alice.ask(*(f"MARKREAD #c{n}" for n in range(size)))
+        return _cut_to(size, sum(line.params[1] == _SINCE for line in answer))
 
     @limit(1000, "cut to 1000", far=3)
     def history_page(self, size):
@@ -117,7 +119,7 @@ class Server(ServerCase):
         answer = self.alice.ask("THREADS #ops")
         return _cut_to(size, sum(b"topic" in line.encode() for line in answer))
 
-    @limit(1000, "1000", far=2)
+    @limit(1000, "too many rooms", far=2)
     def rooms(self, size):
         for first in range(0, size, 250):
             founder = self.client(f"c{first}", account=True)
