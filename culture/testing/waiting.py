@@ -12,9 +12,10 @@ async def wait_until(
     reactor: Any, condition: Callable[[], T | None], what: str, timeout: float = 60
 ) -> T:
     """Return the first true value of ``condition``, or fail, naming ``what`` was awaited."""
-    deadline = reactor.seconds() + timeout
+    deadline, pause = reactor.seconds() + timeout, 0.002
     while not (value := condition()):
         if reactor.seconds() > deadline:
             raise AssertionError(f"waited {timeout:g} s for {what}")
-        await deferLater(reactor, 0.05)
+        await deferLater(reactor, pause)
+        pause = min(0.05, pause * 1.5)
     return value

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import re
 import time
 from collections import Counter
 
@@ -45,7 +46,11 @@ class Storm:
                 *(self._talk(name, range(n, messages, 3)) for n, name in enumerate(SERVERS))
             )
             striking.cancel()
-            return await self._settle()
+            verdict = await self._settle()
+            logs = (path.read_text() for path in self._root.glob("*/logs/server-*.log"))
+            if refused := [each for log in logs for each in re.findall("Refused from .*", log)]:
+                verdict.faults["refused by a peer"] = refused
+            return verdict
         finally:
             for each in (*self._people.values(), *self._daemons, *self._servers.values()):
                 await each.stop()

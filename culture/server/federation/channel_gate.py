@@ -19,10 +19,17 @@ from culture.server.core.channels import (
 from culture.server.core.events import CHAT, Event
 from culture.server.core.network import Network
 from culture.server.federation.checks import require
-from culture.server.federation.lineage import TOPIC, Lineage, mode_setting, value_setting
+from culture.server.federation.lineage import (
+    CLOSING_MODES,
+    TOPIC,
+    Lineage,
+    closes,
+    mode_setting,
+    value_setting,
+)
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Parcel, Terms
-from culture.server.federation.sharing import CLOSING_MODES, closes, reach_of
+from culture.server.federation.sharing import reach_of
 from culture.server.federation.state import listed_as
 
 _FOUNDING = ("JOIN", SEAT, "MODE", "TOPIC")
@@ -128,7 +135,8 @@ class ChannelGate:
         def is_newer(setting: str | None) -> bool:
             return bool(setting and stamp and stamp > stamps.get(setting, []))
 
-        event = replace(event, data={**event.data, "stamp": stamp})
+        inside = parcel.terms.inside if self._trust == "full" else None
+        event = replace(event, data={**event.data, "stamp": stamp, "inside": inside})
         if event.kind == "TOPIC":
             return [event] if is_newer(TOPIC) else []
         if event.kind == "METADATA":
@@ -142,8 +150,8 @@ class ChannelGate:
         ]
         events = _with_changes(event, changes)
         closing = channel and not channel.settings.private and any(map(closes, events))
-        if channel and closing and parcel.terms.inside is not None and self._trust == "full":
-            events += self._evictions(channel, parcel.terms.inside)
+        if channel and closing and inside is not None:
+            events += self._evictions(channel, inside)
         return events
 
     def _taken(self, change: ModeChange, channel: Channel | None) -> ModeChange | None:
@@ -174,5 +182,5 @@ class ChannelGate:
 
 
 def _with_changes(event: Event, changes: list[ModeChange]) -> list[Event]:
-    data = {"args": mode_words(changes), "changes": changes, "stamp": event.data.get("stamp")}
+    data = {**event.data, "args": mode_words(changes), "changes": changes}
     return [replace(event, data=data)] if changes else []

@@ -127,6 +127,8 @@ class Gate:
         if event.kind == "CONNECT":
             require(self._network.census[self._peer] < MAX_MEMBERS, "too many members")
             return [] if member or self._network.member_named(event.nick) else [event]
+        if event.kind == "METADATA" and not event.msgid:
+            self._state.clear_the_rest(event)
         if member is None or not self._changes(member, event):
             return []
         return [replace(event, source=member.source)]

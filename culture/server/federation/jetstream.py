@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 
 from culture.config.mesh import Nats, Trust
 from culture.net.asyncio_bridge import AsyncioBridge
+from culture.net.failures import explain
 from culture.protocol.names import fold
 from culture.server.core.features import Feature
 from culture.server.federation import shapes
@@ -88,7 +89,8 @@ class JetStream(Feature):
             self._config, self._password, replica.name, replica.heartbeat, deliver
         )
         ready = partial(bridge.tell, self._connected, session)
-        bridge.run(session.run(next(self._urls), ready)).addErrback(self._disconnected)
+        url = next(self._urls)
+        bridge.run(session.run(url, ready)).addErrback(self._disconnected, url)
 
     def _connected(self, session: NatsSession) -> None:
         if self._retrying.stopped:
@@ -100,13 +102,13 @@ class JetStream(Feature):
         for peer in self._peers.values():
             peer.attach(_NatsPipe(self._bridge, session, peer.name))
 
-    def _disconnected(self, failure: Failure) -> None:
+    def _disconnected(self, failure: Failure, url: str) -> None:
         if self._retrying.stopped or failure.check(CancelledError):
             return
         self._ready = None
         for peer in self._peers.values():
             peer.detach()
-        why = str(failure.value).removeprefix("nats: ") or type(failure.value).__name__
+        why = f"{url}: {explain(failure).removeprefix('nats: ')}"
         self._mesh.report("nats", f"NATS: {why}")
         if why not in self._logged:
             self._logged.append(why)

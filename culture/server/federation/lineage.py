@@ -15,6 +15,7 @@ from typing import Any
 from twisted.internet.interfaces import IReactorTime
 
 from culture.protocol.names import fold
+from culture.server.actions.rooms import occupants
 from culture.server.core.channels import LIST_MODES, PREFIXES, ModeChange, mode_changes
 from culture.server.core.events import Event
 from culture.server.core.network import Network
@@ -25,11 +26,21 @@ from culture.server.store.rows import milliseconds
 
 # Each server decides for itself where a channel goes.
 LOCAL_MODES = ("R", "S")
+CLOSING_MODES = ("i", "k", "s")
 TOPIC = "topic"
 _MAX_STAMPS = 1000
 _REMEMBERED_SECONDS = 30 * 86400
 
 Stamp = list[Any]
+
+
+def sets(event: Event, modes: tuple[str, ...]) -> bool:
+    changes = mode_changes(event) if event.kind == "MODE" else ()
+    return any(change.adding and change.mode in modes for change in changes)
+
+
+def closes(event: Event) -> bool:
+    return sets(event, CLOSING_MODES)
 
 
 def mode_setting(change: ModeChange) -> str | None:
@@ -57,6 +68,7 @@ class Lineage:
         self._network = network
         self._kin = Records(database, "kin")
         self._stamps = Records(database, "stamps")
+        self._inside = Records(database, "inside")
 
     def kin(self, channel: str) -> list[str]:
         kin: list[str] | None = self._kin.get(SERVER, fold(channel))
@@ -71,6 +83,10 @@ class Lineage:
     def stamps(self, channel: str) -> dict[str, Stamp]:
         return dict(self._stamps.get(SERVER, fold(channel), {}))
 
+    def inside(self, channel: str) -> list[str]:
+        """Who was in it when it was last closed. Those seen since may have slipped in unasked."""
+        return list(self._inside.get(SERVER, fold(channel), []))
+
     def found(self, join: Event) -> None:
         """Note a local JOIN, which may begin a new channel under an old name."""
         if join.data.get("takeover"):
@@ -82,6 +98,8 @@ class Lineage:
         """Stamp the settings that an event changes. One from a peer brings its stamp along."""
         if not (names := settings_in(event)):
             return None
+        if closes(event):
+            self._note_closing(event)
         stamps = self.stamps(event.target)
         replaced = (stamps[name][0] + 1 for name in names if name in stamps)
         version = max([milliseconds(event.time), *replaced])
@@ -96,11 +114,18 @@ class Lineage:
     def sweep(self) -> None:
         """Forget channels that are gone, once no peer can still have an older word on them."""
         horizon = milliseconds(self._clock.seconds() - _REMEMBERED_SECONDS)
-        for key in self._kin.all(SERVER).keys() - self._network.channels.keys():
-            self._kin.put(SERVER, key, None)
+        for records in (self._kin, self._inside):
+            for key in records.all(SERVER).keys() - self._network.channels.keys():
+                records.put(SERVER, key, None)
         for key, stamps in self._stamps.all(SERVER).items():
             if key not in self._network.channels and max(stamps.values())[0] < horizon:
                 self._stamps.put(SERVER, key, None)
+
+    def _note_closing(self, event: Event) -> None:
+        channel, inside = self._network.channel_named(event.target), event.data.get("inside")
+        if inside is None:
+            inside = sorted(occupants(channel)) if channel else []
+        self._inside.put(SERVER, fold(event.target), inside)
 
     def _lapsed(self, name: str, stamps: dict[str, Stamp]) -> list[str]:
         channel = self._network.channel_named(name)

@@ -12,7 +12,7 @@ from culture.server.core.events import Event
 from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM
 from culture.server.federation.frames import MAX_PEERS
-from culture.server.federation.lineage import LOCAL_MODES
+from culture.server.federation.lineage import LOCAL_MODES, closes
 from culture.server.federation.marks import Mark
 from culture.server.federation.names import clash, home_of
 from culture.server.federation.peer import Peer
@@ -117,11 +117,13 @@ class Mesh(Feature):
         concerns_ours = not all(map(home_of, affected))
         # A peer changed a seat of ours, and what we last said of it may be on its way.
         crossed = concerns_ours and (event.origin != self.replica.name or event.kind == SEAT)
+        # The one who closed it may not reach the others before our own members speak there.
+        closed = closes(event) and event.origin != self.replica.name
         named = reach_of(event.target, self.replica.network.channel_named(event.target)).named
         for key, peer in self.peers.items():
             if any(change.mode in LOCAL_MODES for change in changes):
                 peer.resynchronise()
-            elif crossed or (concerns_ours and key in named and not changes):
+            elif crossed or closed or (concerns_ours and key in named and not changes):
                 peer.feed.restate()
 
     def _neighbours(self) -> list[str]:

@@ -23,7 +23,8 @@ _UNACKNOWLEDGED = 32
 
 
 class NameTaken(Exception):
-    pass
+    def __str__(self) -> str:
+        return f"another server is named {self.args[0]}; give each its own name"
 
 
 class NatsSession:
@@ -127,10 +128,10 @@ class NatsSession:
             if message.reply.startswith(self._subject("inbox")):
                 await self._client.publish(message.reply, b"taken")
 
-        await self._client.subscribe(self._subject("claim"), cb=answer)
         with suppress(NoRespondersError, TimeoutError):
             await self._client.request(self._subject("claim"), timeout=self._timeout / 2)
-            raise NameTaken(f"another server is named {self._name}; give each its own name")
+            raise NameTaken(self._name)
+        await self._client.subscribe(self._subject("claim"), cb=answer)
 
     async def _subscribe(self) -> None:
         stream, name, jetstream = self._config.stream, fold(self._name), self._jetstream
@@ -162,6 +163,9 @@ class NatsSession:
     async def _received(self, message: Msg) -> None:
         """The subject is the one that it was published on, which NATS's permissions can guard."""
         match message.subject.split("."):
+            case [_, "hello", sender] if sender == fold(self._name):
+                # Two claimed it at once. This one steps back, and claims it again later.
+                await self._failed(NameTaken(self._name))
             case [_, "hello", sender]:
                 await self._deliver("hello", sender, message.data)
             case [_, "live", sender, _]:

@@ -73,10 +73,11 @@ class Peer:
 
     def lose(self, reason: str) -> None:
         self.reason = reason
-        if self.up:
-            self.up, self.links = False, []
-            _log.warn("Lost the link to {peer}: {reason}", peer=self.name, reason=reason)
+        was_up, self.up, self.links = self.up, False, []
+        if was_up or self.intake.in_step:  # Its state can come before its first pulse.
             self.intake.split(f"{self._replica.name} {self.name}")
+        if was_up:
+            _log.warn("Lost the link to {peer}: {reason}", peer=self.name, reason=reason)
             self._news("unlink", self)
 
     def received(self, data: bytes) -> None:
@@ -114,7 +115,7 @@ class Peer:
             reason = f"it has been silent for {patience:g} seconds"
             if self._pipe is not None:
                 self._pipe.give_up(reason)
-            if self.up:
+            if self.up or self.intake.in_step:
                 self.lose(reason)
         self.pulse()
         self.feed.wake()

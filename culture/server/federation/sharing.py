@@ -5,17 +5,14 @@ from typing import Any
 
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
-from culture.server.actions.rooms import occupants
-from culture.server.core.channels import Channel, is_system_channel, mode_changes
+from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.members import SYSTEM
 from culture.server.core.network import Network
-from culture.server.federation.lineage import Lineage, Stamp
+from culture.server.federation.lineage import Lineage, Stamp, closes, sets
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Terms, channel_of, pack
 from culture.server.federation.shapes import SHAPES
-
-CLOSING_MODES = ("i", "k", "s")
 
 
 @dataclass(frozen=True)
@@ -59,15 +56,6 @@ def reach_of(name: str, channel: Channel | None) -> Reach:
     return Reach(True, list(channel.settings.lists.get("S", ())) if channel else [])
 
 
-def closes(event: Event) -> bool:
-    return _sets(event, CLOSING_MODES)
-
-
-def _sets(event: Event, modes: tuple[str, ...]) -> bool:
-    changes = mode_changes(event) if event.kind == "MODE" else ()
-    return any(change.adding and change.mode in modes for change in changes)
-
-
 class Sharing:
     def __init__(self, network: Network, lineage: Lineage) -> None:
         self._network = network
@@ -91,8 +79,8 @@ class Sharing:
     def _in_channel(self, event: Event, name: str, stamp: Stamp | None) -> Offer | None:
         channel = None if event.data.get("takeover") else self._network.channel_named(name)
         reach = reach_of(name, channel)
-        if not reach.everyone or _sets(event, ("R",)):
+        if not reach.everyone or sets(event, ("R",)):
             return None
         guarded = channel is not None and channel.settings.private
-        inside = sorted(occupants(channel)) if channel and closes(event) else None
+        inside = self._lineage.inside(name) if closes(event) else None
         return Offer(reach, Terms(self._lineage.kin(name), guarded, stamp, inside))

@@ -10,10 +10,10 @@ from culture.server.core.channels import LIST_MODES, SEAT, Channel, ModeChange, 
 from culture.server.core.events import Event
 from culture.server.core.members import Member
 from culture.server.core.network import Network
-from culture.server.federation.lineage import TOPIC, Lineage, Stamp
+from culture.server.federation.lineage import TOPIC, Lineage, Stamp, closes
 from culture.server.federation.names import home_of, qualified
 from culture.server.federation.shapes import ROOM_STATE
-from culture.server.federation.sharing import Sharing, closes
+from culture.server.federation.sharing import Sharing
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
@@ -81,6 +81,11 @@ class State:
                 return all(values.get(key) == each for key, each in event.data["values"].items())
         return event.kind == ROOM_STATE and not self._rooms.is_news(event)
 
+    def clear_the_rest(self, metadata: Event) -> None:
+        """A state gives all of a member's values, so any others have been cleared."""
+        cleared = dict.fromkeys(self._metadata.all(metadata.author))
+        metadata.data = {"values": cleared | metadata.data["values"]}
+
     def _pack(self, told: list[_Told], peer: str, trust: Trust) -> list[dict[str, Any]]:
         offers = ((event, self._sharing.offer(event, stamp)) for event, stamp in told)
         packed = (offer.pack(event, self._server, peer, trust) for event, offer in offers if offer)
@@ -97,8 +102,7 @@ class State:
         tags = profile.get("tags", [])
         yield replace(member.event("TAGS"), data={"tags": tags, "previous": tags})
         yield member.event("ICON", icon=profile.get("icon", ""))
-        if values := self._metadata.all(member.identity):
-            yield member.event("METADATA", member.nick, values=values)
+        yield member.event("METADATA", member.nick, values=self._metadata.all(member.identity))
         if member in self._reports:
             yield member.event("PRESENCE", report=self._reports[member])
 

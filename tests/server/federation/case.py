@@ -7,12 +7,14 @@ from pathlib import Path
 
 from twisted.internet import reactor
 from twisted.internet.defer import Deferred
-from twisted.internet.task import deferLater
 from twisted.trial.unittest import TestCase
 
 from culture.config.machine import MachineConfig
 from culture.config.mesh import Link, Mesh, Nats
 from culture.config.server import ServerConfig
+from culture.server.federation.feed import Feed
+from culture.server.federation.frames import encode
+from culture.server.federation.intake import Intake
 from culture.testing.local_server import LocalServer
 from culture.testing.waiting import wait_until
 from tests.server.case import HISTORY, texts
@@ -34,6 +36,24 @@ class MeshCase(TestCase):
         self.addCleanup(shutil.rmtree, self.root)
         self.servers = {}
         self.relays = {}
+        self._watch_batches()
+
+    def _watch_batches(self):
+        """Keep the last that each server made for each other, and the last that was taken."""
+        made, taken, make, take = {}, {}, Feed._batch, Intake.take
+
+        def making(feed):
+            if batch := make(feed):
+                made[feed._replica.name, feed._peer] = encode(batch)
+            return batch
+
+        def taking(intake, batch):
+            taken[intake._peer, intake._replica.name] = encode(batch)
+            return take(intake, batch)
+
+        self.patch(Feed, "_batch", making)
+        self.patch(Intake, "take", taking)
+        self._has_arrived = lambda *pair: made.get(pair) == taken.get(pair)
 
     def later(self, stop):
         self.addCleanup(lambda: Deferred.fromCoroutine(stop()))
@@ -80,10 +100,8 @@ class MeshCase(TestCase):
         return server.server.mesh.peers.get(name)
 
     async def settle(self):
-        """Until every running server has all that the others have said, twice in a row."""
-        for _ in range(2):
-            await wait_until(reactor, self._is_settled, "the servers to agree")
-            await deferLater(reactor, 0.01)
+        """Until every running server has all that the others have to say."""
+        await wait_until(reactor, self._is_settled, "the servers to agree")
 
     def _is_settled(self):
         running = {name: s for name, s in self.servers.items() if s.service.running}
@@ -97,6 +115,11 @@ class MeshCase(TestCase):
     def _has_all(self, server, name, other):
         peer, outgoing = self.peer(server, name), other.server.mesh.replica.outgoing
         if not (peer and peer.up and peer.intake.in_step and peer.intake.answered):
+            return False
+        sender = self.peer(other, server.server.name)
+        if not (sender and sender.up) or sender.feed._owes_state:
+            return False
+        if not self._has_arrived(name, sender.name):
             return False
         return peer.intake.have.run == outgoing.run and peer.intake.have.position >= outgoing.head()
 

@@ -134,6 +134,28 @@ class CoreTests(MemoryCase):
         self.join(thor, odin)
         self.assertEqual(texts(eve.take()), ["fine"])
 
+    def test_slipping_into_a_closed_channel_fails_even_if_that_news_crosses_first(self):
+        spark, thor = self.serve("spark", "thor"), self.serve("thor", "spark")
+        self.join(spark, thor)
+        alice = self.person(spark, "alice")
+        self.peer(spark, "thor").feed.attach(None)
+        alice.send("MODE #ops +i", "PRIVMSG #ops :secret")
+        carol = self.person(thor, "carol")
+        self.assertEqual(len(spark.server.network.channel_named("#ops").members), 2)
+        self.join(spark, thor)
+        self.assertEqual([line.command for line in carol.take()], ["MODE", "KICK"])
+
+    def test_a_third_server_passes_on_that_a_channel_is_closed_before_it_speaks_there(self):
+        names = ("spark", "thor", "odin")
+        spark, thor, odin = (self.serve(name, *set(names) - {name}) for name in names)
+        self.join(spark, thor), self.join(thor, odin)
+        alice, bob = self.person(spark, "alice"), self.person(thor, "bob")
+        alice.send("MODE #ops +i")
+        eve = self.person(odin, "eve")
+        bob.send("PRIVMSG #ops :secret")
+        self.assertEqual((texts(eve.take()), texts(alice.take())), ([], ["secret"]))
+        self.assertEqual(eve.ask("JOIN #ops")[0].command, "473")
+
     def test_lines_from_a_server_with_a_higher_limit_are_cut_again(self):
         spark = self.serve("spark", "thor", limits=Limits(line_bytes=4096))
         thor = self.serve("thor", "spark")

@@ -65,16 +65,19 @@ class Splits:
     async def test_both_sides_converge_on_topic_modes_members_and_rooms(self):
         alice, bob = await self.pair()
         await self.do(alice, "MODE #ops +o thor-bob", "ROOMCREATE #ops :purpose=first")
+        await self.do(bob, "METADATA * SET mood fine")
         self.cut()
         await alice.ask("TOPIC #ops :ours", "MODE #ops +ml 5", "ROOMMETA #ops purpose :ours")
         await bob.ask("TOPIC #ops :theirs", "MODE #ops +lb 9 *!x@*", "ROOMMETA #ops tags :go")
         await alice.ask("METADATA #ops SET url :ours")
+        await bob.ask("METADATA * SET mood")
         await self.person(self.servers["thor"], "carol")
         await self.heal()
         for line, code, expected in (
             ("TOPIC #ops", "332", ("#ops", "theirs")),
             ("MODE #ops", "324", ("#ops", "+lmn", "9")),
             ("METADATA #ops GET url", "761", ("#ops", "url", "*", "ours")),
+            ("METADATA thor-bob GET mood", "766", ("mood", "Key not set")),
             ("ROOMS", "ROOMS", ("go", "ours")),
         ):
             for who in (alice, bob):
