@@ -22,6 +22,7 @@ MAX_OPEN = 20
 MAX_STANDING = 1000
 # Nobody can check more than this, and an owner must never approve what they were not shown.
 MAX_ACTION_CHARACTERS = 100_000
+_CANNOT_BE_SHOWN = Decision(False, "This needs an owner's approval, and cannot be shown to one.")
 
 
 @dataclass
@@ -59,11 +60,13 @@ class Approvals:
         ruling = self._authority.ruling(turn.request.chain if turn else None)
         if ruling is not None:
             return Decision(ruling, "" if ruling else "This agent's settings deny such actions.")
+        if len(wanted.detail) > MAX_ACTION_CHARACTERS:
+            return _CANNOT_BE_SHOWN
         action = unmasked(f"{wanted.tool}: {wanted.detail}")
         if _digest(action) in self._standing():
             return Decision(True)
         if turn is None or len(self.open) >= MAX_OPEN or len(action) > MAX_ACTION_CHARACTERS:
-            return Decision(False, "This needs an owner's approval, and cannot be shown to one.")
+            return _CANNOT_BE_SHOWN
         approval = Approval(self._new_id(), turn.request, action, Deferred())
         self.open[approval.id] = approval
         try:

@@ -48,7 +48,9 @@ class Agents(AgentCase):
         for _ in range(size // 10_000):
             self.plain.send(*[f"PRIVMSG #general :{'x' * 98}"] * 100)
         self.advance(5)
-        return "another request" if self.running.control("queue")["requests"][1:] else None
+        prompts = "".join(self.running.prompts)
+        self.assertIn("x" * 98, prompts)
+        return "another request" if prompts.count("<spark-pat>") > 1 else None
 
     @limit(500, "500 are queued", far=2)
     def open_requests(self, size):
