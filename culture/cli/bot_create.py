@@ -6,16 +6,17 @@ from typing import Any
 
 import yaml
 
-from culture.cli.bot import Site, add_bot_arguments
+from culture.cli.bot import add_bot_arguments
+from culture.cli.bot_state import Site
 from culture.cli.errors import CommandError
 from culture.cli.settings import checked, print_warning
+from culture.cli.taken_names import refuse_taken_name
 from culture.config import values
 from culture.config.document import Document
 from culture.config.home import Home
 from culture.config.loading import find_suffix
 from culture.config.problems import ConfigError
 from culture.config.saving import editing, save
-from culture.protocol.names import fold
 from culture.server.bots.catalogue import DEFINITION
 from culture.server.bots.definition import FIELDS, read_definition
 
@@ -40,7 +41,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _create(arguments: Namespace) -> None:
-    site, name = Site(arguments), arguments.bot
+    site, name = Site.chosen(arguments), arguments.bot
     path = site.catalogue.root / name / DEFINITION
     blocks = _blocks(arguments)
     text = yaml.safe_dump(blocks, sort_keys=False, allow_unicode=True, width=1000)
@@ -80,6 +81,4 @@ def _check_free(site: Site, name: str) -> None:
         raise CommandError(f"{nick} cannot be a nick; choose another name")
     if find_suffix(site.machine, name) is not None:
         raise CommandError(f"{nick} is an agent; choose another name")
-    for other in site.catalogue.names():
-        if fold(site.naming.full(other)) == fold(nick):
-            raise CommandError(f"there is already a bot {other}; see `culture bot inspect {other}`")
+    refuse_taken_name(site.naming.server, name)

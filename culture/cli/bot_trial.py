@@ -7,7 +7,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from culture.cli.bot import Site, add_bot_arguments
+from culture.cli.bot import add_bot_arguments
+from culture.cli.bot_state import Site
 from culture.cli.errors import CommandError
 from culture.cli.running import run_reactor
 from culture.cli.settings import print_warning
@@ -31,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 def _test(arguments: Namespace) -> None:
     from twisted.internet import reactor
 
-    site = Site(arguments)
+    site = Site.chosen(arguments)
     bot = site.catalogue.load(site.existing(arguments.bot), print_warning)
     if (due := bot.next_due(time.time())) is not None:
         print(f"Its next run is at {format_time(due)}.")

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from culture.cli.agent_start import start_agents
 from culture.cli.errors import CommandError
-from culture.cli.login import refuse_own_name
 from culture.cli.settings import (
     absolute_path,
     add_config_option,
@@ -14,6 +13,7 @@ from culture.cli.settings import (
     config_path,
     machine_config,
 )
+from culture.cli.taken_names import refuse_taken_name
 from culture.config import values
 from culture.config.registry import AgentFile, Manifest
 from culture.config.saving import editing
@@ -57,7 +57,7 @@ def create_agent(config: Path, name: str, directory: Path, settings: Mapping[str
         manifest = Manifest.open(config)
         server = manifest.machine.server.name
         suffix = full_nick(server, name)[len(server) + 1 :] or name
-        refuse_own_name(server, suffix)
+        refuse_taken_name(server, suffix)
         file = AgentFile(directory)
         if declared := file.find(suffix):
             raise CommandError(

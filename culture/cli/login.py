@@ -13,7 +13,7 @@ from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
 from culture.config.saving import editing, save
 from culture.config.server import ServerConfig
-from culture.protocol.names import fold, full_nick, is_nick
+from culture.protocol.names import full_nick, is_nick
 
 _FORM = '{"account": "NAME", "password": "..."}'
 
@@ -50,13 +50,6 @@ def stored_login(path: Path) -> dict[str, str] | None:
         case {"account": str(account), "password": str(password)} if is_nick(account):
             return {"account": account, "password": password}
     raise CommandError(f"{path} should hold {_FORM}; correct it, or remove it")
-
-
-def refuse_own_name(server: str, suffix: str) -> None:
-    """An agent with the name of the user's account could never log in."""
-    login, nick = stored_login(Home.locate().login), full_nick(server, suffix)
-    if login and fold(full_nick(server, login["account"])) == fold(nick):
-        raise CommandError(f"{nick} is your own account; give the agent another name")
 
 
 def read_login(path: Path, server: ServerConfig) -> Login:

@@ -6,7 +6,6 @@ from pathlib import Path
 from culture.cli import processes
 from culture.cli.choosing import files_of
 from culture.cli.errors import CommandError
-from culture.cli.login import refuse_own_name
 from culture.cli.settings import (
     absolute_path,
     add_config_option,
@@ -15,6 +14,7 @@ from culture.cli.settings import (
     print_warning,
     registered_suffix,
 )
+from culture.cli.taken_names import refuse_taken_name
 from culture.config.declarations import AGENT_FILE
 from culture.config.home import Home
 from culture.config.loading import load_agent, load_machine
@@ -76,7 +76,7 @@ def _register(arguments: Namespace) -> None:
         suffixes = _chosen(file, arguments.suffix)
         for suffix in suffixes:
             file.read(manifest.machine.server.name, suffix)
-            refuse_own_name(manifest.machine.server.name, suffix)
+            refuse_taken_name(manifest.machine.server.name, suffix)
         added = {suffix: manifest.add(suffix, directory) for suffix in suffixes}
         manifest.save()
     for suffix, is_new in added.items():

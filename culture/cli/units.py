@@ -16,6 +16,7 @@ SERVER_UNIT = "culture-server.service"
 AGENT_UNIT = "culture@.service"
 
 _STOP_SECONDS = MAX_STOP_GRACE_SECONDS + STOP_SECONDS
+_NOT_TEXT = r"[\x00-\x1f\ud800-\udfff]"  # Control characters, and bytes that are not UTF-8.
 
 _UNIT = f"""\
 {MARK}
@@ -73,6 +74,8 @@ class Installation:
 
 
 def systemd_units(installation: Installation) -> dict[str, str]:
+    _refuse(installation, _NOT_TEXT, "a systemd unit")
+
     def unit(description: str, order: str, noun: str, instance: str = "") -> str:
         program, *arguments = map(_systemd_word, installation.start(noun))
         words = [program, *(each.replace("$", "$$") for each in arguments), instance]
@@ -97,9 +100,7 @@ def systemd_units(installation: Installation) -> dict[str, str]:
 
 def supervisord_sections(installation: Installation, user: str) -> str:
     environment = ",".join(f'{name}="{value}"' for name, value in installation.environment.items())
-    for value in (*installation.start("agent"), *installation.environment.values()):
-        if re.search(r'["\n]|\s[;#]', value):
-            raise CommandError(f"a supervisord file cannot hold {value!r}")
+    _refuse(installation, rf'{_NOT_TEXT}|"|\s[;#]', "a supervisord file")
 
     def section(name: str, command: list[str], priority: int) -> str:
         return _SECTION.format(
@@ -118,6 +119,12 @@ def supervisord_sections(installation: Installation, user: str) -> str:
     return "".join([f"{MARK}\n", *(server if installation.has_server else ()), *agents])
 
 
+def _refuse(installation: Installation, pattern: str, file: str) -> None:
+    for value in (*installation.start("agent"), *installation.environment.values()):
+        if re.search(pattern, value):
+            raise CommandError(f"{file} cannot hold {value!r}")
+
+
 def _systemd_word(word: str) -> str:
-    escaped = re.sub(r'["\\]', r"\\\g<0>", word).replace("\n", r"\n").replace("%", "%%")
+    escaped = re.sub(r'["\\]', r"\\\g<0>", word).replace("%", "%%")
     return escaped if re.fullmatch(r"[\w/.:=-]+", word) else f'"{escaped}"'

@@ -22,6 +22,8 @@ REQUEST = "+culture.dev/request"
 APPROVAL = "+culture.dev/approval"
 # approved, denied, expired or withdrawn.
 VERDICT = "+culture.dev/verdict"
+# On a direct TAGMSG: an agent answers with a TAGMSG whose REPLY names it.
+PROBE = "+culture.dev/probe"
 
 # W3C trace context. The server passes these on only while it is tracing.
 TRACEPARENT = "culture.dev/traceparent"

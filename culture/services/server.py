@@ -21,6 +21,7 @@ from culture.config.machine import MachineConfig
 from culture.config.mesh import LINKS_VARIABLE, link_flag
 from culture.server.store.database import StorageFault
 from culture.services.daemon import Daemon, exit_on_config_error, log_warning
+from culture.services.logs import conceal
 from culture.services.signals import Signals
 
 if TYPE_CHECKING:
@@ -102,6 +103,7 @@ def makeService(options: Options) -> IService:
     def read(path: Path | None) -> MachineConfig:
         machine = load_machine(path, log_warning)
         links = {**machine.links, **options["links"]}
+        conceal(machine.server.password, *machine.server.opers.values(), machine.webhooks.url)
         return replace(machine, server=replace(machine.server, **flags), links=links)
 
     with exit_on_config_error():

@@ -43,7 +43,9 @@ class BotCommandTests(CommandCase):
         self.write(
             self.home / "server.yaml", f"server: {{name: spark}}\nagents: {{a: {self.project}}}"
         )
-        for name, words in {"spark-CI": "already a bot ci", "a": "is an agent"}.items():
+        self.write(self.home / "login.json", '{"account": "ori", "password": "x"}')
+        taken = {"spark-CI": "already a bot ci", "a": "is an agent", "ori": "your own account"}
+        for name, words in taken.items():
             self.assertIn(
                 words, self.culture("bot", "create", name, "--channel", "c", status=1).err
             )

@@ -48,11 +48,28 @@ class AtRestTests(DoctorCase):
     def test_files_that_the_config_names_are_read(self):
         with (self.home / "server.yaml").open("a") as file:
             file.write("links: {thor: {}}\n")
-        self.write(self.home / "bots/b/bot.yaml", "[")
         self.declare_echo(password_file="/no/such/file")
         findings = self.json("doctor", status=1)
-        for text in ("the link to thor", "bot.yaml", "/no/such/file"):
+        for text in ("the link to thor", "/no/such/file"):
             self.assertFinding(findings, "config", "problem", text)
+
+    def test_a_slip_in_a_bots_file(self):
+        self.write(self.home / "bots/b/bot.yaml", "trigger: {secrets: s}\noutput: {channels: c}")
+        self.check("bots", "warning", "bot.yaml:1: unknown key", "did you mean secret")
+        self.write(self.home / "bots/b/bot.yaml", "[")
+        self.check("bots", "problem", "bot.yaml:1: is not valid YAML")
+
+    def test_a_bot_with_no_secret_on_a_shared_machine(self):
+        self.write(self.home / "bots/b/bot.yaml", "output: {channels: c}")
+        self.check("bots", "ok", "b")
+        self.patch(exposure, "other_users", lambda: ["eve"])
+        self.check("bots", "warning", "(eve) can post as the bot b", "trigger.secret")
+
+    def test_a_folder_that_cannot_be_read_hides_no_other_finding(self):
+        self.write(self.home / "bots", "a file, not a folder")
+        findings = self.json("doctor", status=1)
+        self.assertFinding(findings, "bots", "problem", str(self.home / "bots"))
+        self.assertFinding(findings, "server", "problem", "not running")
 
     def test_a_certificate_near_or_past_its_end(self):
         for days, level, text in ((45, "warning", "expires on"), (20, "problem", "expired on")):

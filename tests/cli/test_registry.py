@@ -110,6 +110,13 @@ class CreateTests(CommandCase):
         for outcome in (created, self.culture("agent", "register", self.project, status=1)):
             self.assertIn("your own account", outcome.err)
 
+    def test_nor_that_of_a_bot(self):
+        self.write(self.home / "bots/ci/bot.yaml", "output: {channels: c}")
+        created = self.create("CI", status=1)
+        self.write(self.project / "culture.yaml", "suffix: ci\n")
+        for outcome in (created, self.culture("agent", "register", self.project, status=1)):
+            self.assertIn("already a bot ci", outcome.err)
+
     def test_an_agent_is_not_overwritten(self):
         self.create("a", "--model", "m")
         self.assertIn("declares a already", self.create("A", status=1).err)

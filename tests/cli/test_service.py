@@ -70,6 +70,13 @@ class ServiceTests(CommandCase):
             "cannot hold", self.culture("service", "install", "--supervisord", status=1).err
         )
 
+    def test_a_path_that_no_file_could_hold_is_refused(self):
+        for name, value in (("PATH", "/bin\r"), ("PATH", "/b\udcffn"), ("CULTURE_HOME", "a\nb")):
+            os.environ |= {"PATH": "/bin", name: str(self.root / value)}
+            for manager in ((), ("--supervisord",)):
+                error = self.culture("service", "install", "--print", *manager, status=1).err
+                self.assertIn("cannot hold", error)
+
     def test_an_agent_that_is_gone_or_archived_is_a_config_error_in_the_foreground(self):
         for name in ("b", "c"):
             self.culture("agent", "start", "--foreground", name, status=78)

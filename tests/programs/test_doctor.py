@@ -39,8 +39,11 @@ class RunningTests(test_doctor.DoctorCase):
         self.write(self.home / "links/thor.secret", "long enough to pass").chmod(0o600)
         with (self.home / "server.yaml").open("a") as file:
             file.write("links: {thor: {}}\n")
+        self.write(self.home / "bots/b/bot.yaml", "output: {channels: c}")
+        self.write(self.home / "bots/b/handler.py", "import no_such_module")
         self.culture("up")
         findings = self.doctor("--deep", status=1)
+        self.assertFinding(findings, "bots", "problem", "no_such_module", "bot inspect b")
         self.assertFinding(findings, "probe", "problem", "out of credit")
         self.assertFinding(findings, "links", "problem", "thor is down")
 

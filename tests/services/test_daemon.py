@@ -6,7 +6,7 @@ from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from culture.config.home import Home
-from culture.services import logs
+from culture.services import logs, server
 from culture.services.daemon import Daemon
 from culture.services.pidfile import AlreadyRunning, DaemonFiles
 from tests.config.files import FilesCase
@@ -57,6 +57,12 @@ class DaemonTests(FilesCase):
         Logger().info("{text}", text="sk-0123456789 https://hooks.example.com/abc \x1b[2J")
         self.assertTrue(self.files.log.read_text().endswith(" [secret] [secret] \\x1b[2J\n"))
         self.assertEqual(stat.S_IMODE(self.files.log.stat().st_mode), 0o600)
+
+    def test_nor_does_the_servers_hold_its_passwords(self):
+        self.machine("server: {password: for-the-guests, opers: {ori: for-the-opers}}")
+        server.makeService(server.Options())
+        line = logs.format_event({"log_format": "for-the-guests for-the-opers"})
+        self.assertTrue(line.endswith(" [secret] [secret]\n"), line)
 
     def test_logs_are_rotated_and_pruned(self):
         log = logs.RotatingLog(self.project / "x.log", rotate_bytes=200)

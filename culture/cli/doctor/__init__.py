@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from culture.cli.doctor.findings import Finding, in_files
+from culture.cli.doctor.findings import Finding, in_files, problem
 from culture.cli.settings import add_config_option
 from culture.cli.terminal import Styled, harmless, print_styled, progress
 from culture.config.problems import ConfigError
@@ -45,7 +45,7 @@ def _run(arguments: Namespace) -> int:
 def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
     from twisted.internet import reactor
 
-    from culture.cli.doctor import backends, configuration, daemons, exposure, files, network
+    from culture.cli.doctor import backends, bots, configuration, daemons, exposure, files, network
     from culture.cli.doctor.setup import Setup
     from culture.cli.running import run_reactor
 
@@ -61,10 +61,14 @@ def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
         ("alerts", exposure.check_webhook),
         ("backends", backends.check_backends),
         ("server", daemons.check_server),
+        ("bots", bots.check_bots),
         ("agents", daemons.check_agents),
     ):
         with progress(f"Checking the {area}", logged=False):
-            findings = list(check(setup))
+            try:
+                findings = list(check(setup))
+            except OSError as error:
+                findings = [problem(f"cannot be checked: {error}", "mend or remove that file")]
         yield area, findings
     if setup.server is None or setup.server["state"] == "running":
         with progress("Waiting for the agents to answer", logged=False):

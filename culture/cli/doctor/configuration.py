@@ -9,7 +9,6 @@ from culture.cli.doctor.setup import Setup
 from culture.config.problems import ConfigError
 from culture.net.certificates import ServerCertificate, read_certificates
 from culture.net.trust import client_options
-from culture.server.bots.catalogue import Catalogue
 from culture.server.federation.settings import read_plan
 from culture.services.credentials import agent_password
 from culture.services.telemetry import plan_recorder
@@ -44,10 +43,6 @@ def _readers(setup: Setup) -> Iterator[Callable[[], object]]:
     yield partial(read_plan, machine, home)
     if tls.certificate:
         yield partial(ServerCertificate, tls.certificate, tls.key)
-    bots = Catalogue(home.bots)
-    for name in bots.names():
-        if not bots.is_archived(name):
-            yield partial(bots.load, name, with_handler=False)
 
 
 def _expiry(setup: Setup) -> Iterator[Finding]:

@@ -61,7 +61,7 @@ async def _probe(prober: Prober, client: CultureClient, row: Row, deep: bool) ->
     findings = []
     waited_for, seconds = "a message", PROBE_SECONDS
     try:
-        _, took = await prober.ask(client, nick, "!status", seconds)
+        took = await prober.ping(client, nick, seconds)
         findings.append(ok(f"{nick} answered through the server in {took * 1000:.0f} ms"))
         if not deep:
             return findings

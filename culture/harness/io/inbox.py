@@ -8,6 +8,7 @@ from twisted.logger import Logger
 
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
+from culture.client.probe import answer_probe
 from culture.client.protocol import CultureClient
 from culture.harness.io.channels import Channels
 from culture.harness.io.database import Database
@@ -73,6 +74,7 @@ class Inbox(Observer):
         if self._client:
             self._channels.notice(self._client, message)
             self._rooms.notice(self._client, message)
+            answer_probe(self._client, message)
 
     async def _come_online(self, client: CultureClient) -> None:
         try:

@@ -103,7 +103,7 @@ export class Chats {
   #said(entry) {
     const name = this.#place(entry.nick, entry.target);
     const passing = !entry.spoken && TYPING in entry.tags;
-    const conversation = isChannel(name) || passing ? this.find(name) : this.open(name);
+    const conversation = isChannel(name) || !entry.spoken ? this.find(name) : this.open(name);
     if (entry.tags[TYPING] === "active" && entry.nick !== this.#session.nick) {
       conversation?.typing.set(entry.nick, Date.now() + TYPING_MS);
       setTimeout(this.#observer.changed, TYPING_MS + 10);
