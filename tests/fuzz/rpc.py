@@ -8,7 +8,7 @@ from twisted.internet.task import Clock
 from twisted.internet.testing import StringTransport
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.backends.common.jsonrpc import JsonRpc, RpcError
+from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc, RpcError
 from culture.harness.io.control import _Caller
 from culture.ipc.mcp import ToolServer
 from culture.ipc.tools import TOOLS
@@ -61,8 +61,11 @@ class Rpc(Target, SynchronousTestCase):
         asked = Deferred.fromCoroutine(rpc.request("do", {}))
         asked.addErrback(lambda failure: failure.trap(RpcError) and str(failure.value).encode())
         asked.addBoth(heard.append)
-        for packet in (*packets, b'\n{"method": "note", "params": {"last": 1}}\n'):
-            rpc.receive(packet)
+        try:
+            for packet in (*packets, b'\n{"method": "note", "params": {"last": 1}}\n'):
+                rpc.receive(packet)
+        except FrameTooLarge as error:
+            return str(error)
         self.assertEqual(heard[-1], {"last": 1})
         for line in written:
             self.assertEqual((json.loads(line)["jsonrpc"], line.count(b"\n")), ("2.0", 1))

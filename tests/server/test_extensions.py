@@ -10,6 +10,11 @@ class PresenceTests(ServerCase):
         self.assertEqual(end.command, "PRESENCEEND")
         return [json.loads(entry.params[0]) for entry in entries]
 
+    def test_a_report_may_be_nested_only_so_deep(self):
+        agent = self.client("a")
+        self.assertEqual(agent.ask(f'PRESENCE :{{"state":"idle","a":{"[" * 31}{"]" * 31}}}'), [])
+        self.assertAnswer(agent, f'PRESENCE :{{"state":"idle","a":{"[" * 32}{"]" * 32}}}', "FAIL")
+
     def test_a_report_is_listed_under_its_senders_own_name(self):
         agent, ori = self.client("a"), self.client("ori")
         agent.send('PRESENCE :{"state":"thinking","tokens_in":5,"nick":"spark-b"}')

@@ -12,18 +12,21 @@ from twisted.python.failure import Failure
 
 from culture.backends.common.text import as_json, whole_characters
 from culture.contracts.interfaces import BackendError
+from culture.protocol.nesting import depth_of
 
 Json = dict[str, Any]
 Listener = Callable[[Json], None]
 Responder = Callable[[Json], Coroutine[Deferred[Any], Any, Json]]
 
 MAX_FRAME_BYTES = 32 * 2**20
+MAX_DEPTH = 200
 MAX_OPEN_REQUESTS = 256
 # A first start on a busy machine can take over a minute.
 TIMEOUT_SECONDS = 120.0
 METHOD_NOT_FOUND = -32601
 INTERNAL_ERROR = -32603
 
+_TOO_DEEP = f"sent a message nested more than {MAX_DEPTH} deep"
 _log = Logger()
 
 
@@ -44,7 +47,7 @@ class RpcTimeout(BackendError):
     """The peer did not answer in time."""
 
 
-class FrameTooLong(Exception):
+class FrameTooLarge(Exception):
     """The connection is of no further use: the lost line may be an answer that is waited for."""
 
 
@@ -101,7 +104,7 @@ class JsonRpc:
             self._buffer += piece
             if len(self._buffer) > MAX_FRAME_BYTES:
                 self._buffer.clear()
-                raise FrameTooLong(f"sent a message of over {MAX_FRAME_BYTES // 2**20} MiB")
+                raise FrameTooLarge(f"sent a message of over {MAX_FRAME_BYTES // 2**20} MiB")
             if piece.endswith(b"\n"):
                 line = self._buffer.decode(errors="replace")
                 self._buffer.clear()
@@ -110,10 +113,14 @@ class JsonRpc:
     def _receive_line(self, line: str) -> None:
         try:
             message = json.loads(line)
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, RecursionError) and line.startswith("{"):
+                raise FrameTooLarge(_TOO_DEEP) from None
             return  # Programs print banners and warnings among their messages.
         if not isinstance(message, dict) or not isinstance(message.get("id"), int | str | None):
             return
+        if depth_of(message) > MAX_DEPTH:
+            raise FrameTooLarge(_TOO_DEEP)
         message_id, method = message.get("id"), message.get("method")
         params = _as_object(message.get("params"))
         # Each end numbers its own requests, so only the method tells a request from an answer.

@@ -10,7 +10,7 @@ from twisted.logger import Logger
 from zope.interface import implementer
 
 from culture.backends.common.failures import classify_failure
-from culture.backends.common.jsonrpc import FrameTooLong, JsonRpc, RpcError, RpcTimeout
+from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc, RpcError, RpcTimeout
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Program, ProgramEnded
 from culture.contracts.events import Decision, Exited, Outcome, PermissionRequest, TurnEnd
@@ -113,7 +113,7 @@ class RpcRunner(ABC):
     def _receive(self, data: bytes) -> None:
         try:
             self._rpc.receive(data)
-        except FrameTooLong as error:
+        except FrameTooLarge as error:
             Deferred.fromCoroutine(self._program.stop(str(error)))
 
     @contextmanager

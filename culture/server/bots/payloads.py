@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from urllib.parse import unquote_to_bytes
 
 from culture.config.secrets import is_secret_name
+from culture.protocol.nesting import depth_of
 
 MAX_DEPTH = 32
 _FORM = b"payload="  # How GitHub sends JSON unless it is told otherwise.
@@ -45,7 +46,7 @@ def read_json(body: bytes) -> Any:
         raise BadPayload(f"the body is not JSON: {error.msg.lower()} ({where})") from None
     except ValueError:
         raise BadPayload("the body has a number that is too large, or is not one") from None
-    if _depth(value) > MAX_DEPTH:
+    if depth_of(value) > MAX_DEPTH:
         raise too_deep
     return value
 
@@ -56,15 +57,3 @@ def _refuse_number(text: str) -> NoReturn:
 
 def _finite(text: str) -> float:
     return number if math.isfinite(number := float(text)) else _refuse_number(text)
-
-
-def _depth(value: object) -> int:
-    depth, level = 0, [value]
-    while containers := [each for each in level if isinstance(each, dict | list)]:
-        depth += 1
-        level = [
-            item
-            for each in containers
-            for item in (each.values() if isinstance(each, dict) else each)
-        ]
-    return depth

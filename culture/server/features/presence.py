@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from culture.protocol.message import Message
+from culture.protocol.nesting import depth_of
 from culture.protocol.splitting import as_text
 from culture.server.core.events import Event
 from culture.server.core.features import Feature, verb
@@ -12,6 +13,7 @@ from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.log import EventLog
 
+_MAX_DEPTH = 32
 STATES = ("idle", "listening", "thinking", "working", "draining", "offline")
 
 
@@ -53,14 +55,21 @@ def _read(text: str) -> dict[str, Any]:
     if not isinstance(report, dict) or report.get("state") not in STATES:
         why = f"Expected a JSON object whose state is one of {', '.join(STATES)}"
         raise Fail("PRESENCE", "INVALID_PARAMS", text=why)
+    if depth_of(report) > _MAX_DEPTH:
+        raise Fail("PRESENCE", "INVALID_PARAMS", text=f"Nested more than {_MAX_DEPTH} deep")
     return report
 
 
 def _fitted(entry: dict[str, Any], room: int) -> str:
     """JSON that fits one line. The longest of the report's own values go first."""
-    while True:
-        text = as_text(json.dumps(entry, ensure_ascii=False, separators=(",", ":")))
-        optional = entry.keys() - {"nick", "server", "agent", "state"}
-        if len(text.encode()) <= room or not optional:
-            return text
-        del entry[max(optional, key=lambda key: len(f"{key}{entry[key]}"))]
+    sizes = {key: len(_written({key: value}).encode()) - 1 for key, value in entry.items()}
+    excess = sum(sizes.values()) + 1 - room
+    for key in sorted(entry, key=sizes.__getitem__, reverse=True):
+        if excess > 0 and key not in ("nick", "server", "agent", "state"):
+            excess -= sizes[key]
+            del entry[key]
+    return _written(entry)
+
+
+def _written(entry: dict[str, Any]) -> str:
+    return as_text(json.dumps(entry, ensure_ascii=False, separators=(",", ":")))

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from culture.protocol.nesting import depth_of
+
 Check = Callable[[Any], Any]
 
 _MAX_DEPTH = 32
@@ -108,12 +110,9 @@ def fields(needed: Mapping[str, Check] | None = None, /, **allowed: Check) -> Ch
 def any_object(max_bytes: int) -> Check:
     return satisfying(
         lambda value: (
-            isinstance(value, dict) and _is_shallow(value) and len(json.dumps(value)) <= max_bytes
+            isinstance(value, dict)
+            and depth_of(value) <= _MAX_DEPTH
+            and len(json.dumps(value)) <= max_bytes
         ),
         f"an object of up to {max_bytes} bytes and {_MAX_DEPTH} levels",
     )
-
-
-def _is_shallow(value: object, depth: int = 0) -> bool:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return depth <= _MAX_DEPTH and all(_is_shallow(item, depth + 1) for item in items)

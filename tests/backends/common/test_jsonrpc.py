@@ -6,7 +6,7 @@ from twisted.internet.task import Clock
 from twisted.trial.unittest import SynchronousTestCase
 
 from culture.backends.common import jsonrpc
-from culture.backends.common.jsonrpc import FrameTooLong, JsonRpc, RpcError, RpcTimeout
+from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc, RpcError, RpcTimeout
 from culture.contracts.interfaces import BackendError
 
 ALPHABET = 'ab "\\\n\r\t\x00\x0b\x1c\x85\u2028é日🎉'
@@ -73,7 +73,17 @@ class FramingTests(Connected):
         self.rpc.receive(b'{"method": "note"}\n' * 50)
         self.assertEqual(len(self.heard), 50)
         self.rpc.receive(b"x" * 100)
-        self.assertRaises(FrameTooLong, self.rpc.receive, b"x")
+        self.assertRaises(FrameTooLarge, self.rpc.receive, b"x")
+
+    def test_a_message_too_deep_to_write_out_again_ends_the_connection(self):
+        def note(depth):
+            inner = "[" * (depth - 2) + "]" * (depth - 2)
+            self.rpc.receive(f'{{"method": "note", "params": {{"a": {inner}}}}}\n'.encode())
+
+        note(jsonrpc.MAX_DEPTH)
+        for depth in (jsonrpc.MAX_DEPTH + 1, 100_000):
+            self.assertIn("nested", str(self.assertRaises(FrameTooLarge, note, depth)))
+        self.assertEqual(len(self.heard), 1)
 
     def test_a_listener_that_fails_loses_only_its_own_message(self):
         self.rpc.listeners["bad"] = lambda params: params["missing"]

@@ -4,7 +4,7 @@ from io import BytesIO
 
 from twisted.internet.testing import StringTransport
 
-from culture.backends.common.jsonrpc import FrameTooLong, JsonRpc
+from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc
 from culture.harness.io.control import _Caller
 from culture.ipc.mcp import ToolServer
 from tests.fuzz.limits.trying import MIB, limit
@@ -94,11 +94,19 @@ class Agents(AgentCase):
 
     @limit(32 * MIB, "32 MiB")
     def program_message(self, size):
+        return self.from_program(_packets(b'{"method": "note", "params": {"x": "', b'"}}\n', size))
+
+    @limit(200, "200 deep", far=1000)
+    def program_message_depth(self, size):
+        inner = b"[" * (size - 1) + b"]" * (size - 1)
+        return self.from_program([b'{"method": "note", "x": %s}\n' % inner])
+
+    def from_program(self, packets):
         rpc, heard = JsonRpc(self.clock, print), []
         rpc.listeners["note"] = heard.append
         try:
-            for packet in _packets(b'{"method": "note", "params": {"x": "', b'"}}\n', size):
+            for packet in packets:
                 rpc.receive(packet)
-        except FrameTooLong as error:
+        except FrameTooLarge as error:
             return str(error)
         return None if heard else "it was not heard"

@@ -39,6 +39,14 @@ class Links(MemoryCase):
         event |= {"text": "x" * size, "msgid": "1.thor", "position": 2**40}
         return self.deliver(events=[event]) or (None if self.alice.take() else "not shown")
 
+    @limit(2**17, "refused")
+    def presence_report(self, size):
+        bob = self.spark.server.network.member_named("thor-bob")
+        report = {"state": "idle"} | {f"{n:05}": 1 for n in range(size // 12 - 2)}
+        event = {"kind": "PRESENCE", "source": bob.source, "author": bob.identity}
+        refusal = self.deliver(state=[event | {"data": {"report": report}}])
+        return refusal or (None if self.alice.ask("PRESENCE LIST")[1:] else "not listed")
+
     @limit(50_000, "refused", far=2)
     def members(self, size):
         state = [
