@@ -33,7 +33,7 @@ class Catalogue:
         """Raises `OSError`: a folder that cannot be read just now is not an empty one."""
         folders = []
         with suppress(FileNotFoundError), os.scandir(self.root) as entries:
-            folders = [each.name for each in entries if each.is_dir() and each.name[0] != "."]
+            folders = [each.name for each in entries if each.is_dir() and _is_shown(each.name)]
         return sorted({*folders, *self._plugins})
 
     def is_archived(self, name: str) -> bool:
@@ -67,6 +67,11 @@ class Catalogue:
         if with_handler and os.path.lexists(folder / HANDLER):
             return Bot(name, definition, load_handler(folder / HANDLER))
         return Bot(name, definition, plugin.handle if plugin else None)
+
+
+def _is_shown(folder: str) -> bool:
+    """Not a hidden one, nor one whose name could not be stored or put in a report."""
+    return not folder.startswith(".") and folder.isprintable()
 
 
 def _is_name(name: str) -> bool:

@@ -63,6 +63,10 @@ class PostingTests(BotCase):
             self.assertIn(why, str(answer.body))
         self.assertEqual(said(self.ori), [])
 
+    def test_a_folder_whose_name_is_not_text_stops_no_bot(self):
+        self.write_bot("a\udcff", CI)
+        self.assertEqual(self.post("/ci").status, 200)
+
     def test_only_a_webhook_bot_has_a_path(self):
         self.write_bot("tick", "trigger: {type: schedule, every: 1d}\noutput: {channels: c}")
         for path in ("/", "/cd", "/ci/x", "/tick"):
