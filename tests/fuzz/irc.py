@@ -67,7 +67,8 @@ class Lines(Target, SynchronousTestCase):
         for line in lines:
             with contextlib.suppress(MalformedLine):
                 message = Message.parse(text_of(line))
-                self.assertEqual(Message.parse(message.encode().decode()), message)
+                if message.command[0] not in "@:":  # No command starts so; the server says 421.
+                    self.assertEqual(Message.parse(message.encode().decode()), message)
         text = as_text(text_of(data))
         pieces = list(split_text(text, 20))
         self.assertEqual(join_pieces(pieces), text)

@@ -2,6 +2,7 @@
 
 from io import BytesIO
 
+from twisted.internet.defer import CancelledError
 from twisted.internet.testing import StringTransport
 
 from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc
@@ -28,6 +29,11 @@ class Agents(AgentCase):
     def heard(self, *words):
         texts = [line.params[1] for line in self.plain.take("PRIVMSG", "NOTICE")]
         return next((text for text in texts if any(word in text for word in words)), None)
+
+    def is_denied(self, action):
+        verdict = self.running.runner.wants(action)
+        verdict.addErrback(lambda failure: failure.trap(CancelledError))  # As the agent stops.
+        return verdict.called
 
     def answer(self, text):
         self.ori.say("@a go")
@@ -61,9 +67,31 @@ class Agents(AgentCase):
     @limit(100_000, "denied", far=100)
     def action_for_approval(self, size):
         self.ori.say("@a go")
-        verdict = self.running.runner.wants("x" * (size - len("shell: ")))
+        denied = self.is_denied("x" * (size - len("shell: ")))
         self.network.pump()
-        return "denied" if verdict.called else None
+        return "denied" if denied else None
+
+    @limit(20, "denied")
+    def open_approvals(self, size):
+        self.ori.say("@a go")
+        return "denied" if [self.is_denied(f"step {n}") for n in range(size)][-1] else None
+
+    @limit(20, "20 questions")
+    def open_questions(self, size):
+        calls = [self.running.call("irc_ask", target="#general", question="?") for _ in range(size)]
+        replies = []
+        for call in calls:
+            call.addErrback(lambda failure: failure.trap(CancelledError))
+        calls[-1].addCallback(replies.append)
+        return replies[0].text if replies else None
+
+    @limit(64, "64 other calls")
+    def control_callers(self, size):
+        callers = set()
+        for _ in range(size):
+            transport = StringTransport()
+            _Caller(self.running.handler, callers).makeConnection(transport)
+        return transport.value().decode()
 
     @limit(100, "100", far=3)
     def channels_joined(self, size):

@@ -1,6 +1,7 @@
 """docs/server.md, docs/rooms.md and docs/console.md"""
 
 from culture.console.worker import render_in_time
+from culture.server.store.passwords import FEWEST_ITERATIONS, UnusablePassword, Verifier
 from tests.fuzz.limits.trying import MIB, limit
 from tests.server.case import HISTORY, ServerCase, batch, texts
 
@@ -79,6 +80,14 @@ class Server(ServerCase):
     def channel_name(self, size):
         return self.refusal(f"JOIN {'#'.ljust(size, 'x')}")
 
+    @limit(1024, "1 to 1024 bytes", far=10_000)
+    def password(self, size):
+        try:
+            Verifier.of("é" * (size // 2), FEWEST_ITERATIONS)
+        except UnusablePassword as error:
+            return str(error)
+        return None
+
     @limit(100, "478")
     def bans(self, size):
         return self.refusal(*(f"MODE #ops +b {'*a' * 30}{n}" for n in range(size)))
@@ -125,6 +134,11 @@ class Server(ServerCase):
             founder = self.client(f"c{first}", account=True)
             answer = founder.ask(*(f"ROOMCREATE #r{first + n} :tags=a" for n in range(250)))
         return _first_refusal(answer)
+
+    @limit(4000, "4000", far=100)
+    def instructions(self, size):
+        lines = [f"ROOMMETA #r instructions+ :{'x' * 199}"] * (size // 200)
+        return self.refusal("ROOMCREATE #r", *lines)
 
     @limit(140, "140", far=3)
     def member_tags(self, size):

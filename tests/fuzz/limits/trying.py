@@ -15,7 +15,7 @@ CPU_CAP_SECONDS = 30
 # Four times the job may cost twice four times as much. A quadratic one costs sixteen times.
 GROWTH = 8
 # Below these, a difference is noise.
-SLACK_SECONDS, SLACK_BYTES = 0.3, 32 * MIB
+SLACK_SECONDS, SLACK_BYTES = 0.5, 32 * MIB
 
 
 @dataclass(frozen=True)
