@@ -1,5 +1,6 @@
 from culture.protocol.extensions import CHAIN
-from culture.server.bots.running import BURST_RUNS, MAX_HOPS
+from culture.server.bots import running
+from culture.server.bots.running import MAX_HOPS
 from tests.server.bots.case import BotCase, on_event, said
 from tests.server.case import DAY
 
@@ -89,10 +90,11 @@ class LoopTests(BotCase):
         self.fail("the loop went on")
 
     def test_a_crowd_of_bots_is_bounded_too(self):
+        self.patch(running, "BURST_RUNS", 20)
         for name in "abcde":
             self.write_bot(name, on_event(ANY_MESSAGE, template=name))
         self.ori.send("PRIVMSG #builds :go")
-        self.assertEqual(len(said(self.ori)), 5 * BURST_RUNS)
+        self.assertEqual(len(said(self.ori)), 5 * 20)
 
 
 class ScheduleTests(BotCase):
