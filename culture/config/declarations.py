@@ -8,7 +8,8 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from culture.config.agent import AgentConfig
 from culture.config.document import Document, is_null, line_of
-from culture.config.reader import Reader, nearest, written_fields
+from culture.config.reader import Reader
+from culture.config.schema import nearest, written_fields
 from culture.config.values import BackendName, Suffix
 from culture.protocol.names import MAX_NICK_LENGTH, fold, full_nick, is_nick
 

@@ -23,8 +23,6 @@ from culture.config.problems import ConfigError, Problem, Warn, ignore
 from culture.config.reader import Reader
 from culture.protocol.names import fold, full_nick
 
-__all__ = ["ConfigError", "find_suffix", "load_agent", "load_agents", "load_machine"]
-
 
 def load_machine(path: Path | None = None, warn: Warn = ignore) -> MachineConfig:
     """Read ``path``, or else the home's file. A home without one has the defaults."""

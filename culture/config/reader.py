@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import MISSING, Field, dataclass, fields, is_dataclass, replace
+from dataclasses import MISSING, dataclass, replace
 from datetime import time
-from difflib import get_close_matches
-from functools import cache
 from pathlib import Path
-from types import MappingProxyType, NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from types import MappingProxyType
+from typing import Any, Literal, get_args, get_origin
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from culture.config import values
 from culture.config.document import Document, is_null
+from culture.config.schema import Kind, nearest, written_fields
 from culture.config.values import Mark
 
 _PARSERS: Mapping[type, Callable[[str], object]] = {
@@ -28,51 +27,12 @@ _NOTHING: Any = object()
 
 
 @dataclass(frozen=True)
-class Kind:
-    """A type hint, taken apart."""
-
-    base: Any
-    optional: bool = False
-    steps: tuple[Any, ...] = ()
-
-    @classmethod
-    def of(cls, hint: Any) -> "Kind":
-        if get_origin(hint) is Annotated:
-            inner, *steps = get_args(hint)
-            kind = cls.of(inner)
-            return replace(kind, steps=(*kind.steps, *steps))
-        if get_origin(hint) in (Union, UnionType):
-            (inner,) = (each for each in get_args(hint) if each is not NoneType)
-            return replace(cls.of(inner), optional=True)
-        return cls(hint)
-
-
-@dataclass(frozen=True)
 class _Place:
     name: str
     secret: bool = False
 
     def inside(self, key: str, secret: bool = False) -> "_Place":
         return _Place(f"{self.name}.{key}" if self.name else key, self.secret or secret)
-
-
-@cache
-def written_fields(schema: Any) -> Mapping[str, tuple[Field[Any], Kind]]:
-    """The keys that a file may give for this dataclass."""
-    hints = get_type_hints(schema, include_extras=True)
-    return {
-        field.name: (field, Kind.of(hints[field.name]))
-        for field in fields(schema)
-        if field.init and not field.metadata.get("derived")
-    }
-
-
-def _is_block(kind: Kind) -> bool:
-    return is_dataclass(kind.base)
-
-
-def nearest(key: str, known: Collection[str], cutoff: float) -> str | None:
-    return next(iter(get_close_matches(key.lower(), known, n=1, cutoff=cutoff)), None)
 
 
 class Reader:
@@ -110,7 +70,7 @@ class Reader:
         nested = [
             f"{name}.{key.value}"
             for name, (_, kind) in known.items()
-            if _is_block(kind) and key.value in written_fields(kind.base)
+            if kind.is_block and key.value in written_fields(kind.base)
         ]
         guess = nested[0] if nested else nearest(key.value, known, 0.6)
         cure = f"did you mean {guess}?" if guess else f"the keys here are {', '.join(known)}"
@@ -141,7 +101,7 @@ class Reader:
         if node.value:  # `null` or `~`, typed on purpose.
             return None if kind.optional else _NOTHING
         lost = self._document.lost_to_comment(node)
-        if lost and not _is_block(kind) and get_origin(kind.base) is not Mapping:
+        if lost and not kind.is_block and get_origin(kind.base) is not Mapping:
             cure = "quote the value" if place.secret else f'quote it: "{lost}"'
             if "channel" in place.name:
                 cure = f'quote the channel: "{lost}"'
@@ -151,7 +111,7 @@ class Reader:
     def _convert(self, kind: Kind, node: Node, place: _Place) -> Any:
         if kind.base is object:
             return self._as_typed(node)
-        if _is_block(kind):
+        if kind.is_block:
             return self._block(kind.base, node, place)
         if get_origin(kind.base) is Mapping:
             return self._mapping(kind, node, place)
@@ -219,7 +179,7 @@ class Reader:
             key = ScalarNode("", text, key.start_mark, key.end_mark)
             name = self._read(key_kind, key, replace(place, name=f"a name in {place.name}"))
             value = self._read(value_kind, child, place.inside(text))
-            if value is _NOTHING and is_null(child) and not _is_block(value_kind):
+            if value is _NOTHING and is_null(child) and not value_kind.is_block:
                 self._document.error(child, f"{place.inside(text).name} needs a value")
             if name is not _NOTHING and value is not _NOTHING:
                 result[name] = value

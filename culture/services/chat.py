@@ -15,35 +15,10 @@ from culture.server.actions.joining import Usher
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.bots.happenings import Happenings
-from culture.server.commands.arrivals import Arrivals
-from culture.server.commands.channels import Channels
-from culture.server.commands.membership import Membership
-from culture.server.commands.messages import Messages
-from culture.server.commands.modes import Modes
-from culture.server.commands.multiline import Multiline
-from culture.server.commands.negotiation import Negotiation
-from culture.server.commands.operators import Operators
-from culture.server.commands.profile import Profile
-from culture.server.commands.registration import Registration
-from culture.server.commands.revocation import Revocation
-from culture.server.commands.sasl import Sasl
-from culture.server.commands.signup import Signup
-from culture.server.commands.tokens import TokenCommands
-from culture.server.commands.welcome import Welcome
-from culture.server.commands.who import Who
-from culture.server.commands.whois import Whois
 from culture.server.core.channels import CHANNEL_EVENTS, SEAT
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
-from culture.server.features.chathistory import ChatHistory
-from culture.server.features.history import PlainHistory
-from culture.server.features.metadata import Metadata
-from culture.server.features.monitor import Monitor
-from culture.server.features.presence import Presence
-from culture.server.features.read_markers import ReadMarkers
-from culture.server.features.redaction import Redaction
-from culture.server.features.replay import Replay
 from culture.server.federation.settings import read_plan
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.reception import Reception
@@ -53,15 +28,14 @@ from culture.server.store.database import Database, StorageFault
 from culture.server.store.directory import Directory
 from culture.server.store.history import History
 from culture.server.store.log import EventLog
-from culture.server.store.logins import Logins, Throttle
 from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.tokens import Tokens
-from culture.server.store.upkeep import Upkeep
 from culture.server.store.workers import Workers
 from culture.services.bots import add_bots
 from culture.services.mesh import add_links
 from culture.services.rooms import add_rooms
+from culture.services.verbs import add_commands, add_features, add_logging_on
 from culture.telemetry.recorder import Recorder
 
 # The reactor waits this long for `culture user`, whose writes take milliseconds.
@@ -87,7 +61,6 @@ class ChatServer:
         self.name = config.hostname or config.name
         self.data_dir = config.data_dir or home.data
         self._reactor = reactor
-        self._home = home
         with ExitStack() as held:
             held.enter_context(_sole_user(self.data_dir))
             self.database = Database(
@@ -108,9 +81,9 @@ class ChatServer:
             TracedSpeech(*parts, reactor, recorder) if recorder.tracing else Speech(*parts)
         )
         self.happenings = Happenings(reactor, config.name, self.network, self.log)
-        self._add_logging_on()
-        self._add_commands()
-        self._add_features()
+        add_logging_on(self, reactor, home, self._workers)
+        add_commands(self, reactor)
+        add_features(self, reactor)
         add_rooms(self)
         self.mesh, self.links = add_links(self, reactor, plan)
         self.web_root = add_bots(self, reactor, home)
@@ -154,52 +127,6 @@ class ChatServer:
         self.tokens = Tokens(self._reactor.seconds, database, self.accounts)
         remote = RemoteAccounts(database)
         self.directory = Directory(self.network, self.accounts, remote, self.naming)
-
-    def _add_logging_on(self) -> None:
-        clock, config, network, log = self._reactor, self.config, self.network, self.log
-        logins = Logins(self.accounts, self.naming, self._home, self._workers, Throttle(clock))
-        arrivals = Arrivals(network, log, self.table, self.usher)
-        registration = Registration(config, network, log, logins, arrivals)
-        self.table.add(
-            Sasl(logins, self.tokens, arrivals),
-            TokenCommands(self.tokens),
-            Welcome(clock, config, network, log, self.table),
-            Negotiation(self.table, registration),
-            Operators(config.opers, self.directory, log, logins),
-            Revocation(clock, self.name, self.database, self.accounts, network, log),
-            registration,
-            arrivals,
-        )
-        if config.registration.enabled:
-            self.table.add(Signup(config, network, logins, arrivals))
-
-    def _add_commands(self) -> None:
-        clock, config, network, log = self._reactor, self.config, self.network, self.log
-        self.table.add(
-            Messages(self.speech, log, config.limits.line_bytes),
-            Multiline(clock, self.speech, log, config.limits),
-            Membership(network, self.directory, log, self.usher),
-            Channels(network, log),
-            Modes(network, self.directory, log),
-            Profile(network, log),
-            Who(clock, config.name, network, self.directory),
-            Whois(clock, config, network, self.directory, log, self.table),
-        )
-
-    def _add_features(self) -> None:
-        clock, database, network, log = self._reactor, self.database, self.network, self.log
-        kept = self.config.history
-        self.table.add(
-            Upkeep(clock, database, log, kept.retention_days),
-            ChatHistory(self.history, self.directory),
-            PlainHistory(self.history, self.directory),
-            Replay(clock, database, log, self.history, kept.replay_messages),
-            Redaction(database, self.directory, log),
-            ReadMarkers(database),
-            Metadata(self.name, database, network, self.directory, log),
-            Monitor(self.name, network, log),
-            Presence(network, log),
-        )
 
 
 def _sole_user(data_dir: Path) -> Any:

@@ -65,12 +65,11 @@ class LocalServer:
         reactor: Any,
         directory: Path,
         config: ServerConfig | MachineConfig | None = None,
-        home: Home | None = None,
     ) -> None:
         machine = quiet_machine(config)
         self._reactor = reactor
         self._clients: list[SocketClient] = []
-        self.home = home or Home(Path(directory).absolute())
+        self.home = Home(Path(directory).absolute())
         self.machine = machine
         self._configure(
             host="127.0.0.1",

@@ -22,6 +22,7 @@ from culture.contracts.interfaces import Readiness
 from culture.services.pidfile import DaemonFiles
 from culture.testing.requirements import require_extra
 from tests.cli.daemons import ProcessCase
+from tests.processes import is_alive
 
 
 class ServerTests(ProcessCase):
@@ -204,10 +205,3 @@ class UpTests(ProcessCase):
             (self.home / "login.json").unlink()
             second = ensure_account(load_machine(), self.home / "data")
         self.assertEqual((first["account"], second["account"]), ("ori", "ori2"))
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -11,7 +11,7 @@ from culture.config.daemon import Band, Bands
 from culture.config.loading import load_agents
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
-from culture.config.reader import written_fields
+from culture.config.schema import written_fields
 from culture.contracts.discovery import installed_backends
 from tests.cli.test_main import every_command
 from tests.config.files import FilesCase

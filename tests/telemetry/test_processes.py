@@ -12,6 +12,7 @@ import yaml
 from culture.protocol.extensions import TRACEPARENT
 from tests.cli.daemons import ProcessCase
 from tests.net.ports import free_ports
+from tests.processes import is_alive
 from tests.server.test_process import Blocking
 from tests.telemetry.collector import Collector
 
@@ -20,13 +21,6 @@ PROMPT = "[IRC @mention in #general] <spark-ori> @a say rowan"
 USAGE = {"inputTokens": 5, "outputTokens": 2, "totalTokens": 7}
 # An export may take an hour, so a daemon that waited for one would fail the test.
 PATIENT = {"enabled": True, "otlp_timeout_ms": 3_600_000}
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 class ProcessTests(ProcessCase):
@@ -76,7 +70,7 @@ class ProcessTests(ProcessCase):
             psutil.Process(int(path.read_text())) for path in (self.home / "pids").glob("*.pid")
         ]
         self.assertEqual((len(daemons), self.culture("down").out.count("Stopped")), (2, 2))
-        self.wait_for(lambda: all(map(has_ended, daemons)))
+        self.wait_for(lambda: not any(map(is_alive, daemons)))
         self.assertNotIn("Traceback", str(self.logs()))
 
     def test_one_trace_runs_from_the_message_to_the_answer(self):

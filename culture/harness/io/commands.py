@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from culture.contracts.events import Decision
 from culture.harness.core import digest
 from culture.harness.core.callers import Caller
+from culture.harness.core.command_table import check_command, usage_for
 from culture.harness.core.prompts import steering_prompt
 from culture.harness.core.requests import OPEN, RETRIABLE, USAGE_LIMIT, Kind, Request, State
 from culture.harness.io.approvals import Approval, Approvals
@@ -29,33 +30,8 @@ class Order(NamedTuple):
     follow_up: Callable[[str], None]  # For what is known only later.
 
 
-class _Entry(NamedTuple):
-    usage: str
-    for_owners: bool = True
-
-
-_TABLE = {
-    "status": _Entry("!status: what I am doing", for_owners=False),
-    "queue": _Entry("!queue: the open requests", for_owners=False),
-    "stop": _Entry("!stop [N|all]: end a request; only owners may end another's", for_owners=False),
-    "help": _Entry("!help: this list", for_owners=False),
-    "steer": _Entry("!steer TEXT: add to the running request"),
-    "retry": _Entry("!retry [N]: run again a request that was not done"),
-    "approve": _Entry("!approve [ID]: allow what I asked to do"),
-    "always": _Entry("!always [ID]: allow exactly that from now on, until !clear"),
-    "deny": _Entry("!deny [ID] [reason]: refuse it"),
-    "sleep": _Entry("!sleep: queue requests and start none"),
-    "wake": _Entry("!wake: take them up again"),
-    "compact": _Entry("!compact: summarise my context"),
-    "clear": _Entry("!clear: forget the conversation"),
-    "digest": _Entry("!digest [12h]: what was done and spent"),
-    "reset": _Entry("!reset: try a failing or rate-limited backend again now"),
-}
-WORDS = frozenset(_TABLE)
-
-
 class Commands:
-    """A ``do_`` method for each word in the table. Each returns its reply at once."""
+    """A ``do_`` method for each word in the command table. Each returns its reply at once."""
 
     def __init__(
         self,
@@ -79,17 +55,12 @@ class Commands:
 
     def run(self, word: str, order: Order) -> str:
         """Raises `ControlError` if the command cannot be carried out."""
-        if word not in _TABLE:
-            raise ControlError(f"there is no command !{word[:40]}; !help lists them")
-        if _TABLE[word].for_owners and not order.caller.owner:
-            guest = "" if order.caller.account else ", and you are not logged in"
-            raise ControlError(f"!{word} is for this agent's owners{guest}")
+        check_command(word, order.caller)
         reply: str = getattr(self, f"do_{word}")(order)
         return reply
 
     def do_help(self, order: Order) -> str:
-        allowed = (each for each in _TABLE.values() if order.caller.owner or not each.for_owners)
-        return "\n".join(each.usage for each in allowed)
+        return usage_for(order.caller)
 
     def do_status(self, order: Order) -> str:
         status = self._reports.status(order.caller)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from twisted.internet.interfaces import IReactorTime
 
 from culture.harness.core.chains import Chain
+from culture.harness.core.command_table import WORDS
 from culture.harness.core.mentions import Addressing, Command, spoken
 from culture.harness.core.permissions import Authority
 from culture.harness.core.requests import OPEN, Kind, Request, State
 from culture.harness.io.channels import Channels
-from culture.harness.io.commands import WORDS
 from culture.harness.io.ledger import Ledger
 from culture.harness.io.measures import Measures
 from culture.harness.io.outbox import Outbox

@@ -1,4 +1,3 @@
-import contextlib
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from twisted.trial.unittest import TestCase
 from culture.backends.common import process_tree
 from culture.backends.common.process_tree import ProcessTree
 from culture.contracts.interfaces import BackendError
+from tests.processes import is_alive
 
 START_SLEEPER = """
 import os, signal, subprocess, sys, time
@@ -18,12 +18,6 @@ signal.signal(signal.SIGTERM, signal.{on_term})
 print(subprocess.Popen(["/bin/sleep", "300"], {how}).pid, flush=True)
 time.sleep({linger})
 """
-
-
-def is_alive(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 class ProcessTreeTests(TestCase):
