@@ -1,4 +1,4 @@
-"""Writing config files so that neither a crash nor a second writer can damage them."""
+"""Writing files so that neither a crash nor a second writer can damage them."""
 
 import os
 import shutil

@@ -5,6 +5,7 @@ from secrets import token_urlsafe
 from culture.config.agent import AgentConfig
 from culture.config.home import Home
 from culture.config.problems import ConfigError, Problem
+from culture.config.saving import save
 
 
 def agent_password(home: Home, agent: AgentConfig) -> str:
@@ -13,10 +14,7 @@ def agent_password(home: Home, agent: AgentConfig) -> str:
     try:
         if not agent.password_file and not path.exists():
             home.create(path.parent.parent, path.parent)
-            draft = path.with_suffix(".new")
-            draft.touch(mode=0o600)
-            draft.write_text(token_urlsafe(32))
-            draft.replace(path)
+            save(path, token_urlsafe(32))
         password = path.read_text(encoding="utf-8-sig").rstrip("\n")
         shared = path.stat().st_mode & 0o077
     except (OSError, UnicodeDecodeError) as error:

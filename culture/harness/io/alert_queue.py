@@ -1,12 +1,12 @@
 """The alerts that a webhook has yet to take, kept in a file."""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 
 from twisted.logger import Logger
 
+from culture.config.saving import save
 from culture.harness.core.alerts import Alert
 
 MAX_ALERTS = 100
@@ -59,13 +59,9 @@ class AlertQueue:
             return []
 
     def _save(self) -> None:
-        draft = self._path.with_suffix(".new")
+        saved = {"version": _VERSION, "alerts": list(map(asdict, self.alerts))}
         try:
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                json.dump({"version": _VERSION, "alerts": list(map(asdict, self.alerts))}, file)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._path)
+            save(self._path, json.dumps(saved))
         except OSError as error:
             self._log.warn("Waiting alerts will not outlive a restart: {error}", error=error)
