@@ -19,7 +19,7 @@ from culture.testing.programs import claude_environment
 
 NOTICE = (
     "(This answer is scripted: no model is behind it. For a real agent, log in to a coding "
-    "program or set ANTHROPIC_API_KEY, then run `culture agent create`.)"
+    "program or set ANTHROPIC_API_KEY, then run `culture up` again.)"
 )
 MAX_QUOTE_CHARACTERS = 200
 
