@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 from culture.client.errors import Refused
 from culture.protocol.extensions import CONCAT, MULTILINE
+from culture.protocol.framing import MAX_CLIENT_TAG_BYTES, STANDARD_LINE_BYTES
 from culture.protocol.message import Message, UnsendableMessage
 from culture.protocol.names import is_channel, is_nick
 from culture.protocol.splitting import SAFE_LINE_BYTES, as_text, split_text
 
-_MAX_LINE_BYTES = 510
-_MAX_TAG_BYTES = 4094
 # A batch is written in one go, so no two of ours are ever open together.
 _REFERENCE = "m"
 
@@ -37,7 +36,7 @@ def encode(message: Message) -> bytes:
     except UnicodeEncodeError:
         raise UnsendableMessage(f"{message.command} holds text that is not Unicode") from None
     tags, _, rest = line.partition(b" ") if message.tags else (b"", b"", line)
-    if len(rest) > _MAX_LINE_BYTES or len(tags) > len("@") + _MAX_TAG_BYTES:
+    if len(rest) > STANDARD_LINE_BYTES or len(tags) + len(" ") > MAX_CLIENT_TAG_BYTES:
         raise UnsendableMessage(f"{message.command} is too long for an IRC line")
     return line + b"\r\n"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from culture.client.errors import Refused, refusal_in
 from culture.protocol.extensions import CHATHISTORY, MULTILINE
+from culture.protocol.framing import SASL_CHUNK
 from culture.protocol.message import Message
 
 _REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
 _OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY)
-_SASL_CHUNK = 400
 _SASL_SUCCESS = "903"
 _SASL_FAILURES = ("902", "904", "905", "906")
 _END_OF_WELCOME = ("376", "422")
@@ -81,8 +81,8 @@ class Registration:
             return []
         text = b64encode(f"\0{self._login.nick}\0{self._login.password}".encode()).decode()
         return [
-            Message("AUTHENTICATE", (text[start : start + _SASL_CHUNK] or "+",))
-            for start in range(0, len(text) + 1, _SASL_CHUNK)
+            Message("AUTHENTICATE", (text[start : start + SASL_CHUNK] or "+",))
+            for start in range(0, len(text) + 1, SASL_CHUNK)
         ]
 
     def _introduction(self) -> list[Message]:

@@ -10,6 +10,7 @@ from types import MappingProxyType
 from scramp import ScramException
 
 from culture.protocol import numerics as n
+from culture.protocol.framing import SASL_CHUNK
 from culture.protocol.message import Message
 from culture.server.commands.arrivals import Arrivals
 from culture.server.core.features import Feature, verb
@@ -21,8 +22,7 @@ from culture.server.store.tokens import Tokens
 
 _TOKEN = "X-CULTURE-TOKEN"
 MECHANISMS = f"PLAIN,SCRAM-SHA-256,{_TOKEN}"
-_CHUNK = 400
-_MAX_ENCODED = 4 * _CHUNK
+_MAX_ENCODED = 4 * SASL_CHUNK
 
 # Yields each challenge and is sent its answer; what it yields last is the account.
 Mechanism = AsyncGenerator[str | Account, str]
@@ -52,7 +52,7 @@ class Sasl(Feature):
             raise Refusal(n.ERR_SASLALREADY)
         if chunk == "*":
             raise Refusal(n.ERR_SASLABORTED)
-        if len(chunk) > _CHUNK:
+        if len(chunk) > SASL_CHUNK:
             raise Refusal(n.ERR_SASLTOOLONG)
         try:
             step = await (self._answer(exchange, chunk) if exchange else self._start(reply, chunk))
@@ -90,7 +90,7 @@ class Sasl(Feature):
         exchange.received += "" if chunk == "+" else chunk
         if len(exchange.received) > _MAX_ENCODED:
             raise LoginFailed("The response is too long")
-        if len(chunk) == _CHUNK:
+        if len(chunk) == SASL_CHUNK:
             return exchange, None
         answer, exchange.received = b64decode(exchange.received, validate=True).decode(), ""
         step = await exchange.mechanism.asend(answer)
@@ -151,5 +151,5 @@ def tell_logged_in(reply: Reply, account: Account) -> None:
 
 def _challenge(reply: Reply, challenge: str) -> None:
     encoded = b64encode(challenge.encode()).decode()
-    for start in range(0, len(encoded) + 1, _CHUNK):
-        reply.send([Message("AUTHENTICATE", (encoded[start : start + _CHUNK] or "+",))])
+    for start in range(0, len(encoded) + 1, SASL_CHUNK):
+        reply.send([Message("AUTHENTICATE", (encoded[start : start + SASL_CHUNK] or "+",))])

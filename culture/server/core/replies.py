@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
 
+from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.message import Message, is_word
 from culture.protocol.numerics import Numeric
 from culture.protocol.splitting import cut
@@ -13,7 +14,6 @@ from culture.server.core.events import Event
 from culture.server.core.members import Member, Session
 from culture.server.core.rendering import batch, encode, render
 
-_LINE_BYTES = 510
 _WORD_BYTES = 140
 _references = count()
 
@@ -95,7 +95,7 @@ class Reply:
 
     def room(self, *words: str) -> int:
         """The bytes left for text in a line that starts with ``words``."""
-        return max(0, _LINE_BYTES - len(f":{self.server} {' '.join(words)} :".encode()))
+        return max(0, STANDARD_LINE_BYTES - len(f":{self.server} {' '.join(words)} :".encode()))
 
     def line(self, command: str, *params: str, text: str | None = None) -> None:
         self.send([self.compose(command, *params, text=text)])

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from culture.protocol import numerics as n
+from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Usher
@@ -20,7 +21,6 @@ from culture.server.core.rooms import Room, State, checked, read_settings, write
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 
-_LINE_BYTES = 510
 # ROOMETASET repeats the value as parameters, of which a line has room for few.
 _ECHOED_BYTES, _ECHOED_WORDS = 200, 10
 
@@ -148,7 +148,7 @@ class Rooms(Feature):
         room = self._rooms.open_at(invite.data["args"][0]) if invite.data.get("room") else None
         if guest is None or room is None:
             return
-        space = _LINE_BYTES - len(
+        space = STANDARD_LINE_BYTES - len(
             f":{invite.source} ROOMINVITE {room.name} {guest.nick} :".encode()
         )
         described = replace(
