@@ -1,12 +1,11 @@
 """Signing on: capabilities, then SASL, then the nick. No I/O."""
 
-from base64 import b64encode
 from dataclasses import dataclass, field
 
 from culture.client.errors import Refused, refusal_in
 from culture.protocol.extensions import CHATHISTORY, MULTILINE
-from culture.protocol.framing import SASL_CHUNK
 from culture.protocol.message import Message
+from culture.protocol.sasl import authenticate_lines
 
 _REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
 _OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY)
@@ -79,11 +78,7 @@ class Registration:
     def _credentials(self) -> list[Message]:
         if self._login.password is None:
             return []
-        text = b64encode(f"\0{self._login.nick}\0{self._login.password}".encode()).decode()
-        return [
-            Message("AUTHENTICATE", (text[start : start + SASL_CHUNK] or "+",))
-            for start in range(0, len(text) + 1, SASL_CHUNK)
-        ]
+        return authenticate_lines(f"\0{self._login.nick}\0{self._login.password}")
 
     def _introduction(self) -> list[Message]:
         """Sent last, since an account's nick is refused to whoever has not logged in."""

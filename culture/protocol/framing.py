@@ -4,8 +4,6 @@
 MAX_CLIENT_TAG_BYTES = 4096
 # What every peer takes after the tags, without the line break.
 STANDARD_LINE_BYTES = 510
-# AUTHENTICATE carries its base64 in pieces of this size.
-SASL_CHUNK = 400
 
 
 class EndlessLine(Exception):

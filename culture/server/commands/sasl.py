@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -10,8 +10,8 @@ from types import MappingProxyType
 from scramp import ScramException
 
 from culture.protocol import numerics as n
-from culture.protocol.framing import SASL_CHUNK
 from culture.protocol.message import Message
+from culture.protocol.sasl import SASL_CHUNK, authenticate_lines
 from culture.server.commands.arrivals import Arrivals
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import Account, Session
@@ -150,6 +150,5 @@ def tell_logged_in(reply: Reply, account: Account) -> None:
 
 
 def _challenge(reply: Reply, challenge: str) -> None:
-    encoded = b64encode(challenge.encode()).decode()
-    for start in range(0, len(encoded) + 1, SASL_CHUNK):
-        reply.send([Message("AUTHENTICATE", (encoded[start : start + SASL_CHUNK] or "+",))])
+    for line in authenticate_lines(challenge):
+        reply.send([line])
