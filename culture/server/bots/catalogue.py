@@ -1,7 +1,6 @@
 """The bots that are defined: by a folder in the home, or by a plugin."""
 
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,10 +23,9 @@ _log = Logger()
 
 
 class Catalogue:
-    def __init__(self, root: Path, plugins: Iterable[IBot] | None = None) -> None:
+    def __init__(self, root: Path) -> None:
         self.root = root
-        found = getPlugins(IBot) if plugins is None else plugins
-        self._plugins = {plugin.name: plugin for plugin in found if _is_sound(plugin)}
+        self._plugins = {plugin.name: plugin for plugin in getPlugins(IBot) if _is_sound(plugin)}
 
     def names(self) -> list[str]:
         """Raises `OSError`: a folder that cannot be read just now is not an empty one."""
