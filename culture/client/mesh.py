@@ -29,14 +29,15 @@ async def _ask(client: CultureClient) -> dict[str, Any]:
     report = _read_mesh(await client.request(Message("MESH")))
     rooms = actions.params_of(await client.request(Message("ROOMS")), "ROOMS", 4)
     purposes = {fold(params[0]): params[-1] for params in rooms}
-    reports = await client.request(Message("PRESENCE", ("LIST",)))
+    listed = await client.request(Message("PRESENCE", ("LIST",)))
+    reports = [json.loads(each[-1]) for each in actions.params_of(listed, "PRESENCELIST", 1)]
     return report | {
         "missing_links": missing_links(report["name"], report["peers"]),
         "rooms": [
             {**channel, "purpose": purposes.get(fold(channel["channel"]), "")}
             for channel in await actions.channels(client)
         ],
-        "agents": [json.loads(each[-1]) for each in actions.params_of(reports, "PRESENCELIST", 1)],
+        "agents": [each for each in reports if each["agent"]],
     }
 
 

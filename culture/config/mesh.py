@@ -68,6 +68,8 @@ def link_flag(text: str) -> tuple[str, Link]:
     name, host, port, secret, trust = match.groups()
     if ":" in secret:
         raise ValueError("--link: the trust must be full or restricted; a password has no colon")
+    if host and not port:
+        raise ValueError("--link: a host needs a port; leave both empty to wait to be dialled")
     try:
         return values.server_name(name), Link(
             host=values.host(host.strip("[]")) if host else None,

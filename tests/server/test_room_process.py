@@ -5,7 +5,7 @@ import signal
 
 from culture.config.home import Home
 from culture.services.pidfile import DaemonFiles
-from tests.cli.test_lifecycle import ProcessCase
+from tests.cli.daemons import ProcessCase
 from tests.server.test_process import Blocking
 
 

@@ -45,8 +45,10 @@ class Signup(Feature):
             raise fail(code, "Choose a nick that is free first")
         if fold(self._naming.full(name)) != fold(session.nick):
             raise fail("ACCOUNT_NAME_MUST_BE_NICK", "An account is named after your nick")
+        # An agent's owners may be listed without our prefix: `thor-bob` would fit `spark-thor-bob`.
+        lookalike = self._network.has_a_peers_prefix(self._naming.short(session.nick))
         holder = self._network.member_named(session.nick)
-        if self._logins.is_reserved(name) or holder not in (None, session.member):
+        if lookalike or self._logins.is_reserved(name) or holder not in (None, session.member):
             raise fail("ACCOUNT_EXISTS", "That name is taken")
         if len(password) < MIN_PASSWORD_LENGTH:
             raise fail("WEAK_PASSWORD", f"Use at least {MIN_PASSWORD_LENGTH} characters")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
@@ -29,12 +30,17 @@ class Network:
         self.channels = {fold(settings.name): Channel(settings) for settings in channels}
         self.members: dict[str, Member] = {}  # By identity.
         self._by_nick: dict[str, Member] = {}
+        self.reports: dict[Member, dict[str, Any]] = {}  # Each one's last PRESENCE.
+        self.peers: set[str] = set()  # The folded names of linked servers, here or away.
         # Members on each server, and with each user mode. Every login is told these.
         self.census: Counter[str] = Counter()
         self.with_mode: Counter[str] = Counter()
 
     def member_named(self, nick: str) -> Member | None:
         return self._by_nick.get(fold(nick))
+
+    def has_a_peers_prefix(self, nick: str) -> bool:
+        return any(fold(nick).startswith(f"{peer}-") for peer in self.peers)
 
     def channel_named(self, name: str) -> Channel | None:
         return self.channels.get(fold(name))

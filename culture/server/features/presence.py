@@ -8,7 +8,6 @@ from culture.protocol.nesting import depth_of
 from culture.protocol.splitting import as_text
 from culture.server.core.events import Event
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.log import EventLog
@@ -21,7 +20,7 @@ class Presence(Feature):
     def __init__(self, network: Network, log: EventLog) -> None:
         self._network = network
         self._log = log
-        self._reports: dict[Member, dict[str, Any]] = {}
+        self._reports = network.reports
         log.listen(["PRESENCE"], self._keep)
         log.anticipate(["QUIT"], self._forget)
 

@@ -25,6 +25,7 @@ from culture.server.federation.lineage import (
     Lineage,
     closes,
     mode_setting,
+    shuts,
     value_setting,
 )
 from culture.server.federation.names import home_of
@@ -34,6 +35,8 @@ from culture.server.federation.state import listed_as
 
 _FOUNDING = ("JOIN", SEAT, "MODE", "TOPIC")
 _MAX_APART = 100
+# Half of what may cross, so that our own later changes still can.
+_MAX_RESTRICTED_VERSION = 2**52
 
 
 class ChannelGate:
@@ -81,7 +84,7 @@ class ChannelGate:
             case "JOIN" | "SEAT":
                 return self._seat(event, channel)
             case "PART" | "KICK":
-                return [event] if channel and self._may_remove(event, channel) else []
+                return [self._shown(event)] if channel and self._may_remove(event, channel) else []
             case "TOPIC" | "METADATA" | "MODE":
                 return self._settings(parcel, channel)
             case "ROOMARCHIVE" if self._network.channel_named(event.data["archive"]):
@@ -125,11 +128,30 @@ class ChannelGate:
         seat = (member and channel.members.get(member)) or channel.settings.regulars.get(leaver)
         return seat is not None and (self._may_govern(leaver) or "o" not in seat.status)
 
+    def _shown(self, leaving: Event) -> Event:
+        """Clients go by the nick in a KICK, so it must be that of the one who is put out."""
+        if leaving.kind != "KICK":
+            return leaving
+        identity = leaving.data["identity"]
+        nick = self._nick_of(identity, leaving.data["args"][0])
+        data = {"args": [nick], "identity": identity}
+        if "as_part" in leaving.data and self._trust == "full":
+            member = self._network.members.get(identity)
+            data["as_part"] = member.source if member else nick
+        return replace(leaving, data=data)
+
+    def _nick_of(self, identity: str, given: str) -> str:
+        if member := self._network.members.get(identity):
+            return member.nick
+        return "*" if self._network.member_named(given) else given
+
     def _may_govern(self, identity: str) -> bool:
         return self._trust == "full" or home_of(identity) == fold(self._peer)
 
     def _settings(self, parcel: Parcel, channel: Channel | None) -> list[Event]:
         event, stamp = parcel.event, parcel.terms.stamp
+        if stamp and self._trust != "full":
+            require(stamp[0] <= _MAX_RESTRICTED_VERSION, "a version leaves no room for the next")
         stamps = self._lineage.stamps(event.target)
 
         def is_newer(setting: str | None) -> bool:
@@ -149,14 +171,14 @@ class ChannelGate:
             if (taken := self._taken(change, channel))
         ]
         events = _with_changes(event, changes)
-        closing = channel and not channel.settings.private and any(map(closes, events))
-        if channel and closing and inside is not None:
+        if channel and inside is not None and any(shuts(each, channel) for each in events):
             events += self._evictions(channel, inside)
         return events
 
     def _taken(self, change: ModeChange, channel: Channel | None) -> ModeChange | None:
         if change.mode in PREFIXES:
-            return change if channel and self._may_govern(change.identity) else None
+            shown = change._replace(argument=self._nick_of(change.identity, change.argument))
+            return shown if channel and self._may_govern(change.identity) else None
         if self._trust != "full":  # It can protect a channel, and not lay it open.
             return change if change.adding and change.mode in CLOSING_MODES else None
         if channel is None or change.mode not in LIST_MODES:

@@ -97,7 +97,9 @@ class Feed:
             return replace(batch, events=list(filter(None, offered)), gap=page.gap, state=state)
         if not (self._owes_state and self._ticket):
             return None
-        state = replica.state.whole(*audience)
-        accounts = replica.state.accounts() if self._trust == "full" else None
+        batch = replace(batch, state=replica.state.whole(*audience), whole=True)
+        if self._trust == "full":
+            accounts, withheld = replica.state.accounts(), replica.state.withheld_rooms()
+            batch = replace(batch, accounts=accounts, withheld=withheld)
         self._owes_defences = self._owes_state = False
-        return replace(batch, state=state, whole=True, accounts=accounts)
+        return batch

@@ -59,6 +59,7 @@ class Batch:
     state: list[Any] = field(default_factory=list)
     whole: bool = False
     accounts: dict[str, str] | None = None
+    withheld: list[str] = field(default_factory=list)  # The ids of rooms that it does not share.
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             state=_parcels,
             whole=c.flag,
             accounts=c.optional(c.mapped(shapes.nick, shapes.identity, MAX_ACCOUNTS)),
+            withheld=c.listed(c.line(100), 2**20),
         ),
     ),
     "passing": (Passing, c.fields({"event": lambda value: value})),

@@ -104,8 +104,9 @@ class Gate:
         """Cut its lines again if they are too long here: the peer's limit may be higher."""
         text, joins = event.text or "", event.data.get("joins", [])
         require(text.strip("\n"), "a message is empty")
-        require(len(text.encode()) <= self._limits.message_bytes, "a message is too long")
-        require(text.count("\n") + len(joins) <= self._limits.message_lines, "too many lines")
+        # Its own server may have cut each line in two, or quoted it, once it had passed the limits.
+        require(len(text.encode()) <= 2 * self._limits.message_bytes, "a message is too long")
+        require(text.count("\n") + len(joins) <= 2 * self._limits.message_lines, "too many lines")
         room = text_room(event, self._limits.line_bytes)
         if not _is_cut_well(event, room):
             data = {key: value for key, value in event.data.items() if key != "joins"}

@@ -168,6 +168,7 @@ class Intake:
         with self.refusals():
             for event in self._gate.vacancies(parcels):
                 self._adopt([event])
+        self._replica.state.forget_rooms(self._peer, set(batch.withheld))
         if batch.accounts is not None:
             own = {
                 name: identity

@@ -16,7 +16,7 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
-from culture.server.core.channels import LIST_MODES, PREFIXES, ModeChange, mode_changes
+from culture.server.core.channels import LIST_MODES, PREFIXES, Channel, ModeChange, mode_changes
 from culture.server.core.events import Event
 from culture.server.core.network import Network
 from culture.server.federation.parcels import MAX_KIN
@@ -26,7 +26,8 @@ from culture.server.store.rows import milliseconds
 
 # Each server decides for itself where a channel goes.
 LOCAL_MODES = ("R", "S")
-CLOSING_MODES = ("i", "k", "s")
+_DOORS = ("i", "k")
+CLOSING_MODES = (*_DOORS, "s")
 TOPIC = "topic"
 _MAX_STAMPS = 1000
 _REMEMBERED_SECONDS = 30 * 86400
@@ -41,6 +42,12 @@ def sets(event: Event, modes: tuple[str, ...]) -> bool:
 
 def closes(event: Event) -> bool:
     return sets(event, CLOSING_MODES)
+
+
+def shuts(event: Event, channel: Channel) -> bool:
+    """Whether it closes an open channel, or gives a door to one that was only secret."""
+    had_door = not channel.settings.modes.keys().isdisjoint(_DOORS)
+    return not had_door and sets(event, _DOORS if channel.settings.private else CLOSING_MODES)
 
 
 def mode_setting(change: ModeChange) -> str | None:

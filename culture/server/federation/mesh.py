@@ -69,6 +69,7 @@ class Mesh(Feature):
             mark = Mark(name, replica.outgoing.start_for_newcomer(), replica.clock.seconds())
             replica.marks.put(mark)
         peer = self.peers[fold(name)] = Peer(replica, trust, mark, self._news, self._neighbours)
+        replica.network.peers.add(fold(name))
         return peer
 
     def report(self, subject: str, problem: str | None) -> bool:

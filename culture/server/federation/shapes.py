@@ -28,6 +28,8 @@ milliseconds = c.whole(2**43)
 _channel = c.line(MAX_CHANNEL_BYTES, is_channel, "a channel")
 _place = c.line(MAX_CHANNEL_BYTES, lambda name: is_channel(name) or is_nick(name), "a target")
 _anywhere = c.line(MAX_CHANNEL_BYTES, lambda name: not name or is_channel(name), "a channel")
+# An account that is offline may be known only by its identity.
+_leaver = c.line(MAX_NICK_LENGTH, lambda name: name == "*" or is_nick(name), "a nick")
 _word = c.line(100, is_word, "a word")
 _short = c.line(MAX_TEXT_BYTES)
 _reason = c.optional(lambda value: cut(c.line(4096)(value), MAX_TEXT_BYTES))
@@ -133,7 +135,7 @@ SHAPES = {
     "PART": Shape(_channel, _reason, c.fields(), fleeting=True),
     SEAT: Shape(_channel, c.nothing, c.fields({"status": _status}), fleeting=True),
     "KICK": Shape(
-        _channel, _reason, c.fields({"args": c.row(nick), "identity": identity}, as_part=source)
+        _channel, _reason, c.fields({"args": c.row(_leaver), "identity": identity}, as_part=source)
     ),
     "INVITE": Shape(
         nick,

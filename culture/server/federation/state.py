@@ -13,7 +13,7 @@ from culture.server.core.network import Network
 from culture.server.federation.lineage import TOPIC, Lineage, Stamp, closes
 from culture.server.federation.names import home_of, qualified
 from culture.server.federation.shapes import ROOM_STATE
-from culture.server.federation.sharing import Sharing
+from culture.server.federation.sharing import Sharing, reach_of
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
@@ -44,9 +44,6 @@ class State:
         self._metadata = Records(database, "metadata")
         self._profiles = Records(database, "profile")
         self._rooms = StoredRooms(database)
-        self._reports: dict[Member, Any] = {}
-        log.listen(["PRESENCE"], self._keep_report)
-        log.anticipate(["QUIT"], self._drop_report)
         log.project([ROOM_STATE], self._rooms.take_state)
 
     def accounts(self) -> dict[str, str]:
@@ -67,11 +64,26 @@ class State:
             told.append((self._event(ROOM_STATE, name, values=values, stamps=stamps), None))
         return self._pack(told, peer, trust)
 
+    def withheld_rooms(self) -> list[str]:
+        """The ids of the rooms with ``+R``. Unlike its name, an id tells nothing of a room."""
+        return [
+            room.values["room_id"]
+            for room in self._rooms.all_open()
+            if not reach_of(room.name, self._network.channel_named(room.name)).everyone
+        ]
+
+    def forget_rooms(self, peer: str, ids: set[str]) -> None:
+        """Only those that it owns: the others go on without it."""
+        for room in self._rooms.all_open() if ids else ():
+            home = home_of(room.values["owner_identity"])
+            if room.values["room_id"] in ids and home == fold(peer):
+                self._rooms.forget(room)
+
     def already_holds(self, event: Event) -> bool:
         """Whether a peer's word on a member's values, or on a room, is no news."""
         match event.kind:
             case "PRESENCE":
-                known = self._reports.get(self._network.members[event.author])
+                known = self._network.reports.get(self._network.members[event.author])
                 return bool(known == event.data["report"])
             case "TAGS" | "ICON":
                 key = event.kind.lower()
@@ -103,8 +115,8 @@ class State:
         yield replace(member.event("TAGS"), data={"tags": tags, "previous": tags})
         yield member.event("ICON", icon=profile.get("icon", ""))
         yield member.event("METADATA", member.nick, values=self._metadata.all(member.identity))
-        if member in self._reports:
-            yield member.event("PRESENCE", report=self._reports[member])
+        if member in self._network.reports:
+            yield member.event("PRESENCE", report=self._network.reports[member])
 
     def _seats(self, channel: Channel) -> Iterator[Event]:
         for member, seat in channel.members.items():
@@ -134,14 +146,6 @@ class State:
 
     def _event(self, kind: str, channel: str, **data: Any) -> Event:
         return Event(kind, self._server, NOBODY, channel, data=data)
-
-    def _keep_report(self, event: Event) -> None:
-        if member := self._network.members.get(event.author):
-            self._reports[member] = event.data["report"]
-
-    def _drop_report(self, event: Event) -> None:
-        if member := self._network.members.get(event.author):
-            self._reports.pop(member, None)
 
 
 def listed_as(settings: Settings, mode: str, mask: str) -> str | None:

@@ -36,6 +36,8 @@ class Directory:
         if member is None and (remote := self._remote.find(nick)):
             member = self._network.members.get(remote[1])
             return Party(member.nick if member else remote[0], remote[1], member)
+        if self._network.has_a_peers_prefix(nick):  # It is never short for one of ours.
+            return None
         member = member or self._network.member_named(self._naming.full(nick))
         # Whoever had the nick first does not get the messages of an account made since.
         unclaimed = member is None or member.account != member.nick
@@ -46,6 +48,8 @@ class Directory:
 
     def full_name(self, name: str) -> str:
         """With this server's prefix, unless it is known as it is."""
+        if self._network.has_a_peers_prefix(name):
+            return name
         known = self.find(name)
         return name if known and fold(known.nick) == fold(name) else self._naming.full(name)
 

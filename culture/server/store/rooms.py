@@ -70,6 +70,9 @@ class StoredRooms:
         name, values, stamps = fold(state.target), state.data["values"], state.data["stamps"]
         self._database.write(_MERGE, *((name, key, values[key], *stamps[key]) for key in stamps))
 
+    def forget(self, room: Room) -> None:
+        self._database.write("DELETE FROM rooms WHERE room = ?", (fold(room.name),))
+
     def _stamps(self, room: str) -> dict[str, list[Any]]:
         query = "SELECT key, writer, version, time, origin, sequence FROM rooms WHERE room = ?"
         return {key: stamp for key, *stamp in self._database.query(query, room)}

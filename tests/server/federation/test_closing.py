@@ -20,6 +20,13 @@ class ClosingTests(MemoryCase):
         self.assertEqual([line.command for line in carol.take()], ["MODE", "KICK"])
         self.assertEqual(texts(self.bob.take()), ["hush"])
 
+    def test_archiving_a_room_puts_out_a_peers_account_that_is_offline(self):
+        self.pair()
+        self.alice.send("ROOMCREATE #ops", "MODE #ops +i")
+        self.bob.send("QUIT")
+        self.alice.send("ROOMARCHIVE #ops")
+        self.assertEqual(self.thor.server.network.channel_named("#ops").settings.regulars, {})
+
     def test_a_room_that_its_owners_server_keeps_to_itself_is_listed_only_there(self):
         self.pair()
         self.alice.send("ROOMCREATE #ops :purpose=plans", "ROOMCREATE #other")

@@ -166,6 +166,15 @@ class CoreTests(MemoryCase):
         self.assertEqual("".join(pieces), "é" * 900 + "a" * 900 + "b")
         self.assertLess(max(len(piece.encode()) for piece in pieces), 470)
 
+    def test_a_message_at_the_limits_crosses_though_its_server_cut_its_lines(self):
+        limits = Limits(message_lines=16)
+        spark = self.serve("spark", "thor", limits=limits)
+        thor = self.serve("thor", "spark", limits=limits)
+        self.join(spark, thor)
+        alice, bob = self.person(spark, "alice"), self.person(thor, "bob")
+        alice.send(*batch("#ops", ["a" * 480] * 16))
+        self.assertEqual("".join(texts(bob.take())), "a" * 480 * 16)
+
     def test_a_former_peer_is_forgotten(self):
         self.pair()
         self.spark.stop()

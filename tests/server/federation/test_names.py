@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from culture.config.mesh import Link
+from culture.config.server import Registration
 from culture.server.core.channels import ModeChange
 from tests.server.case import texts
 from tests.server.federation.case import SECRET
@@ -17,6 +18,12 @@ class LookalikeTests(MemoryCase):
         self.assertEqual(self.alice.ask("PRIVMSG thor-dave :hush")[0].command, "401")
         self.alice.send("PRIVMSG spark-thor-dave :yours")
         self.assertEqual(texts(namesake.take()), ["yours"])
+
+    def test_nobody_registers_a_name_that_an_agents_owners_would_take_for_a_peers(self):
+        self.pair(registration=Registration(enabled=True))
+        for nick, verdict in (("thor-dave", "ACCOUNT_EXISTS"), ("thorn", "SUCCESS")):
+            answer = self.spark.client(nick).ask("REGISTER * * long-enough-password")
+            self.assertIn(verdict, answer[0].params)
 
     def test_a_mask_for_a_peers_nick_does_not_get_our_prefix(self):
         self.pair()
@@ -59,8 +66,8 @@ class RestrictedPeerTests(MemoryCase):
         self.assertEqual(shown, [("thor-bob", "KICK", "thor-bob", "bye")])
 
     def test_it_cannot_show_a_change_to_the_status_of_one_of_ours(self):
-        change = ModeChange(False, "o", "spark-alice", self.member.identity)
-        for change, shown in ((change, "thor-bob"), (change._replace(identity="gone"), "*")):
+        for identity, shown in ((self.member.identity, "thor-bob"), ("gone", "*")):
+            change = ModeChange(False, "o", "spark-alice", identity)
             self.assertEqual(
                 self.forge("MODE", args=["-o", "x"], changes=[change]),
                 [("thor-bob", "MODE", "-o", shown)],

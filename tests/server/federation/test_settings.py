@@ -69,6 +69,7 @@ class FlagTests(FilesCase):
             "thor:h:hunter2:x",
             "thor:h:1:hunter2:restrcted",
             "1:h:1:hunter2",
+            "thor:h::hunter2",
         ):
             with self.assertRaises(ValueError) as caught:
                 link_flag(text)
