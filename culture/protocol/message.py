@@ -14,8 +14,10 @@ class UnsendableMessage(ValueError):
     """Our fault: this message would be read as something else."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Message:
+    """Never changed once it is made. It is not frozen, as that makes it six times as dear."""
+
     command: str
     params: tuple[str, ...] = ()
     tags: Mapping[str, str] = field(default_factory=dict)
@@ -51,18 +53,18 @@ class Message:
 
     def encode(self) -> bytes:
         """The line, without its terminator. No parameter can leak into another, or a new line."""
-        words = [f"@{format_tags(self.tags)}"] if self.tags else []
-        if self.source:
-            words.append(f":{self.source}")
-        words.append(self.command)
-        if self.params:
-            *middle, last = self.params
-            if not all(map(is_word, middle)):
+        line = f":{self.source} {self.command}" if self.source else self.command
+        if self.tags:
+            line = f"@{format_tags(self.tags)} {line}"
+        for param in self.params[:-1]:
+            if not is_word(param):
                 raise UnsendableMessage(f"only the last parameter of {self.command} may be text")
+            line += f" {param}"
+        if self.params:
+            last = self.params[-1]
             # Simple clients find a message's text by its colon.
             text = self.trailing or self.command in ("PRIVMSG", "NOTICE") or not is_word(last)
-            words += [*middle, f":{last}" if text else last]
-        line = " ".join(words)
+            line += f" :{last}" if text else f" {last}"
         if _breaks(line):
             raise UnsendableMessage(f"{self.command} holds NUL, CR or LF")
         return line.encode()

@@ -61,19 +61,18 @@ def measure_mention(rounds):
             return (time.perf_counter() - began) * 1000
 
         # A key marks a message as whole. Without one, the agent waits for the rest of a paste.
-        for client, tag, count in (
-            ("the console or the CLI", "@+culture.dev/key=k ", MENTIONS * rounds),
-            ("a plain client", "", rounds),
+        for kind, line, count in (
+            ("mention", "@+culture.dev/key=k PRIVMSG #general :@a go", MENTIONS * rounds),
+            ("DM", "@+culture.dev/key=k PRIVMSG spark-a :go", MENTIONS * rounds),
+            ("mention from a plain client", "PRIVMSG #general :@a go", rounds),
         ):
             pairs = []
             for _ in range(count):
                 plain = timed("PRIVMSG #plain :a line", lambda: kim.until("a line"))
-                pairs.append((plain, timed(f"{tag}PRIVMSG #general :@a go", prompts.readline)))
+                pairs.append((plain, timed(line, prompts.readline)))
                 ori.until("echo:")
             base, ours = map(median, zip(*pairs, strict=True))
-            print(
-                f"mention from {client}, ms: {ours:.2f} against {base:.2f}, ratio {ours / base:.1f}"
-            )
+            print(f"{kind}, ms: {ours:.2f} against {base:.2f}, ratio {ours / base:.1f}")
 
 
 def _both_ways(path, flags):

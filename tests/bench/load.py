@@ -43,5 +43,7 @@ def measure(rounds, scenarios):
 
 def _report(scenario, figure, runs, target):
     ours, theirs = (median(pair[side][figure] for pair in runs) for side in (0, 1))
+    ratios = sorted(pair[0][figure] / pair[1][figure] for pair in runs)
     line = f"{scenario} {figure}: Culture {ours:,}, InspIRCd {theirs:,}, ratio {ours / theirs:.2f}"
+    line += f", by round {ratios[0]:.2f} to {ratios[-1]:.2f}"
     print(line + (f" (target: {target})" if target else ""), flush=True)

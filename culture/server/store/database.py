@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, compress, cycle
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,7 @@ class Database:
             self._connection.execute("PRAGMA journal_mode = WAL")
             self._connection.execute(f"PRAGMA synchronous = {'FULL' if fsync else 'NORMAL'}")
             self._connection.execute("PRAGMA journal_size_limit = 16777216")
+            self._connection.execute("PRAGMA temp_store = MEMORY")  # Each statement's journal.
             self._migrate()
         except (OSError, sqlite3.Error) as error:
             raise StorageFault(f"cannot open {self.path}: {error}") from error
@@ -60,9 +61,7 @@ class Database:
         """Many rows to a statement, which halves what each costs."""
         with self.transaction():
             for start in range(0, len(rows), _ROWS_PER_INSERT):
-                some = rows[start : start + _ROWS_PER_INSERT]
-                places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
-                self._connection.execute(f"INSERT INTO {table} VALUES {places}", [*chain(*some)])
+                self._connection.execute(*_insertion(table, rows[start : start + _ROWS_PER_INSERT]))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -105,6 +104,14 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
             yield reader
     except sqlite3.Error as error:
         raise StorageFault(str(error)) from error
+
+
+def _insertion(table: str, rows: Sequence[Sequence[object]]) -> tuple[str, list[object]]:
+    # Binding None is slow, as sqlite3 looks for an adapter each time.
+    bound = [column.count(None) < len(rows) for column in zip(*rows, strict=True)]
+    places = f"({','.join(['?' if each else 'NULL' for each in bound])})"
+    values = compress(chain(*rows), cycle(bound))
+    return f"INSERT INTO {table} VALUES {','.join([places] * len(rows))}", [*values]
 
 
 def _version(connection: sqlite3.Connection) -> int:
