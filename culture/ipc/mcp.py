@@ -32,7 +32,7 @@ class ToolServer:
     def __init__(self, nick: str, output: BinaryIO) -> None:
         self._nick = nick
         self._output = output
-        self._writing = threading.Lock()
+        self._writing = threading.RLock()
         self._calls: dict[Id, tuple[Call, threading.Event]] = {}
 
     def serve(self, source: BinaryIO) -> None:
@@ -45,7 +45,9 @@ class ToolServer:
             else:
                 self._handle(message)
         deadline = time.monotonic() + _GRACE
-        for call, finished in list(self._calls.values()):
+        with self._writing:
+            running = list(self._calls.values())
+        for call, finished in running:
             if not finished.wait(max(deadline - time.monotonic(), 0)):
                 call.cancel()
                 finished.wait()
@@ -112,9 +114,10 @@ class ToolServer:
             result = _content(call.result()["text"], failed=False)
         except ControlError as error:
             result = _content(str(error), failed=True)
-        if not call.cancelled:
-            self._send(id=request, result=result)
-        del self._calls[request]
+        with self._writing:
+            del self._calls[request]  # Its id is free by the time that the client has the answer.
+            if not call.cancelled:
+                self._send(id=request, result=result)
         finished.set()
 
     def _reassure(self, token: object, finished: threading.Event) -> None:
