@@ -20,16 +20,7 @@ def run(irctest, jobs):
         report = Path(scratch) / "report.xml"
         command = [sys.executable, "-m", "pytest", "irctest/server_tests", "-q", "--tb=short"]
         command += ["--controller", "culture_controller", "-m", SELECTION, f"--junitxml={report}"]
-        command += [
-            "-n",
-            str(jobs),
-            "--timeout",
-            "60",
-            "-p",
-            "no:twisted",
-            "-p",
-            "no:cacheprovider",
-        ]
+        command += [f"--numprocesses={jobs}", "--timeout=60", "-pno:twisted", "-pno:cacheprovider"]
         subprocess.run(command, cwd=irctest, env={**os.environ, "PYTHONPATH": str(HERE)})
         if not report.exists():
             sys.exit("irctest did not run.")

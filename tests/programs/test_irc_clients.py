@@ -61,7 +61,7 @@ class ClientCase:
 
 class WeeChatTests(ClientCase, TestCase):
     def start(self):
-        program = require_program("weechat-headless")
+        program = require_program("weechat-headless", "apt-get install weechat-{headless,plugins}")
         version = subprocess.check_output([program, "--version"], text=True)
         tls = "ssl" if version.startswith("3.") else "tls"
         setup = [
