@@ -6,7 +6,7 @@ from typing import Any
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
 from twisted.internet.error import CannotListenError
-from twisted.internet.interfaces import IListeningPort, IProtocolFactory
+from twisted.internet.interfaces import IProtocolFactory
 from twisted.logger import Logger
 from twisted.protocols.tls import TLSMemoryBIOFactory
 
@@ -18,6 +18,7 @@ from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
 from culture.server.core.origins import Origins
 from culture.server.federation.settings import read_plan
+from culture.server.listeners.eager import EagerPort
 from culture.server.listeners.http import LimitedByAddress, WebSite
 from culture.server.listeners.irc import AgentIRCFactory
 from culture.services.chat import ChatServer
@@ -41,7 +42,7 @@ class ServerService(Service):
         read_plan(machine, home)  # Its faults are the config's, and are told before the fork.
         tls = machine.server.tls
         self._certificate = ServerCertificate(tls.certificate, tls.key) if tls.certificate else None
-        self._ports: list[IListeningPort] = []
+        self._ports: list[EagerPort] = []
         self.addresses: dict[str, Any] = {}
 
     def startService(self) -> None:
@@ -104,8 +105,10 @@ class ServerService(Service):
         except (OSError, UnicodeError) as error:
             raise CannotListenError(host, port, error) from None
         interface = min(found, key=lambda address: address[0] != socket.AF_INET)[4][0]
-        self._ports.append(self._reactor.listenTCP(port, factory, _BACKLOG, interface))
-        return int(self._ports[-1].getHost().port)  # type: ignore[attr-defined]
+        listening = EagerPort(self._reactor, str(interface), port, factory, _BACKLOG)
+        listening.startListening()
+        self._ports.append(listening)
+        return int(listening.getHost().port)
 
     async def _stop(self) -> None:
         closing = [port.stopListening() for port in self._ports]

@@ -1,0 +1,62 @@
+"""
+A TCP port whose connections write at the end of a reactor turn, without asking first.
+
+Twisted's own ask the poller whether a socket has room, and withdraw the question after each write.
+A socket nearly always has, and the asking costs more than the sending.
+"""
+
+from typing import Any
+
+from twisted.internet import tcp
+from twisted.internet.interfaces import IProtocolFactory
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+
+_failures_logged = Logger().failureHandler("While writing to a client")
+
+
+class _EagerTransport(tcp.Server):
+    server: "EagerPort"
+    _wants_to_write = False
+    _fault: Failure | None = None
+
+    def startWriting(self) -> None:
+        self._wants_to_write = True
+        self.server.write_soon(self)
+
+    def stopWriting(self) -> None:
+        self._wants_to_write = False
+        super().stopWriting()
+
+    def write_now(self) -> None:
+        """What the socket will not take, and every way of closing, is left to the reactor."""
+        if self._wants_to_write and not self.disconnecting and (fault := self.doWrite()):
+            self._fault = Failure(fault)
+        if self._wants_to_write:
+            super().startWriting()
+
+    def connectionLost(self, reason: Failure) -> None:
+        # The system reports a reset once. If a write was told, the next read sees a clean end.
+        super().connectionLost(self._fault or reason)
+
+
+class EagerPort(tcp.Port):
+    reactor: Any
+    transport = _EagerTransport
+
+    def __init__(
+        self, reactor: Any, host: str, port: int, factory: IProtocolFactory, backlog: int
+    ) -> None:
+        super().__init__(port, factory, backlog, host, reactor)
+        self._due: dict[_EagerTransport, None] = {}
+
+    def write_soon(self, transport: _EagerTransport) -> None:
+        if not self._due:
+            self.reactor.callLater(0, self._write_all)
+        self._due[transport] = None
+
+    def _write_all(self) -> None:
+        due, self._due = self._due, {}
+        for transport in due:
+            with _failures_logged:
+                transport.write_now()
