@@ -8,6 +8,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from culture.config.agent import AgentConfig
 from culture.config.document import Document, is_null, line_of
+from culture.config.machine import MachineConfig
 from culture.config.reader import Reader
 from culture.config.schema import nearest, written_fields
 from culture.config.values import BackendName, Suffix
@@ -101,8 +102,8 @@ def read_agent(
             if not legacy:
                 document.warn(key, f"{name} is ignored in {AGENT_FILE}; {LEGACY_KEYS[name]}")
             continue
-        if name not in option_names and (guess := nearest(name, [*known, *option_names], 0.8)):
-            document.warn(key, f"unknown key {name} goes to the backend; did you mean {guess}?")
+        if name not in option_names and (doubt := _doubt(name, [*known, *option_names])):
+            document.warn(key, doubt)
         if not is_null(value):
             options[name] = reader.value(object, value, name)
     nick = full_nick(server, suffix)
@@ -112,3 +113,11 @@ def read_agent(
     return AgentConfig(
         nick=nick, directory=directory, options=MappingProxyType(options), **arguments
     )
+
+
+def _doubt(name: str, known: Collection[str]) -> str | None:
+    """Why a key that goes to the backend may not have been meant for it."""
+    if name in written_fields(MachineConfig):
+        return f"{name} has no effect on one agent; move it to the top level of server.yaml"
+    guess = nearest(name, known, 0.8)
+    return guess and f"unknown key {name} goes to the backend; did you mean {guess}?"

@@ -115,6 +115,14 @@ class AgentTests(FilesCase):
         self.assertEqual(agent.options, {"acp_command": ["go", "1.10"], "provider": {"type": "no"}})
         self.assertEqual(self.warnings, [])
 
+    def test_a_key_of_the_machine_gets_a_warning_unless_the_backend_has_it_too(self):
+        text = "suffix: a\npoll_interval: 0\nsleep_start: off\ntelemetry: no\n"
+        self.agent(text, option_names={"telemetry"})
+        self.assertEqual(
+            [(each.line, each.message.rpartition(" ")[2]) for each in self.warnings],
+            [(2, "server.yaml"), (3, "server.yaml")],
+        )
+
     def test_a_near_miss_gets_a_warning(self):
         text = "suffix: a\nchanels: x\nacp_comand: y\nmodels: z\nagent: codex\n"
         self.agent(text, option_names={"acp_command", "models"})
