@@ -1,6 +1,7 @@
 """What agents cost: the time from a mention to the prompt, and 50 of them at rest."""
 
 import os
+import sys
 import time
 from contextlib import ExitStack
 from statistics import median
@@ -10,7 +11,7 @@ import yaml
 
 from tests.bench import servers
 from tests.bench.talker import Talker
-from tests.chaos.overnight import declare_agent
+from tests.chaos.overnight import declare_agent, logged_prompts
 from tests.chaos.processes import TWISTD, environment
 
 MENTIONS = 100
@@ -26,8 +27,8 @@ def _home(stack, suffixes, **declared):
         declaration = yaml.safe_load((directory / "culture.yaml").read_text())
         declaration["env"]["FAKE_ACP_DELAY"] = "0"
         (directory / "culture.yaml").write_text(yaml.safe_dump(declaration | declared))
-    settings = {"agents": agents, "sleep_start": "off", "supervisor": {"enabled": False}}
-    server = stack.enter_context(servers.culture(home, **settings))
+    quiet = {"sleep_start": "off", "poll_interval": 0, "supervisor": {"enabled": False}}
+    server = stack.enter_context(servers.culture(home, agents=agents, **quiet))
     return home, Talker(server.port, "ori", "JOIN #general"), server.port
 
 
@@ -83,7 +84,7 @@ def _both_ways(path, flags):
 def measure_resting(rounds):
     suffixes = [f"a{number}" for number in range(RESTING)]
     with ExitStack() as stack:
-        home, ori, _ = _home(stack, suffixes, rest_after_seconds=1, poll_interval=0)
+        home, ori, _ = _home(stack, suffixes, rest_after_seconds=1)
         daemons = [_start_agent(stack, home, suffix, ori) for suffix in suffixes]
         while any(daemon.children() for daemon in daemons):
             time.sleep(1)
@@ -91,6 +92,8 @@ def measure_resting(rounds):
         time.sleep(WATCH_SECONDS)
         share = (_cpu_seconds(daemons) - before) / WATCH_SECONDS
         memory = sum(daemon.memory_info().rss for daemon in daemons) / 2**30
+        if (turns := len(logged_prompts(home))) != RESTING:
+            sys.exit(f"The agents did not rest: {RESTING} of them took {turns} turns.")
     print(f"{RESTING} resting agents: {memory:.2f} GiB, {share:.2%} of a core")
 
 
