@@ -4,7 +4,7 @@ import struct
 
 from twisted.internet import reactor
 from twisted.internet.defer import Deferred
-from twisted.internet.error import ConnectionDone, ConnectionLost
+from twisted.internet.error import ConnectionAborted, ConnectionDone, ConnectionLost
 from twisted.internet.protocol import Factory, Protocol
 from twisted.internet.threads import deferToThread
 from twisted.trial.unittest import TestCase
@@ -24,6 +24,17 @@ class Recorder(Protocol):
 
     def connectionLost(self, reason):
         self.lost.callback(reason.type)
+
+
+class BrokenProducer:
+    def pauseProducing(self):
+        pass
+
+    def stopProducing(self):
+        pass
+
+    def resumeProducing(self):
+        raise ValueError("broken")
 
 
 class EagerPortTests(TestCase):
@@ -87,3 +98,11 @@ class EagerPortTests(TestCase):
         transport.write_now()
         await self.server.lost
         self.assertEqual(self.server.received, b"last line")
+
+    async def test_a_producer_that_raises_ends_its_connection(self):
+        transport = await self.connect()
+        transport.bufferSize = 1
+        transport.registerProducer(BrokenProducer(), streaming=True)
+        transport.write(b"enough to pause it")
+        self.assertIs(await self.server.lost, ConnectionAborted)
+        self.assertEqual(len(self.flushLoggedErrors(ValueError)), 1)

@@ -12,8 +12,6 @@ from twisted.internet.interfaces import IProtocolFactory
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-_failures_logged = Logger().failureHandler("While writing to a client")
-
 
 class _EagerTransport(tcp.Server):
     server: "EagerPort"
@@ -43,6 +41,7 @@ class _EagerTransport(tcp.Server):
 class EagerPort(tcp.Port):
     reactor: Any
     transport = _EagerTransport
+    _log = Logger()
 
     def __init__(
         self, reactor: Any, host: str, port: int, factory: IProtocolFactory, backlog: int
@@ -58,5 +57,8 @@ class EagerPort(tcp.Port):
     def _write_all(self) -> None:
         due, self._due = self._due, {}
         for transport in due:
-            with _failures_logged:
+            try:
                 transport.write_now()
+            except Exception:
+                self._log.failure("While writing to a client")
+                transport.abortConnection()
