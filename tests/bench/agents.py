@@ -4,11 +4,15 @@ import os
 import sys
 import time
 from contextlib import ExitStack
+from secrets import token_hex
 from statistics import median
 
 import psutil
 import yaml
 
+from culture.config.server import ServerConfig
+from culture.server.store.accounts import open_accounts
+from culture.testing.network import PASSWORD, add_account
 from tests.bench import servers
 from tests.bench.talker import Talker
 from tests.chaos.overnight import declare_agent, logged_prompts
@@ -27,9 +31,11 @@ def _home(stack, suffixes, **declared):
         declaration = yaml.safe_load((directory / "culture.yaml").read_text())
         declaration["env"]["FAKE_ACP_DELAY"] = "0"
         (directory / "culture.yaml").write_text(yaml.safe_dump(declaration | declared))
+    with open_accounts(home / "data", ServerConfig(name="spark")) as accounts:
+        add_account(accounts, "ori")
     quiet = {"sleep_start": "off", "poll_interval": 0, "supervisor": {"enabled": False}}
     server = stack.enter_context(servers.culture(home, agents=agents, **quiet))
-    return home, Talker(server.port, "ori", "JOIN #general"), server.port
+    return home, Talker(server.port, "ori", "JOIN #general", password=PASSWORD), server.port
 
 
 def _start_agent(stack, home, suffix, talker):
@@ -38,7 +44,7 @@ def _start_agent(stack, home, suffix, talker):
     daemon = stack.enter_context(servers.process(command, cwd=home, env=environment(home)))
     while " JOIN " not in talker.until(f":spark-{suffix}!")[-1]:
         pass
-    talker.send(f"@+culture.dev/key=first PRIVMSG #general :@{suffix} hello")
+    talker.send(f"@+culture.dev/key={suffix} PRIVMSG #general :@{suffix} hello")
     talker.until("echo:")
     return psutil.Process(daemon.pid)
 
@@ -63,14 +69,14 @@ def measure_mention(rounds):
 
         # A key marks a message as whole. Without one, the agent waits for the rest of a paste.
         for kind, line, count in (
-            ("mention", "@+culture.dev/key=k PRIVMSG #general :@a go", MENTIONS * rounds),
-            ("DM", "@+culture.dev/key=k PRIVMSG spark-a :go", MENTIONS * rounds),
+            ("mention", "@+culture.dev/key={key} PRIVMSG #general :@a go", MENTIONS * rounds),
+            ("DM", "@+culture.dev/key={key} PRIVMSG spark-a :go", MENTIONS * rounds),
             ("mention from a plain client", "PRIVMSG #general :@a go", rounds),
         ):
             pairs = []
             for _ in range(count):
                 plain = timed("PRIVMSG #plain :a line", lambda: kim.until("a line"))
-                pairs.append((plain, timed(line, prompts.readline)))
+                pairs.append((plain, timed(line.format(key=token_hex(8)), prompts.readline)))
                 ori.until("echo:")
             base, ours = map(median, zip(*pairs, strict=True))
             print(f"{kind}, ms: {ours:.2f} against {base:.2f}, ratio {ours / base:.1f}")

@@ -4,10 +4,12 @@ import socket
 
 
 class Talker:
-    def __init__(self, port, nick, *opening):
+    def __init__(self, port, nick, *opening, password=None):
         self._socket = socket.create_connection(("127.0.0.1", port), timeout=120)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._lines = self._socket.makefile("rb")
+        if password:
+            self.send(f"PASS :{nick}:{password}")
         self.send(f"NICK {nick}", "USER u 0 * :u")
         self.until(" 376 ")
         self.send(*opening, "PING ready")
