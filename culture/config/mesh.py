@@ -1,6 +1,7 @@
 """The ``links`` and ``mesh`` blocks of server.yaml: how this server reaches others."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -59,8 +60,12 @@ class Mesh:
     nats: Nats = Nats()
 
 
-def link_flag(text: str) -> tuple[str, Link]:
-    """Read ``name:host:port:password[:trust]``. An error never quotes the password."""
+def link_flag(text: str, configured: Mapping[str, Link] | None = None) -> tuple[str, Link]:
+    """
+    Read ``name:host:port:password[:trust]``. An error never quotes the password.
+
+    With no trust given, a peer that is ``configured`` keeps its own.
+    """
     trusts = "|".join(get_args(Trust))
     match = re.fullmatch(rf"([^:]*):(\[[^]]*\]|[^:]*):([^:]*):(.+?)(?::({trusts}))?", text)
     if match is None:
@@ -74,7 +79,7 @@ def link_flag(text: str) -> tuple[str, Link]:
         return values.server_name(name), Link(
             host=values.host(host.strip("[]")) if host else None,
             port=int(Between(0, 65535)(values.integer(port or "0"))),
-            trust=trust or "full",  # type: ignore[arg-type]
+            trust=trust or (configured or {}).get(name, Link()).trust,  # type: ignore[arg-type]
             secret=secret,
         )
     except ValueError as error:

@@ -53,17 +53,17 @@ class Options(usage.Options):
 
     def __init__(self) -> None:
         super().__init__()
-        self["links"] = {}
+        self["links"] = []
         for link in os.environ.pop(LINKS_VARIABLE, "").splitlines():
             self.opt_link(link)
 
     def opt_link(self, text: str) -> None:
         """Link to a server: name:host:port:password[:trust]. It may be repeated."""
         try:
-            name, link = link_flag(text)
+            link_flag(text)
         except ValueError as error:
             raise usage.UsageError(str(error)) from None
-        self["links"][name] = link
+        self["links"].append(text)
 
 
 class CannotStart(SystemExit, Exception):
@@ -102,7 +102,8 @@ def makeService(options: Options) -> IService:
 
     def read(path: Path | None) -> MachineConfig:
         machine = load_machine(path, log_warning)
-        links = {**machine.links, **options["links"]}
+        flagged = (link_flag(text, machine.links) for text in options["links"])
+        links = {**machine.links, **dict(flagged)}
         conceal(machine.server.password, *machine.server.opers.values(), machine.webhooks.url)
         return replace(machine, server=replace(machine.server, **flags), links=links)
 

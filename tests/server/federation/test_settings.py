@@ -61,7 +61,12 @@ class FlagTests(FilesCase):
             "thor": Link("::1", 6667, "restricted", secret="pw"),
             "odin": Link(None, 0, secret="pw"),
         }
-        self.assertEqual(options["links"], expected)
+        self.assertEqual(dict(map(link_flag, options["links"])), expected)
+
+    def test_a_configured_peer_keeps_its_trust_unless_the_flag_gives_one(self):
+        configured = {"thor": Link(trust="restricted")}
+        for text, trust in (("thor:::pw", "restricted"), ("thor:::pw:full", "full")):
+            self.assertEqual(link_flag(text, configured)[1].trust, trust)
 
     def test_an_error_does_not_quote_the_password(self):
         for text in (
