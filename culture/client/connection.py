@@ -7,7 +7,6 @@ from typing import Any
 from twisted.application.internet import ClientService, backoffPolicy
 from twisted.application.service import Service
 from twisted.internet.defer import CancelledError, Deferred
-from twisted.internet.endpoints import connectProtocol
 from twisted.internet.error import ConnectingCancelledError
 from twisted.internet.interfaces import (
     IProtocol,
@@ -24,6 +23,7 @@ from culture.client.errors import Disconnected
 from culture.client.observer import Observer
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
+from culture.net.endpoints import connect_quietly
 from culture.net.failures import explain
 
 # A connection that ends sooner than this counts as one more failure.
@@ -40,7 +40,7 @@ async def connect(
     """Connect and sign on, once. Raises `Disconnected` with the cause. End it with `close`."""
     client = CultureClient(clock, login, observer or Observer())
     try:
-        await connectProtocol(endpoint, client)
+        await connect_quietly(endpoint, client)
     except (CancelledError, ConnectingCancelledError):
         raise CancelledError from None
     except Exception:

@@ -7,6 +7,7 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.endpoints import HostnameEndpoint, wrapClientTLS
 from twisted.internet.error import ConnectingCancelledError
 from twisted.internet.interfaces import IProtocol, IProtocolFactory, IStreamClientEndpoint
+from twisted.internet.protocol import Factory, Protocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
@@ -20,6 +21,13 @@ _LOOPBACK_FOR = {"": "127.0.0.1", "*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::"
 
 class Unreachable(Exception):
     """No connection was made. The text says where to, and why not."""
+
+
+def connect_quietly(endpoint: IStreamClientEndpoint, protocol: Protocol) -> Deferred[IProtocol]:
+    """``connectProtocol`` logs two lines for each try, which bury the reason why it fails."""
+    factory = Factory.forProtocol(lambda: protocol)
+    factory.noisy = False
+    return endpoint.connect(factory)
 
 
 def server_address(config: MachineConfig) -> tuple[str, int]:

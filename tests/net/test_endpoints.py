@@ -2,9 +2,11 @@ from pathlib import Path
 
 from twisted.internet import reactor
 from twisted.internet.defer import Deferred
+from twisted.internet.endpoints import TCP4ClientEndpoint
 from twisted.internet.protocol import Factory, Protocol
 from twisted.internet.task import Clock
-from twisted.internet.testing import StringTransport
+from twisted.internet.testing import MemoryReactor, StringTransport
+from twisted.logger import capturedLogs
 from twisted.protocols.policies import WrappingFactory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from twisted.trial.unittest import SynchronousTestCase, TestCase
@@ -18,7 +20,7 @@ from culture.config.problems import ConfigError
 from culture.config.server import ServerConfig, Tls
 from culture.net import endpoints
 from culture.net.certificates import CertificateError, ServerCertificate
-from culture.net.endpoints import is_loopback, server_address, server_endpoint
+from culture.net.endpoints import connect_quietly, is_loopback, server_address, server_endpoint
 from culture.testing.waiting import wait_until
 from tests.client.wire import Endpoint
 from tests.net import certificates
@@ -148,3 +150,14 @@ class AddressTests(SynchronousTestCase):
             (ServerConfig(host="spark.example", port=443), True, ("spark.example", 443)),
         ]:
             self.assertEqual(server_address(MachineConfig(server, Connect(tls))), address)
+
+
+class QuietTests(SynchronousTestCase):
+    def test_a_try_at_connecting_logs_nothing(self):
+        memory = MemoryReactor()
+        connect_quietly(TCP4ClientEndpoint(memory, "127.0.0.1", 1), Protocol())
+        factory = memory.tcpClients[0][2]
+        with capturedLogs() as logged:
+            factory.doStart()
+            factory.doStop()
+        self.assertEqual(logged, [])

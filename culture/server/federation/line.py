@@ -5,11 +5,11 @@ from functools import partial
 from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredList
-from twisted.internet.endpoints import connectProtocol
 from twisted.internet.interfaces import IStreamClientEndpoint
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
+from culture.net.endpoints import connect_quietly
 from culture.net.failures import explain
 from culture.protocol.names import fold
 from culture.server.federation.handshake import Caller, Transcript, nonce
@@ -118,7 +118,7 @@ class Line:
             partial(self.pipe, dialled_here=True),
             self._call_failed,
         )
-        connecting = connectProtocol(self._endpoint, caller)
+        connecting = connect_quietly(self._endpoint, caller)
         self._call = caller, connecting, Deferred()
         connecting.addErrback(self._unreachable)
 
