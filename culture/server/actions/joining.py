@@ -5,7 +5,7 @@ from typing import Any
 from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import is_channel
-from culture.server.core.channels import Channel, is_system_channel
+from culture.server.core.channels import Channel, ModeChange, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable
 from culture.server.core.members import Member
@@ -26,8 +26,20 @@ class Usher:
         self._table = table
         self._limits = limits
 
-    def join(self, member: Member, name: str, key: str = "", cause: Reply | None = None) -> None:
-        """Raises `Refusal` or `StorageFault`. To one who is in the channel, it does nothing."""
+    def join(
+        self,
+        member: Member,
+        name: str,
+        key: str = "",
+        cause: Reply | None = None,
+        *,
+        local: bool = False,
+    ) -> None:
+        """
+        Raises `Refusal` or `StorageFault`. To one who is in the channel, it does nothing.
+
+        A new channel that is ``local`` gets ``+R`` first, so that no other server hears its name.
+        """
         if not is_channel(name):
             raise Refusal(n.ERR_BADCHANMASK if name.startswith("#") else n.ERR_NOSUCHCHANNEL, name)
         channel = self._network.channel_named(name)
@@ -37,11 +49,14 @@ class Usher:
             raise Refusal(n.ERR_TOOMANYCHANNELS, name)
         if channel is None and len(self._network.channels) >= self._limits.channels:
             raise Refusal(n.ERR_TOOMANYCHANNELS, name, text="This server has too many channels")
-        if channel is not None and member.account and _is_abandoned(channel):
+        if channel is not None and member.account and channel.is_abandoned:
             self._enter(member, _join(member, channel.name, None, takeover=True), cause)
         else:
             if channel is not None:
                 _check_entry(member, channel, key)
+            elif local:
+                changes = [ModeChange(True, "R")]
+                self._log.commit(member.event("MODE", name, args=["+R"], changes=changes))
             self.seat(member, name, cause)
 
     def seat(self, member: Member, name: str, cause: Reply | None = None) -> None:
@@ -104,14 +119,6 @@ def _status(member: Member, channel: Channel | None) -> str:
     if people or any("o" in seat.status for seat in seats):
         return ""
     return "o" if member.account or not channel.settings.regulars else ""
-
-
-def _is_abandoned(channel: Channel) -> bool:
-    """Invite-only, with nobody left who could ever invite."""
-    settings = channel.settings
-    return "i" in settings.modes and not (
-        channel.members or settings.regulars or settings.lists.get("I")
-    )
 
 
 def _check_entry(member: Member, channel: Channel, key: str) -> None:

@@ -41,7 +41,7 @@ class Caretaker:
         channel = self._network.channel_named(name)
         if channel is not None and occupants(channel) - {member.identity}:
             channel.require_operator(member)
-        self._usher.join(member, name, cause=reply)
+        self._usher.join(member, name, cause=reply, local="R" in modes)
         name = self._network.channel_joined_by(member, name).name
         if modes:  # First, so that a private room is never announced.
             changes = [ModeChange(True, mode) for mode in modes]

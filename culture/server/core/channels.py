@@ -134,6 +134,14 @@ class Channel:
     def key(self) -> str:
         return fold(self.settings.name)
 
+    @property
+    def is_abandoned(self) -> bool:
+        """Invite-only, with nobody left who could ever invite."""
+        settings = self.settings
+        return "i" in settings.modes and not (
+            self.members or settings.regulars or settings.lists.get("I")
+        )
+
     def is_run_by(self, member: Member) -> bool:
         seat = self.members.get(member)
         return member.is_operator or (seat is not None and "o" in seat.status)

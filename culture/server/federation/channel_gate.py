@@ -13,6 +13,7 @@ from culture.server.core.channels import (
     SEAT,
     Channel,
     ModeChange,
+    leaver,
     mode_changes,
     mode_words,
 )
@@ -30,6 +31,7 @@ from culture.server.federation.lineage import (
 )
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Parcel, Terms
+from culture.server.federation.shapes import SHAPES
 from culture.server.federation.sharing import reach_of
 from culture.server.federation.state import listed_as
 
@@ -68,13 +70,20 @@ class ChannelGate:
         require(terms.kin, "a channel's event has no kin")
         if channel is None:
             return self._may_begin(name, event, terms)
+        if self._takes_over(event, channel):
+            self._lineage.begin_again(name, terms.kin)
+            self.apart.discard(channel.key)
+            return True
         kin = self._lineage.kin(name)
+        related = not set(kin).isdisjoint(terms.kin)
         guarded = channel.settings.private and fold(self._peer) not in reach.named
-        if (guarded or terms.guarded) and set(kin).isdisjoint(terms.kin):
+        if (guarded or terms.guarded) and not related:
             self.apart.update([channel.key] if len(self.apart) < _MAX_APART else [])
             return False
         self.apart.discard(channel.key)
-        if not set(terms.kin) <= set(kin):
+        # Only news of the present merges two: a backlog's channel may have been closed since.
+        is_present = not event.msgid or SHAPES[event.kind].fleeting
+        if (related or is_present) and not set(terms.kin) <= set(kin):
             self._lineage.inherit(name, [*kin, *terms.kin])
         return True
 
@@ -84,14 +93,16 @@ class ChannelGate:
             case "JOIN" | "SEAT":
                 return self._seat(event, channel)
             case "PART" | "KICK":
-                return [self._shown(event)] if channel and self._may_remove(event, channel) else []
+                removable = channel and self._may_remove(leaver(event), channel)
+                return [self._shown(event)] if removable else []
             case "TOPIC" | "METADATA" | "MODE":
                 return self._settings(parcel, channel)
             case "ROOMARCHIVE" if self._network.channel_named(event.data["archive"]):
                 return []
         member = self._network.members.get(event.author)
         if self._trust != "full" and event.kind in CHAT and channel and member:
-            return [] if channel.settings.bans(member) else [event]
+            muted = member in channel.members and not channel.lets_speak(member)
+            return [] if muted or channel.settings.bans(member) else [event]
         return [event]
 
     def _may_begin(self, name: str, event: Event, terms: Terms) -> bool:
@@ -104,6 +115,10 @@ class ChannelGate:
             self._lineage.inherit(name, terms.kin)
         return True
 
+    def _takes_over(self, event: Event, channel: Channel) -> bool:
+        claimed = event.data.get("takeover", False) and event.author in self._network.members
+        return bool(claimed and self._trust == "full" and channel.is_abandoned)
+
     def _seat(self, event: Event, channel: Channel | None) -> list[Event]:
         member, status = self._network.members.get(event.author), event.data["status"]
         if event.kind == SEAT:
@@ -113,6 +128,8 @@ class ChannelGate:
             return []
         if channel is None or member not in channel.members:
             data = {"status": status, "real_name": member.real_name}
+            if channel and self._takes_over(event, channel):
+                data["takeover"] = True
             return [replace(event, source=member.source, data=data)]
         held = channel.members[member].status
         changes = [
@@ -122,11 +139,10 @@ class ChannelGate:
         ]
         return _with_changes(replace(event, kind="MODE", source=self._peer, tags={}), changes)
 
-    def _may_remove(self, event: Event, channel: Channel) -> bool:
-        leaver = event.data.get("identity", event.author)
-        member = self._network.members.get(leaver)
-        seat = (member and channel.members.get(member)) or channel.settings.regulars.get(leaver)
-        return seat is not None and (self._may_govern(leaver) or "o" not in seat.status)
+    def _may_remove(self, identity: str, channel: Channel) -> bool:
+        member = self._network.members.get(identity)
+        seat = (member and channel.members.get(member)) or channel.settings.regulars.get(identity)
+        return seat is not None and (self._may_govern(identity) or "o" not in seat.status)
 
     def _shown(self, leaving: Event) -> Event:
         """Clients go by the nick in a KICK, so it must be that of the one who is put out."""
@@ -157,8 +173,9 @@ class ChannelGate:
         def is_newer(setting: str | None) -> bool:
             return bool(setting and stamp and stamp > stamps.get(setting, []))
 
-        inside = parcel.terms.inside if self._trust == "full" else None
-        event = replace(event, data={**event.data, "stamp": stamp, "inside": inside})
+        inside = parcel.terms.inside
+        vouched = inside if self._trust == "full" else None  # Other servers are told this.
+        event = replace(event, data={**event.data, "stamp": stamp, "inside": vouched})
         if event.kind == "TOPIC":
             return [event] if is_newer(TOPIC) else []
         if event.kind == "METADATA":
@@ -194,7 +211,7 @@ class ChannelGate:
         """Put out our own who came in unseen, as during a split, while it was being closed."""
         kicks = []
         for identity in sorted(occupants(channel) - set(inside)):
-            if not home_of(identity):
+            if not home_of(identity) and self._may_remove(identity, channel):
                 member = self._network.members.get(identity)
                 data = {"args": [member.nick if member else self._server], "identity": identity}
                 why = f"It was made private on {self._peer} before you were seen there"

@@ -63,7 +63,7 @@ class Feed:
     def _note_anomaly(self, have: Cursor | None, position: int | None) -> None:
         if have is not None and position != have.position:
             what = "This server was restored or wiped: {peer} has more of its log than it has"
-        elif position is None or position < self.acknowledged:
+        elif self._confirmed and (position is None or position < self.acknowledged):
             what = "{peer} was restored or wiped: it has less of this server's log than it had"
         else:
             return

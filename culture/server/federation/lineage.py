@@ -76,6 +76,7 @@ class Lineage:
         self._kin = Records(database, "kin")
         self._stamps = Records(database, "stamps")
         self._inside = Records(database, "inside")
+        self._sharers = Records(database, "sharers")
 
     def kin(self, channel: str) -> list[str]:
         kin: list[str] | None = self._kin.get(SERVER, fold(channel))
@@ -94,12 +95,20 @@ class Lineage:
         """Who was in it when it was last closed. Those seen since may have slipped in unasked."""
         return list(self._inside.get(SERVER, fold(channel), []))
 
+    def sharers(self, channel: str) -> list[str]:
+        """The servers that ``+S`` named when it was last closed."""
+        return list(self._sharers.get(SERVER, fold(channel), []))
+
     def found(self, join: Event) -> None:
         """Note a local JOIN, which may begin a new channel under an old name."""
         if join.data.get("takeover"):
-            self._stamps.put(SERVER, fold(join.target), None)
-        if join.data.get("takeover") or self._network.channel_named(join.target) is None:
+            self.begin_again(join.target, ())
+        elif self._network.channel_named(join.target) is None:
             self.inherit(join.target, ())
+
+    def begin_again(self, channel: str, kin: Iterable[str]) -> None:
+        self._stamps.put(SERVER, fold(channel), None)
+        self.inherit(channel, kin)
 
     def record(self, event: Event) -> Stamp | None:
         """Stamp the settings that an event changes. One from a peer brings its stamp along."""
@@ -121,7 +130,7 @@ class Lineage:
     def sweep(self) -> None:
         """Forget channels that are gone, once no peer can still have an older word on them."""
         horizon = milliseconds(self._clock.seconds() - _REMEMBERED_SECONDS)
-        for records in (self._kin, self._inside):
+        for records in (self._kin, self._inside, self._sharers):
             for key in records.all(SERVER).keys() - self._network.channels.keys():
                 records.put(SERVER, key, None)
         for key, stamps in self._stamps.all(SERVER).items():
@@ -133,6 +142,8 @@ class Lineage:
         if inside is None:
             inside = sorted(occupants(channel)) if channel else []
         self._inside.put(SERVER, fold(event.target), inside)
+        sharers = list(channel.settings.lists.get("S", ())) if channel else []
+        self._sharers.put(SERVER, fold(event.target), sharers or None)
 
     def _lapsed(self, name: str, stamps: dict[str, Stamp]) -> list[str]:
         channel = self._network.channel_named(name)

@@ -6,11 +6,13 @@ from contextlib import suppress
 from twisted.internet.task import LoopingCall
 
 from culture.config.mesh import Trust
+from culture.protocol import numerics as n
 from culture.protocol.names import fold
 from culture.server.core.channels import CHANNEL_EVENTS, PREFIXES, SEAT, leaver, mode_changes
 from culture.server.core.events import Event
 from culture.server.core.features import Feature
-from culture.server.core.members import SYSTEM
+from culture.server.core.members import SYSTEM, Member
+from culture.server.core.replies import Refusal
 from culture.server.federation.frames import MAX_PEERS
 from culture.server.federation.lineage import LOCAL_MODES, closes
 from culture.server.federation.marks import Mark
@@ -78,6 +80,16 @@ class Mesh(Feature):
         if problem is not None and len(self.problems) < _MAX_PROBLEMS:
             self.problems[subject] = problem
         return earlier != self.problems.get(subject)
+
+    def vet_join(self, member: Member, join: Event) -> Event:
+        """A channel may look abandoned only because its members are across a split."""
+        if join.data.get("takeover"):
+            reach = reach_of(join.target, self.replica.network.channel_named(join.target))
+            for peer in self.peers.values():
+                if reach.includes(peer.name, peer.trust) and not peer.intake.in_step:
+                    text = f"It is invite-only, and may be in use on {peer.name}, which is away"
+                    raise Refusal(n.ERR_INVITEONLYCHAN, join.target, text=text)
+        return join
 
     def _forget_former_peers(self) -> None:
         """Or a message to one of their accounts would be taken, and never sent."""

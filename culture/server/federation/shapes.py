@@ -131,7 +131,9 @@ SHAPES = {
     "PRESENCE": _of_member(c.fields({"report": c.any_object(2**17)}), full_trust=True),
     "TAGS": _of_member(c.fields({"tags": _tags, "previous": _tags}), full_trust=True),
     "ICON": _of_member(c.fields({"icon": c.line(MAX_ICON_BYTES)})),
-    "JOIN": Shape(_channel, c.nothing, c.fields({"status": _status}), fleeting=True),
+    "JOIN": Shape(
+        _channel, c.nothing, c.fields({"status": _status}, takeover=c.flag), fleeting=True
+    ),
     "PART": Shape(_channel, _reason, c.fields(), fleeting=True),
     SEAT: Shape(_channel, c.nothing, c.fields({"status": _status}), fleeting=True),
     "KICK": Shape(

@@ -28,6 +28,8 @@ class Reach:
 class Offer:
     reach: Reach
     terms: Terms = field(default_factory=Terms)
+    # Named only after the channel was closed, which lets their members in. Only a state has any.
+    latecomers: frozenset[str] = frozenset()
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Offer":
@@ -46,7 +48,12 @@ class Offer:
             return None
         terms = self.terms
         if fold(peer) in self.reach.named:  # An operator has said that the two are one channel.
-            terms = replace(terms, guarded=False, inside=None)
+            terms = replace(terms, guarded=False)
+        if fold(peer) in self.latecomers:
+            terms = replace(terms, inside=None)
+        elif terms.inside and trust != "full":  # It is not to learn of other servers.
+            known = [each for each in terms.inside if (home_of(each) or fold(peer)) == fold(peer)]
+            terms = replace(terms, inside=known)
         return pack(event, terms, server)
 
 
@@ -81,6 +88,8 @@ class Sharing:
         reach = reach_of(name, channel)
         if not reach.everyone or sets(event, ("R",)):
             return None
-        guarded = channel is not None and channel.settings.private
-        inside = self._lineage.inside(name) if closes(event) else None
-        return Offer(reach, Terms(self._lineage.kin(name), guarded, stamp, inside))
+        kin = self._lineage.kin(name)
+        if closes(event):
+            latecomers = frozenset(reach.named).difference(self._lineage.sharers(name))
+            return Offer(reach, Terms(kin, True, stamp, self._lineage.inside(name)), latecomers)
+        return Offer(reach, Terms(kin, channel is not None and channel.settings.private, stamp))

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from twisted.internet.task import Clock
@@ -38,12 +39,28 @@ class MemoryCase(SynchronousTestCase):
         caller.pump()
         return wire
 
-    def pair(self, **settings):
-        self.spark, self.thor = self.serve("spark", "thor", **settings), self.serve("thor", "spark")
+    def pair(self, spark_gives="full", thor_gives="full", **settings):
+        """Alice on spark and Bob on thor, in #ops. Each server gives the other some trust."""
+        self.spark = self.serve(
+            "spark", "thor", link=Link(trust=spark_gives, secret=SECRET), **settings
+        )
+        self.thor = self.serve("thor", "spark", link=Link(trust=thor_gives, secret=SECRET))
         self.wire = self.dial(self.thor, self.spark)
         self.alice = self.person(self.spark, "alice")
         self.bob = self.person(self.thor, "bob")
         self.alice.take()
+
+    @contextmanager
+    def split(self):
+        """Both sides know of it. At the end they have linked again."""
+        self.wire.stalled, self.spark.running = True, False
+        self.spark.advance(45)
+        self.spark.running = True
+        self.assertFalse(self.peer(self.spark, "thor").up or self.peer(self.thor, "spark").up)
+        yield
+        self.spark.advance(45)
+        self.wire = self.wires[-1]
+        self.assertTrue(self.peer(self.spark, "thor").intake.in_step)
 
     def person(self, network, nick, join="#ops"):
         return network.client(nick, account=True, caps=CAPS, join=join)

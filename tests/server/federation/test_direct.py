@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 from twisted.internet.defer import succeed
 from twisted.internet.protocol import Protocol
+from twisted.logger import capturedLogs, formatEvent
 
 from culture.config.mesh import Link
 from culture.server.listeners.irc import AgentIRC
@@ -35,6 +36,18 @@ class DirectLinkTests(MemoryCase):
             return succeed(near)
 
         return SimpleNamespace(connect=connect)
+
+    def test_a_peer_that_is_linked_again_goes_on_and_is_not_said_to_be_restored(self):
+        self.pair()
+        self.alice.send("PRIVMSG #ops :once")
+        with capturedLogs() as logged, self.split():
+            self.spark.stop()
+            self.spark.start()
+            self.spark.server.mesh.replica.marks.remove("thor")
+            self.spark.stop()
+            self.spark.start()
+        self.assertEqual(texts(self.bob.take()), ["once"])
+        self.assertNotIn("restored", "".join(map(formatEvent, logged)))
 
     def test_a_dead_link_is_noticed_within_a_minute_and_a_sender_is_told(self):
         self.pair()
