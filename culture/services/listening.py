@@ -105,7 +105,8 @@ class ServerService(Service):
         except (OSError, UnicodeError) as error:
             raise CannotListenError(host, port, error) from None
         interface = min(found, key=lambda address: address[0] != socket.AF_INET)[4][0]
-        listening = EagerPort(self._reactor, str(interface), port, factory, _BACKLOG)
+        flush = self.chat.log.flush
+        listening = EagerPort(self._reactor, str(interface), port, factory, _BACKLOG, flush)
         listening.startListening()
         self._ports.append(listening)
         return int(listening.getHost().port)

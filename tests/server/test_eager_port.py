@@ -40,9 +40,10 @@ class BrokenProducer:
 class EagerPortTests(TestCase):
     timeout = 30
 
-    async def connect(self):
+    async def connect(self, *last_call):
         self.server = Recorder()
-        port = EagerPort(reactor, "127.0.0.1", 0, Factory.forProtocol(lambda: self.server), 5)
+        factory = Factory.forProtocol(lambda: self.server)
+        port = EagerPort(reactor, "127.0.0.1", 0, factory, 5, *last_call)
         port.startListening()
         self.addCleanup(port.stopListening)
         self.client = socket.create_connection(("127.0.0.1", port.getHost().port), timeout=20)
@@ -66,6 +67,16 @@ class EagerPortTests(TestCase):
         transport.write(b"two")
         self.assertEqual((await self.read(7), asked), (b"one two", []))
         asking.restore()
+        transport.loseConnection()
+        await self.server.lost
+
+    async def test_what_the_last_call_writes_is_sent_with_the_rest(self):
+        late = [b"two"]
+        transport = await self.connect(lambda: late and transport.write(late.pop()))
+        send, sent = transport.writeSomeData, []
+        transport.writeSomeData = lambda data: sent.append(bytes(data)) or send(data)
+        transport.write(b"one ")
+        self.assertEqual((await self.read(7), sent), (b"one two", [b"one two"]))
         transport.loseConnection()
         await self.server.lost
 

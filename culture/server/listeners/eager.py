@@ -5,6 +5,7 @@ Twisted's own ask the poller whether a socket has room, and withdraw the questio
 A socket nearly always has, and the asking costs more than the sending.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from twisted.internet import tcp
@@ -44,9 +45,17 @@ class EagerPort(tcp.Port):
     _log = Logger()
 
     def __init__(
-        self, reactor: Any, host: str, port: int, factory: IProtocolFactory, backlog: int
+        self,
+        reactor: Any,
+        host: str,
+        port: int,
+        factory: IProtocolFactory,
+        backlog: int,
+        last_call: Callable[[], None] = lambda: None,
     ) -> None:
+        """What ``last_call`` writes joins the writes that are about to be sent."""
         super().__init__(port, factory, backlog, host, reactor)
+        self._last_call = last_call
         self._due: dict[_EagerTransport, None] = {}
 
     def write_soon(self, transport: _EagerTransport) -> None:
@@ -55,6 +64,8 @@ class EagerPort(tcp.Port):
         self._due[transport] = None
 
     def _write_all(self) -> None:
+        with self._log.failuresHandled("Before writing to clients"):
+            self._last_call()
         due, self._due = self._due, {}
         for transport in due:
             try:
