@@ -36,7 +36,8 @@ BOT = {
 
 
 async def connect(port, nick, channels):
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    # A second of live chat, arriving before an awaited reply, is more than the default limit.
+    reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=2**24)
     writer.write(f"NICK {nick}\r\nUSER u 0 * :u\r\nJOIN {channels}\r\nPING in\r\n".encode())
     await reader.readuntil(b" PONG ")
     return reader, writer
