@@ -5,7 +5,7 @@ from typing import Any
 from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import is_channel
-from culture.server.core.channels import Channel, ModeChange, is_system_channel
+from culture.server.core.channels import Channel, ModeChange, is_system_channel, mode_event
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable
 from culture.server.core.members import Member
@@ -55,8 +55,7 @@ class Usher:
             if channel is not None:
                 _check_entry(member, channel, key)
             elif local:
-                changes = [ModeChange(True, "R")]
-                self._log.commit(member.event("MODE", name, args=["+R"], changes=changes))
+                self._log.commit(mode_event(member, name, [ModeChange(True, "R")]))
             self.seat(member, name, cause)
 
     def seat(self, member: Member, name: str, cause: Reply | None = None) -> None:

@@ -9,7 +9,7 @@ from culture.protocol import numerics as n
 from culture.protocol.names import MAX_CHANNEL_BYTES
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Usher
-from culture.server.core.channels import Channel, ModeChange, is_system_channel
+from culture.server.core.channels import Channel, ModeChange, is_system_channel, mode_event
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -45,7 +45,7 @@ class Caretaker:
         name = self._network.channel_joined_by(member, name).name
         if modes:  # First, so that a private room is never announced.
             changes = [ModeChange(True, mode) for mode in modes]
-            self._log.commit(member.event("MODE", name, args=[f"+{modes}"], changes=changes), reply)
+            self._log.commit(mode_event(member, name, changes), reply)
         values = {
             **DEFAULTS,
             **settings,

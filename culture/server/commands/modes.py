@@ -14,7 +14,7 @@ from culture.server.core.channels import (
     PREFIXES,
     Channel,
     ModeChange,
-    mode_words,
+    mode_event,
 )
 from culture.server.core.features import Feature, verb, whole_number
 from culture.server.core.masks import ACCOUNT_MASK, complete
@@ -126,7 +126,7 @@ class Modes(Feature):
         return f"{kind}{self._directory.full_name(nick)}{bang}{rest}" if is_nick(nick) else mask
 
     def _commit(self, reply: Reply, channel: Channel, changes: list[ModeChange]) -> None:
-        event = reply.member.event("MODE", channel.name, args=mode_words(changes), changes=changes)
+        event = mode_event(reply.member, channel.name, changes)
         self._log.commit(event, reply)
 
 

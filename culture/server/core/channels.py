@@ -190,5 +190,9 @@ def mode_words(changes: list[ModeChange]) -> list[str]:
     return [letters, *(change.argument for change in changes if change.argument)]
 
 
+def mode_event(member: Member, channel: str, changes: list[ModeChange]) -> Event:
+    return member.event("MODE", channel, args=mode_words(changes), changes=changes)
+
+
 def mode_changes(event: Event) -> list[ModeChange]:
     return [ModeChange(*change) for change in event.data["changes"]]
