@@ -58,6 +58,9 @@ class AgentConfig:
     owners: Words | None = None
     approval_timeout_seconds: PositiveSeconds = 600
     turn_timeout_seconds: Seconds = 600
+    sessions: Literal["by_place", "shared"] = "by_place"
+    max_programs: PositiveCount = 2
+    exclusive_directory: bool = True
     rest_after_seconds: Seconds = 900
     stop_grace_seconds: Annotated[float, Between(0, MAX_STOP_GRACE_SECONDS)] = 30
     max_hops: Count = 12

@@ -20,6 +20,13 @@ class Text:
 
 
 @dataclass(frozen=True)
+class LateText:
+    """The rest of an answer, which came after its turn had ended and before the next was sent."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class ToolCall:
     call_id: str
     tool: str
@@ -50,7 +57,7 @@ class Exited:
     reason: str
 
 
-RunnerEvent = SessionStarted | Text | ToolCall | ToolResult | Usage | Exited
+RunnerEvent = SessionStarted | Text | LateText | ToolCall | ToolResult | Usage | Exited
 
 
 class Outcome(StrEnum):
@@ -74,6 +81,7 @@ class TurnEnd:
 class PermissionRequest:
     tool: str
     detail: str  # Everything that would be done: the exact command or path.
+    change: str = ""  # For a write or an edit: all that would change, as a diff or the new content.
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class ToolReply:
 @dataclass(frozen=True)
 class RunnerSettings:
     directory: Path
-    # Private to this agent and backend, and kept between runs.
+    # Private to this session and backend, and kept between runs.
     state_directory: Path
     # The program's whole environment.
     environment: Mapping[str, str] = field(repr=False)
@@ -40,3 +40,5 @@ class RunnerSettings:
     bare: bool = False
     # Keys of culture.yaml that Culture does not know. Scalars are the text that was typed.
     options: Mapping[str, object] = field(default_factory=dict, repr=False)
+    # Files and folders that hold other sessions' words. The model must not read them unasked.
+    private_paths: tuple[Path, ...] = ()

@@ -10,6 +10,17 @@ CHATHISTORY = "draft/chathistory"
 AGENT = "culture.dev/agent"
 # Set by the server on everything that comes from a server with restricted trust.
 RESTRICTED = "culture.dev/restricted"
+# Set by the server on everything from a guest who is not the server's own OS user.
+STRANGER = "culture.dev/stranger"
+# A capability, and the tag that it brings: the author's identity, which no one else ever has.
+IDENTITY = "culture.dev/identity"
+# With that capability, on what was said in a private channel: which period of privacy it was.
+PRIVATE = "culture.dev/private"
+# On a message to be sent: the identity or the period of privacy that alone may receive it.
+ONLY_TO = "culture.dev/to"
+# On a command that reads history: an identity, a period or ANYONE, who must be able to read it too.
+READER = "culture.dev/reader"
+ANYONE = "*"
 # The sender's own id for a message. The server stores one message per account and key.
 KEY = "+culture.dev/key"
 # Which request a message descends from. Believed only beside AGENT.
@@ -22,6 +33,10 @@ REQUEST = "+culture.dev/request"
 APPROVAL = "+culture.dev/approval"
 # approved, denied, expired or withdrawn.
 VERDICT = "+culture.dev/verdict"
+# On a question from an agent whose turn waits for the answer.
+QUESTION = "+culture.dev/question"
+# On a DM between agents: a name for the private session in which their exchange began.
+AUDIENCE = "+culture.dev/audience"
 # On a direct TAGMSG: an agent answers with a TAGMSG whose REPLY names it.
 PROBE = "+culture.dev/probe"
 
