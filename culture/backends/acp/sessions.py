@@ -104,10 +104,11 @@ def _tool_servers(settings: RunnerSettings) -> list[Json]:
     if settings.bare or not settings.tool_server:
         return []
     command, *arguments = settings.tool_server
-    # Some programs give a server only the variables named here. These find the daemon.
+    # Some programs give a server only the variables named here. These find the daemon, and tell
+    # it which session is calling.
     variables = [
         {"name": name, "value": settings.environment[name]}
-        for name in ("CULTURE_NICK", "CULTURE_HOME", "XDG_RUNTIME_DIR")
+        for name in ("CULTURE_NICK", "CULTURE_SESSION", "CULTURE_HOME", "XDG_RUNTIME_DIR")
         if name in settings.environment
     ]
     return [{"name": TOOL_SERVER_NAME, "command": command, "args": arguments, "env": variables}]
