@@ -34,7 +34,7 @@ def ensure_account(machine: MachineConfig, data_dir: Path) -> dict[str, str]:
             login = {"account": name, "password": secrets.token_hex(12)}
             save(path, json.dumps(login) + "\n")
         if not accounts.find(login["account"]):
-            accounts.add(login["account"], Verifier.of(login["password"]), agent=False)
+            accounts.add(login["account"], Verifier.of(login["password"]), owner=True)
             print(f"Made your account. Its password is kept in {path}.", flush=True)
     return login
 

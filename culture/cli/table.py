@@ -48,6 +48,8 @@ _USER: Table = {
     "add": ("make an account", "user:configure_add"),
     "passwd": ("change an account's password", "user:configure_passwd"),
     "remove": ("remove an account, and close its connections", "user:configure_remove"),
+    "grant": ("make a person an owner, who commands the agents", "user:configure_grant"),
+    "revoke": ("make an owner an ordinary person again", "user:configure_revoke"),
     "list": ("list the accounts", "user:configure_list"),
 }
 

@@ -20,10 +20,12 @@ from culture.server.store.passwords import MAX_PASSWORD_BYTES, UnusablePassword,
 
 
 def configure_add(parser: ArgumentParser) -> None:
-    parser.epilog = "example:\n  culture user add alice"
+    parser.epilog = "The server's first person is an owner.\n\nexample:\n  culture user add alice"
     _add_name(parser)
     _add_password_option(parser)
-    parser.add_argument("--agent", action="store_true", help="for an agent on another machine")
+    kind = parser.add_mutually_exclusive_group()
+    kind.add_argument("--agent", action="store_true", help="for an agent on another machine")
+    kind.add_argument("--owner", action="store_true", help="one who may command the agents")
     parser.set_defaults(run=_add)
 
 
@@ -38,6 +40,21 @@ def configure_remove(parser: ArgumentParser) -> None:
     parser.epilog = "example:\n  culture user remove alice"
     _add_name(parser)
     parser.set_defaults(run=_remove)
+
+
+def configure_grant(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "An owner approves what the agents ask to do, and so can run commands as their OS user.\n\n"
+        "example:\n  culture user grant alice"
+    )
+    _add_name(parser)
+    parser.set_defaults(run=_grant)
+
+
+def configure_revoke(parser: ArgumentParser) -> None:
+    parser.epilog = "example:\n  culture user revoke alice"
+    _add_name(parser)
+    parser.set_defaults(run=_revoke)
 
 
 def configure_list(parser: ArgumentParser) -> None:
@@ -60,8 +77,39 @@ def _add(arguments: Namespace) -> None:
     with _accounts(arguments) as accounts:
         accounts.check_free(arguments.account)
         verifier = Verifier.of(_password(arguments))
-        account = accounts.add(arguments.account, verifier, agent=arguments.agent)
+        # Once there has been an owner, nobody becomes one unasked, even if none is left.
+        owner = arguments.owner or not (arguments.agent or accounts.has_had_owner())
+        account = accounts.add(arguments.account, verifier, agent=arguments.agent, owner=owner)
     print(f"Made the account {account.name}.")
+    if account.owner:
+        print("It is an owner: it may command the agents, and approve what they ask to do.")
+    elif not account.agent:
+        print(f"It is not an owner; `culture user grant {account.name}` would make it one.")
+
+
+def _grant(arguments: Namespace) -> None:
+    with _accounts(arguments) as accounts:
+        account = _existing(accounts, arguments.account)
+        accounts.set_owner(account, True)
+    print(f"{account.name} is {'already' if account.owner else 'now'} an owner.")
+
+
+def _revoke(arguments: Namespace) -> None:
+    with _accounts(arguments) as accounts:
+        account = _existing(accounts, arguments.account)
+        accounts.set_owner(account, False)
+        print(f"{account.name} {'is no longer' if account.owner else 'was not'} an owner.")
+        _warn_if_last_owner(accounts, account)
+
+
+def _warn_if_last_owner(accounts: Accounts, account: Account) -> None:
+    """It is not refused, as a stolen account must lose its rights at once."""
+    if account.owner and not accounts.owners():
+        print(
+            "This server now has no owner to approve what its agents ask to do. "
+            "`culture user grant NAME` makes one.",
+            file=sys.stderr,
+        )
 
 
 def _passwd(arguments: Namespace) -> None:
@@ -80,21 +128,26 @@ def _remove(arguments: Namespace) -> None:
     with _accounts(arguments) as accounts:
         account = _existing(accounts, arguments.account)
         accounts.remove(account)
-    # Or the server would enrol it again at its next try.
-    Home.locate().enrolment(account.name).unlink(missing_ok=True)
-    print(f"Removed the account {account.name}.")
+        # Or the server would enrol it again at its next try.
+        Home.locate().enrolment(account.name).unlink(missing_ok=True)
+        print(f"Removed the account {account.name}.")
+        _warn_if_last_owner(accounts, account)
 
 
 def _list(arguments: Namespace) -> None:
     with _accounts(arguments) as accounts:
         found = accounts.all()
     if arguments.json:
-        print(json.dumps([{"name": each.name, "agent": each.agent} for each in found], indent=2))
+        listed = [{"name": each.name, "agent": each.agent, "owner": each.owner} for each in found]
+        print(json.dumps(listed, indent=2))
     elif not found:
         print("There are no accounts; make one with `culture user add NAME`.")
     else:
-        rows = [(each.name, "agent" if each.agent else "person") for each in found]
-        print_table(("ACCOUNT", "KIND"), rows)
+        rows = [
+            (each.name, "agent" if each.agent else "person", "yes" if each.owner else "no")
+            for each in found
+        ]
+        print_table(("ACCOUNT", "KIND", "OWNER"), rows)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from culture.server.actions.joining import Usher
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.bots.happenings import Happenings
+from culture.server.commands.owners import Owners
 from culture.server.core.channels import CHANNEL_EVENTS, SEAT
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
@@ -85,6 +86,8 @@ class ChatServer:
         add_commands(self, reactor)
         add_features(self, reactor)
         add_rooms(self)
+        self.owners = Owners(reactor, self.name, self.accounts, self.log)
+        self.table.add(self.owners)
         self.mesh, self.links = add_links(self, reactor, plan)
         self.web_root = add_bots(self, reactor, home)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)

@@ -96,8 +96,8 @@ class LocalServer:
         if stopping := self.service.stopService():
             await stopping
 
-    def add_account(self, name: str, agent: bool = False) -> None:
-        add_account(self.server.accounts, name, agent)
+    def add_account(self, name: str, agent: bool = False, owner: bool = False) -> None:
+        add_account(self.server.accounts, name, agent, owner)
 
     def endpoint(self) -> TCP4ClientEndpoint:
         return TCP4ClientEndpoint(self._reactor, "127.0.0.1", self.port)

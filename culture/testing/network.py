@@ -27,9 +27,9 @@ from culture.testing.wires import Wire
 _MAX_ROUNDS = 100_000
 
 
-def add_account(accounts: Accounts, name: str, agent: bool = False) -> None:
+def add_account(accounts: Accounts, name: str, agent: bool = False, owner: bool = False) -> None:
     """With `PASSWORD`, hashed cheaply."""
-    accounts.add(name, Verifier.of(PASSWORD, FEWEST_ITERATIONS), agent=agent)
+    accounts.add(name, Verifier.of(PASSWORD, FEWEST_ITERATIONS), agent=agent, owner=owner)
 
 
 def quiet_machine(config: ServerConfig | MachineConfig | None) -> MachineConfig:
@@ -107,8 +107,8 @@ class MemoryNetwork:
         self.cut()
         assert stopped.called, "the server did not stop"
 
-    def add_account(self, name: str, agent: bool = False) -> None:
-        add_account(self.server.accounts, name, agent)
+    def add_account(self, name: str, agent: bool = False, owner: bool = False) -> None:
+        add_account(self.server.accounts, name, agent, owner)
 
     def endpoint(self) -> IStreamClientEndpoint:
         return self

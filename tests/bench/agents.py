@@ -32,7 +32,7 @@ def _home(stack, suffixes, **declared):
         declaration["env"]["FAKE_ACP_DELAY"] = "0"
         (directory / "culture.yaml").write_text(yaml.safe_dump(declaration | declared))
     with open_accounts(home / "data", ServerConfig(name="spark")) as accounts:
-        add_account(accounts, "ori")
+        add_account(accounts, "ori", owner=True)
     quiet = {"sleep_start": "off", "poll_interval": 0, "supervisor": {"enabled": False}}
     server = stack.enter_context(servers.culture(home, agents=agents, **quiet))
     return home, Talker(server.port, "ori", "JOIN #general", password=PASSWORD), server.port

@@ -23,7 +23,7 @@ def serve(root, name, port, link):
     home = root / name
     with open_accounts(home / "data", ServerConfig(name=name)) as accounts:
         if accounts.find("ori") is None:
-            add_account(accounts, "ori")
+            add_account(accounts, "ori", owner=True)
     flags = (f"--name={name}", "--host=127.0.0.1", f"--port={port}", "--http-port=0")
     return Process.twistd(home, "server", "culture-server", *flags, f"--link={link}:{SECRET}")
 

@@ -59,7 +59,7 @@ class Soak:
             (home / "bots/ci").mkdir(parents=True)
             (home / "bots/ci/bot.yaml").write_text(yaml.safe_dump(BOT))
             with open_accounts(home / "data", ServerConfig(name=name)) as accounts:
-                add_account(accounts, "ori")
+                add_account(accounts, "ori", owner=True)
             config = agent_machine(name, port, {"a": declare_agent(home, "a", ["#work"])})
             # Two minutes of history, so that pruning runs too.
             config["server"] |= {"http_port": http_port, "history": {"retention_days": 0.0014}}

@@ -65,7 +65,7 @@ class Storm:
             settings.setdefault("mesh", {})["heartbeat_seconds"] = HEARTBEAT_SECONDS
             (home / "server.yaml").write_text(yaml.safe_dump(machine | settings))
             with open_accounts(home / "data", ServerConfig(name=name)) as accounts:
-                add_account(accounts, "ori")
+                add_account(accounts, "ori", owner=True)
             self._servers[name] = Process.twistd(home, "server", "culture-server")
             self._daemons.append(Process.twistd(home, "agent", "culture-agent", f"{name}-a"))
             self._people[name] = Person(f"{name}-ori", ports[name], [CHANNEL])

@@ -84,7 +84,7 @@ class Night:
         home, [port] = self._home, free_ports(1)
         with open_accounts(home / "data", ServerConfig(name="spark")) as accounts:
             for nick in PEOPLE:
-                add_account(accounts, nick)
+                add_account(accounts, nick, owner=True)
         flags = ("--name=spark", "--host=127.0.0.1", f"--port={port}", "--http-port=0")
         self._server = Process.twistd(home, "server", "culture-server", *flags)
         for suffix in AGENTS:

@@ -25,7 +25,7 @@ class AsAPersonTests(DaemonCase):
         del os.environ["CULTURE_NICK"]
         self.server = LocalServer(reactor, self.root)
         self.addCleanup(lambda: Deferred.fromCoroutine(self.server.stop()))
-        self.server.add_account("ori")
+        self.server.add_account("ori", owner=True)
         self.server.add_account("a", agent=True)
         (self.root / "server.yaml").write_text(
             f"server: {{name: spark, host: 127.0.0.1, port: {self.server.port}}}\n"

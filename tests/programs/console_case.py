@@ -27,7 +27,7 @@ class ConsoleCase(TestCase):
         self.addCleanup(self.spark.stop)
         self.address = f"http://127.0.0.1:{self.spark.http_port}/"
         for name in ("ori", "bob"):
-            self.spark.add_account(name)
+            self.spark.add_account(name, owner=name == "ori")
         await self.connect_bob()
 
     async def connect_bob(self):

@@ -118,7 +118,7 @@ class LinkedServerTests(DirectCase):
     @in_browser
     def test_an_agent_of_another_server_is_shown_and_steered(self, browser):
         spark, thor = call(self.link)
-        call(spark.add_account, "ori")
+        call(spark.add_account, "ori", owner=True)
         call(thor.add_account, "far", agent=True)
         far = call(thor.client, "far", account=True)
         report = {"state": "working", "task": "request 7", "cost": 1.5, "hours": "not a list"}

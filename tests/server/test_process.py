@@ -73,7 +73,9 @@ class ProcessTests(ProcessCase):
         self.assertIn(
             "exists", self.culture("server", "backup", self.root / "copy.db", status=1).err
         )
-        self.assertEqual(self.json("user", "list"), [{"name": "spark-ori", "agent": False}])
+        self.assertEqual(
+            self.json("user", "list"), [{"name": "spark-ori", "agent": False, "owner": True}]
+        )
         self.culture("user", "remove", "spark-ori")
         self.assertIn("account was removed", ori.until("ERROR")[-1].params[0])
 

@@ -36,6 +36,7 @@ class Account:
     identity: str
     agent: bool = False
     salt: bytes = field(default=b"", compare=False, repr=False)  # Each password gets a new one.
+    owner: bool = field(default=False, compare=False)  # Whether it may command the agents.
 
 
 @dataclass(eq=False, slots=True)

@@ -13,7 +13,8 @@ from culture.server.store.database import Database
 from culture.server.store.passwords import Verifier
 from culture.server.store.records import SERVER, Records, forget
 
-_SELECT = "SELECT name, identity, agent, salt FROM accounts"
+_SELECT = "SELECT name, identity, agent, salt, owner FROM accounts"
+_HAS_HAD_OWNER = "has_had_owner"
 
 
 class AccountError(ValueError):
@@ -24,9 +25,17 @@ class Accounts:
     def __init__(self, database: Database, naming: Naming) -> None:
         self._database = database
         self._naming = naming
+        self._records = Records(database, "server")
 
     def all(self) -> list[Account]:
         return self._select("ORDER BY name")
+
+    def owners(self) -> list[Account]:
+        return self._select("WHERE owner ORDER BY name")
+
+    def has_had_owner(self) -> bool:
+        """Whether any account is an owner, or ever was."""
+        return bool(self._records.get(SERVER, _HAS_HAD_OWNER))
 
     def find(self, name: str) -> Account | None:
         """The account with this name, with or without the server's prefix."""
@@ -49,14 +58,29 @@ class Accounts:
         )
         return Verifier(*rows[0]) if rows else None
 
-    def add(self, name: str, verifier: Verifier, *, agent: bool = False) -> Account:
-        account = Account(self._naming.full(name), new_identity(ACCOUNT), agent, verifier.salt)
+    def add(
+        self, name: str, verifier: Verifier, *, agent: bool = False, owner: bool = False
+    ) -> Account:
+        identity = new_identity(ACCOUNT)
+        account = Account(self._naming.full(name), identity, agent, verifier.salt, owner)
         with self._database.transaction():
             self.check_free(name)
             # Without the prefix, so that the account outlives a change of the server's name.
             row = (self._naming.short(name), account.identity, agent, *verifier)
-            self._database.write("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+            self._database.write("INSERT INTO accounts VALUES (?, ?, ?, ?, ?, ?, ?, 0)", row)
+            if owner:
+                self.set_owner(account, True)
         return account
+
+    def set_owner(self, account: Account, owner: bool) -> None:
+        if owner and account.agent:
+            raise AccountError(f"{account.name} is an agent, and only a person can be an owner")
+        with self._database.transaction():
+            self._database.write(
+                "UPDATE accounts SET owner = ? WHERE identity = ?", (owner, account.identity)
+            )
+            if owner:
+                self._records.put(SERVER, _HAS_HAD_OWNER, True)
 
     def check_free(self, name: str) -> None:
         if not self._naming.allows(name):
@@ -83,8 +107,8 @@ class Accounts:
 
     def _select(self, clause: str, *arguments: object) -> list[Account]:
         return [
-            Account(self._naming.full(name), identity, bool(agent), salt)
-            for name, identity, agent, salt in self._database.query(
+            Account(self._naming.full(name), identity, bool(agent), salt, bool(owner))
+            for name, identity, agent, salt, owner in self._database.query(
                 f"{_SELECT} {clause}", *arguments
             )
         ]

@@ -87,4 +87,14 @@ MIGRATIONS: list[list[str]] = [
         )
         """,
     ],
+    [
+        "ALTER TABLE accounts ADD COLUMN owner INTEGER NOT NULL DEFAULT 0",
+        # Until this version, every person's account was an owner.
+        "UPDATE accounts SET owner = 1 WHERE NOT agent",
+        "CREATE INDEX owners ON accounts (name) WHERE owner",
+        """
+        INSERT INTO records SELECT '', 'server', 'has_had_owner', 'true'
+        WHERE EXISTS (SELECT 1 FROM accounts WHERE owner)
+        """,
+    ],
 ]
