@@ -60,6 +60,10 @@ class CultureClient(irc.IRCClient):
         """Counted after long lines are split."""
         return self._limits.max_lines
 
+    def has_capability(self, name: str) -> bool:
+        """Whether this connection has signed on with that capability."""
+        return self._registration.done and name in self._registration.offered
+
     def sign_on(self) -> Deferred[None]:
         """Fires on the welcome. Fails with `Disconnected`, once the connection has closed."""
         signing_on: Deferred[None] = Deferred(lambda _: self.abort("stopped"))

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 
 from culture.client.errors import Refused, refusal_in
-from culture.protocol.extensions import CHATHISTORY, MULTILINE
+from culture.protocol.extensions import CHATHISTORY, IDENTITY, MULTILINE
 from culture.protocol.message import Message
 from culture.protocol.sasl import authenticate_lines
 
 _REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
-_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY)
+_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY, IDENTITY)
 _SASL_SUCCESS = "903"
 _SASL_FAILURES = ("902", "904", "905", "906")
 _END_OF_WELCOME = ("376", "422")

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 # Nothing was stored or delivered; the same command may work later.
 STORAGE_UNAVAILABLE = "STORAGE_UNAVAILABLE"
+# Those for whom alone a message was meant are no longer the ones who would receive it.
+AUDIENCE_CHANGED = "AUDIENCE_CHANGED"
 # The server never had this message, or has pruned it.
 UNKNOWN_MSGID = "UNKNOWN_MSGID"
 

@@ -22,6 +22,7 @@ from culture.server.commands.tokens import TokenCommands
 from culture.server.commands.welcome import Welcome
 from culture.server.commands.who import Who
 from culture.server.commands.whois import Whois
+from culture.server.features.access import Access
 from culture.server.features.chathistory import ChatHistory
 from culture.server.features.history import PlainHistory
 from culture.server.features.metadata import Metadata
@@ -76,6 +77,7 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
     kept = chat.config.history
     chat.table.add(
         Upkeep(clock, database, log, kept.retention_days),
+        Access(),
         ChatHistory(chat.history, chat.directory),
         PlainHistory(chat.history, chat.directory),
         Replay(clock, database, log, chat.history, kept.replay_messages),

@@ -1,17 +1,19 @@
 """Sending a message to a channel or a member."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from culture.protocol import numerics as n
-from culture.protocol.extensions import KEY, REPLY, TYPING
+from culture.protocol.extensions import KEY, ONLY_TO, REPLY, TYPING
+from culture.protocol.numerics import AUDIENCE_CHANGED
 from culture.protocol.splitting import Piece, split_text
 from culture.server.core.events import Event, joins_between
 from culture.server.core.members import Member
 from culture.server.core.network import Network
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store import rows
-from culture.server.store.directory import Directory
+from culture.server.store.directory import Directory, Party
 from culture.server.store.log import EventLog
 
 _PASSING_TAGS = frozenset((TYPING, "+draft/typing", REPLY, "+draft/reply"))
@@ -29,8 +31,11 @@ class Speech:
         self._amendments.append(amendment)
 
     def passed_on(self, tags: Mapping[str, str]) -> dict[str, str]:
-        """Which of the tags on a client's line go into its message."""
-        return client_tags(tags)
+        """Which of the tags on a client's line go into its message, or say who may receive it."""
+        passed = client_tags(tags)
+        if ONLY_TO in tags:
+            passed[ONLY_TO] = tags[ONLY_TO]
+        return passed
 
     def compose(
         self,
@@ -42,6 +47,11 @@ class Speech:
         **data: Any,
     ) -> Event:
         """The event, if ``member`` may speak there. Raises `Refusal`."""
+        if tags and ONLY_TO in tags:
+            others = {name: value for name, value in tags.items() if name != ONLY_TO}
+            return self._only_to(
+                tags[ONLY_TO], member, member.event(kind, target, text, tags=others, **data)
+            )
         if not target.startswith("#"):
             party = self._directory.party(target)
             return member.event(kind, party.nick, text, tags=tags, recipient=party.identity, **data)
@@ -65,6 +75,31 @@ class Speech:
             self._log.post(event, reply)
         if event.recipient is not None and event.kind == "PRIVMSG":
             self._warn_if_away(event.recipient, reply)
+
+    def _only_to(self, audience: str, member: Member, draft: Event) -> Event:
+        """Like `compose`, for a message that only one identity or one period may receive."""
+        if draft.in_channel:
+            channel = self._network.channel_named(draft.target)
+            if channel and channel.settings.private and channel.settings.period == audience:
+                return self.compose(
+                    member, draft.kind, draft.target, draft.text, draft.tags, **draft.data
+                )
+            why = "The channel has been opened since"
+        elif party := self._find(audience, draft.target):
+            return replace(draft, target=party.nick, recipient=audience)
+        else:
+            why = "They have left"
+        if self._sent_before(draft):  # `send` will find it too, and only echo it.
+            return draft
+        raise Fail(draft.kind, AUDIENCE_CHANGED, draft.target, text=why)
+
+    def _find(self, identity: str, nick: str) -> Party | None:
+        party = self._directory.by_identity(identity)
+        if party.nick != "*":
+            return party
+        # A linked server's account that is offline is listed by name only.
+        named = self._directory.find(nick)
+        return named if named and named.identity == identity else None
 
     def _sent_before(self, event: Event) -> Event | None:
         self._log.flush()

@@ -3,7 +3,7 @@
 from types import MappingProxyType
 
 from culture.protocol import numerics as n
-from culture.protocol.extensions import KEY
+from culture.protocol.extensions import KEY, ONLY_TO
 from culture.protocol.message import Message
 from culture.server.actions.speaking import Speech, text_room
 from culture.server.core.features import Feature, param, verb
@@ -34,7 +34,7 @@ class Messages(Feature):
             raise Refusal(n.ERR_NOTEXTTOSEND)
         tags = self._speech.passed_on(message.tags)
         targets = message.params[0].split(",")
-        if len(targets) > (1 if KEY in tags else MAX_TARGETS):
+        if len(targets) > (1 if KEY in tags or ONLY_TO in tags else MAX_TARGETS):
             raise Refusal(n.ERR_TOOMANYTARGETS, message.params[0])
         for target in targets:
             try:

@@ -6,7 +6,7 @@ from twisted.internet.interfaces import IDelayedCall, IReactorTime
 
 from culture.config.server import Limits
 from culture.protocol import numerics as n
-from culture.protocol.extensions import CONCAT, MULTILINE
+from culture.protocol.extensions import CONCAT, MULTILINE, ONLY_TO
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.splitting import Piece, join_pieces
@@ -92,6 +92,8 @@ class Multiline(Feature):
         if fold(target := param(message, 0)) != fold(draft.target):
             text = "The line's target is not the batch's"
             raise Fail("BATCH", "MULTILINE_INVALID_TARGET", draft.target, target, text=text)
+        if ONLY_TO in message.tags:
+            raise _invalid(f"{ONLY_TO} belongs on the line that opens the batch")
         piece = Piece(param(message, 1), CONCAT in message.tags)
         if piece.continues and not piece.text:
             raise _invalid("A blank line cannot continue another")

@@ -44,7 +44,7 @@ class Negotiation(Feature):
             reply.session.caps |= {_MODERN, _NOTIFY}
         offers = (
             f"{name}={value}" if value and version >= 302 else name
-            # Drafts come last, and are what an older client's single line has no room for.
+            # Drafts and then our own come last: an older client's single line may lack room.
             for name, value in sorted(self._table.capabilities.items(), key=_standard_first)
         )
         _listing(reply, "LS", offers, modern=version >= 302)
@@ -63,8 +63,9 @@ class Negotiation(Feature):
         session.caps = frozenset(caps)
 
 
-def _standard_first(offer: tuple[str, str]) -> tuple[bool, str]:
-    return "/" in offer[0], offer[0]
+def _standard_first(offer: tuple[str, str]) -> tuple[bool, bool, str]:
+    name = offer[0]
+    return "/" in name, "." in name, name
 
 
 def _listing(reply: Reply, subcommand: str, items: Iterable[str], modern: bool = True) -> None:

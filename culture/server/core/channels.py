@@ -9,6 +9,7 @@ from culture.protocol.names import fold
 from culture.server.core.events import Event
 from culture.server.core.masks import covers
 from culture.server.core.members import Member
+from culture.server.core.periods import name_period, past_period, period_at_origin
 from culture.server.core.replies import Refusal
 
 LIST_MODES = "beIS"
@@ -59,6 +60,14 @@ class Settings:
     regulars: dict[str, Seat] = field(default_factory=dict)
     # The log position at which it last stopped being private.
     public_since: int = 0
+    # While it is private: the name of this period of privacy, and the position at which it began.
+    period: str = ""
+    private_since: int = 0
+
+    def __post_init__(self) -> None:
+        if self.private and not self.period:  # It was stored before periods were.
+            self.period = name_period(fold(self.name), self.created, self.public_since)
+            self.private_since = self.public_since
 
     @property
     def private(self) -> bool:
@@ -69,6 +78,14 @@ class Settings:
         """Whether forgetting it would lose nothing."""
         changed = self.modes != {"n": ""} or any(self.lists.values())
         return not (changed or self.topic or self.regulars or self.public_since)
+
+    def likely_period(self, event: Event) -> str:
+        """The period of a message that was stored without one. In doubt, it was private."""
+        if event.position <= self.public_since:
+            return past_period(event)
+        if self.private and event.position > self.private_since:
+            return self.period
+        return period_at_origin(event)
 
     def lists_member(self, mode: str, member: Member) -> bool:
         return mode in self.lists and any(covers(mask, member) for mask in self.lists[mode])
@@ -104,7 +121,11 @@ class Settings:
                 for change in mode_changes(event):
                     self._change(change, event)
                 if was_private and not self.private:
-                    self.public_since = event.position
+                    self.public_since, self.period = event.position, ""
+                elif self.private and not was_private:
+                    # A restored server repeats positions, but never a msgid.
+                    self.period = name_period(event.position, event.msgid)
+                    self.private_since = event.position
 
     def _change(self, change: ModeChange, event: Event) -> None:
         if change.mode in PREFIXES:
@@ -163,8 +184,24 @@ class Channel:
 
     def readable_after(self, member: Member) -> int:
         """The log position up to which history is hidden: the member could not have been there."""
-        since = self.members[member].since
-        return since if self.settings.private else min(since, self.settings.public_since)
+        return self._readable_from(self.members[member])
+
+    def hidden_until(self, reader: str) -> int | None:
+        """
+        Like `readable_after`, for an identity or a period. None if all of the history is hidden.
+
+        Any other reader counts as someone who has only just come to the channel.
+        """
+        settings = self.settings
+        if settings.private and reader == settings.period:
+            return settings.private_since
+        present = (seat for member, seat in self.members.items() if member.identity == reader)
+        if seat := settings.regulars.get(reader) or next(present, None):
+            return self._readable_from(seat)
+        return None if settings.private else settings.public_since
+
+    def _readable_from(self, seat: Seat) -> int:
+        return seat.since if self.settings.private else min(seat.since, self.settings.public_since)
 
 
 def seat_for(join: Event, settings: Settings) -> Seat:

@@ -32,6 +32,9 @@ class Event:
     time: float = 0
     msgid: str = ""
     position: int = 0  # Its place in this server's order of arrival.
+    # For chat in a channel: the period of privacy in which it was said, or "" if the channel was
+    # open. None if it was stored before periods were.
+    period: str | None = None
 
     @property
     def nick(self) -> str:

@@ -3,10 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from culture.protocol.extensions import CONCAT, MULTILINE, TRACEPARENT, TRACESTATE
+from culture.protocol.extensions import (
+    CONCAT,
+    IDENTITY,
+    MULTILINE,
+    PRIVATE,
+    TRACEPARENT,
+    TRACESTATE,
+)
 from culture.protocol.message import Message
 from culture.protocol.times import format_time
-from culture.server.core.events import Event
+from culture.server.core.events import CHAT, Event
 
 REDACTION = "draft/message-redaction"
 
@@ -68,6 +75,13 @@ def _tags(event: Event, caps: frozenset[str]) -> dict[str, str]:
     if "message-tags" in caps:
         tags["msgid"] = event.msgid
         tags.update(event.tags)
+        # Whatever a linked server put in these two, clients get only this server's word.
+        tags.pop(IDENTITY, None)
+        tags.pop(PRIVATE, None)
+    if IDENTITY in caps and event.kind in CHAT:
+        tags[IDENTITY] = event.author
+        if event.period:
+            tags[PRIVATE] = event.period
     if "account-tag" not in caps:
         tags.pop("account", None)
     elif "account" in event.tags:

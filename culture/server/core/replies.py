@@ -10,8 +10,9 @@ from culture.protocol.message import Message, is_word
 from culture.protocol.numerics import Numeric
 from culture.protocol.splitting import cut
 from culture.protocol.times import format_time
-from culture.server.core.events import Event
+from culture.server.core.events import CHAT, Event
 from culture.server.core.members import Member, Session
+from culture.server.core.periods import past_period
 from culture.server.core.rendering import batch, encode, render
 
 _WORD_BYTES = 140
@@ -78,7 +79,7 @@ class Reply:
             self.session.link.write(encode(messages))
 
     def show(self, event: Event) -> None:
-        self.send(render(event, self.session.caps))
+        self.send(self._render(event))
 
     def compose(self, command: str, *params: str, text: str | None = None) -> Message:
         """A line from the server. It stays one valid line, whatever a client put in its parts."""
@@ -117,7 +118,7 @@ class Reply:
         self.send(messages)
 
     def replay(self, target: str, events: Iterable[Event]) -> None:
-        lines = [line for event in events for line in render(event, self.session.caps)]
+        lines = [line for event in events for line in self._render(event)]
         self.batch("chathistory", target, messages=lines)
 
     @contextmanager
@@ -138,6 +139,13 @@ class Reply:
         messages[0] = replace(messages[0], tags={"label": self._label, **messages[0].tags})
         self._label, self._collected = None, []
         self.send(messages)
+
+    def _render(self, event: Event) -> list[Message]:
+        if event.period is None and event.kind in CHAT and event.in_channel:
+            channel = self.member.channels.get(event.place)
+            period = channel.settings.likely_period(event) if channel else past_period(event)
+            event = replace(event, period=period)
+        return render(event, self.session.caps)
 
     def _opening(self, kind: str, *params: str) -> Message:
         return self.compose("BATCH", f"+r{next(_references):x}", kind, *params)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from culture.protocol.extensions import CHATHISTORY
+from culture.protocol.extensions import CHATHISTORY, READER
 from culture.protocol.message import Message
 from culture.protocol.numerics import UNKNOWN_MSGID
 from culture.protocol.times import format_time, parse_time
@@ -80,20 +80,23 @@ class ChatHistory(Feature):
         if limit is None or len(arguments) != _REFERENCES.get(subcommand, 1) + 2:
             raise _fail("INVALID_PARAMS", subcommand, text="Wrong parameters; the last is a limit")
         limit = min(limit or MAX_PAGE, MAX_PAGE)
+        also = message.tags.get(READER)
         if subcommand == "TARGETS":
-            await self._targets(reply, [_timestamp(subcommand, a) for a in arguments[:2]], limit)
+            times = [_timestamp(subcommand, argument) for argument in arguments[:2]]
+            await self._targets(reply, scopes.everything(reply.member, also), times, limit)
             return
         target, *references = arguments[:-1]
-        readable = scopes.named(reply.member, target, self._directory)
+        readable = scopes.named(reply.member, target, self._directory, also)
         if readable is None:
             raise _fail("INVALID_TARGET", subcommand, target, text="You are not in that channel")
         kinds = PLAYBACK if _EVENT_PLAYBACK in reply.session.caps else SPEECH
         query = _Query(subcommand, target, references, limit, readable, kinds)
         reply.replay(target, await self._history.read(query.answer))
 
-    async def _targets(self, reply: Reply, times: list[float], limit: int) -> None:
+    async def _targets(
+        self, reply: Reply, readable: list[Scope], times: list[float], limit: int
+    ) -> None:
         member = reply.member
-        readable = scopes.everything(member)
         latest = await self._history.read(lambda reader: reader.latest_by_place(readable))
         latest = [event for event in latest if min(times) < event.time < max(times)]
         lines = [

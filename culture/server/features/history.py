@@ -1,6 +1,7 @@
 """HISTORY RECENT and HISTORY SEARCH, which any client can type."""
 
 from culture.protocol import numerics as n
+from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.splitting import split_text
 from culture.server.core.events import Event
@@ -23,7 +24,7 @@ class PlainHistory(Feature):
     async def history(self, message: Message, reply: Reply) -> None:
         subcommand, target = message.params[0].upper(), message.params[1]
         argument = " ".join(message.params[2:])
-        readable = scopes.named(reply.member, target, self._directory)
+        readable = scopes.named(reply.member, target, self._directory, message.tags.get(READER))
         if readable is None:
             raise Refusal(n.ERR_NOTONCHANNEL, target)
         if subcommand == "RECENT" and (count := whole_number(argument)) is not None:

@@ -1,6 +1,7 @@
 """The THREAD verbs. Any message that starts with a thread's mark is in that thread too."""
 
 from culture.protocol import numerics as n
+from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.threads import NAME_RULE, THREAD, in_thread, is_thread_name, thread_of
 from culture.server.actions.speaking import Speech, fit_to_lines
@@ -43,7 +44,7 @@ class Threads(Feature):
             raise Fail("THREAD", "INVALID_PARAMS", text=f"Usage: {_USAGE}")
         channel = self._network.channel_joined_by(reply.member, message.params[1])
         if subcommand == "READ":
-            await self._read(reply, channel, name, param(message, 3, str(MAX_PAGE)))
+            await self._read(message, reply, channel)
             return
         if subcommand == "REPLY":
             name = self._stored.require_open(channel, name)
@@ -68,7 +69,8 @@ class Threads(Feature):
     @verb("THREADS <channel>", "List a channel's open threads.", needs=1)
     async def list_threads(self, message: Message, reply: Reply) -> None:
         channel = self._network.channel_joined_by(reply.member, message.params[0])
-        place, after = channel.key, channel.readable_after(reply.member)
+        place = channel.key
+        after = threads.readable_after(reply.member, channel, message.tags.get(READER))
         found = await self._history.read(
             lambda r: threads.open_threads(r, place, after, MAX_LISTED)
         )
@@ -76,10 +78,12 @@ class Threads(Feature):
             reply.line("THREADS", channel.name, name, text=f"{creator} {messages} {int(created)}")
         reply.line("THREADSEND", channel.name, text="End of thread list")
 
-    async def _read(self, reply: Reply, channel: Channel, name: str, count: str) -> None:
-        if (limit := whole_number(count)) is None:
+    async def _read(self, message: Message, reply: Reply, channel: Channel) -> None:
+        if (limit := whole_number(param(message, 3, str(MAX_PAGE)))) is None:
             raise Fail("THREAD", "INVALID_PARAMS", text=f"Usage: {_USAGE}")
-        scope = threads.scope_of(reply.member, channel, self._stored.require(channel, name))
+        name = message.params[2]
+        scope = threads.scope_of(reply.member, channel, name, message.tags.get(READER))
+        self._stored.require(channel, name)
         page = await self._history.read(
             lambda r: r.page([scope], min(limit, MAX_PAGE), newest=True)
         )

@@ -40,7 +40,7 @@ class Reader:
     """The log up to the position ``last``. By the time it is read, the asker may be shut out."""
 
     def __init__(self, connection: Connection, page_bytes: int, last: int) -> None:
-        self._last = last
+        self.last = last
         self._connection = connection
         self._page_bytes = page_bytes
 
@@ -119,7 +119,7 @@ class Reader:
         events: list[Event] = []
         room = self._page_bytes
         merged = heapq.merge(*streams, key=_position, reverse=newest)
-        for event in islice((each for each in merged if each.position <= self._last), limit):
+        for event in islice((each for each in merged if each.position <= self.last), limit):
             room -= wire_size(event)
             if events and room < 0:
                 break

@@ -10,11 +10,13 @@ from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
+from culture.protocol.extensions import PRIVATE
 from culture.protocol.names import fold
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
-from culture.server.core.events import Event
+from culture.server.core.events import CHAT, Event
 from culture.server.core.fanout import Post, deliver, runs
 from culture.server.core.network import Network
+from culture.server.core.periods import period_at_origin
 from culture.server.core.replies import Fail, Reply
 from culture.server.store import rows
 from culture.server.store.database import Database, StorageFault
@@ -156,6 +158,16 @@ class EventLog:
                 event.time, event.msgid = now / 1000, next(self._msgids)
             elif not event.msgid:  # Made up here, to bring a linked server's part up to date.
                 event.time, event.msgid = event.time or now / 1000, next(self._msgids)
+            if event.kind in CHAT and event.recipient is None:
+                self._stamp_period(event)
+
+    def _stamp_period(self, event: Event) -> None:
+        channel = self._network.channel_named(event.target)
+        period = channel.settings.period if channel else ""
+        if period and event.origin == self._origin:
+            # For linked servers, on which the channel may be open.
+            event.tags = {**event.tags, PRIVATE: period}
+        event.period = period or period_at_origin(event)
 
     def _move_past(self, events: Sequence[Event]) -> None:
         self.position, self._sequence = events[-1].position, self._last_sequence(events)

@@ -11,6 +11,9 @@ SELECT = (
     "SELECT position, origin, sequence, time, msgid, kind, source, author, target, recipient, "
     "tags, data, text FROM events"
 )
+# The period shares the column of the event's data, but is no part of it: data crosses links.
+_PERIOD = "period"
+_ONLY_OPEN = json.dumps({_PERIOD: ""})
 
 
 def milliseconds(seconds: float) -> int:
@@ -39,14 +42,24 @@ def to_row(event: Event, arrived: int) -> tuple[object, ...]:
         event.place if event.kind in PLAYBACK else None,
         key_of(event),
         json.dumps(event.tags) if event.tags else None,
-        json.dumps(event.data) if event.data else None,
+        _data_column(event),
         event.text,
     )
+
+
+def _data_column(event: Event) -> str | None:
+    if event.period is None:
+        return json.dumps(event.data) if event.data else None
+    if event.period or event.data:
+        return json.dumps({**event.data, _PERIOD: event.period})
+    return _ONLY_OPEN
 
 
 def from_row(row: Sequence[Any]) -> Event:
     position, origin, sequence, time, msgid, kind, source, author, target, *rest = row
     recipient, tags, data, text = rest
+    data = json.loads(data or "{}")
+    period = data.pop(_PERIOD, None)
     return Event(
         kind,
         source,
@@ -54,11 +67,12 @@ def from_row(row: Sequence[Any]) -> Event:
         target,
         text,
         json.loads(tags or "{}"),
-        json.loads(data or "{}"),
+        data,
         recipient,
         origin=origin,
         sequence=sequence,
         time=time / 1000,
         msgid=msgid,
         position=position,
+        period=period,
     )

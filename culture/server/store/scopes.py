@@ -28,19 +28,39 @@ def direct(member: Member) -> list[Scope]:
     ]
 
 
-def everything(member: Member) -> list[Scope]:
-    return [in_channel(member, channel) for channel in member.channels.values()] + direct(member)
+def shared(member: Member, channel: Channel, reader: str | None) -> Scope | None:
+    """What both the member and ``reader`` may read of a channel. None if the reader is shut out."""
+    own = in_channel(member, channel)
+    after = own.after if reader is None else channel.hidden_until(reader)
+    return None if after is None else own._replace(after=max(own.after, after))
 
 
-def named(member: Member, target: str, directory: Directory) -> list[Scope] | None:
-    """What ``target`` means to this member: None if it is a channel that they are not in."""
+def everything(member: Member, reader: str | None) -> list[Scope]:
+    channels = [shared(member, channel, reader) for channel in member.channels.values()]
+    alone = reader is None or reader == member.identity
+    messages = direct(member) if alone else [_between(member, str(reader))]
+    return [*filter(None, channels), *messages]
+
+
+def named(
+    member: Member, target: str, directory: Directory, reader: str | None
+) -> list[Scope] | None:
+    """
+    What ``target`` means to this member: None if it is a channel that they are not in.
+
+    With a ``reader``, it is narrowed to what that identity or period may read too.
+    """
     if target == "*":
-        return everything(member)
+        return everything(member, reader)
     if target.startswith("#"):
         channel = member.channels.get(fold(target))
-        return [in_channel(member, channel)] if channel else None
-    if party := directory.find(target):
-        return [Scope("place = ?", (direct_place(member.identity, party.identity),))]
+        scope = shared(member, channel, reader) if channel else None
+        return [scope] if scope else None
+    party = directory.find(target)
+    if party and reader in (None, member.identity, party.identity):
+        return [_between(member, party.identity)]
+    if reader not in (None, member.identity):
+        return []
     # Someone who has gone and left no account: only the nick is known.
     sent, received = direct(member)
     nick = fold(target)
@@ -51,3 +71,7 @@ def named(member: Member, target: str, directory: Directory) -> list[Scope] | No
             (*received.arguments, f"{nick}!"),
         ),
     ]
+
+
+def _between(member: Member, identity: str) -> Scope:
+    return Scope("place = ?", (direct_place(member.identity, identity),))

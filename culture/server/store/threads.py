@@ -14,7 +14,7 @@ from culture.server.core.members import Member
 from culture.server.core.replies import Refusal
 from culture.server.store.database import Database
 from culture.server.store.history import Reader
-from culture.server.store.scopes import Scope
+from culture.server.store.scopes import Scope, shared
 
 # These are spelt as in the schema, or SQLite would not use the indexes. `instr` alone would also
 # match the value of a client's tag.
@@ -61,9 +61,17 @@ class StoredThreads:
         return bool(self._database.query(query, place, fold(name)))
 
 
-def scope_of(member: Member, channel: Channel, name: str) -> Scope:
+def readable_after(member: Member, channel: Channel, reader: str | None) -> int:
+    """The position after which both may read the channel. Raises `Refusal` if there is none."""
+    scope = shared(member, channel, reader)
+    if scope is None:
+        raise Refusal(n.ERR_NOTONCHANNEL, channel.name)
+    return scope.after
+
+
+def scope_of(member: Member, channel: Channel, name: str, reader: str | None = None) -> Scope:
     arguments = (channel.key, fold(name))
-    return Scope(f"{_THREADED} AND {_NAMED}", arguments, channel.readable_after(member))
+    return Scope(f"{_THREADED} AND {_NAMED}", arguments, readable_after(member, channel, reader))
 
 
 def messages_by_author(reader: Reader, thread: Scope) -> dict[str, int]:
@@ -79,14 +87,14 @@ def open_threads(reader: Reader, place: str, after: int, limit: int) -> list[Thr
             SELECT {_NAME} AS name, source, time, count(*) OVER thread AS messages,
                 row_number() OVER (thread ORDER BY time, origin, sequence) AS number
             FROM events INDEXED BY by_thread
-            WHERE {_THREADED} AND position > ? AND kind = 'PRIVMSG'
+            WHERE {_THREADED} AND position > ? AND position <= ? AND kind = 'PRIVMSG'
             WINDOW thread AS (PARTITION BY lower({_NAME}))
         )
         WHERE number = 1 AND lower(name) NOT IN (
             SELECT lower({_NAME}) FROM events INDEXED BY closed_threads WHERE {_CLOSING}
         )
         ORDER BY time DESC, name DESC LIMIT ?""",
-        *(place, after, place, limit),
+        *(place, after, reader.last, place, limit),
     )
     return [
         Thread(name, source.partition("!")[0], messages, time / 1000)
