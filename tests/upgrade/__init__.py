@@ -1,0 +1,1 @@
+"""What users stored with the released version opens whole."""
