@@ -1,7 +1,6 @@
 """Sending a message to a channel or a member."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from culture.protocol import numerics as n
@@ -17,6 +16,13 @@ from culture.server.store.directory import Directory, Party
 from culture.server.store.log import EventLog
 
 _PASSING_TAGS = frozenset((TYPING, "+draft/typing", REPLY, "+draft/reply"))
+
+
+class _AudienceChanged(Fail):
+    """The identity or the period that alone may receive a message is no longer there."""
+
+    def __init__(self, event: Event, why: str) -> None:
+        super().__init__(event.kind, AUDIENCE_CHANGED, event.target, text=why)
 
 
 class Speech:
@@ -47,22 +53,18 @@ class Speech:
         **data: Any,
     ) -> Event:
         """The event, if ``member`` may speak there. Raises `Refusal`."""
-        if tags and ONLY_TO in tags:
-            others = {name: value for name, value in tags.items() if name != ONLY_TO}
-            return self._only_to(
-                tags[ONLY_TO], member, member.event(kind, target, text, tags=others, **data)
-            )
-        if not target.startswith("#"):
-            party = self._directory.party(target)
-            return member.event(kind, party.nick, text, tags=tags, recipient=party.identity, **data)
-        channel = self._network.channel_named(target)
-        if channel is None:
-            raise Refusal(n.ERR_NOSUCHCHANNEL, target)
-        if not channel.lets_speak(member):
-            raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
-        event = member.event(kind, channel.name, text, tags=tags, **data)
-        for amendment in self._amendments:
-            amendment(event)
+        event = member.event(kind, target, text, tags=tags, **data)
+        audience = event.tags.get(ONLY_TO)
+        if audience is not None:
+            event.tags = {name: value for name, value in event.tags.items() if name != ONLY_TO}
+        try:
+            if event.in_channel:
+                self._address_to_channel(event, member, audience)
+            else:
+                self._address_to_party(event, audience)
+        except _AudienceChanged:
+            if not self._sent_before(event):  # A resend goes on to `send`, which only echoes it.
+                raise
         return event
 
     def send(self, event: Event, reply: Reply) -> None:
@@ -76,29 +78,32 @@ class Speech:
         if event.recipient is not None and event.kind == "PRIVMSG":
             self._warn_if_away(event.recipient, reply)
 
-    def _only_to(self, audience: str, member: Member, draft: Event) -> Event:
-        """Like `compose`, for a message that only one identity or one period may receive."""
-        if draft.in_channel:
-            channel = self._network.channel_named(draft.target)
-            if channel and channel.settings.private and channel.settings.period == audience:
-                return self.compose(
-                    member, draft.kind, draft.target, draft.text, draft.tags, **draft.data
-                )
-            why = "The channel has been opened since"
-        elif party := self._find(audience, draft.target):
-            return replace(draft, target=party.nick, recipient=audience)
-        else:
-            why = "They have left"
-        if self._sent_before(draft):  # `send` will find it too, and only echo it.
-            return draft
-        raise Fail(draft.kind, AUDIENCE_CHANGED, draft.target, text=why)
+    def _address_to_channel(self, event: Event, member: Member, period: str | None) -> None:
+        channel = self._network.channel_named(event.target)
+        if period is not None and not (period and channel and channel.settings.period == period):
+            raise _AudienceChanged(event, "The channel has been opened since")
+        if channel is None:
+            raise Refusal(n.ERR_NOSUCHCHANNEL, event.target)
+        if not channel.lets_speak(member):
+            raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
+        event.target = channel.name
+        for amendment in self._amendments:
+            amendment(event)
+
+    def _address_to_party(self, event: Event, identity: str | None) -> None:
+        nick = event.target
+        party = self._directory.party(nick) if identity is None else self._find(identity, nick)
+        if party is None:
+            raise _AudienceChanged(event, "They have left")
+        event.target, event.recipient = party.nick, party.identity
 
     def _find(self, identity: str, nick: str) -> Party | None:
         party = self._directory.by_identity(identity)
         if party.nick != "*":
             return party
-        # A linked server's account that is offline is listed by name only.
-        named = self._directory.find(nick)
+        # A linked server's account that is offline is listed by its name, which may not be `nick`.
+        last = self._log.find_last_direct(identity)
+        named = self._directory.find(last.tags.get("account", nick) if last else nick)
         return named if named and named.identity == identity else None
 
     def _sent_before(self, event: Event) -> Event | None:

@@ -1,0 +1,99 @@
+"""Identities and periods of privacy, across a link."""
+
+from culture.protocol.extensions import IDENTITY, ONLY_TO, PRIVATE, READER
+from culture.protocol.numerics import AUDIENCE_CHANGED
+from tests.server.case import HISTORY, texts
+from tests.server.federation.memory import MemoryCase
+from tests.server.test_audiences import echo_of, periods_in_history
+
+
+class LinkedAudienceTests(MemoryCase):
+    def setUp(self):
+        super().setUp()
+        self.pair()
+        for client in (self.alice, self.bob):
+            client.ask(f"CAP REQ {IDENTITY}")
+
+    def heard_from(self, client, target="#ops"):
+        """The tags with which Alice hears it."""
+        self.alice.take()
+        client.send(f"PRIVMSG {target} :hello")
+        [line] = self.alice.take()
+        return line.tags
+
+    def test_a_linked_member_has_its_servers_identity_and_our_period(self):
+        self.assertNotIn(PRIVATE, self.heard_from(self.bob))
+        self.alice.send("MODE #ops +i")
+        tags = self.heard_from(self.bob)
+        self.assertEqual(tags[IDENTITY], echo_of(self.bob, "#ops").tags[IDENTITY] + "@thor")
+        self.assertEqual(tags[PRIVATE], echo_of(self.alice, "#ops").tags[PRIVATE])
+
+    def test_what_was_private_there_has_a_period_though_the_channel_is_open_here(self):
+        self.alice.send("MODE #ops +i")
+        ours = echo_of(self.alice, "#ops").tags[PRIVATE]
+        with self.split():
+            self.alice.send("MODE #ops -i")
+            self.bob.send("PRIVMSG #ops :hush")
+        self.bob.send("PRIVMSG #ops :aloud")
+        live = {m.params[-1]: m.tags.get(PRIVATE) for m in self.alice.take("PRIVMSG")}
+        self.assertNotIn(live["hush"], (None, ours))
+        self.assertIsNone(live["aloud"])
+        self.assertEqual(periods_in_history(self.alice, "#ops"), {"hello": ours, **live})
+
+    def test_a_peer_chooses_the_value_of_neither_tag(self):
+        self.alice.send("JOIN #vault", "MODE #vault +i")
+        hers = echo_of(self.alice, "#vault").tags
+        plain = self.spark.client("eve", caps=HISTORY, join="#ops")
+        bob = self.thor.server.network.member_named("thor-bob")
+        claimed = {name: hers[name] for name in (IDENTITY, PRIVATE)}
+        self.alice.take()
+        log = self.thor.server.log
+        log.commit(bob.event("PRIVMSG", "#ops", "a", tags=claimed, period=hers[PRIVATE]))
+        recipient = f"{hers[IDENTITY]}@spark"
+        log.commit(bob.event("PRIVMSG", "spark-alice", "b", tags=claimed, recipient=recipient))
+        self.thor.pump()
+        live, stored = self.alice.take(), self.alice.ask("CHATHISTORY LATEST * * 2")[1:-1]
+        for said, direct in (live, stored):
+            self.assertEqual({m.tags[IDENTITY] for m in (said, direct)}, {f"{bob.identity}@thor"})
+            self.assertNotEqual(said.tags[PRIVATE], hers[PRIVATE])
+            self.assertNotIn(PRIVATE, direct.tags)
+        [line] = plain.take()
+        self.assertFalse(claimed.keys() & line.tags.keys())
+
+    def test_a_message_follows_a_linked_guest_and_not_its_nick(self):
+        eve = self.thor.client("eve", join="#ops")
+        line = f"@{ONLY_TO}={self.heard_from(eve)[IDENTITY]} PRIVMSG thor-eve :for you"
+        eve.send("NICK eva")
+        other = self.thor.client("eve")
+        self.alice.send(line)
+        self.assertEqual(texts(eve.take()), ["for you"])
+        eve.send("QUIT")
+        [refusal] = self.alice.ask(line)
+        self.assertEqual(refusal.params[:2], ("PRIVMSG", AUDIENCE_CHANGED))
+        self.assertEqual(other.take(), [])
+
+    def test_a_linked_account_gets_it_while_offline_whatever_nick_it_wrote_under(self):
+        self.bob.send("NICK robert")
+        tag = f"@{ONLY_TO}={self.heard_from(self.bob, 'spark-alice')[IDENTITY]}"
+        self.bob.send("QUIT")
+        self.alice.send(f"{tag} PRIVMSG thor-bob :a", f"{tag} PRIVMSG thor-robert :b")
+        bob = self.person(self.thor, "bob")
+        self.assertEqual(texts(bob.ask("CHATHISTORY LATEST spark-alice * 2")), ["a", "b"])
+
+    def test_a_linked_account_that_was_made_anew_does_not_get_it(self):
+        tag = f"@{ONLY_TO}={self.heard_from(self.bob, 'spark-alice')[IDENTITY]}"
+        self.bob.send("QUIT")
+        accounts = self.thor.server.accounts
+        accounts.remove(accounts.find("bob"))
+        other = self.person(self.thor, "bob")
+        [refusal] = self.alice.ask(f"{tag} PRIVMSG thor-bob :a")
+        self.assertEqual(refusal.params[:2], ("PRIVMSG", AUDIENCE_CHANGED))
+        self.assertEqual(other.take(), [])
+
+    def test_a_linked_account_reads_by_its_seat_while_offline(self):
+        self.alice.send("MODE #ops +i")
+        identity = self.heard_from(self.bob)[IDENTITY]
+        self.bob.send("QUIT")
+        self.assertEqual(self.alice.ask(f"ACCESS {identity}")[0].params[2], "in")
+        lines = self.alice.ask(f"@{READER}={identity} CHATHISTORY LATEST #ops * 9")
+        self.assertEqual(texts(lines), ["hello"])
