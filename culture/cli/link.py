@@ -44,7 +44,15 @@ def configure_join(parser: ArgumentParser) -> None:
 
 
 def _add_shared_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--trust", choices=get_args(Trust), help="in the other (default: full)")
+    trust = parser.add_mutually_exclusive_group()
+    trust.add_argument("--trust", choices=get_args(Trust), help="in the other (default: full)")
+    trust.add_argument(
+        "--own",
+        dest="trust",
+        action="store_const",
+        const="own",
+        help="both machines are yours: the other's owners are owners here",
+    )
     parser.add_argument("--force", action="store_true", help="replace a link of that name")
     add_config_option(parser)
 
@@ -58,19 +66,20 @@ def _invite(arguments: Namespace) -> None:
     host = arguments.host or socket.gethostname()
     with editing():
         manifest = _open(path, arguments.name, "leave out --name")
-        peer = _add_link(manifest, arguments.peer, arguments)
+        peer = _add_link(manifest, arguments.peer, arguments.trust, arguments.force)
         _listen_with_tls(manifest, host)
         server = manifest.machine.server
         assert server.tls.certificate is not None
         certificate = read_certificates(server.tls.certificate)[0].to_cryptography()
         _save(manifest, peer, secret)
     pem = certificate.public_bytes(Encoding.PEM).decode()
-    print(Invitation(server.name, peer, host, server.tls.port, secret, pem), flush=True)
+    own = manifest.machine.links[peer].trust == "own"
+    print(Invitation(server.name, peer, host, server.tls.port, secret, pem, own), flush=True)
     where = f"{server.tls.host or server.host} port {server.tls.port}"
     print(
         f"\nThat is a secret. On {peer}, run `culture link join` with it.\n"
         f"{server.name} will listen with TLS on {where}, which {peer} must reach as {host}.\n"
-        f"{_next_step(server.name)}",
+        f"{_ownership(manifest, peer)}{_next_step(server.name)}",
         file=sys.stderr,
     )
 
@@ -82,7 +91,8 @@ def _join(arguments: Namespace) -> None:
     with editing():
         cure = f"on {invitation.server}, run `culture link invite` with that name"
         manifest = _open(path, invitation.guest, cure)
-        peer = _add_link(manifest, invitation.server, arguments)
+        offered: Trust = "own" if invitation.own else "full"
+        peer = _add_link(manifest, invitation.server, arguments.trust, arguments.force, offered)
         pinned = Home.locate().link_secret(peer).with_suffix(".pem")
         manifest.put(("links", peer, "host"), invitation.host)
         manifest.put(("links", peer, "port"), invitation.port)
@@ -91,7 +101,9 @@ def _join(arguments: Namespace) -> None:
         save(pinned, invitation.certificate)
         _save(manifest, peer, invitation.secret)
     print(f"{invitation.guest} will dial {peer} at {invitation.host} port {invitation.port}.")
-    print(_next_step(invitation.guest))
+    if invitation.own and (trust := manifest.machine.links[peer].trust) != "own":
+        print(f"Its trust in {peer} is {trust}; --own would make the owners there owners here.")
+    print(f"{_ownership(manifest, peer)}{_next_step(invitation.guest)}")
 
 
 def _open(path: Path, name: str | None, cure: str) -> Manifest:
@@ -113,15 +125,17 @@ def _open(path: Path, name: str | None, cure: str) -> Manifest:
     return manifest
 
 
-def _add_link(manifest: Manifest, name: str, arguments: Namespace) -> str:
-    """Returns the name as the config spells it."""
+def _add_link(
+    manifest: Manifest, name: str, trust: Trust | None, force: bool, default: Trust = "full"
+) -> str:
+    """Returns the name as the config spells it. With no ``trust``, a known link keeps its own."""
     machine = manifest.machine
     known = next((each for each in machine.links if fold(each) == fold(name)), None)
     if why := clash(name, [machine.server.name, *(e for e in machine.links if e != known)]):
         raise CommandError(why)
-    if known is not None and not arguments.force:
+    if known is not None and not force:
         raise CommandError(f"there is a link to {known} already; --force gives it a new secret")
-    trust = arguments.trust or (machine.links[known].trust if known else "full")
+    trust = trust or (machine.links[known].trust if known else default)
     manifest.put(("links", known or name, "trust"), trust)
     return known or name
 
@@ -152,6 +166,16 @@ def _save(manifest: Manifest, peer: str, secret: str) -> None:
     home.create(path.parent)
     save(path, f"{secret}\n")
     manifest.save()
+
+
+def _ownership(manifest: Manifest, peer: str) -> str:
+    """A warning line if the link is `own`, and otherwise nothing."""
+    if manifest.machine.links[peer].trust != "own":
+        return ""
+    return (
+        f"The owners of {peer} will be owners here, and can have the agents run commands as you. "
+        f"If {peer} is not yours, set links.{peer}.trust to full in {manifest.machine.path}.\n"
+    )
 
 
 def _next_step(server: str) -> str:

@@ -8,11 +8,13 @@ from typing import Annotated, Literal, get_args
 
 from culture.config import values
 from culture.config.values import DERIVED, Between, Host, Mark, Port, ServerName, Word, matching
+from culture.protocol.names import fold
 
 # Holds a server's --link flags, one to a line: anyone can read a command line.
 LINKS_VARIABLE = "CULTURE_LINKS"
 
-Trust = Literal["full", "restricted"]
+# `own` is `full`, and also makes the peer's owners the owners of this server.
+Trust = Literal["own", "full", "restricted"]
 
 _NatsUrl = Annotated[
     str, matching(r"(nats|tls)://[^\s/@]+:\d{1,5}", "like tls://host:4222, with no password")
@@ -44,6 +46,7 @@ class Nats:
     stream: _StreamName = "culture"  # Also the first token of every subject.
     replicas: Annotated[int, Between(1, 5)] = 1
     restricted: Annotated[tuple[ServerName, ...], Mark.WORDS] = ()
+    own: Annotated[tuple[ServerName, ...], Mark.WORDS] = ()
     user: Word | None = None
     password_file: Path | None = None  # With no user, it holds a token.
     credentials_file: Path | None = None
@@ -51,6 +54,11 @@ class Nats:
     certificate: Path | None = None
     key: Path | None = None
     allow_plaintext: bool = False
+
+    def trust_in(self, server: str) -> Trust:
+        if fold(server) in map(fold, self.restricted):
+            return "restricted"
+        return "own" if fold(server) in map(fold, self.own) else "full"
 
 
 @dataclass(frozen=True)
@@ -69,10 +77,12 @@ def link_flag(text: str, configured: Mapping[str, Link] | None = None) -> tuple[
     trusts = "|".join(get_args(Trust))
     match = re.fullmatch(rf"([^:]*):(\[[^]]*\]|[^:]*):([^:]*):(.+?)(?::({trusts}))?", text)
     if match is None:
-        raise ValueError("--link must be name:host:port:password[:full|restricted]")
+        raise ValueError("--link must be name:host:port:password[:own|full|restricted]")
     name, host, port, secret, trust = match.groups()
     if ":" in secret:
-        raise ValueError("--link: the trust must be full or restricted; a password has no colon")
+        raise ValueError(
+            "--link: the trust must be own, full or restricted; a password has no colon"
+        )
     if host and not port:
         raise ValueError("--link: a host needs a port; leave both empty to wait to be dialled")
     try:

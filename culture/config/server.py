@@ -87,7 +87,7 @@ class ServerConfig:
     http_port: Port = 7680
     data_dir: Path | None = None
     nick_policy: Literal["prefix", "strict", "open"] = "prefix"
-    guests: Literal["loopback", "never", "always"] = "loopback"
+    guests: Literal["self", "loopback", "never", "always"] = "self"
     hostname: _Hostname | None = None  # What the server calls itself to clients. By default, name.
     description: _Line = "Culture"  # Shown in WHOIS.
     motd: Prose | None = None  # The message of the day.

@@ -15,7 +15,6 @@ from culture.server.actions.joining import Usher
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.bots.happenings import Happenings
-from culture.server.commands.owners import Owners
 from culture.server.core.channels import CHANNEL_EVENTS, SEAT
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
@@ -28,13 +27,14 @@ from culture.server.store.channels import StoredChannels
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.directory import Directory
 from culture.server.store.history import History
+from culture.server.store.local_peers import LocalPeers
 from culture.server.store.log import EventLog
 from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.tokens import Tokens
 from culture.server.store.workers import Workers
 from culture.services.bots import add_bots
-from culture.services.mesh import add_links
+from culture.services.mesh import add_links, add_owners
 from culture.services.rooms import add_rooms
 from culture.services.verbs import add_commands, add_features, add_logging_on
 from culture.telemetry.recorder import Recorder
@@ -54,6 +54,7 @@ class ChatServer:
         home: Home,
         make_workers: Callable[[Any], Workers] = Workers,
         make_recorder: Callable[[], Recorder] = Recorder,
+        make_peers: Callable[[Workers], LocalPeers] = LocalPeers,
     ) -> None:
         """Raises `StorageFault`."""
         plan = read_plan(machine, home)
@@ -86,12 +87,11 @@ class ChatServer:
         add_commands(self, reactor)
         add_features(self, reactor)
         add_rooms(self)
-        self.owners = Owners(reactor, self.name, self.accounts, self.log)
-        self.table.add(self.owners)
         self.mesh, self.links = add_links(self, reactor, plan)
+        add_owners(self, reactor)
         self.web_root = add_bots(self, reactor, home)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
-        self.reception = Reception(reactor, config.limits, dispatcher)
+        self.reception = Reception(reactor, config.limits, dispatcher, make_peers(self._workers))
         measure_server(recorder, self.log, self.reception)
 
     def start(self) -> None:

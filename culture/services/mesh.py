@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from culture.server.commands.owners import Owners
 from culture.server.core.features import Feature
 from culture.server.federation.direct import DirectLinks
 from culture.server.federation.lineage import Lineage
@@ -9,6 +10,7 @@ from culture.server.federation.marks import Marks
 from culture.server.federation.mesh import Mesh
 from culture.server.federation.notices import WaitingNotices
 from culture.server.federation.outgoing import Outgoing
+from culture.server.federation.owners import LinkedOwners
 from culture.server.federation.queries import Queries
 from culture.server.federation.redactions import EarlyRedactions
 from culture.server.federation.replica import Replica
@@ -37,6 +39,7 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
         Marks(database),
         RemoteAccounts(database),
         EarlyRedactions(database),
+        LinkedOwners(database, chat.accounts),
     )
     active = bool(plan.links or plan.nats)
     mesh = Mesh(replica, active)
@@ -50,3 +53,11 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
         WaitingNotices(chat.name, mesh)
     chat.table.add(*features)
     return mesh, direct
+
+
+def add_owners(chat: "ChatServer", reactor: Any) -> None:
+    """OWNERS, which tells clients of changes on any `own` peer, and peers of changes here."""
+    linked = chat.mesh.replica.owners
+    owners = Owners(reactor, chat.name, chat.accounts, chat.log, linked.theirs, chat.mesh.pulse)
+    linked.on_change.append(owners.tell_changes)
+    chat.table.add(owners)

@@ -1,7 +1,7 @@
 """The real server, on a fake clock, with no sockets or threads."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,15 @@ from culture.config.home import Home
 from culture.config.machine import SYSTEM_BOTS, MachineConfig, SystemBot
 from culture.config.server import ServerConfig
 from culture.protocol.message import Message
+from culture.server.core.origins import peer_address
 from culture.server.listeners.irc import AgentIRC
 from culture.server.store.accounts import Accounts
+from culture.server.store.local_peers import LocalPeers
 from culture.server.store.passwords import FEWEST_ITERATIONS, Verifier
 from culture.server.store.workers import Workers
 from culture.services.chat import ChatServer
 from culture.testing.lines import PASSWORD, LineClient
-from culture.testing.wires import Wire
+from culture.testing.wires import OWN_USERS_PORT, Wire
 
 _MAX_ROUNDS = 100_000
 
@@ -53,6 +55,22 @@ class _NextTurn(Workers):
         await deferLater(self._clock, 0)
 
 
+class _PeersByPort(LocalPeers):
+    """In memory there is no kernel to ask, so a wire's port says whose it is."""
+
+    async def is_own_user(self, peer: Any, host: Any) -> bool:
+        return peer_address(peer.host).is_loopback and peer.port == OWN_USERS_PORT
+
+
+@implementer(IStreamClientEndpoint)
+@dataclass(frozen=True)
+class _StrangersEndpoint:
+    network: "MemoryNetwork"
+
+    def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
+        return self.network.connect(protocolFactory, stranger=True)
+
+
 class MemoryClient(LineClient):
     """Whatever it sends has been answered by the time that the call returns."""
 
@@ -75,7 +93,11 @@ class MemoryClient(LineClient):
 
 @implementer(IStreamClientEndpoint)
 class MemoryNetwork:
-    """It starts at once. With no ``config``, the server is ``spark``."""
+    """
+    It starts at once. With no ``config``, the server is ``spark``.
+
+    A client on loopback runs as the server's own OS user, or with ``stranger`` as another one.
+    """
 
     def __init__(
         self,
@@ -94,7 +116,9 @@ class MemoryNetwork:
         self.start()
 
     def start(self) -> None:
-        self.server = ChatServer(self.clock, self.machine, self.home, _NextTurn)
+        self.server = ChatServer(
+            self.clock, self.machine, self.home, _NextTurn, make_peers=_PeersByPort
+        )
         self.server.start()
         self.running = True
 
@@ -110,32 +134,39 @@ class MemoryNetwork:
     def add_account(self, name: str, agent: bool = False, owner: bool = False) -> None:
         add_account(self.server.accounts, name, agent, owner)
 
-    def endpoint(self) -> IStreamClientEndpoint:
-        return self
+    def endpoint(self, stranger: bool = False) -> IStreamClientEndpoint:
+        return _StrangersEndpoint(self) if stranger else self
 
-    def connect(self, protocolFactory: IProtocolFactory) -> Deferred[IProtocol]:
+    def connect(
+        self, protocolFactory: IProtocolFactory, stranger: bool = False
+    ) -> Deferred[IProtocol]:
         if not self.running:
             return fail(ConnectionRefusedError())
         protocol = protocolFactory.buildProtocol(IPv4Address("TCP", "127.0.0.1", 6667))
         assert protocol is not None
-        self.wires.append(Wire(protocol, AgentIRC(self.server.reception)))
+        self.wires.append(Wire(protocol, AgentIRC(self.server.reception), stranger=stranger))
         return succeed(protocol)
 
-    def connection(self, address: str = "127.0.0.1") -> MemoryClient:
+    def connection(self, address: str = "127.0.0.1", stranger: bool = False) -> MemoryClient:
         """A client that has sent nothing yet."""
         client = MemoryClient(self.pump)
-        client.wire = Wire(client, AgentIRC(self.server.reception), address)
+        client.wire = Wire(client, AgentIRC(self.server.reception), address, stranger)
         self.wires.append(client.wire)
         self.pump()
         return client
 
     def client(
-        self, nick: str, account: bool = False, caps: Iterable[str] = (), join: str = ""
+        self,
+        nick: str,
+        account: bool = False,
+        caps: Iterable[str] = (),
+        join: str = "",
+        stranger: bool = False,
     ) -> MemoryClient:
         """A client that is logged on, with an empty inbox. Its account is made if need be."""
         if account and self.server.accounts.find(nick) is None:
             self.add_account(nick)
-        client = self.connection()
+        client = self.connection(stranger=stranger)
         client.log_on(nick, account=account, caps=caps)
         if join:
             client.send(f"JOIN {join}")

@@ -9,11 +9,13 @@ from twisted.internet.testing import StringTransport
 from twisted.python.failure import Failure
 
 _SOCKET_BUFFER_BYTES = 65536
+# The port of a client tells which OS user it stands for.
+OWN_USERS_PORT, STRANGERS_PORT = 50000, 50001
 
 
 class _End(StringTransport):
-    def __init__(self, protocol: IProtocol, peer: str) -> None:
-        super().__init__(peerAddress=IPv4Address("TCP", peer, 50000), lenient=True)
+    def __init__(self, protocol: IProtocol, peer: str, port: int = OWN_USERS_PORT) -> None:
+        super().__init__(peerAddress=IPv4Address("TCP", peer, port), lenient=True)
         self.protocol = protocol
         self.aborted = False
         self.full = False
@@ -46,9 +48,16 @@ class _End(StringTransport):
 class Wire:
     """While ``stalled``, nothing crosses and neither side is told, as with a dead router."""
 
-    def __init__(self, client: IProtocol, server: IProtocol, address: str = "127.0.0.1") -> None:
+    def __init__(
+        self,
+        client: IProtocol,
+        server: IProtocol,
+        address: str = "127.0.0.1",
+        stranger: bool = False,
+    ) -> None:
         self.stalled = False
-        self._ends = [_End(server, address), _End(client, "127.0.0.1")]
+        port = STRANGERS_PORT if stranger else OWN_USERS_PORT
+        self._ends = [_End(server, address, port), _End(client, "127.0.0.1")]
         self._open = list(self._ends)
         for end in self._ends:
             transport: Any = end

@@ -3,8 +3,11 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from culture.cli.doctor import backends, exposure, files
+from culture.config.server import ServerConfig
 from culture.contracts.interfaces import Readiness
 from culture.net.certificates import self_signed
+from culture.server.store.accounts import open_accounts
+from culture.testing.network import add_account
 from tests.cli.daemons import ProcessCase
 
 
@@ -108,16 +111,36 @@ class AtRestTests(DoctorCase):
         findings = self.json("doctor", status=1)
         self.assertFinding(findings, "exposure", "problem", "IRC port", "culture tls")
         self.assertFinding(findings, "exposure", "warning", "console", "http_host")
-        self.assertFinding(findings, "exposure", "problem", "can read it", "server.guests")
+        self.assertFinding(findings, "exposure", "problem", "can read its", "server.guests")
         self.assertFinding(findings, "exposure", "problem", "make an account", "registration")
 
     def test_guests_on_a_shared_machine(self):
         self.patch(exposure, "other_users", lambda: ["eve"])
-        self.declare_echo(permissions="allow")
-        self.check("exposure", "warning", "(eve)", "server.guests")
-        self.check("exposure", "problem", "spark-a runs any guest's commands", "allow_from")
-        self.configure(f"a: {self.project}", guests="never")
+        self.declare_echo(permissions="allow", allow_from=["*"])
         self.check("exposure", "ok", "")
+        self.configure(f"a: {self.project}", guests="loopback")
+        self.check("exposure", "warning", "(eve)", "server.guests to self")
+        self.check("exposure", "problem", "spark-a runs any stranger's commands", "allow_from")
+        self.declare_echo(allow_from=["*"])
+        self.check("exposure", "warning", "have spark-a read its files", "allow_from")
+
+    def test_sign_up_that_turns_a_stranger_into_an_account(self):
+        self.patch(exposure, "other_users", lambda: ["eve"])
+        self.configure(registration={"enabled": True})
+        self.check("exposure", "ok", "")
+        self.configure(registration={"enabled": True}, guests="loopback")
+        self.check("exposure", "warning", "(eve) can make an account", "registration")
+
+    def test_agents_that_no_owner_here_can_command(self):
+        with open_accounts(self.home / "data", ServerConfig(name="spark")) as accounts:
+            add_account(accounts, "bob")
+            self.check("owners", "warning", "no owner", "culture user grant")
+            add_account(accounts, "ori", owner=True)
+        self.check("owners", "ok", "spark-ori")
+        self.declare_echo(owners=["thor-ori", "bob"])
+        self.check("owners", "warning", "leave out every owner", "add spark-ori")
+        self.declare_echo(owners=["thor-ori", "Ori"])
+        self.check("owners", "ok", "spark-ori")
 
     def test_a_webhook_in_clear_is_named_without_its_secret(self):
         self.write(self.home / "server.yaml", "webhooks: {url: 'http://hooks.example/t0ps3cret'}")

@@ -87,6 +87,26 @@ class LinkTests(CommandCase):
             (machine.server.host, machine.links["thor"].trust), ("localhost", "restricted")
         )
 
+    def trusts(self):
+        spark, thor = (load_machine(self.root / each / "server.yaml") for each in ("spark", "thor"))
+        return spark.links["thor"].trust, thor.links["spark"].trust
+
+    def join(self, invitation, *more):
+        with self.on("thor"):
+            return self.culture("link", "join", invitation, *more).out
+
+    def test_an_own_invitation_makes_both_sides_own_and_says_so(self):
+        invited = self.invite("--own")
+        self.assertIn("The owners of thor will be owners here", invited.err)
+        self.assertIn("OWN", invited.out.partition(".")[0])
+        self.assertIn("The owners of spark will be owners here", self.join(invited.out))
+        self.assertEqual(self.trusts(), ("own", "own"))
+
+    def test_whoever_joins_can_decline_own_and_a_later_invitation_does_not_undo_that(self):
+        self.join(self.invite("--own").out, "--trust", "full")
+        self.assertIn("--own would", self.join(self.invite("--force").out, "--force"))
+        self.assertEqual(self.trusts(), ("own", "full"))
+
     def test_a_link_is_replaced_only_by_force_and_keeps_its_trust(self):
         first = Invitation.parse(self.invite("--trust", "restricted").out)
         self.assertIn("--force", self.invite(status=1).err)

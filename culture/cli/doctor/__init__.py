@@ -45,7 +45,16 @@ def _run(arguments: Namespace) -> int:
 def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
     from twisted.internet import reactor
 
-    from culture.cli.doctor import backends, bots, configuration, daemons, exposure, files, network
+    from culture.cli.doctor import (
+        backends,
+        bots,
+        configuration,
+        daemons,
+        exposure,
+        files,
+        network,
+        owners,
+    )
     from culture.cli.doctor.setup import Setup
     from culture.cli.running import run_reactor
 
@@ -58,6 +67,7 @@ def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
         ("config", configuration.check_config),
         ("files", files.check_files),
         ("exposure", exposure.check_exposure),
+        ("owners", owners.check_owners),
         ("alerts", exposure.check_webhook),
         ("backends", backends.check_backends),
         ("server", daemons.check_server),

@@ -71,26 +71,36 @@ def _guests(setup: Setup) -> Iterator[Finding]:
     server = setup.machine.server
     tls_host = server.tls.host if server.tls.certificate else None
     is_public = any(map(_is_public, filter(None, [_host(setup), server.http_host, tls_host])))
-    if is_public and server.registration.enabled and server.registration.before_connect:
-        yield problem(
-            "anyone who reaches the server can make an account, and so own its agents",
+    users = ", ".join(other_users()[:3])
+    others = f"this machine's other users ({users})" if users else None
+    everyone = "anyone who reaches the server" if is_public else others
+    guests = {"always": everyone, "loopback": others}.get(server.guests)
+    guests = None if server.password else guests
+    report = problem if is_public else warning
+    newcomers = everyone if server.registration.before_connect else guests
+    if server.registration.enabled and newcomers:
+        yield (report if newcomers == everyone else warning)(
+            f"{newcomers} can make an account, and so address the agents",
             "turn server.registration off, and use `culture user add`",
         )
-    if server.guests == "never" or server.password:
+    if guests is None:
         return
-    cure = "set server.guests to never, and give each person an account with `culture user add`"
-    if is_public and server.guests == "always":
-        yield problem("anyone who reaches the server can read it and address its agents", cure)
-    elif users := other_users():
-        names = ", ".join(users[:3])
-        yield warning(f"this machine's other users ({names}) can come in as guests", cure)
-    else:
-        return
+    yield (report if guests == everyone else warning)(
+        f"{guests} can read its open channels, as a stranger",
+        "set server.guests to self, and give each person an account with `culture user add`",
+    )
     for agent in setup.agents:
-        if agent.permissions == "allow" and (agent.allow_from is None or "*" in agent.allow_from):
+        if "*" not in (agent.allow_from or ()):
+            continue
+        if agent.permissions == "allow":
             yield problem(
-                f"{agent.nick} runs any guest's commands unasked",
-                "set its allow_from, or its permissions to auto",
+                f"{agent.nick} runs any stranger's commands unasked",
+                "take * out of its allow_from, or set its permissions to auto",
+            )
+        else:
+            yield warning(
+                f"any stranger can have {agent.nick} read its files",
+                "take * out of its allow_from",
             )
 
 

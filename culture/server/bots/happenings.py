@@ -6,7 +6,7 @@ from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
-from culture.protocol.extensions import AGENT, CHAIN
+from culture.protocol.extensions import AGENT, CHAIN, STRANGER
 from culture.server.core.channels import is_system_channel, leaver
 from culture.server.core.events import Event
 from culture.server.core.members import BOT, SYSTEM
@@ -41,6 +41,11 @@ class Happening:
     def direct(self) -> bool:
         """Whether it is a direct message, or follows from one."""
         return self.cause is not None and self.cause.recipient is not None
+
+    @property
+    def stranger(self) -> bool:
+        """Whether a stranger did it, or set off the bot that did."""
+        return self.cause is not None and STRANGER in self.cause.tags
 
     def fields(self) -> dict[str, Any]:
         return {

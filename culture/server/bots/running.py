@@ -31,6 +31,7 @@ class Occasion:
     hops: int = 0  # How many bots have run already, each setting off the next.
     place: str | None = None  # The channel of an event, or who sent a direct message.
     direct: bool = False  # Whether a direct message began it.
+    stranger: bool = False  # Whether a stranger began it. All that it leads to is tagged so.
     delivery: str | None = None  # A webhook sender's id, the same in a resend.
 
 
@@ -114,7 +115,9 @@ class RunningBot:
         for target in targets:
             text = draft.text(mention if target == seat else None)
             try:
-                self._voices.say(self.member, target, text, run, occasion.hops + 1)
+                self._voices.say(
+                    self.member, target, text, run, occasion.hops + 1, occasion.stranger
+                )
             except BotFault as fault:
                 problems.append(str(fault))
             else:
@@ -128,7 +131,7 @@ class RunningBot:
             channel = occasion.fields.get("event", {}).get("channel")
             recipient = self.member.identity if occasion.direct else None
             data = {"type": output.fires_event.type, "data": draft.data, "hops": hops}
-            self._voices.fire(self.member, channel or "", recipient, run, data)
+            self._voices.fire(self.member, channel or "", recipient, run, data, occasion.stranger)
         if output.webhook is not None and (text := draft.text()):
             extra = {"id": digest(run), "bot": self.member.nick, "message": text, HOPS: hops}
             self._outbound.post(output.webhook, text, self.complain, **extra)

@@ -9,7 +9,7 @@ from culture.server.bots.fields import shown
 from culture.server.bots.happenings import Happening, Happenings
 from culture.server.core.channels import SYSTEM_CHANNEL
 from culture.server.core.features import Feature
-from culture.server.core.members import SYSTEM, Member
+from culture.server.core.members import SYSTEM, Member, stranger_tag
 from culture.server.store.log import EventLog
 
 # In base64, with the other tags, it must fit the 4094 bytes that a server may add to a line.
@@ -51,6 +51,7 @@ class SystemChannel(Feature):
     def _show(self, happening: Happening) -> None:
         if self._happenings.is_public(happening):
             tags = {"event": happening.type, "event-data": _encoded(happening)}
+            tags |= stranger_tag(happening.stranger)
             self._log.post(
                 self._voice.event("PRIVMSG", SYSTEM_CHANNEL, _line(happening), tags=tags)
             )

@@ -88,7 +88,8 @@ class Bots(Feature):
             heard = bot.trigger.type == "event" and self._may_hear(running.member, happening)
             if heard and bot.wants(fields):
                 hops, place = self._happenings.hops(happening), place_of(fields["event"])
-                self._trigger(running, Occasion(fields, hops, place, happening.direct))
+                occasion = Occasion(fields, hops, place, happening.direct, happening.stranger)
+                self._trigger(running, occasion)
 
     def _may_hear(self, member: Member, happening: Happening) -> bool:
         cause = happening.cause

@@ -13,7 +13,7 @@ from culture.server.bots.handlers import BotFault
 from culture.server.bots.happenings import FOLLOW_ON
 from culture.server.bots.membership import connect, identity_of, line_breaks, real_name
 from culture.server.core.events import Event
-from culture.server.core.members import Member
+from culture.server.core.members import Member, stranger_tag
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
@@ -97,7 +97,9 @@ class Voices:
                 return name
         return None
 
-    def say(self, member: Member, target: str, text: str, run: str, hops: int) -> None:
+    def say(
+        self, member: Member, target: str, text: str, run: str, hops: int, stranger: bool
+    ) -> None:
         """Store and deliver it, once for each ``run``. Raises `BotFault`."""
         # A key also tells an agent that the message is whole, and not the start of a paste.
         key = digest(f"{run} {fold(target)}")
@@ -105,21 +107,29 @@ class Voices:
             return
         if target.startswith("#"):
             self.join(member, target)
+        tags = {KEY: key, **stranger_tag(stranger)}
         try:
             event = self.speech.compose(
-                member, "PRIVMSG", target, text, {KEY: key}, hops=hops, **line_breaks(text)
+                member, "PRIVMSG", target, text, tags, hops=hops, **line_breaks(text)
             )
         except Refusal as refusal:
             raise BotFault(f"cannot post to {target} ({_why(refusal)})") from None
         self.log.commit(event)
 
     def fire(
-        self, member: Member, channel: str, recipient: str | None, run: str, data: dict[str, Any]
+        self,
+        member: Member,
+        channel: str,
+        recipient: str | None,
+        run: str,
+        data: dict[str, Any],
+        stranger: bool,
     ) -> None:
         """Store a follow-on event, once for each ``run``."""
         key = digest(run)
         if self.log.find_keyed(member.identity, key) is None:
-            event = member.event(FOLLOW_ON, channel, tags={KEY: key}, recipient=recipient, **data)
+            tags = {KEY: key, **stranger_tag(stranger)}
+            event = member.event(FOLLOW_ON, channel, tags=tags, recipient=recipient, **data)
             self.log.commit(event)
 
 

@@ -21,6 +21,7 @@ from culture.server.store.database import StorageFault
 
 _DELIVERY_HEADERS = ("x-github-delivery", "idempotency-key", "webhook-id", "x-delivery-id")
 _RETRY_SECONDS = 10
+_FROM_A_STRANGER = "agents ignore what another OS user posts, unless the bot has a trigger.secret"
 
 
 class _Refused(Exception):
@@ -76,10 +77,13 @@ class Webhooks(Resource):
         }
         body = request.content.read()
         running = self._find(request.path.strip(b"/").decode(errors="replace"))
+        stranger = False
         if secret := running.bot.trigger.secret:
             _check_secret(secret, headers, body)
         else:
-            self._check_local(request.getClientAddress().host, headers)
+            peer = request.getClientAddress()
+            self._check_local(peer.host, headers)
+            stranger = not await request.site.peers.is_own_user(peer, request.getHost())
         try:
             fields = webhook_fields(body, headers)
         except BadPayload as error:
@@ -93,7 +97,9 @@ class Webhooks(Resource):
             return {"skipped": "this delivery was posted already"}
         hops = child(fields["body"], HOPS)
         hops = max(0, hops) if isinstance(hops, int) else 0
-        return {"posted": await self._run(running, Occasion(fields, hops, delivery=delivery))}
+        occasion = Occasion(fields, hops, stranger=stranger, delivery=delivery)
+        answer: dict[str, object] = {"posted": await self._run(running, occasion)}
+        return answer | {"warning": _FROM_A_STRANGER} if stranger else answer
 
     def _find(self, name: str) -> RunningBot:
         if not self._bots.open:

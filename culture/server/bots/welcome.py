@@ -9,6 +9,7 @@ from culture.server.bots.membership import connect, identity_of, line_breaks
 from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.features import Feature
+from culture.server.core.members import is_stranger, stranger_tag
 from culture.server.core.network import Network
 from culture.server.store.bots import Seen
 from culture.server.store.database import Database, StorageFault
@@ -50,8 +51,9 @@ class WelcomeBot(Feature):
             if channel is not None and key not in self._greeted:
                 self._greeted.add(key, self._clock.seconds())
                 text = f"Welcome to {channel.name}, {join.nick}. {_introduction(channel)}"
+                tags = stranger_tag(is_stranger(join.author))
                 self._log.post(
-                    self._member.event("NOTICE", channel.name, text, **line_breaks(text))
+                    self._member.event("NOTICE", channel.name, text, tags=tags, **line_breaks(text))
                 )
 
 

@@ -6,7 +6,7 @@ from culture.server.actions.joining import Usher
 from culture.server.core.channels import SEAT
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable, Feature
-from culture.server.core.members import GUEST, Account, Member, Session, new_identity
+from culture.server.core.members import GUEST, OWN_GUEST, Account, Member, Session, new_identity
 from culture.server.core.network import Network
 from culture.server.core.replies import Reply
 from culture.server.store.log import EventLog
@@ -26,7 +26,8 @@ class Arrivals(Feature):
         member = self._returning(account) if account else None
         if member is None:
             self._evict(nick)
-            identity = account.identity if account else new_identity(GUEST)
+            guest = OWN_GUEST if session.own_user else GUEST
+            identity = account.identity if account else new_identity(guest)
             source = f"{nick}!{user}@{session.host}"
             data = _login_data(account) if account else {}
             self._log.announce(Event("CONNECT", source, identity, text=real_name, data=data))

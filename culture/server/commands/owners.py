@@ -1,5 +1,7 @@
 """OWNERS: the accounts that may command the agents, and each change to them."""
 
+from collections.abc import Callable
+
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import LoopingCall
 from twisted.logger import Logger
@@ -7,8 +9,8 @@ from twisted.logger import Logger
 from culture.protocol.message import Message
 from culture.server.commands.revocation import CHECK_SECONDS
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import Session
-from culture.server.core.replies import Reply
+from culture.server.core.members import Session, is_stranger
+from culture.server.core.replies import Fail, Reply
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
@@ -24,7 +26,18 @@ class Owners(Feature):
     also read at each login, so that no account speaks before a change to it has been told.
     """
 
-    def __init__(self, clock: IReactorTime, server: str, accounts: Accounts, log: EventLog) -> None:
+    def __init__(
+        self,
+        clock: IReactorTime,
+        server: str,
+        accounts: Accounts,
+        log: EventLog,
+        linked: Callable[[], set[str]],
+        changed: Callable[[], None],
+    ) -> None:
+        """``linked`` gives the owners of `own` peers. ``changed`` is called after each change."""
+        self._linked = linked
+        self._changed = changed
         self._server = server
         self._accounts = accounts
         self._watchers: set[Session] = set()
@@ -48,6 +61,8 @@ class Owners(Feature):
 
     @verb("OWNERS", "List the accounts that may command the agents, and hear of changes.")
     def owners(self, message: Message, reply: Reply) -> None:
+        if is_stranger(reply.member.identity):
+            raise Fail("OWNERS", "ACCOUNT_REQUIRED", text="Log in to see who the owners are")
         self._tell(self._read())
         self._watchers.add(reply.session)
         for name in sorted(self._told):
@@ -55,15 +70,13 @@ class Owners(Feature):
         reply.line("OWNERSEND")
 
     def tell_changes(self) -> None:
-        if not self._watchers:
-            return
         try:
             self._tell(self._read())
         except StorageFault as fault:
             _log.debug("Cannot read the owners: {fault}", fault=fault)
 
     def _read(self) -> set[str]:
-        return {account.name for account in self._accounts.owners()}
+        return {account.name for account in self._accounts.owners()} | self._linked()
 
     def _tell(self, owners: set[str]) -> None:
         changes = [("-", name) for name in sorted(self._told - owners)]
@@ -72,3 +85,5 @@ class Owners(Feature):
         for sign, name in changes:
             for session in list(self._watchers):
                 Reply(self._server, session).line("OWNER", sign, name)
+        if changes:
+            self._changed()

@@ -127,12 +127,21 @@ class Registration(Feature):
         except LoginFailed as failure:
             reply.numeric(n.ERR_PASSWDMISMATCH)
             return _turn_away(reply, str(failure))
-        guests = self._config.guests
-        if session.account or guests == "always" or (guests == "loopback" and session.loopback):
+        if session.account or await self._admits_guest(session):
             return not session.closed
-        why = "You need an account here: log in with SASL, or with PASS <account>:<password>"
+        why = (
+            "You need an account here: log in with SASL, or with PASS <account>:<password>. "
+            "Whoever runs this server can make you one with `culture user add`"
+        )
         Fail("*", "ACCOUNT_REQUIRED", text=why).send(reply)
         return _turn_away(reply, why)
+
+    async def _admits_guest(self, session: Session) -> bool:
+        guests = self._config.guests
+        if guests == "never":
+            return False
+        session.own_user = await session.link.is_own_user()
+        return session.own_user or guests == "always" or (guests == "loopback" and session.loopback)
 
     async def _log_in(self, session: Session, nick: str, password: str) -> None:
         name, colon, rest = password.partition(":")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
-from culture.protocol.extensions import AGENT
+from culture.protocol.extensions import AGENT, STRANGER
 from culture.server.core.events import Event
 
 if TYPE_CHECKING:
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 ACCOUNT = "account-"
 GUEST = "guest-"
+# A guest whom its server knew to be its own OS user. Every other guest is a stranger.
+OWN_GUEST = f"{GUEST}own-"
 BOT = "bot-"
 SYSTEM = "system"  # The author of what the server itself says.
 # For a topic, an away message and a parting word. Longer ones are cut.
@@ -28,6 +30,15 @@ def new_identity(prefix: str) -> str:
 
 def is_local_account(identity: str) -> bool:
     return identity.startswith(ACCOUNT) and "@" not in identity
+
+
+def is_stranger(identity: str) -> bool:
+    """It goes by the identity, so it also holds for the guests of a server that does not check."""
+    return identity.startswith(GUEST) and not identity.startswith(OWN_GUEST)
+
+
+def stranger_tag(stranger: bool) -> dict[str, str]:
+    return {STRANGER: ""} if stranger else {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +97,8 @@ class Member:
         tags = dict(tags or ())
         if self.account is not None:
             tags["account"] = self.account
+        elif is_stranger(self.identity):
+            tags[STRANGER] = ""
         if self.agent:
             tags[AGENT] = ""
         if "B" in self.modes:
@@ -105,6 +118,9 @@ class Link(Protocol):
     def probe(self) -> None:
         """Find out soon whether the client is still there."""
 
+    async def is_own_user(self) -> bool:
+        """Whether the client is known to run as the server's own OS user."""
+
     def hand_over(self, protocol: Any) -> None:
         """End the session, and give the socket to ``protocol``: the client is another server."""
 
@@ -115,6 +131,7 @@ class Session:
     host: str
     loopback: bool
     secure: bool = False  # Over TLS.
+    own_user: bool = False  # The server's own OS user. It is looked up only for a guest.
     caps: frozenset[str] = frozenset()
     account: Account | None = None
     member: Member | None = None  # Set once it has registered.

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from culture.protocol.extensions import STRANGER
 from culture.protocol.rooms import (
     MAX_INSTRUCTIONS_BYTES,
     MAX_TAGS_BYTES,
@@ -11,7 +12,7 @@ from culture.protocol.rooms import (
     tags_in,
 )
 from culture.protocol.splitting import split_text
-from culture.protocol.tags import format_tags
+from culture.protocol.tags import format_tags, parse_tags
 from culture.server.core.events import Event
 from culture.server.core.features import whole_number
 
@@ -67,6 +68,13 @@ class Room:
 
 def writer_of(event: Event) -> str:
     return f"{event.nick} {format_tags(event.tags)}".rstrip()
+
+
+def unvouched(writer: str) -> str:
+    """The writer, tagged as a stranger unless it had an account."""
+    nick, _, block = writer.partition(" ")
+    tags = parse_tags(block)
+    return writer if "account" in tags else f"{nick} {format_tags({**tags, STRANGER: ''})}"
 
 
 def read_settings(text: str) -> Mapping[str, str]:

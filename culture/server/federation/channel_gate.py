@@ -100,7 +100,7 @@ class ChannelGate:
             case "ROOMARCHIVE" if self._network.channel_named(event.data["archive"]):
                 return []
         member = self._network.members.get(event.author)
-        if self._trust != "full" and event.kind in CHAT and channel and member:
+        if self._trust == "restricted" and event.kind in CHAT and channel and member:
             muted = member in channel.members and not channel.lets_speak(member)
             return [] if muted or channel.settings.bans(member) else [event]
         return [event]
@@ -117,7 +117,7 @@ class ChannelGate:
 
     def _takes_over(self, event: Event, channel: Channel) -> bool:
         claimed = event.data.get("takeover", False) and event.author in self._network.members
-        return bool(claimed and self._trust == "full" and channel.is_abandoned)
+        return bool(claimed and self._trust != "restricted" and channel.is_abandoned)
 
     def _seat(self, event: Event, channel: Channel | None) -> list[Event]:
         member, status = self._network.members.get(event.author), event.data["status"]
@@ -151,7 +151,7 @@ class ChannelGate:
         identity = leaving.data["identity"]
         nick = self._nick_of(identity, leaving.data["args"][0])
         data = {"args": [nick], "identity": identity}
-        if "as_part" in leaving.data and self._trust == "full":
+        if "as_part" in leaving.data and self._trust != "restricted":
             member = self._network.members.get(identity)
             data["as_part"] = member.source if member else nick
         return replace(leaving, data=data)
@@ -162,11 +162,11 @@ class ChannelGate:
         return "*" if self._network.member_named(given) else given
 
     def _may_govern(self, identity: str) -> bool:
-        return self._trust == "full" or home_of(identity) == fold(self._peer)
+        return self._trust != "restricted" or home_of(identity) == fold(self._peer)
 
     def _settings(self, parcel: Parcel, channel: Channel | None) -> list[Event]:
         event, stamp = parcel.event, parcel.terms.stamp
-        if stamp and self._trust != "full":
+        if stamp and self._trust == "restricted":
             require(stamp[0] <= _MAX_RESTRICTED_VERSION, "a version leaves no room for the next")
         stamps = self._lineage.stamps(event.target)
 
@@ -174,7 +174,7 @@ class ChannelGate:
             return bool(setting and stamp and stamp > stamps.get(setting, []))
 
         inside = parcel.terms.inside
-        vouched = inside if self._trust == "full" else None  # Other servers are told this.
+        vouched = inside if self._trust != "restricted" else None  # Other servers are told this.
         event = replace(event, data={**event.data, "stamp": stamp, "inside": vouched})
         if event.kind == "TOPIC":
             return [event] if is_newer(TOPIC) else []
@@ -196,7 +196,7 @@ class ChannelGate:
         if change.mode in PREFIXES:
             shown = change._replace(argument=self._nick_of(change.identity, change.argument))
             return shown if channel and self._may_govern(change.identity) else None
-        if self._trust != "full":  # It can protect a channel, and not lay it open.
+        if self._trust == "restricted":  # It can protect a channel, and not lay it open.
             return change if change.adding and change.mode in CLOSING_MODES else None
         if channel is None or change.mode not in LIST_MODES:
             return change

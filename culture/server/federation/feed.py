@@ -89,7 +89,8 @@ class Feed:
     def _batch(self) -> Batch | None:
         replica, audience = self._replica, (self._peer, self._trust)
         page = replica.outgoing.page(self._position)
-        batch = Batch(self._sent, Cursor(replica.outgoing.run, page.last), self._ticket)
+        upto, owners = Cursor(replica.outgoing.run, page.last), replica.owners.ours(self._trust)
+        batch = Batch(self._sent, upto, self._ticket, owners=owners)
         if page.last > self._position:
             state = replica.state.defences(*audience) if self._owes_defences else []
             self._owes_defences = False
@@ -98,7 +99,7 @@ class Feed:
         if not (self._owes_state and self._ticket):
             return None
         batch = replace(batch, state=replica.state.whole(*audience), whole=True)
-        if self._trust == "full":
+        if self._trust != "restricted":
             accounts, withheld = replica.state.accounts(), replica.state.withheld_rooms()
             batch = replace(batch, accounts=accounts, withheld=withheld)
         self._owes_defences = self._owes_state = False

@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 
 from culture.server.federation import checks as c
 from culture.server.federation import shapes
+from culture.server.federation.owners import MAX_OWNERS, NO_OWNERS, OwnerList
 from culture.server.store.remote_accounts import MAX_ACCOUNTS
 
 MAX_FRAME_BYTES = 64 * 1024 * 1024
@@ -44,6 +45,7 @@ class Pulse:
     ticket: str  # A new one asks for all that follows ``have``, and then the state.
     links: list[str] = field(default_factory=list)
     leaving: bool = False
+    owners: OwnerList = NO_OWNERS
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Batch:
     whole: bool = False
     accounts: dict[str, str] | None = None
     withheld: list[str] = field(default_factory=list)  # The ids of rooms that it does not share.
+    owners: OwnerList = NO_OWNERS
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,11 @@ def _cursor(value: Any) -> Cursor:
     return Cursor(*c.row(_token, c.whole())(value))
 
 
+def _owners(value: Any) -> OwnerList:
+    version, names = c.row(c.whole(), c.listed(shapes.nick, MAX_OWNERS))(value)
+    return OwnerList(version, tuple(names))
+
+
 _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
     "pulse": (
         Pulse,
@@ -86,6 +94,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             {"run": _token, "head": c.whole(), "have": c.optional(_cursor), "ticket": _token},
             links=c.listed(shapes.server, MAX_PEERS),
             leaving=c.flag,
+            owners=_owners,
         ),
     ),
     "batch": (
@@ -98,6 +107,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             whole=c.flag,
             accounts=c.optional(c.mapped(shapes.nick, shapes.identity, MAX_ACCOUNTS)),
             withheld=c.listed(c.line(100), 2**20),
+            owners=_owners,
         ),
     ),
     "passing": (Passing, c.fields({"event": lambda value: value})),

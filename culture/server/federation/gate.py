@@ -5,20 +5,21 @@ from dataclasses import replace
 
 from culture.config.mesh import Trust
 from culture.config.server import Limits
-from culture.protocol.extensions import RESTRICTED
+from culture.protocol.extensions import RESTRICTED, STRANGER
 from culture.protocol.names import fold
 from culture.protocol.splitting import Piece, split_text
 from culture.server.actions.speaking import text_room
 from culture.server.core.channels import SEAT
 from culture.server.core.events import CHAT, SPEECH, Event, joins_between
-from culture.server.core.members import Member
+from culture.server.core.members import Member, is_stranger
 from culture.server.core.network import Network
+from culture.server.core.rooms import unvouched
 from culture.server.federation.channel_gate import ChannelGate
 from culture.server.federation.checks import require
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Parcel, channel_of
 from culture.server.federation.redactions import EarlyRedactions
-from culture.server.federation.shapes import SHAPES
+from culture.server.federation.shapes import ROOM_STATE, SHAPES
 from culture.server.federation.state import State
 from culture.server.store.log import EventLog
 
@@ -49,10 +50,11 @@ class Gate:
     def admit(self, parcel: Parcel) -> list[Event]:
         """The events to log, which are none if it is no news. Raises `Malformed`."""
         event = parcel.event
-        if self._trust != "full":
+        if self._trust == "restricted":
             if SHAPES[event.kind].full_trust:
                 return []
             event.tags = {**event.tags, RESTRICTED: ""}
+        _tag_strangers(event)
         if event.kind in SPEECH:
             self._fit(event)
         if (name := channel_of(event)) is not None and not self.channels.shares(name, parcel):
@@ -97,7 +99,7 @@ class Gate:
                     yield self._as_peer(Event(SEAT, self._peer, identity, channel.name))
 
     def _as_peer(self, event: Event) -> Event:
-        restricted = {} if self._trust == "full" else {RESTRICTED: ""}
+        restricted = {} if self._trust != "restricted" else {RESTRICTED: ""}
         return replace(event, origin=self._peer, tags={**event.tags, **restricted})
 
     def _fit(self, event: Event) -> None:
@@ -115,7 +117,7 @@ class Gate:
 
     def _may_redact(self, redaction: Event) -> bool:
         original = self._log.find(redaction.data["args"][0])
-        moderated = redaction.in_channel and self._trust == "full"
+        moderated = redaction.in_channel and self._trust != "restricted"
         if original is None:
             if moderated:
                 self._redactions.add(redaction)
@@ -147,6 +149,16 @@ class Gate:
             case "UMODE":
                 return bool(event.data["modes"] != member.modes)
         return not self._state.already_holds(event)
+
+
+def _tag_strangers(event: Event) -> None:
+    """A peer that does not check its guests' OS user tags none of them, so that is done here."""
+    if is_stranger(event.author):
+        event.tags = {**event.tags, STRANGER: ""}
+    if event.kind == ROOM_STATE and not event.data.get("tags_strangers"):
+        stamps = event.data["stamps"].items()
+        tagged = {key: [unvouched(writer), *rest] for key, (writer, *rest) in stamps}
+        event.data = {**event.data, "stamps": tagged}
 
 
 def _is_cut_well(event: Event, room: int) -> bool:

@@ -54,6 +54,8 @@ class Intake:
         if batch.upto.position < known:
             return False
         self.in_step &= same_run
+        # First, so that no message is judged by owners older than itself.
+        self._replica.owners.take(self._peer, batch.upto.run, batch.owners)
         if not batch.whole:
             self._restate(self._unpack(batch.state))
         self._replay([each for each in self._unpack(batch.events) if each.position > known], batch)

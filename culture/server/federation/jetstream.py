@@ -11,7 +11,7 @@ from twisted.internet.defer import CancelledError, Deferred, execute
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-from culture.config.mesh import Nats, Trust
+from culture.config.mesh import Nats
 from culture.net.asyncio_bridge import AsyncioBridge
 from culture.net.failures import explain
 from culture.protocol.names import fold
@@ -130,10 +130,8 @@ class JetStream(Feature):
     def _meet(self, name: str) -> None:
         if fold(name) in self._mesh.peers:
             return
-        restricted = fold(name) in map(fold, self._config.restricted)
-        trust: Trust = "restricted" if restricted else "full"
         try:
-            peer = self._peers[fold(name)] = self._mesh.add(name, trust)
+            peer = self._peers[fold(name)] = self._mesh.add(name, self._config.trust_in(name))
         except Unlinkable as why:
             if self._mesh.report(fold(name), f"{name} is refused: {why}"):
                 _log.warn("Refusing {name}: {why}", name=name, why=why)

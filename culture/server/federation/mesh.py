@@ -72,7 +72,14 @@ class Mesh(Feature):
             replica.marks.put(mark)
         peer = self.peers[fold(name)] = Peer(replica, trust, mark, self._news, self._neighbours)
         replica.network.peers.add(fold(name))
+        if trust == "own":
+            replica.owners.accept_from(name)
         return peer
+
+    def pulse(self) -> None:
+        """Send each peer a pulse now, as something that a pulse tells has changed."""
+        for peer in self.peers.values():
+            peer.pulse()
 
     def report(self, subject: str, problem: str | None) -> bool:
         """Keep, or with None withdraw, a problem for `culture link list`. True if it is new."""
@@ -94,6 +101,7 @@ class Mesh(Feature):
     def _forget_former_peers(self) -> None:
         """Or a message to one of their accounts would be taken, and never sent."""
         replica = self.replica
+        replica.owners.forget_the_rest()
         for server in replica.accounts.servers() - self.peers.keys():
             replica.accounts.replace(server, {})
         for mark in replica.marks.all():
@@ -140,7 +148,7 @@ class Mesh(Feature):
                 peer.feed.restate()
 
     def _neighbours(self) -> list[str]:
-        return [peer.name for peer in self.peers.values() if peer.up and peer.trust == "full"]
+        return [peer.name for peer in self.peers.values() if peer.up and peer.trust != "restricted"]
 
     def _news(self, what: str, peer: Peer) -> None:
         about = {"peer": peer.name, **({"reason": peer.reason} if what == "unlink" else {})}

@@ -123,9 +123,12 @@ class Peer:
     def pulse(self, leaving: bool = False) -> None:
         self._cancel_pulse()
         outgoing, intake = self._replica.outgoing, self.intake
-        links = self._neighbours() if self.trust == "full" else []
+        links = self._neighbours() if self.trust != "restricted" else []
         with suppress(StorageFault):
-            pulse = Pulse(outgoing.run, outgoing.head(), intake.have, intake.ticket, links, leaving)
+            owners = self._replica.owners.ours(self.trust)
+            pulse = Pulse(
+                outgoing.run, outgoing.head(), intake.have, intake.ticket, links, leaving, owners
+            )
             if self._pipe is not None:
                 self._pipe.signal(encode(pulse))
 
@@ -157,6 +160,7 @@ class Peer:
             self.pulse()
         self._watch_progress(pulse)
         self.feed.pulsed(pulse)
+        self._replica.owners.take(self.name, pulse.run, pulse.owners)
         if self._heard - self._noted > _HEARD_AT_PRECISION:
             self._replica.marks.update(self.name, heard_at=self._heard)
             self._noted = self._heard

@@ -9,6 +9,7 @@ from culture.server.core.network import Network
 from culture.server.federation.lineage import Lineage
 from culture.server.federation.marks import Marks
 from culture.server.federation.outgoing import Outgoing
+from culture.server.federation.owners import LinkedOwners
 from culture.server.federation.redactions import EarlyRedactions
 from culture.server.federation.state import State
 from culture.server.store.log import EventLog
@@ -32,3 +33,4 @@ class Replica:
     marks: Marks
     accounts: RemoteAccounts
     redactions: EarlyRedactions
+    owners: LinkedOwners

@@ -87,6 +87,8 @@ def _check_nats(nats: Nats) -> str | None:
         import nats as _  # noqa: F401
     except ImportError:
         raise _Fault("it needs an extra; run: pip install 'txculture[nats]'") from None
+    if both := [name for name in nats.own if nats.trust_in(name) != "own"]:
+        raise _Fault(f"{both[0]} is in both own and restricted; take it out of one")
     urls = [urlsplit(url) for url in nats.servers]
     if len({url.scheme for url in urls}) > 1:
         raise _Fault("its servers must be all tls:// or all nats://")

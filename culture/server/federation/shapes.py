@@ -106,8 +106,8 @@ def _of_member(
     return Shape(target, text, data, fleeting=True, full_trust=full_trust)
 
 
-def _of_room(needed: dict[str, Check]) -> Shape:
-    return Shape(_channel, c.nothing, c.fields(needed), full_trust=True)
+def _of_room(needed: dict[str, Check], **allowed: Check) -> Shape:
+    return Shape(_channel, c.nothing, c.fields(needed, **allowed), full_trust=True)
 
 
 SHAPES = {
@@ -161,6 +161,7 @@ SHAPES = {
         _ROOM_EVENT | {"values": c.fields(_ROOM, private=_short), "archive": _channel}
     ),
     ROOM_STATE: _of_room(
-        {"values": c.fields(_ROOM), "stamps": c.fields(dict.fromkeys(_ROOM, _ROOM_STAMP))}
+        {"values": c.fields(_ROOM), "stamps": c.fields(dict.fromkeys(_ROOM, _ROOM_STAMP))},
+        tags_strangers=c.flag,
     ),
 }

@@ -17,11 +17,11 @@ from culture.server.federation.shapes import SHAPES
 
 @dataclass(frozen=True)
 class Reach:
-    everyone: bool  # Every server with full trust.
+    everyone: bool  # Every server that is not restricted.
     named: list[str] = field(default_factory=list)
 
     def includes(self, peer: str, trust: Trust) -> bool:
-        return (self.everyone and trust == "full") or fold(peer) in self.named
+        return (self.everyone and trust != "restricted") or fold(peer) in self.named
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class Offer:
         shape = SHAPES.get(event.kind)  # It may have been redacted since.
         if not (shape and self.reach.includes(peer, trust)):
             return None
-        if shape.full_trust and trust != "full":
+        if shape.full_trust and trust == "restricted":
             return None
         terms = self.terms
         if fold(peer) in self.reach.named:  # An operator has said that the two are one channel.
             terms = replace(terms, guarded=False)
         if fold(peer) in self.latecomers:
             terms = replace(terms, inside=None)
-        elif terms.inside and trust != "full":  # It is not to learn of other servers.
+        elif terms.inside and trust == "restricted":  # It is not to learn of other servers.
             known = [each for each in terms.inside if (home_of(each) or fold(peer)) == fold(peer)]
             terms = replace(terms, inside=known)
         return pack(event, terms, server)

@@ -61,7 +61,8 @@ class State:
             told += self._settings(channel)
             told += [(event, None) for event in self._seats(channel)]
         for name, values, stamps in self._rooms.states():
-            told.append((self._event(ROOM_STATE, name, values=values, stamps=stamps), None))
+            room = self._event(ROOM_STATE, name, values=values, stamps=stamps, tags_strangers=True)
+            told.append((room, None))
         return self._pack(told, peer, trust)
 
     def withheld_rooms(self) -> list[str]:

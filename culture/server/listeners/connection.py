@@ -77,6 +77,12 @@ class Connection:
     def probe(self) -> None:
         self._keepalive.probe()
 
+    async def is_own_user(self) -> bool:
+        if not self.session.loopback or self._gone is not None:
+            return False
+        transport = self._carrier.transport
+        return await self._reception.peers.is_own_user(transport.getPeer(), transport.getHost())
+
     def close(self, reason: str) -> None:
         if self.session.closed:
             return

@@ -59,6 +59,7 @@ class WebSite(Site):
             timeout=_IDLE_SECONDS,
             reactor=reception.clock,
         )
+        self.peers = reception.peers  # A resource finds this through its request's site.
         self._websocket = WebSocketResource(IRCWebSocketFactory(reception, origins))
 
     def getResourceFor(self, request: Request) -> Any:

@@ -10,15 +10,19 @@ from culture.server.core.origins import machine_of, peer_address
 from culture.server.listeners.connection import Carrier, Connection
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.keepalive import CoarseTimers
+from culture.server.store.local_peers import LocalPeers
 
 _GOODBYE_SECONDS = 1
 
 
 class Reception:
-    def __init__(self, clock: IReactorTime, limits: Limits, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, clock: IReactorTime, limits: Limits, dispatcher: Dispatcher, peers: LocalPeers
+    ) -> None:
         self.clock = clock
         self.limits = limits
         self.dispatcher = dispatcher
+        self.peers = peers
         self.timers = CoarseTimers(clock)
         self._connections: dict[Connection, str] = {}
         self._counts: Counter[str] = Counter()

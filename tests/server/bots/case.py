@@ -103,11 +103,11 @@ class BotCase(ServerCase):
     def is_online(self, nick):
         return self.network.server.network.member_named(nick) is not None
 
-    def call(self, path, body=BUILD, headers=(), address="127.0.0.1"):
+    def call(self, path, body=BUILD, headers=(), address="127.0.0.1", stranger=False):
         server = self.network.server
         site = WebSite(server.reception, Origins(server.config), server.web_root)
         caller = Caller()
-        self.network.wires.append(Wire(caller, site.buildProtocol(None), address))
+        self.network.wires.append(Wire(caller, site.buildProtocol(None), address, stranger))
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Host": "localhost:7680", "Content-Length": len(body), **dict(headers)}
         lines = [f"POST {path} HTTP/1.1", *(f"{name}: {text}" for name, text in headers.items())]

@@ -45,6 +45,18 @@ class NatsTests(NatsCase):
         self.assertEqual(texts(await bob.ask()), ["meanwhile"])
         self.assertEqual(self.servers["spark"].server.mesh.problems, {})
 
+    async def test_the_owners_of_an_own_peer_are_owners_here(self):
+        machine = self.machine
+        self.machine = lambda *arguments: machine(*arguments, own=("Thor",))
+        alice, bob = await self.pair()
+        await self.do(alice, "OWNERS")
+        await self.do(bob, "OWNERS")
+        for server in self.servers.values():
+            server.add_account("ori", owner=True)
+        await alice.expect("OWNER", "+ thor-ori")
+        await self.settle()
+        self.assertEqual(self.servers["thor"].server.mesh.replica.owners.theirs(), set())
+
     async def test_the_stream_holds_a_message_though_the_two_are_never_up_together(self):
         alice, _ = await self.pair()
         spark, thor = self.servers.values()
