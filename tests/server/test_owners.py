@@ -5,6 +5,7 @@ from contextlib import closing
 
 from twisted.internet.task import Clock
 
+from culture.cli.login import ensure_account
 from culture.config.server import Registration, ServerConfig
 from culture.server.store.database import FILE_NAME
 from culture.server.store.schema import APPLICATION_ID, MIGRATIONS
@@ -46,6 +47,17 @@ class OwnerTests(CommandCase):
         table = [line.split() for line in self.user("list").out.splitlines()]
         self.assertIn(["spark-eve", "person", "no"], table)
         self.assertIn(["spark-ori", "person", "yes"], table)
+
+    def test_the_account_that_up_makes_is_an_owner_until_it_is_revoked(self):
+        self.serve()
+        self.home.mkdir(exist_ok=True)
+        self.patch(sys, "stdout", io.StringIO())
+        mine = ensure_account(self.network.machine, self.root / "data")["account"]
+        self.user("add", "bob")
+        self.assertEqual(self.owners(), [mine])
+        self.user("revoke", mine)
+        ensure_account(self.network.machine, self.root / "data")
+        self.assertEqual(self.owners(), [])
 
     def test_an_agent_is_never_an_owner(self):
         self.serve()
