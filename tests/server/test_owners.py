@@ -57,6 +57,7 @@ class OwnerTests(CommandCase):
         self.assertEqual(self.owners(), [mine])
         self.user("revoke", mine)
         ensure_account(self.network.machine, self.root / "data")
+        self.network.advance(2)
         self.assertEqual(self.owners(), [])
 
     def test_an_agent_is_never_an_owner(self):
