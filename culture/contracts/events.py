@@ -28,6 +28,8 @@ class LateText:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """The model has begun to use a tool."""
+
     call_id: str
     tool: str
     detail: str  # The exact command or path, or else the arguments as JSON.
@@ -35,6 +37,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What came of the `ToolCall` with the same ``call_id``."""
+
     call_id: str
     output: str
     failed: bool = False  # Also true of a command that exits with an error.
@@ -61,6 +65,8 @@ RunnerEvent = SessionStarted | Text | LateText | ToolCall | ToolResult | Usage |
 
 
 class Outcome(StrEnum):
+    """How a turn ended."""
+
     COMPLETED = "completed"
     CANCELLED = "cancelled"
     FAILED = "failed"
@@ -71,6 +77,8 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class TurnEnd:
+    """The result of one prompt."""
+
     outcome: Outcome
     text: str = ""  # The model's last message in this turn: the answer.
     error: str = ""  # The provider's or the program's own words.
@@ -79,6 +87,8 @@ class TurnEnd:
 
 @dataclass(frozen=True)
 class PermissionRequest:
+    """An action that waits for a `Decision`. Requests are equal only if their actions are."""
+
     tool: str
     detail: str  # Everything that would be done: the exact command or path.
     change: str = ""  # For a write or an edit: all that would change, as a diff or the new content.
@@ -86,5 +96,7 @@ class PermissionRequest:
 
 @dataclass(frozen=True)
 class Decision:
+    """The answer to a `PermissionRequest`. The reason is for the model."""
+
     allowed: bool
     reason: str = ""

@@ -17,6 +17,8 @@ class BackendError(Exception):
 
 @dataclass(frozen=True)
 class Readiness:
+    """Whether a program can be used, and what to do if it cannot."""
+
     installed: bool
     logged_in: bool | None  # None when the program gives no way to tell.
     cure: str = ""

@@ -16,12 +16,16 @@ class Tool:
 
 @dataclass(frozen=True)
 class ToolReply:
+    """What a `Tool` answers to the model."""
+
     text: str
     failed: bool = False
 
 
 @dataclass(frozen=True)
 class RunnerSettings:
+    """All that one run of a program is given by the harness."""
+
     directory: Path
     # Private to this session and backend, and kept between runs.
     state_directory: Path

@@ -7,8 +7,9 @@ FAKE_ACP_SCRIPT  a JSON file that maps a prompt's text, or a method, to steps to
 
 A step is one of: {"update": U}, {"say": text}, {"permission": toolCall}, {"raw": text},
 {"stderr": text}, {"wait": seconds}, {"ignore": seconds}, {"close": fd}, {"exit": status},
-{"until": a file that must exist}, {"result": R}, {"error": E}. Any session can be loaded whose id
-starts with "fake-".
+{"until": a file that must exist}, {"result": R}, {"error": E}, or {"end": stopReason}, which
+answers the prompt and still takes the steps after it. Any session can be loaded whose id starts
+with "fake-".
 """
 
 import json
@@ -29,6 +30,7 @@ class Agent:
     def __init__(self):
         self.unread = b""
         self.session = None
+        self.open_request = None
         self.script = {}
         if path := os.environ.get("FAKE_ACP_SCRIPT"):
             with open(path) as file:
@@ -39,7 +41,13 @@ class Agent:
             request = self.read()
             if "id" in request and "method" in request:
                 steps = self.plan(request["method"], request["params"])
-                self.send(id=request["id"], **self.perform(steps))
+                self.open_request = request["id"]
+                self.answer(**self.perform(steps))
+
+    def answer(self, **answer):
+        if self.open_request is not None:
+            self.send(id=self.open_request, **answer)
+        self.open_request = None
 
     def plan(self, method, params):
         self.session = params.get("sessionId")
@@ -79,6 +87,9 @@ class Agent:
             if getattr(self, f"do_{action}")(value) == "cancelled":
                 return {"result": {"stopReason": "cancelled"}}
         return {"result": {"stopReason": "end_turn"}}
+
+    def do_end(self, reason):
+        self.answer(result={"stopReason": reason})
 
     def do_update(self, update):
         self.send(method="session/update", params={"sessionId": self.session, "update": update})

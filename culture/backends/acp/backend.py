@@ -14,6 +14,8 @@ from culture.contracts.settings import RunnerSettings
 
 @implementer(IPlugin, IBackend)
 class AcpBackend:
+    """The plugin for any program that speaks the Agent Client Protocol."""
+
     name = "acp"
     default_model: str | None = None
     supervisor_model: str | None = None

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from culture.backends.common.jsonrpc import Json
-from culture.backends.common.program import Launch
-from culture.backends.common.query import Query
+from culture.backends.common.program import Invocation, ShortCommand
 from culture.contracts.events import TurnEnd, Usage
 from culture.contracts.settings import RunnerSettings
 
@@ -14,6 +13,8 @@ TOOL_SERVER_NAME = "culture"
 
 
 class Dialect:
+    """How one ACP program is set up, and what it does beyond the protocol."""
+
     install_cure = "install it, or correct acp_command"
     login_cure = "log in with the program itself"
     # Whether `prepare` delivers the system prompt. If not, it goes with a prompt.
@@ -25,10 +26,10 @@ class Dialect:
         return None
 
     async def prepare(
-        self, reactor: Any, launch: Launch, settings: RunnerSettings, query: Query
-    ) -> Launch:
+        self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
+    ) -> Invocation:
         """Adjust how the program is started."""
-        return launch
+        return invocation
 
     async def stall(self, session_id: str) -> TurnEnd | None:
         """How the running turn should end, if the program is silently waiting out a limit."""

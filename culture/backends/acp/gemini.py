@@ -7,14 +7,15 @@ from typing import Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.common.jsonrpc import Json
-from culture.backends.common.program import Launch
-from culture.backends.common.query import Query
+from culture.backends.common.program import Invocation, ShortCommand
 from culture.contracts.settings import RunnerSettings
 
 _NO_TOOLS = ("[[rule]]", 'toolName = "*"', 'decision = "deny"', "priority = 999")
 
 
 class Gemini(Dialect):
+    """The dialect of Gemini CLI."""
+
     install_cure = "run: npm install -g @google/gemini-cli"
     login_cure = "run gemini once to sign in, or set GEMINI_API_KEY"
 
@@ -26,16 +27,16 @@ class Gemini(Dialect):
         return None if home.exists() or "GOOGLE_GENAI_USE_VERTEXAI" in environment else False
 
     async def prepare(
-        self, reactor: Any, launch: Launch, settings: RunnerSettings, query: Query
-    ) -> Launch:
+        self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
+    ) -> Invocation:
         environment = {
             # In a folder that it does not trust, it drops our tools without a word.
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             # Its launcher is a second Node process, there only to raise the heap's limit.
             "GEMINI_CLI_NO_RELAUNCH": "true",
-            **launch.environment,
+            **invocation.environment,
         }
-        command = list(launch.command)
+        command = list(invocation.command)
         if not any(word.startswith(("--approval-mode", "--yolo", "-y")) for word in command):
             # Named, so that a settings file cannot choose a mode that does not ask.
             command += ["--approval-mode", "default"]
@@ -46,7 +47,7 @@ class Gemini(Dialect):
         if self.takes_system_prompt:
             prompt = write_private(settings.state_directory / "bare.md", [settings.system_prompt])
             environment["GEMINI_SYSTEM_MD"] = str(prompt)
-        return replace(launch, command=command, environment=environment)
+        return replace(invocation, command=command, environment=environment)
 
     def host_tool(self, call: Json) -> str | None:
         match call.get("_meta"):

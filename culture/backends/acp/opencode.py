@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.common.jsonrpc import Json
-from culture.backends.common.program import Launch
-from culture.backends.common.query import Query
+from culture.backends.common.program import Invocation, ShortCommand
 from culture.contracts.events import TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
@@ -30,6 +29,8 @@ _TOOL_TIMEOUT_MS = 2 * 3600 * 1000
 
 
 class OpenCode(Dialect):
+    """The dialect of OpenCode."""
+
     install_cure = "run: npm install -g opencode-ai"
     login_cure = "run: opencode auth login"
     takes_system_prompt = True
@@ -44,16 +45,16 @@ class OpenCode(Dialect):
         return None  # A provider may also be set up by a variable or a config file.
 
     async def prepare(
-        self, reactor: Any, launch: Launch, settings: RunnerSettings, query: Query
-    ) -> Launch:
-        overlay = _parse(launch.environment.get(_OVERLAY) or "{}", _OVERLAY)
+        self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
+    ) -> Invocation:
+        overlay = _parse(invocation.environment.get(_OVERLAY) or "{}", _OVERLAY)
         # It also serves its whole API on a local port, to anyone unless there is a password.
-        environment = {"OPENCODE_SERVER_PASSWORD": secrets.token_hex(16), **launch.environment}
+        environment = {"OPENCODE_SERVER_PASSWORD": secrets.token_hex(16), **invocation.environment}
         if settings.bare:
             _make_bare(overlay, environment, settings)
         else:
-            program = launch.command[: list(launch.command).index("acp")]
-            printed = await query.run(replace(launch, command=[*program, "debug", "config"]))
+            program = invocation.command[: list(invocation.command).index("acp")]
+            printed = await helper.run(replace(invocation, command=[*program, "debug", "config"]))
             text = printed.decode(errors="replace")
             config = _parse(text[text.find("{") :], "the output of opencode debug config")
             _make_ask(overlay, config, settings)
@@ -61,14 +62,14 @@ class OpenCode(Dialect):
             path = write_private(settings.state_directory / "role.md", [settings.system_prompt])
             overlay.setdefault("instructions", []).append(str(path))
         environment[_OVERLAY] = json.dumps(overlay)
-        command = list(launch.command)
+        command = list(invocation.command)
         if not any(word.startswith(("--port", "--hostname")) for word in command):
             # Only OpenCode's agents pay for the HTTP client.
             from culture.backends.acp.opencode_server import OpenCodeServer
 
-            self._server = OpenCodeServer(reactor, environment, launch.directory)
+            self._server = OpenCodeServer(reactor, environment, invocation.directory)
             command += self._server.arguments
-        return replace(launch, command=command, environment=environment)
+        return replace(invocation, command=command, environment=environment)
 
     async def stall(self, session_id: str) -> TurnEnd | None:
         return await self._server.stall(session_id) if self._server else None

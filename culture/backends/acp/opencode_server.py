@@ -29,6 +29,8 @@ _log = Logger()
 
 
 class OpenCodeServer:
+    """A client of the HTTP API that one OpenCode process serves on loopback."""
+
     def __init__(self, reactor: Any, environment: Mapping[str, str], directory: Path) -> None:
         self._reactor = reactor
         self._query = urlencode({"directory": directory})

@@ -1,43 +1,46 @@
 """Running turns in an ACP program."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from twisted.internet.defer import Deferred, gatherResults, succeed
+from twisted.internet.defer import Deferred
 
-from culture.backends.acp.briefing import DENIED, SUMMARISE, Briefing
 from culture.backends.acp.dialects import acp_command, dialect_of
-from culture.backends.acp.sessions import Sessions
-from culture.backends.acp.spending import Spending
+from culture.backends.acp.late_text import LateTextCollector
+from culture.backends.acp.preamble import DENIED, SUMMARISE, Preamble
+from culture.backends.acp.sessions import SessionOpener
+from culture.backends.acp.spending import UsageMeter
 from culture.backends.acp.tool_calls import tool_detail, tool_name
 from culture.backends.acp.transcript import Transcript
-from culture.backends.common.jsonrpc import Json
+from culture.backends.common.jsonrpc import Json, RpcError
 from culture.backends.common.milestone import Milestone
-from culture.backends.common.program import Launch
-from culture.backends.common.query import Query
-from culture.backends.common.rpc_runner import COMPACT_SECONDS, RpcRunner
+from culture.backends.common.program import Invocation, ShortCommand
+from culture.backends.common.rpc_runner import RpcRunner
 from culture.backends.common.session_notes import SessionNotes
 from culture.contracts.events import (
     Decision,
+    LateText,
     Outcome,
     PermissionRequest,
     RunnerEvent,
     SessionStarted,
+    Text,
     TurnEnd,
 )
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings
 
 WATCH_SECONDS = 2.0
-
-Report = Callable[[RunnerEvent], None]
+LATE_TEXT_SECONDS = 10.0
+STOP_DELAY_SECONDS = 2.0
 
 
 class AcpRunner(RpcRunner):
+    """One run of an ACP program, with one session open."""
+
     _session_id = ""
-    _briefing: Briefing
-    _spending: Spending
+    _preamble: Preamble
+    _meter: UsageMeter
 
     def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
         super().__init__(reactor, settings, host)
@@ -45,28 +48,37 @@ class AcpRunner(RpcRunner):
         self._dialect = dialect_of(command)
         # A bare session finds no project instructions in an empty folder.
         directory = settings.state_directory / "empty" if settings.bare else settings.directory
-        self._launch = Launch(command, settings.environment, directory, self._dialect.install_cure)
-        self._query = Query(reactor, settings.state_directory)
-        self._sessions = Sessions(self._rpc, settings, self._dialect, directory)
-        # Updates that come between prompts, such as a loaded session's replay, go nowhere.
+        self._invocation = Invocation(
+            command, settings.environment, directory, self._dialect.install_cure
+        )
+        self._helper = ShortCommand(reactor, settings.state_directory)
+        self._sessions = SessionOpener(self._rpc, settings, self._dialect, directory)
+        self._late_text = LateTextCollector(reactor)
+        # Set while a prompt is open.
         self._transcript: Transcript | None = None
         self._announces_compact = False
         self._rpc.listeners["session/update"] = self._updated
         self._rpc.responders["session/request_permission"] = self._permission_requested
 
-    def steer(self, text: str) -> Deferred[bool]:
-        return succeed(False)
+    async def _steer(self, text: str) -> bool:
+        return False
 
-    def stop(self) -> Deferred[None]:
-        stopping = [super().stop(), Deferred.fromCoroutine(self._query.stop())]
-        return gatherResults(stopping).addCallback(lambda _: None)
+    async def _shut_down(self) -> None:
+        # A program may be stopped as soon as its turn is over.
+        if self._job is None and not self._crashed:
+            await self._late_text.quiet(STOP_DELAY_SECONDS)
+        self._late_text.close()
+        await super()._shut_down()
+        await self._helper.stop()
 
     async def _open(self) -> None:
         settings = self._settings
         if settings.bare:
-            self._launch.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        launch = await self._dialect.prepare(self._reactor, self._launch, settings, self._query)
-        await self._program.start(launch)
+            self._invocation.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        invocation = await self._dialect.prepare(
+            self._reactor, self._invocation, settings, self._helper
+        )
+        await self._start_program(invocation)
         await self._sessions.initialize()
         if settings.resume and not settings.bare and await self._sessions.resume(settings.resume):
             await self._enter(settings.resume, resumed=True)
@@ -76,72 +88,92 @@ class AcpRunner(RpcRunner):
     async def _enter(self, session_id: str, resumed: bool = False) -> None:
         settings = self._settings
         notes = SessionNotes(None if settings.bare else settings.state_directory, session_id)
-        self._spending = Spending(self._host.report, notes, await self._dialect.tokens(session_id))
+        self._meter = UsageMeter(self._host.report, notes, await self._dialect.tokens(session_id))
         role = "" if self._dialect.takes_system_prompt else settings.system_prompt
-        self._briefing = Briefing(role, notes)
+        self._preamble = Preamble(role, notes)
         self._session_id = session_id
         self._host.report(SessionStarted(session_id, resumed))
 
     async def _run_turn(self, text: str) -> TurnEnd:
-        end, denial = await self._converse(text, self._host.report)
+        end, denial = await self._converse(text)
         # Some programs end the turn at a denial, which would leave the asker with nothing.
         if denial and not self._cancelled and end.outcome in (Outcome.COMPLETED, Outcome.CANCELLED):
-            end, _ = await self._converse(DENIED.format(denial), self._host.report)
+            end, _ = await self._converse(DENIED.format(denial))
             if not end.text and not end.error:
                 return TurnEnd(Outcome.FAILED, error=f"permission was denied for {denial}")
         return end
 
-    async def _converse(
-        self, text: str, report: Report, timeout: float | None = None
-    ) -> tuple[TurnEnd, str]:
-        transcript = Transcript(report)
-        end = await self._send(self._briefing.parts(text), transcript, timeout)
+    async def _converse(self, text: str, is_turn: bool = True) -> tuple[TurnEnd, str]:
+        transcript = Transcript(self._host.report if is_turn else _ignore)
+        end = await self._send(self._preamble.parts(text), transcript, is_turn)
         if end.outcome is Outcome.COMPLETED:
-            self._briefing.delivered()
+            self._preamble.delivered()
         return end, transcript.denial
 
-    async def _send(
-        self, parts: list[str], transcript: Transcript, timeout: float | None
-    ) -> TurnEnd:
+    async def _send(self, parts: list[str], transcript: Transcript, is_turn: bool) -> TurnEnd:
+        await self._wait_for_quiet()
+        if self._ended is not None:
+            raise self._ended
+        if self._cancelled:
+            return TurnEnd(Outcome.CANCELLED)
         blocks = [{"type": "text", "text": part} for part in parts]
         prompt = {"sessionId": self._session_id, "prompt": blocks}
         over = Milestone(self._reactor)
         watching = Deferred.fromCoroutine(self._watch_turn(over))
         self._transcript = transcript
         try:
-            answer = await self._rpc.request("session/prompt", prompt, timeout)
-            transcript.end_message()
+            answer = await self._rpc.request("session/prompt", prompt, timeout=None)
+            # What comes before we return is still in time for the answer.
+            self._late_text.collect(transcript)
+        except RpcError:
+            self._late_text.collect(Transcript(_ignore))
+            raise
         finally:
             self._transcript = None
             over.reach()
             stall = await watching
             if self._ended is None:
-                self._spending.note_total_tokens(await self._dialect.tokens(self._session_id))
-        self._spending.note_turn(answer.get("usage") or {})
+                self._meter.note_total_tokens(await self._dialect.tokens(self._session_id))
+        self._meter.note_turn(answer.get("usage") or {})
+        is_cut_short = self._cancelled or stall is not None
+        if not (is_cut_short or (is_turn and transcript.ends_with_text)):
+            # The answer is missing, or is a summary for our own use, so it is worth a wait.
+            await self._wait_for_quiet()
+        transcript.end_message()
+        is_wanted = is_turn and not is_cut_short
+        self._late_text.redirect(Transcript(self._report_late if is_wanted else _ignore))
         if stall:
             return replace(stall, text=transcript.answer)
         return transcript.turn_end(answer["stopReason"])
+
+    async def _wait_for_quiet(self) -> None:
+        with self._time_limit(LATE_TEXT_SECONDS, "went on talking after its turn"):
+            await self._late_text.quiet()
+
+    def _report_late(self, event: RunnerEvent) -> None:
+        if isinstance(event, Text):
+            self._host.report(LateText(event.text))
 
     async def _watch_turn(self, over: Milestone) -> TurnEnd | None:
         """Count tokens as they are spent, and cut short a wait that the host should do instead."""
         stall = None
         while not await over.wait(WATCH_SECONDS):
-            self._spending.note_total_tokens(await self._dialect.tokens(self._session_id))
+            self._meter.note_total_tokens(await self._dialect.tokens(self._session_id))
             stall = stall or await self._dialect.stall(self._session_id)
             if stall and not over.reached:
-                self._interrupt()
+                await self._interrupt()
         return stall
 
-    def _interrupt(self) -> None:
+    async def _interrupt(self) -> None:
         self._rpc.notify("session/cancel", {"sessionId": self._session_id})
 
     async def _compact(self) -> None:
         is_native = self._dialect.compacts or self._announces_compact
         if is_native:
-            end = await self._send(["/compact"], Transcript(_ignore), COMPACT_SECONDS)
-            self._briefing.compacted()
+            end = await self._send(["/compact"], Transcript(_ignore), is_turn=False)
+            self._preamble.compacted()
         else:
-            end, _ = await self._converse(SUMMARISE, _ignore, COMPACT_SECONDS)
+            end, _ = await self._converse(SUMMARISE, is_turn=False)
         if end.outcome is not Outcome.COMPLETED:
             raise BackendError(end.error or f"compaction was {end.outcome}")
         # OpenCode ends a compaction that failed like any other, but for the missing summary.
@@ -149,9 +181,10 @@ class AcpRunner(RpcRunner):
             raise BackendError("the model gave no summary")
         if not is_native:
             await self._clear()
-            self._briefing.hand_over(end.text)
+            self._preamble.hand_over(end.text)
 
     async def _clear(self) -> None:
+        await self._wait_for_quiet()
         old = self._session_id
         await self._enter(await self._sessions.create())
         await self._sessions.close(old)
@@ -160,11 +193,13 @@ class AcpRunner(RpcRunner):
         match update := params["update"]:
             case {"sessionUpdate": "available_commands_update", "availableCommands": commands}:
                 self._announces_compact = any(command["name"] == "compact" for command in commands)
-            case _ if self._transcript is None or params["sessionId"] != self._session_id:
+            case _ if params["sessionId"] != self._session_id:
                 pass
+            case _ if self._transcript is None:
+                self._late_text.update(update)
             case {"sessionUpdate": "usage_update"}:
-                self._briefing.note_context(update["used"])
-                self._spending.note_total_cost(update.get("cost"))
+                self._preamble.note_context(update["used"])
+                self._meter.note_total_cost(update.get("cost"))
             case _:
                 self._transcript.update(update)
 
@@ -184,7 +219,7 @@ class AcpRunner(RpcRunner):
         if self._dialect.host_tool(asked) in {tool.name for tool in self._settings.tools}:
             return Decision(True)
         request = PermissionRequest(tool_name(call), tool_detail(call))
-        decision = await self._ask_permission(request)
+        decision = await self._host.permit(request)
         if decision and not decision.allowed:
             transcript.end_message()
             why = f" ({decision.reason})" if decision.reason else ""
@@ -193,4 +228,4 @@ class AcpRunner(RpcRunner):
 
 
 def _ignore(event: RunnerEvent) -> None:
-    """A summary is no message."""
+    """For text that answers nobody: a summary, or the rest of a turn that was cut short."""

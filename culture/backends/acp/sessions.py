@@ -17,7 +17,9 @@ AUTHENTICATION_REQUIRED = -32000
 _log = Logger()
 
 
-class Sessions:
+class SessionOpener:
+    """Creates, resumes and closes the sessions of one ACP program."""
+
     def __init__(
         self, rpc: JsonRpc, settings: RunnerSettings, dialect: Dialect, directory: Path
     ) -> None:

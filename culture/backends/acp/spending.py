@@ -7,8 +7,8 @@ from culture.backends.common.session_notes import SessionNotes
 from culture.contracts.events import Usage
 
 
-class Spending:
-    """``tokens`` is the session's total so far, if the program keeps one."""
+class UsageMeter:
+    """Reports what a session spends. ``tokens`` is its total so far, if the program keeps one."""
 
     def __init__(
         self, report: Callable[[Usage], None], notes: SessionNotes, tokens: Usage | None

@@ -18,6 +18,8 @@ _FAILURES = {
 
 
 class Transcript:
+    """The messages and tool calls that answer one prompt. Each is reported once it is whole."""
+
     def __init__(self, report: Callable[[RunnerEvent], None]) -> None:
         self.answer = ""
         self.denial = ""  # What was last refused, and why, unless the model has spoken since.
@@ -28,6 +30,11 @@ class Transcript:
         self._message_id: object = None
         self._calls: dict[str, Json] = {}
         self._announced: set[str] = set()
+
+    @property
+    def ends_with_text(self) -> bool:
+        """Whether the model has spoken since its last tool call."""
+        return bool("".join(self._chunks).strip()) or (self._spoke_last and not self.denial)
 
     def update(self, update: Json) -> None:
         match update:

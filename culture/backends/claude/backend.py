@@ -12,11 +12,13 @@ from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readine
 from culture.contracts.settings import RunnerSettings
 
 if TYPE_CHECKING:
-    from culture.backends.common.sdk_session import HostLink, SdkSession
+    from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
 
 
 @implementer(IPlugin, IBackend)
 class ClaudeBackend:
+    """The plugin for Claude Code."""
+
     name = "claude"
     default_model: str | None = "claude-opus-4-6"
     supervisor_model: str | None = "claude-sonnet-4-6"
@@ -31,7 +33,7 @@ class ClaudeBackend:
         return SdkRunner(reactor, settings, host, _session)
 
 
-def _session(settings: RunnerSettings, host: "HostLink") -> "AbstractContextManager[SdkSession]":
+def _session(settings: RunnerSettings, host: "AsyncioHost") -> "AbstractContextManager[SdkSession]":
     command = program.find_command(settings.environment, settings.options, settings.directory)
 
     from culture.backends.claude.session import ClaudeSession

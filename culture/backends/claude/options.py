@@ -5,7 +5,7 @@ from typing import Any, cast
 import claude_agent_sdk as sdk
 
 from culture.backends.claude.translation import TOOL_PREFIX, TOOL_SERVER, detail_of
-from culture.backends.common.sdk_session import HostLink
+from culture.backends.common.sdk_runner import AsyncioHost
 from culture.contracts.events import PermissionRequest
 from culture.contracts.settings import RunnerSettings, Tool
 
@@ -22,7 +22,7 @@ _NEED_A_TERMINAL = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"]
 _START_TURNS = ["ListAgents", "Monitor", "ScheduleWakeup", "SendMessage", "Workflow"]
 
 
-def build_options(settings: RunnerSettings, host: HostLink) -> sdk.ClaudeAgentOptions:
+def build_options(settings: RunnerSettings, host: AsyncioHost) -> sdk.ClaudeAgentOptions:
     options = sdk.ClaudeAgentOptions(
         cwd=settings.directory,
         env={**_DEFAULT_ENVIRONMENT, **settings.environment},
@@ -69,7 +69,7 @@ def build_options(settings: RunnerSettings, host: HostLink) -> sdk.ClaudeAgentOp
     return options
 
 
-def _host_tool(tool: Tool, host: HostLink) -> sdk.SdkMcpTool[Any]:
+def _host_tool(tool: Tool, host: AsyncioHost) -> sdk.SdkMcpTool[Any]:
     async def call(arguments: dict[str, Any]) -> dict[str, Any]:
         reply = await host.call_tool(tool.name, arguments)
         return {"content": [{"type": "text", "text": reply.text}], "is_error": reply.failed}

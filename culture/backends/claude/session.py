@@ -14,10 +14,10 @@ import claude_agent_sdk as sdk
 
 from culture.backends.claude.diagnosis import explain, require_recent, with_login_cure
 from culture.backends.claude.options import build_options
-from culture.backends.claude.spending import Meter
+from culture.backends.claude.spending import UsageMeter
 from culture.backends.claude.translation import end_of, events_of
-from culture.backends.common.launching import launcher
-from culture.backends.common.sdk_session import HostLink
+from culture.backends.common.commands import launcher
+from culture.backends.common.sdk_runner import AsyncioHost
 from culture.contracts.events import SessionStarted, Text, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
@@ -42,17 +42,19 @@ class _Exchange:
 
 
 class ClaudeSession:
+    """The `SdkSession` of Claude Code: one process, which holds one conversation."""
+
     _client: sdk.ClaudeSDKClient
     _reading: asyncio.Task[str]
 
-    def __init__(self, command: list[str], settings: RunnerSettings, host: HostLink) -> None:
+    def __init__(self, command: list[str], settings: RunnerSettings, host: AsyncioHost) -> None:
         self._command = command
         self._settings = settings
         self._host = host
         self._stderr: deque[str] = deque(maxlen=STDERR_LINES)
         self._session_id = ""
         self._exchange: _Exchange | None = None
-        self._meter = Meter()
+        self._meter = UsageMeter()
         self._is_metered = False
         self._limit: sdk.RateLimitInfo | None = None
 

@@ -7,7 +7,7 @@ import claude_agent_sdk as sdk
 from culture.contracts.events import Usage
 
 
-class Meter:
+class UsageMeter:
     """Counts each model call as it happens, and settles the rest, and the cost, at a turn's end."""
 
     def __init__(self) -> None:

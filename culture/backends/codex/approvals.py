@@ -9,6 +9,8 @@ from culture.contracts.events import Decision, PermissionRequest, ToolCall
 
 
 class Approvals:
+    """Answers Codex's requests for approval with the host's decisions."""
+
     def __init__(
         self,
         directory: str,

@@ -19,6 +19,8 @@ CHECK_SECONDS = 20
 
 @implementer(IPlugin, IBackend)
 class CodexBackend:
+    """The plugin for Codex."""
+
     name = "codex"
     default_model: str | None = None
     supervisor_model: str | None = None

@@ -11,10 +11,10 @@ from culture.backends.codex.approvals import Approvals
 from culture.backends.codex.locating import INSTALL_CURE, login_cure
 from culture.backends.codex.threads import resume_thread, start_thread, tell_model
 from culture.backends.codex.turn import Turn, turn_end
-from culture.backends.common.jsonrpc import Json, Listener, RpcError, RpcTimeout
+from culture.backends.common.jsonrpc import Json, Listener, RpcError
 from culture.backends.common.milestone import Milestone
-from culture.backends.common.program import Launch, ProgramEnded
-from culture.backends.common.rpc_runner import COMPACT_SECONDS, RpcRunner
+from culture.backends.common.program import Invocation
+from culture.backends.common.rpc_runner import RpcRunner
 from culture.contracts.events import (
     Decision,
     Outcome,
@@ -43,6 +43,8 @@ _HELLO = {
 
 
 class CodexRunner(RpcRunner):
+    """One run of ``codex app-server``, with one thread open."""
+
     def __init__(
         self, reactor: Any, settings: RunnerSettings, host: IRunnerHost, command: Sequence[str]
     ) -> None:
@@ -63,13 +65,10 @@ class CodexRunner(RpcRunner):
             "account/rateLimits/updated": self._limits_updated,
         }
 
-    def steer(self, text: str) -> Deferred[bool]:
-        return Deferred.fromCoroutine(self._steer(text))
-
     async def _open(self) -> None:
         settings, command = self._settings, [*self._command, "app-server"]
-        launch = Launch(command, settings.environment, settings.directory, INSTALL_CURE)
-        await self._program.start(launch)
+        invocation = Invocation(command, settings.environment, settings.directory, INSTALL_CURE)
+        await self._start_program(invocation)
         await self._rpc.request("initialize", _HELLO)
         self._rpc.notify("initialized", {})
         login = await self._rpc.request("account/read", {})
@@ -93,23 +92,18 @@ class CodexRunner(RpcRunner):
         return end
 
     async def _compact(self) -> None:
-        end = await self._follow("thread/compact/start", {}, lambda event: None, COMPACT_SECONDS)
+        end = await self._follow("thread/compact/start", {}, lambda event: None)
         if end.outcome is not Outcome.COMPLETED:
             raise BackendError(end.error or f"compaction was {end.outcome}")
 
     async def _follow(
-        self,
-        method: str,
-        params: Json,
-        report: Callable[[RunnerEvent], None],
-        timeout: float | None = None,
+        self, method: str, params: Json, report: Callable[[RunnerEvent], None]
     ) -> TurnEnd:
         """Start a turn with ``method``, and wait for its end."""
         turn = self._turn = Turn(self._thread_id, Milestone(self._reactor), report)
         try:
             await self._rpc.request(method, {"threadId": self._thread_id, **params})
-            if not await turn.over.wait(timeout):
-                raise RpcTimeout(f"no end to {method} in {timeout:g} seconds")
+            await turn.over.wait()
         finally:
             self._turn = None
         if self._ended is not None:
@@ -129,25 +123,22 @@ class CodexRunner(RpcRunner):
 
     async def _steer(self, text: str) -> bool:
         turn = self._turn
-        if turn is None or turn.id is None or self._cancelled:
+        if turn is None or turn.id is None:
             return False
         addition = {"expectedTurnId": turn.id, "input": [{"type": "text", "text": text}]}
-        try:
-            await self._rpc.request("turn/steer", {"threadId": turn.thread_id, **addition})
-        except BackendError:
-            return False
+        await self._rpc.request("turn/steer", {"threadId": turn.thread_id, **addition})
         return True
 
-    def _interrupt(self) -> None:
+    async def _interrupt(self) -> None:
         if (turn := self._turn) and turn.id:
             which = {"threadId": turn.thread_id, "turnId": turn.id}
             asked = Deferred.fromCoroutine(self._rpc.request("turn/interrupt", which))
             asked.addErrback(lambda failure: failure.trap(BackendError))  # It may just have ended.
 
-    def _close(self, reason: ProgramEnded) -> None:
-        super()._close(reason)
+    async def _shut_down(self) -> None:
         if self._turn is not None:
             self._turn.over.reach()
+        await super()._shut_down()
 
     def _for_turn(self, handler: Callable[[Turn, Json], None]) -> Listener:
         return lambda params: handler(self._turn, params) if self._turn else None
@@ -156,7 +147,7 @@ class CodexRunner(RpcRunner):
         return self._turn.open_calls.get(item_id) if self._turn else None
 
     async def _ask_permission(self, request: PermissionRequest) -> Decision | None:
-        decision = await super()._ask_permission(request)
+        decision = await self._host.permit(request)
         # An answer to Codex has no room for a reason.
         if decision and not decision.allowed and decision.reason:
             with suppress(BackendError):

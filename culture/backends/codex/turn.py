@@ -14,6 +14,8 @@ _NO_RESULT = "No result: the sandbox blocked the command, or it is still running
 
 
 class Turn:
+    """The state of one running turn: its id, its open tool calls and its latest message."""
+
     def __init__(
         self, thread_id: str, over: Milestone, report: Callable[[RunnerEvent], None]
     ) -> None:

@@ -1,12 +1,25 @@
-"""Reading and finding the command that starts a program."""
+"""The command that starts a program: reading it, finding it, and keeping it from the daemon."""
 
 import os
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from culture.contracts.interfaces import BackendError
+
+_IN_NEW_SESSION = """
+import os, sys, _signal as signal
+os.setsid()
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+try:
+    os.execv(sys.argv[1], sys.argv[1:])
+except OSError as error:
+    sys.exit(f"cannot run {sys.argv[1]}: {error.strerror}")
+"""
 
 
 def command_option(options: Mapping[str, object], key: str, default: Sequence[str]) -> list[str]:
@@ -31,3 +44,31 @@ def find_program(name: str, environment: Mapping[str, str], directory: Path) -> 
         name = str(directory / name)
     found = shutil.which(name, path=environment.get("PATH", os.defpath))
     return found and os.path.abspath(found)
+
+
+def in_new_session(command: Sequence[str]) -> list[str]:
+    """
+    A command that becomes ``command``, as the leader of a session.
+
+    Otherwise a Ctrl-C meant for the daemon would look like a crash of the program, and a script's
+    ``kill 0`` would reach the daemon.
+    """
+    return [sys.executable, "-I", "-S", "-c", _IN_NEW_SESSION, *command]
+
+
+@contextmanager
+def launcher(
+    command: Sequence[str], environment: Mapping[str, str], folder: Path
+) -> Iterator[Path]:
+    """A script that runs ``command`` without the daemon's variables, which an SDK would add."""
+    unwanted = [word for name in os.environ.keys() - environment.keys() for word in ("-u", name)]
+    words = ["/usr/bin/env", *unwanted, *in_new_session(command)]
+    descriptor, name = tempfile.mkstemp(prefix="launch-", dir=folder)
+    path = Path(name)
+    try:
+        os.close(descriptor)
+        path.write_bytes(os.fsencode(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n'))
+        path.chmod(0o700)
+        yield path
+    finally:
+        path.unlink(missing_ok=True)

@@ -5,6 +5,8 @@ from twisted.internet.interfaces import IReactorTime
 
 
 class Milestone:
+    """An event that happens once. Any number of callers may wait for it, before or after."""
+
     def __init__(self, clock: IReactorTime) -> None:
         self.reached = False
         self._clock = clock

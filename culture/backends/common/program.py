@@ -11,8 +11,8 @@ from twisted.internet.interfaces import IProcessTransport
 from twisted.internet.protocol import ProcessProtocol
 from twisted.python.failure import Failure
 
-from culture.backends.common.commands import find_program
-from culture.backends.common.launching import in_new_session
+from culture.backends.common.commands import find_program, in_new_session
+from culture.backends.common.jsonrpc import MAX_FRAME_BYTES, TIMEOUT_SECONDS
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.process_tree import ProcessTree
 from culture.contracts.interfaces import BackendError
@@ -28,7 +28,9 @@ class ProgramEnded(BackendError):
 
 
 @dataclass(frozen=True)
-class Launch:
+class Invocation:
+    """The command, environment and directory with which a program is started."""
+
     command: Sequence[str]
     environment: Mapping[str, str] = field(repr=False)
     directory: Path
@@ -36,7 +38,7 @@ class Launch:
 
 
 class Program(ProcessProtocol):
-    """However it ends, all that it started ends with it."""
+    """A running child process. However it ends, all that it started ends with it."""
 
     def __init__(self, reactor: Any, state_directory: Path, read: Callable[[bytes], None]) -> None:
         self._reactor = reactor
@@ -52,23 +54,21 @@ class Program(ProcessProtocol):
         self._drained = Milestone(reactor)
         self._gone = Milestone(reactor)
 
-    async def start(self, launch: Launch) -> None:
-        name, *arguments = launch.command
+    async def start(self, invocation: Invocation) -> None:
+        name, *arguments = invocation.command
         self._name = Path(name).name
-        if not launch.directory.is_dir():
-            raise BackendError(f"the directory {launch.directory} does not exist")
-        path = find_program(name, launch.environment, launch.directory)
+        path = find_program(name, invocation.environment, invocation.directory)
         if path is None:
-            raise BackendError(f"{name} was not found: {launch.cure}")
+            raise BackendError(f"{name} was not found: {invocation.cure}")
         await self._tree.begin()
         if self._stopping:
             await self._tree.end()
             raise ProgramEnded(f"{self._name} was stopped")
         argv = in_new_session([path, *arguments])
-        environment = {**launch.environment, **self._tree.environment}
+        environment = {**invocation.environment, **self._tree.environment}
         try:
             process = self._reactor.spawnProcess(
-                self, argv[0], argv, environment, str(launch.directory)
+                self, argv[0], argv, environment, str(invocation.directory)
             )
         except (OSError, TypeError) as error:
             raise BackendError(f"cannot start {name}: {error}") from error
@@ -125,3 +125,36 @@ class Program(ProcessProtocol):
 
     def processEnded(self, reason: Failure) -> None:
         self._drained.reach()
+
+
+class ShortCommand:
+    """A command that is run once for its output, and can be stopped at any time."""
+
+    def __init__(self, reactor: Any, state_directory: Path) -> None:
+        self._reactor = reactor
+        self._output = bytearray()
+        self._program = Program(reactor, state_directory, self._read)
+
+    async def run(self, invocation: Invocation) -> bytes:
+        await self._program.start(invocation)
+        timer = self._reactor.callLater(TIMEOUT_SECONDS, self._give_up, "took too long")
+        try:
+            reason = await self._program.ended()
+        finally:
+            if timer.active():
+                timer.cancel()
+        if not self._program.succeeded:
+            raise ProgramEnded(reason)
+        return bytes(self._output)
+
+    async def stop(self) -> None:
+        await self._program.stop()
+
+    def _read(self, data: bytes) -> None:
+        if len(self._output) > MAX_FRAME_BYTES:
+            self._give_up("printed too much")
+        else:
+            self._output += data
+
+    def _give_up(self, fate: str) -> None:
+        Deferred.fromCoroutine(self._program.stop(fate))

@@ -1,181 +1,172 @@
-"""The life of a runner whose program is driven by an asyncio SDK."""
+"""A runner whose program is driven by a vendor's asyncio SDK, on a loop in another thread."""
 
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from twisted.internet.defer import CancelledError, Deferred, DeferredLock
+from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
-from zope.interface import implementer
 
-from culture.backends.common.failures import classify_failure
 from culture.backends.common.process_tree import ProcessTree
-from culture.backends.common.sdk_driver import SdkDriver, SessionFactory
-from culture.contracts.events import Exited, Outcome, TurnEnd
-from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
-from culture.contracts.settings import RunnerSettings
+from culture.backends.common.runner import TURN_OVER, BaseRunner, GuardedHost
+from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
+from culture.contracts.interfaces import BackendError, IRunnerHost
+from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.asyncio_bridge import AsyncioBridge
 
-T = TypeVar("T")
-
-START_SECONDS = 180.0
-COMPACT_SECONDS = 600.0
-REQUEST_SECONDS = 60.0
-CANCEL_SECONDS = 15.0
+CLOSE_SECONDS = 2.0
 # A write to a dying program can fail before its death is seen.
 DEATH_NOTICE_SECONDS = 3.0
+
+T = TypeVar("T")
 
 _log = Logger()
 
 
-class _Ended(BackendError):
-    """The program is gone."""
+class SdkSession(Protocol):
+    """What a backend does with its SDK. Every method runs on the SDK's loop."""
+
+    async def open(self) -> None: ...
+
+    async def ended(self) -> str:
+        """Wait for the opened program to end, and say how it did."""
+
+    async def run_turn(self, text: str) -> TurnEnd: ...
+
+    async def steer(self, text: str) -> bool: ...
+
+    async def interrupt(self) -> None:
+        """Ask for the running turn to end, if there still is one. Called again until it does."""
+
+    async def compact(self) -> None: ...
+
+    async def clear(self) -> None: ...
+
+    async def close(self) -> None:
+        """Let go of the program, which may be dead already. May be called again."""
 
 
-@implementer(IRunner)
-class SdkRunner:
-    """Keeps `IRunner`'s promises about failure and stopping. A session speaks to the SDK."""
+class AsyncioHost:
+    """The host, as it is called from the SDK's loop."""
+
+    def __init__(self, bridge: AsyncioBridge, host: GuardedHost) -> None:
+        self._bridge = bridge
+        self._host = host
+
+    def report(self, event: RunnerEvent) -> None:
+        self._bridge.tell(self._host.report, event)
+
+    async def permit(self, request: PermissionRequest) -> Decision:
+        decision = await self._ask(lambda: self._host.permit(request))
+        return decision or Decision(False, TURN_OVER)
+
+    async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolReply:
+        return await self._ask(lambda: self._host.call_tool(name, arguments))
+
+    async def _ask(self, question: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return await self._bridge.ask(lambda: Deferred.fromCoroutine(question()))
+
+
+# Entered in the loop's thread, where it imports its SDK. Left once the program is gone.
+SessionFactory = Callable[[RunnerSettings, AsyncioHost], AbstractContextManager[SdkSession]]
+
+
+class SdkRunner(BaseRunner):
+    """Owns the SDK's loop and the program's processes, and hands each job to an `SdkSession`."""
+
+    _session: SdkSession
 
     def __init__(
         self, reactor: Any, settings: RunnerSettings, host: IRunnerHost, factory: SessionFactory
     ) -> None:
-        self._reactor = reactor
         self._tree = ProcessTree(reactor, settings.state_directory)
-        self._settings = replace(
-            settings, environment={**settings.environment, **self._tree.environment}
-        )
-        self._host = host
+        environment = {**settings.environment, **self._tree.environment}
+        super().__init__(reactor, replace(settings, environment=environment), host)
         self._factory = factory
-        self._driver: SdkDriver | None = None
-        self._jobs: list[Deferred[Any]] = []
-        self._fate: str | None = None
-        self._crashed = False
-        self._ending = DeferredLock()
+        self._bridge: AsyncioBridge | None = None
+        self._resources = ExitStack()
+        self._waits: list[Deferred[Any]] = []
 
-    def start(self) -> Deferred[None]:
-        return Deferred.fromCoroutine(self._start())
+    async def _open(self) -> None:
+        await self._tree.begin()
+        if self._ended is not None:
+            raise self._ended
+        bridge = self._bridge = AsyncioBridge(self._reactor)
+        # Two steps, so that a stop during the import is seen before anything is spawned.
+        await self._on_loop(lambda: self._prepare(AsyncioHost(bridge, self._host)))
+        await self._on_loop(lambda: self._session.open())
+        if self._ended is None:
+            ending = bridge.run(self._session.ended())
+            ending.addCallbacks(self._crash, lambda failure: failure.trap(CancelledError))
 
-    def prompt(self, text: str) -> Deferred[TurnEnd]:
-        return Deferred.fromCoroutine(self._prompt(text))
-
-    def steer(self, text: str) -> Deferred[bool]:
-        return Deferred.fromCoroutine(self._steer(text))
-
-    def cancel(self) -> Deferred[None]:
-        return Deferred.fromCoroutine(self._cancel())
-
-    def compact(self) -> Deferred[None]:
-        work = self._work(lambda driver: driver.session.compact(), COMPACT_SECONDS)
-        return Deferred.fromCoroutine(work)
-
-    def clear(self) -> Deferred[None]:
-        work = self._work(lambda driver: driver.session.clear(), REQUEST_SECONDS)
-        return Deferred.fromCoroutine(work)
-
-    def stop(self) -> Deferred[None]:
-        self._fate = self._fate or "the program was stopped"
-        return self._ending.run(self._end)
-
-    async def _start(self) -> None:
+    async def _prepare(self, host: AsyncioHost) -> None:
         try:
-            if not self._settings.directory.is_dir():
-                raise BackendError(f"the directory {self._settings.directory} does not exist")
-            await self._tree.begin()
-            if self._fate is None:
-                self._driver = SdkDriver(AsyncioBridge(self._reactor), self._host)
-            # Two steps, so that a stop during the import is seen before anything is spawned.
-            await self._work(lambda d: d.prepare(self._factory, self._settings), START_SECONDS)
-            await self._work(lambda driver: driver.session.open(), START_SECONDS)
-        except BaseException:
-            await self.stop()
-            raise
-        Deferred.fromCoroutine(self._watch())
+            self._session = self._resources.enter_context(self._factory(self._settings, host))
+        except (OSError, ImportError) as error:
+            raise BackendError(f"cannot prepare the program: {error}") from error
 
-    async def _watch(self) -> None:
-        if self._driver is not None and self._fate is None:
-            with suppress(CancelledError):
-                self._crash(await self._driver.bridge.run(self._driver.session.ended()))
-
-    def _crash(self, reason: str) -> None:
-        if self._fate is None:
-            self._fate, self._crashed = reason, True
-            try:
-                self._host.report(Exited(reason))
-            finally:
-                self.stop()
-
-    async def _end(self) -> None:
-        driver, self._driver = self._driver, None
-        was_idle = not self._jobs
-        for job in list(self._jobs):
-            job.cancel()
-        if driver is not None:
-            if was_idle:  # Let it save the session.
-                await driver.bridge.run(driver.close())
-            await self._tree.end()
-            await driver.bridge.run(driver.close())
-            await driver.bridge.close()
-        # Again, for a program that was spawned just as its start was cancelled.
-        await self._tree.end()
-        if driver is not None:
-            driver.resources.close()
-
-    async def _prompt(self, text: str) -> TurnEnd:
-        try:
-            return await self._work(lambda driver: driver.run_turn(text), None)
-        except _Ended as error:
-            if self._crashed:
-                return TurnEnd(Outcome.CRASHED, error=str(error))
-            return TurnEnd(Outcome.CANCELLED)
-        except BackendError as error:
-            return classify_failure(str(error), self._reactor.seconds())
+    async def _run_turn(self, text: str) -> TurnEnd:
+        return await self._on_loop(lambda: self._session.run_turn(text))
 
     async def _steer(self, text: str) -> bool:
-        try:
-            return await self._work(lambda driver: driver.steer(text), REQUEST_SECONDS)
-        except BackendError:
-            return False
+        return await self._on_loop(lambda: self._session.steer(text))
 
-    async def _cancel(self) -> None:
-        with suppress(BackendError):
-            await self._work(lambda driver: driver.cancel(), CANCEL_SECONDS)
+    async def _interrupt(self) -> None:
+        await self._on_loop(lambda: self._session.interrupt())
 
-    async def _work(
-        self, job: Callable[[SdkDriver], Coroutine[Any, Any, T]], seconds: float | None
-    ) -> T:
-        """Run a job on the loop. It fails only with `BackendError`, unless it is cancelled."""
-        if self._driver is None or self._fate is not None:
-            raise _Ended(self._fate or "the program has not been started")
-        running = self._driver.bridge.run(job(self._driver))
+    async def _compact(self) -> None:
+        await self._on_loop(lambda: self._session.compact())
+
+    async def _clear(self) -> None:
+        await self._on_loop(lambda: self._session.clear())
+
+    async def _shut_down(self) -> None:
+        bridge, self._bridge = self._bridge, None
+        was_idle = not self._waits
+        for wait in list(self._waits):
+            wait.cancel()
+        if bridge is not None:
+            if was_idle:  # Let it save the session.
+                await bridge.run(self._close_session())
+            await self._tree.end()
+            await bridge.run(self._close_session())
+            await bridge.close()
+        # Again, for a program that was spawned just as its start was cancelled.
+        await self._tree.end()
+        self._resources.close()
+
+    async def _close_session(self) -> None:
+        async def close_quietly() -> None:
+            with suppress(Exception):
+                await self._session.close()
+
+        if hasattr(self, "_session"):
+            # Not wait_for, which would wait for an SDK that shields itself from cancellation.
+            await asyncio.wait([asyncio.create_task(close_quietly())], timeout=CLOSE_SECONDS)
+
+    async def _with_backend_errors(self, job: Coroutine[Any, Any, T]) -> T:
         try:
-            with self._tracking(running, seconds):
-                return await running
+            return await job
+        except (BackendError, CancelledError):
+            raise
         except Exception as error:
-            if self._fate is None and not isinstance(error, BackendError | CancelledError):
+            if self._ended is None:
                 _log.warn("The SDK failed: {error!r}", error=error)
-                with suppress(CancelledError):
-                    pause: Deferred[None] = deferLater(self._reactor, DEATH_NOTICE_SECONDS)
-                    with self._tracking(pause, None):
-                        await pause
-            if self._fate is not None:
-                raise _Ended(self._fate) from None
-            if isinstance(error, BackendError | CancelledError):
-                raise
+                await self._until_shutdown(deferLater(self._reactor, DEATH_NOTICE_SECONDS))
             raise BackendError(str(error) or repr(error)) from error
 
-    @contextmanager
-    def _tracking(self, job: Deferred[Any], seconds: float | None) -> Iterator[None]:
-        """Have ``job`` cancelled if the program ends, and end a program that takes too long."""
-        timer = None
-        if seconds is not None:
-            reason = f"the program gave no answer in {seconds:g} seconds"
-            timer = self._reactor.callLater(seconds, self._crash, reason)
-        self._jobs.append(job)
+    async def _on_loop(self, job: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        if self._bridge is None:
+            raise BackendError("the program is not running")
+        return await self._until_shutdown(self._bridge.run(job()))
+
+    async def _until_shutdown(self, wait: Deferred[T]) -> T:
+        """Wait for a result, but be cancelled if the program is shut down first."""
+        self._waits.append(wait)
         try:
-            yield
+            return await wait
         finally:
-            self._jobs.remove(job)
-            if timer is not None and timer.active():
-                timer.cancel()
+            self._waits.remove(wait)

@@ -9,7 +9,7 @@ VERSION = 1
 
 
 class SessionNotes:
-    """Only the latest session's notes are kept, and with no directory only in memory."""
+    """Named values of the latest session, kept in a file, or with no directory in memory."""
 
     def __init__(self, state_directory: Path | None, session_id: str) -> None:
         self._path = state_directory and state_directory / "session.json"

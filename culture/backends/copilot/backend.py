@@ -12,11 +12,13 @@ from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readine
 from culture.contracts.settings import RunnerSettings
 
 if TYPE_CHECKING:
-    from culture.backends.common.sdk_session import HostLink, SdkSession
+    from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
 
 
 @implementer(IPlugin, IBackend)
 class CopilotBackend:
+    """The plugin for GitHub Copilot."""
+
     name = "copilot"
     default_model: str | None = "gpt-4.1"
     supervisor_model: str | None = "gpt-4.1"
@@ -32,8 +34,8 @@ class CopilotBackend:
 
 
 @contextmanager
-def _session(settings: RunnerSettings, host: "HostLink") -> "Iterator[SdkSession]":
-    with program.prepared(settings) as launch:
+def _session(settings: RunnerSettings, host: "AsyncioHost") -> "Iterator[SdkSession]":
+    with program.prepared(settings) as setup:
         from culture.backends.copilot.session import CopilotSession
 
-        yield CopilotSession(launch, settings, host)
+        yield CopilotSession(setup, settings, host)

@@ -6,13 +6,15 @@ import copilot
 from copilot import rpc
 from copilot import session_events as events
 
-from culture.backends.common.sdk_session import HostLink
-from culture.backends.copilot.program import Launch
+from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import permission_request_of
 from culture.contracts.settings import RunnerSettings, Tool
 
 
-def session_options(launch: Launch, settings: RunnerSettings, host: HostLink) -> dict[str, Any]:
+def session_options(
+    setup: CopilotSetup, settings: RunnerSettings, host: AsyncioHost
+) -> dict[str, Any]:
     """A resumed session remembers none of these."""
 
     async def decide(request: events.PermissionRequest, invocation: object) -> object:
@@ -24,7 +26,7 @@ def session_options(launch: Launch, settings: RunnerSettings, host: HostLink) ->
 
     options = {
         "model": settings.model,
-        "provider": launch.provider,
+        "provider": setup.provider,
         "reasoning_effort": settings.thinking,
         "working_directory": str(settings.directory),
         "on_permission_request": decide,
@@ -46,11 +48,11 @@ def session_options(launch: Launch, settings: RunnerSettings, host: HostLink) ->
         **options,
         "system_message": {"mode": "append", "content": settings.system_prompt},
         "tools": [_host_tool(tool, host) for tool in settings.tools],
-        "skill_directories": launch.skill_directories,
+        "skill_directories": setup.skill_directories,
     }
 
 
-def _host_tool(tool: Tool, host: HostLink) -> copilot.Tool:
+def _host_tool(tool: Tool, host: AsyncioHost) -> copilot.Tool:
     async def call(invocation: copilot.ToolInvocation) -> copilot.ToolResult:
         reply = await host.call_tool(tool.name, invocation.arguments or {})
         if reply.failed:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from culture.backends.common.commands import command_option, find_program
-from culture.backends.common.isolated_home import isolated_home
+from culture.backends.copilot.isolated_home import isolated_home
 from culture.backends.copilot.provider import provider_from
 from culture.contracts.interfaces import BackendError, Readiness
 from culture.contracts.settings import RunnerSettings
@@ -23,7 +23,9 @@ _LOG_IN = (
 
 
 @dataclass(frozen=True)
-class Launch:
+class CopilotSetup:
+    """What the Copilot program is started with: its command, login and folders."""
+
     command: list[str]
     environment: dict[str, str] = field(repr=False)
     token: str | None = field(repr=False)
@@ -48,26 +50,26 @@ def check(environment: Mapping[str, str], options: Mapping[str, object]) -> Read
 
 
 @contextmanager
-def prepared(settings: RunnerSettings) -> Iterator[Launch]:
-    launch = Launch(
+def prepared(settings: RunnerSettings) -> Iterator[CopilotSetup]:
+    setup = CopilotSetup(
         _find_command(settings.environment, settings.options, settings.directory),
         dict(settings.environment),
         _token(settings.environment),
         provider_from(settings.environment),
         _skill_directories(settings),
     )
-    if launch.provider is not None and settings.model:
+    if setup.provider is not None and settings.model:
         # With a provider but no model in its environment, the program may refuse to start.
-        launch.environment["COPILOT_MODEL"] = settings.model
+        setup.environment["COPILOT_MODEL"] = settings.model
     if not _is_isolated(settings.options):
-        yield launch
+        yield setup
         return
-    if not (launch.token or launch.provider):
+    if not (setup.token or setup.provider):
         raise BackendError(f"Copilot is not logged in: {_LOG_IN}")
     prefix = "culture-copilot-sv-" if settings.bare else "culture-copilot-"
-    with isolated_home(launch.environment, settings.state_directory, prefix) as environment:
+    with isolated_home(setup.environment, settings.state_directory, prefix) as environment:
         keeper = Path(environment["HOME"]) if settings.bare else settings.state_directory
-        yield replace(launch, environment=environment, base_directory=keeper / ".copilot")
+        yield replace(setup, environment=environment, base_directory=keeper / ".copilot")
 
 
 def _find_command(

@@ -10,10 +10,10 @@ import copilot
 from copilot import rpc
 from copilot import session_events as events
 
-from culture.backends.common.launching import in_new_session
-from culture.backends.common.sdk_session import HostLink
+from culture.backends.common.commands import in_new_session
+from culture.backends.common.sdk_runner import AsyncioHost
 from culture.backends.copilot.options import session_options
-from culture.backends.copilot.program import Launch
+from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import event_of, failure_of
 from culture.contracts.events import Outcome, SessionStarted, Text, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
@@ -46,22 +46,24 @@ class _Turn:
 
 
 class CopilotSession:
+    """The `SdkSession` of Copilot: one process, with one session open."""
+
     _session: copilot.CopilotSession
 
-    def __init__(self, launch: Launch, settings: RunnerSettings, host: HostLink) -> None:
+    def __init__(self, setup: CopilotSetup, settings: RunnerSettings, host: AsyncioHost) -> None:
         self._settings = settings
         self._host = host
-        self._options = {**session_options(launch, settings, host), "on_event": self._receive}
+        self._options = {**session_options(setup, settings, host), "on_event": self._receive}
         self._turn: _Turn | None = None
         self._is_open = False
-        path, *arguments = in_new_session(launch.command)
+        path, *arguments = in_new_session(setup.command)
         self._client = copilot.CopilotClient(
             connection=copilot.RuntimeConnection.for_stdio(path=path, args=arguments),
             working_directory=str(settings.directory),
-            env=launch.environment,
-            base_directory=str(launch.base_directory) if launch.base_directory else None,
-            github_token=None if launch.provider else launch.token,
-            use_logged_in_user=not (launch.token or launch.provider),
+            env=setup.environment,
+            base_directory=str(setup.base_directory) if setup.base_directory else None,
+            github_token=None if setup.provider else setup.token,
+            use_logged_in_user=not (setup.token or setup.provider),
         )
 
     async def open(self) -> None:
@@ -128,6 +130,8 @@ class CopilotSession:
         return True
 
     async def interrupt(self) -> None:
+        if self._turn is None:
+            return
         await self._session.abort()
         # An abort leaves background commands running.
         for task in (await self._session.rpc.tasks.list()).tasks:

@@ -6,11 +6,14 @@ from pathlib import Path
 
 from twisted.trial.unittest import TestCase
 
+from culture.backends.acp import runner as acp_runner
 from culture.backends.acp.dialect import Dialect
-from culture.backends.common import jsonrpc, program, rpc_runner
+from culture.backends.acp.preamble import SUMMARISE
+from culture.backends.common import jsonrpc, program, runner
 from culture.contracts.events import (
     Decision,
     Exited,
+    LateText,
     Outcome,
     PermissionRequest,
     SessionStarted,
@@ -24,6 +27,7 @@ from culture.testing.programs import ProgramSetup, scrubbed_environment
 
 AGENT = Path(__file__).resolve().parent.parent / "fake_acp_agent.py"
 REMOVAL = {"toolCallId": "1", "kind": "execute", "title": "Tidy", "rawInput": {"command": "rm x"}}
+END = {"end": "end_turn"}
 
 
 def fake(url, home):
@@ -114,6 +118,52 @@ class TurnTests(OnFakeAgent, TestCase):
         self.assertEqual((await self.begin("Hi.")).text, "echo: Hi.")
 
 
+class LateTextTests(OnFakeAgent, TestCase):
+    LATE = [{"say": "The word"}, END, {"ignore": 0.2}, {"say": " is"}, {"say": " rowan."}]
+
+    async def test_the_end_of_an_answer_is_reported_whole_and_before_the_next_prompt(self):
+        self.assertEqual((await self.turn(*self.LATE)).text, "The word")
+        self.assertEqual(self.host.events, [Text("The word")])
+        self.assertEqual((await self.begin("Hi.")).text, "echo: Hi.")
+        self.assertEqual(self.host.events, [LateText(" is rowan."), Text("echo: Hi.")])
+
+    async def test_it_is_reported_with_no_next_prompt_however_late(self):
+        await self.turn({"say": "The word"}, END, {"ignore": 1}, {"say": " is rowan."})
+        late = await self.until(lambda: self.host.reported(LateText), "the rest")
+        self.assertEqual(late, [LateText(" is rowan.")])
+
+    async def test_neither_a_clear_nor_a_stop_loses_it(self):
+        await self.start({"Go.": self.LATE})
+        for action in [self.runner.clear, self.runner.stop]:
+            await self.begin("Go.")
+            await action()
+            self.assertEqual(self.host.reported(LateText), [LateText(" is rowan.")])
+
+    async def test_an_answer_that_is_late_altogether_is_waited_for(self):
+        end = await self.turn(END, {"ignore": 0.2}, {"say": "Rowan."})
+        self.assertEqual(end, TurnEnd(Outcome.COMPLETED, "Rowan."))
+        self.assertEqual(self.host.events, [Text("Rowan.")])
+
+    async def test_the_end_of_a_summary_joins_the_summary_and_is_not_reported(self):
+        await self.start({SUMMARISE: self.LATE})
+        await self.runner.compact()
+        self.assertEqual(self.host.reported(LateText), [])
+        await self.begin("Hi.")
+        self.assertIn("The word is rowan.", self.prompts()[-1]["before"][0])
+
+    async def test_a_prompt_that_is_cancelled_while_it_is_held_is_never_sent(self):
+        await self.turn(*self.LATE)
+        await self.cancel(self.begin("Hi."))
+        self.assertEqual([each["prompt"] for each in self.prompts()], ["Go."])
+
+    async def test_a_program_that_never_falls_quiet_is_ended(self):
+        self.patch(acp_runner, "LATE_TEXT_SECONDS", 0.3)
+        await self.turn({"say": "On"}, END, *[{"ignore": 0.1}, {"say": " and on"}] * 100)
+        end = await self.begin("Hi.")
+        self.assertEqual((end.outcome, end.text), (Outcome.CRASHED, ""))
+        self.assertIn("went on talking", end.error)
+
+
 class SessionTests(OnFakeAgent, TestCase):
     async def test_a_loaded_sessions_replay_is_not_reported(self):
         await self.start(resume="fake-1")
@@ -187,7 +237,7 @@ class BreakdownTests(OnFakeAgent, TestCase):
         self.assertCrashed(end, "sent a message of over")
 
     async def test_a_program_that_ignores_a_cancel_is_ended(self):
-        self.patch(rpc_runner, "CANCEL_INTERVAL_SECONDS", 0.01)
+        self.patch(runner, "CANCEL_SECONDS", 0.1)
         await self.start({"Go.": [{"ignore": 600}]})
         turn = self.begin("Go.")
         await self.runner.cancel()

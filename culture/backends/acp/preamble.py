@@ -15,7 +15,7 @@ _SUMMARY = "<summary>\nThe conversation so far:\n\n{}\n</summary>\n\n"
 _LOOKS_LIKE_A_COMMAND = re.compile(r"[\s\ufeff]*[/$!]")
 
 
-class Briefing:
+class Preamble:
     """What one session's model has yet to be told: its role, and a summary of its predecessor."""
 
     def __init__(self, role: str, notes: SessionNotes) -> None:
