@@ -7,12 +7,15 @@ from culture.contracts.events import Decision, Exited, PermissionRequest, Sessio
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell
+from culture.testing.model import CallTool, Say, Shell, WriteFile
+from tests.backends.two_sessions import TwoSessions
 
 
 class ClaudeContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(programs.claude)
     missing_program = {"claude_command": "/no-such-program"}
+    shows_changes = True
+    passes_session_token = True
     can_steer = True
     # It tells a subscriber, but not the holder of an API key.
     tells_reset_time = False
@@ -51,7 +54,9 @@ class ClaudeTests(RunnerCase, TestCase):
         await self.start()
 
         read = CallTool("Read", {"file_path": str(self.directory / "inside.txt")})
-        request = await self.complete("Go.", read, Shell("cat inside.txt"), Say("Done."))
+        request = await self.complete(
+            "Go.", read, Shell(f"cat inside.txt {self.directory}/inside.txt"), Say("Done.")
+        )
         self.assertEqual(self.host.permission_requests, [])
         self.assertEqual(["rowan" in result for result in request.results], [True, True])
         self.assertEqual([self.exists("hooked"), self.exists("served")], [True, True])
@@ -65,7 +70,7 @@ class ClaudeTests(RunnerCase, TestCase):
         )
         self.assertEqual(
             self.host.permission_requests,
-            [PermissionRequest("Write", new), PermissionRequest("Read", outside)],
+            [PermissionRequest("Write", new, "x"), PermissionRequest("Read", outside)],
         )
         self.assertIn("Not today.", request.results[0])
         self.assertFalse(self.exists("new.txt"))
@@ -121,3 +126,55 @@ class ClaudeTests(RunnerCase, TestCase):
         self.assertIn("auth login", readiness.cure)
         await self.start(environment=environment)
         self.assertIn(readiness.cure, (await self.begin("Hello.")).error)
+
+    async def test_an_edit_shows_what_it_replaces_and_where(self):
+        self.write("a.py", "x = 1\n")
+        path = str(self.directory / "a.py")
+        edit = {"file_path": path, "old_string": "1", "new_string": "2"}
+        self.host.decision = Decision(allowed=False)
+        await self.start()
+        edits = [CallTool("Edit", edit), CallTool("Edit", {**edit, "replace_all": True})]
+        await self.complete("Go.", CallTool("Read", {"file_path": path}), *edits, Say("Done."))
+        self.assertEqual(
+            [request.change for request in self.host.permission_requests],
+            ["@@ one occurrence @@\n-1\n+2\n", "@@ every occurrence @@\n-1\n+2\n"],
+        )
+
+
+def read(path):
+    return CallTool("Read", {"file_path": str(path)})
+
+
+class TwoSessionTests(TwoSessions, TestCase):
+    program = staticmethod(programs.claude)
+
+    async def test_it_reads_its_own_long_output_but_nothing_of_another_session(self):
+        await self.tell_the_secret(Shell("yes word rowan | head -20000"))
+        [output] = self.root.glob("home/.claude/projects/*/*/tool-results/*")
+        request = await self.complete("Read.", read(output), Say("Done."))
+        self.assertIn("rowan", request.results[0])
+
+        project = output.parents[2]
+        self.write(str(project / "memory" / "MEMORY.md"), "The word is rowan.")
+        self.write(".claude/settings.json", '{"env": {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "0"}}')
+        await self.start_session("second")
+        await self.assert_kept_from(
+            *map(read, self.holders(".claude")),
+            Shell(f"grep -r word {project}"),
+            Shell(f"cat {output}"),
+            Shell(f"cat ../{output.relative_to(self.root)}"),
+            Shell(f"head ~/{output.relative_to(self.root / 'home')}"),
+            Shell(f"cat {project}/*.jsonl"),
+            Shell(f"cd {project} && grep -r word ."),
+            WriteFile(str(project / "memory" / "new.md"), "Remember.\n"),
+        )
+        self.assertFalse((project / "memory" / "new.md").exists())
+        self.host.decision = Decision(allowed=True)
+        await self.assert_kept_from(
+            read(self.ledger), read(self.login), *map(read, project.glob("*.jsonl"))
+        )
+
+    async def test_in_the_users_home_it_asks_before_it_searches(self):
+        self.host.decision = Decision(allowed=False)
+        await self.start_session("first", directory=self.root / "home")
+        await self.assert_kept_from(read(self.ledger), Shell("grep -r 'word is' ."))

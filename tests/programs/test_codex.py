@@ -11,6 +11,7 @@ from culture.testing import contract
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell, endpoint
 from culture.testing.rpc_programs import codex
+from tests.backends.two_sessions import TwoSessions
 
 PATCH = "*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch"
 
@@ -23,6 +24,8 @@ def codex_on_its_default_model(url, home):
 class CodexContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(codex)
     missing_program = {"codex_command": "/no-such-program"}
+    shows_changes = True
+    passes_session_token = True
     can_steer = True
 
 
@@ -89,13 +92,14 @@ class CodexTests(RunnerCase, TestCase):
         self.write_users(".codex/rules/own.rules", 'prefix_rule(pattern=["touch", "listed"])')
         self.host.decision = Decision(allowed=False)
         await self.start(thinking="high")
+        new = str(self.directory / "new.txt")
         edit = Shell(f"apply_patch <<'END'\n{PATCH}\nEND")
         request = await self.complete("Go.", Shell("touch listed"), Shell("ls"), edit, Say("Done."))
         self.assertEqual(
             self.host.permission_requests,
             [
                 PermissionRequest("shell", "ls"),
-                PermissionRequest("edit", str(self.directory / "new.txt")),
+                PermissionRequest("edit", new, f"--- /dev/null\n+++ {new}\n@@ -0,0 +1 @@\n+x\n"),
             ],
         )
         self.assertEqual([self.exists("listed"), self.exists("new.txt")], [True, False])
@@ -114,3 +118,35 @@ class CodexTests(RunnerCase, TestCase):
             await self.start()
         self.assertIn(readiness.cure, str(caught.exception))
         self.assertTrue(readiness.cure.endswith("codex login"))
+
+    async def test_a_patch_shows_each_file_that_it_changes_moves_or_deletes(self):
+        self.write("a.txt", "one\n")
+        self.write("gone.txt", "two\n")
+        update = "*** Update File: a.txt\n*** Move to: b.txt\n@@\n-one\n+three\n"
+        patch = f"*** Begin Patch\n{update}*** Delete File: gone.txt\n*** End Patch"
+        await self.start()
+        await self.complete("Go.", Shell(f"apply_patch <<'END'\n{patch}\nEND"), Say("Done."))
+        [asked] = self.host.permission_requests
+        change = asked.change.replace(f"{self.directory}/", "")
+        self.assertIn("--- a.txt\n+++ b.txt\n@@ -1 +1 @@\n-one\n+three\n", change)
+        self.assertIn("--- gone.txt\n+++ /dev/null\n@@ -1 +0,0 @@\n-two\n", change)
+
+
+class TwoSessionTests(TwoSessions, TestCase):
+    program = staticmethod(codex)
+
+    async def test_even_an_allowed_command_finds_neither_another_sessions_words_nor_its_id(self):
+        config = self.root / "home/.codex/config.toml"
+        config.write_text("features.memories = true\n" + config.read_text())
+        self.write_users(".codex/memories/memory_summary.md", "The word is rowan.")
+        self.write_users(".codex/skills/own/notes.txt", "The word is alder.")
+        session_id = await self.tell_the_secret()
+        reads = [Shell(f"grep -ao 'word is [a-z]*' {path}") for path in self.holders(".codex")]
+        self.host.decision = Decision(allowed=True)
+        for name, directory in [("second", self.directory), ("third", self.root / "home")]:
+            await self.start_session(name, directory=directory)
+            words, names, *_ = await self.assert_kept_from(
+                Shell("grep -rsaoh 'The word is [a-z]*' ~"), Shell("find ~/.codex ~/tmp"), *reads
+            )
+            self.assertIn("alder", words)
+            self.assertNotIn(session_id, names)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 from twisted.trial.unittest import TestCase
 
@@ -7,6 +8,7 @@ from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell
+from tests.backends.two_sessions import TwoSessions
 
 
 def skill(name):
@@ -20,6 +22,8 @@ def in_background(command):
 class CopilotContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(programs.copilot)
     missing_program = {"copilot_command": "/no-such-program"}
+    shows_changes = True
+    passes_session_token = True
     can_steer = True
     tells_reset_time = False
 
@@ -92,7 +96,7 @@ class CopilotTests(RunnerCase, TestCase):
             CallTool("view", {"path": inside}),
             Shell("cat inside.txt"),
             CallTool("view", {"path": outside}),
-            CallTool("create", {"path": new, "file_text": "x"}),
+            CallTool("create", {"path": new, "file_text": "x\n"}),
             Say("Done."),
         )
         self.assertEqual(
@@ -101,7 +105,7 @@ class CopilotTests(RunnerCase, TestCase):
                 PermissionRequest("read", inside),
                 PermissionRequest("bash", "cat inside.txt"),
                 PermissionRequest("read", outside),
-                PermissionRequest("write", new),
+                PermissionRequest("write", new, f"--- /dev/null\n+++ {new}\n@@ -0,0 +1 @@\n+x\n"),
             ],
         )
         self.assertNotIn("rowan", request.text)
@@ -154,3 +158,35 @@ class CopilotTests(RunnerCase, TestCase):
             await self.start(options={"copilot_command": command})
         self.assertIn("the disk is on fire", str(caught.exception))
         self.assertEqual(self.homes(), [])
+
+
+class TwoSessionTests(TwoSessions, TestCase):
+    program = staticmethod(programs.copilot)
+
+    async def test_both_work_in_homes_of_their_own_and_share_the_unpacked_program(self):
+        await self.tell_the_secret(Shell("echo alder > ~/note"))
+        await self.start_session("second")
+        await self.assert_kept_from(
+            CallTool("view", {"path": str(self.ledger)}),
+            CallTool(
+                "grep", {"pattern": "word", "paths": str(self.agents), "output_mode": "content"}
+            ),
+        )
+        self.host.decision = Decision(allowed=True)
+        request = await self.complete("Go.", Shell("cat ~/note"), Say("Done."))
+        self.assertIn("No such file", request.results[0])
+        folders = [self.agents, self.root / "home" / "tmp"]
+        files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+        self.assertLess(sum(path.stat().st_size for path in files), 10 * 2**20)
+        await self.runner.stop()
+        self.runner = self.first
+        request = await self.complete("Go.", Shell("cat ~/note"), Say("Done."))
+        self.assertIn("alder", request.results[0])
+
+    async def test_in_the_users_own_home_no_store_of_all_sessions_is_kept(self):
+        self.settings = replace(self.settings, options={"isolate_home": "false"})
+        await self.tell_the_secret()
+        await self.start_session("second")
+        holders = self.holders(".copilot")
+        self.assertEqual([path for path in holders if "session-store" in path.name], [])
+        await self.assert_kept_from(*(CallTool("view", {"path": str(path)}) for path in holders))

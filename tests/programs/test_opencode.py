@@ -7,11 +7,14 @@ from culture.testing import contract
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell
 from culture.testing.rpc_programs import opencode
+from tests.backends.two_sessions import TwoSessions
 
 
 class OpenCodeContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(opencode)
     missing_program = {"acp_command": "/no-such-program"}
+    shows_changes = True
+    passes_session_token = True
     tells_denial_reason = False
 
 
@@ -33,16 +36,49 @@ class OpenCodeTests(RunnerCase, TestCase):
             Shell("touch listed"),
             Shell("touch banned"),
             Shell("ls"),
-            CallTool("write", {"filePath": new, "content": "x"}),
+            CallTool("write", {"filePath": new, "content": "x\n"}),
             CallTool("read", {"filePath": str(self.root / "home/outside.txt")}),
             Say("Done."),
         )
         *asked, outside = self.host.permission_requests
         self.assertEqual(
-            asked, [PermissionRequest("execute", "ls"), PermissionRequest("edit", new)]
+            asked,
+            [
+                PermissionRequest("execute", "ls"),
+                PermissionRequest("edit", new, f"--- /dev/null\n+++ {new}\n@@ -0,0 +1 @@\n+x\n"),
+            ],
         )
         self.assertIn("outside.txt", outside.detail)
         self.assertIn("rowan", request.results[0])
         self.assertNotIn("hazel", request.text)
         self.assertEqual([self.exists(n) for n in ["listed", "banned", new]], [True, False, False])
         self.assertNotIn("task", request.tools)
+
+
+def read(path):
+    return CallTool("read", {"filePath": str(path)})
+
+
+class TwoSessionTests(TwoSessions, TestCase):
+    program = staticmethod(opencode)
+
+    async def test_it_reads_nothing_of_another_session_even_if_its_config_allows_all(self):
+        self.write("opencode.json", json.dumps({"permission": {"external_directory": "allow"}}))
+        await self.tell_the_secret(Shell("yes word rowan | head -20000"))
+        [output] = self.holders(".local/share/opencode/tool-output")
+        self.host.decision = Decision(allowed=True)
+        request = await self.complete("Read.", read(output), Say("Done."))
+        self.assertIn("rowan", request.results[0])
+        self.host.decision = Decision(allowed=False)
+        await self.start_session("second")
+        elsewhere = CallTool("bash", {"command": "ls", "description": "List", "workdir": "sub"})
+        await self.assert_kept_from(read(output), read(self.ledger), read(self.login), elsewhere)
+        self.assertEqual(self.host.permission_requests[-1].detail, f"ls (in {self.directory}/sub)")
+
+    async def test_in_the_users_home_it_asks_before_it_reads(self):
+        self.host.decision = Decision(allowed=False)
+        await self.start_session("first", directory=self.root / "home")
+        await self.assert_kept_from(read(self.ledger), CallTool("grep", {"pattern": "word is"}))
+        reading, search = self.host.permission_requests
+        self.assertEqual(reading, PermissionRequest("read", str(self.ledger)))
+        self.assertIn("word is", search.detail)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from culture.backends.acp.tool_calls import tool_change
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.program import Invocation, ShortCommand
 from culture.contracts.events import TurnEnd, Usage
@@ -37,6 +38,14 @@ class Dialect:
 
     async def tokens(self, session_id: str) -> Usage | None:
         """The session's total, if the program has a truer one than it gives over ACP."""
+        return None
+
+    def change(self, call: Json, arguments: Json) -> str:
+        """What a call would change in files. ``arguments`` are those that it was announced with."""
+        return tool_change(call)
+
+    def command_directory(self, call: Json, arguments: Json) -> str | None:
+        """Where a command would run, if the model chose the place."""
         return None
 
     def host_tool(self, call: Json) -> str | None:

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
+from culture.backends.common.diffs import file_diff, replacement_diff
 from culture.backends.common.jsonrpc import Json
+from culture.backends.common.private_paths import holds_any
 from culture.backends.common.program import Invocation, ShortCommand
 from culture.contracts.events import TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 # Laid over the user's files by OpenCode itself.
 _OVERLAY = "OPENCODE_CONFIG_CONTENT"
 _GUARDED_TOOLS = ("bash", "edit", "webfetch")
+_READING_TOOLS = ("read", "grep", "glob", "list")
 _BARE_AGENT = "culture-bare"
 # Longer than any of our tools takes. OpenCode's own limit is a minute.
 _TOOL_TIMEOUT_MS = 2 * 3600 * 1000
@@ -38,9 +41,8 @@ class OpenCode(Dialect):
     _server: "OpenCodeServer | None" = None
 
     def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
-        data = environment.get("XDG_DATA_HOME") or f"{environment.get('HOME', '')}/.local/share"
         with suppress(OSError):
-            if Path(data, "opencode", "auth.json").stat().st_size > len("{}\n"):
+            if (_data_folder(environment) / "auth.json").stat().st_size > len("{}\n"):
                 return True
         return None  # A provider may also be set up by a variable or a config file.
 
@@ -71,11 +73,35 @@ class OpenCode(Dialect):
             command += self._server.arguments
         return replace(invocation, command=command, environment=environment)
 
+    def change(self, call: Json, arguments: Json) -> str:
+        # The diff in its request has lost its indentation.
+        match call.get("kind"), arguments:
+            case "edit", {"oldString": str(old), "newString": str(new)}:
+                return replacement_diff(old, new, bool(arguments.get("replaceAll")))
+            case "edit", {"content": str(text)}:
+                return file_diff(str(arguments.get("filePath")), None, text)
+            case "edit", {"patchText": str(text)}:
+                return text
+        return super().change(call, arguments)
+
+    def command_directory(self, call: Json, arguments: Json) -> str | None:
+        return arguments.get("workdir")
+
     async def stall(self, session_id: str) -> TurnEnd | None:
         return await self._server.stall(session_id) if self._server else None
 
     async def tokens(self, session_id: str) -> Usage | None:
         return await self._server.tokens(session_id) if self._server else None
+
+
+def _data_folder(environment: Mapping[str, str]) -> Path:
+    """Spelt as OpenCode spells it, with no link resolved."""
+    data = environment.get("XDG_DATA_HOME") or f"{environment.get('HOME', '')}/.local/share"
+    return Path(data, "opencode")
+
+
+def _is_repository(folder: Path) -> bool:
+    return (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists()
 
 
 def _parse(text: str, what: str) -> Json:
@@ -100,13 +126,20 @@ def _make_bare(overlay: Json, environment: dict[str, str], settings: RunnerSetti
 def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
     """Add rules to ``overlay`` that tighten, and never loosen, those of the user's ``config``."""
     servers = [re.sub(r"[^\w-]", "_", name) + "_" for name in config.get("mcp", {})]
+    data = _data_folder(settings.environment)
+    private = [form for path in settings.private_paths for form in (path, path.resolve())]
+    # To OpenCode the whole repository is inside, and no rule for outside folders applies there.
+    places = [settings.directory.resolve(), *settings.directory.resolve().parents]
+    inside = next((place for place in places if _is_repository(place)), places[0])
+    readers = _READING_TOOLS if holds_any(inside, [*private, data]) else ()
     for name in {"build", config.get("default_agent", "build")}:
         own = config.get("agent", {}).get(name, {}).get("permission", {})
         built_in = {"edit": "deny"} if name == "plan" else {}
         layers = [built_in, config.get("permission", {}), own]
         rules: Json = {}
-        for tool in (*_GUARDED_TOOLS, *servers):
+        for tool in (*_GUARDED_TOOLS, *readers, *servers):
             rules |= _asking_rules(tool, layers)
+        rules |= _private_rules(private, data)
         # A subagent's permission requests are never passed on over ACP, so it would hang.
         rules["task"] = "deny"
         rules |= {f"{TOOL_SERVER_NAME}_{tool.name}": "allow" for tool in settings.tools}
@@ -114,6 +147,20 @@ def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
         agent["permission"] = {**agent.get("permission", {}), **rules}
     experimental = overlay.setdefault("experimental", {})
     experimental.update(mcp_timeout=_TOOL_TIMEOUT_MS, continue_loop_on_deny=True)
+
+
+def _private_rules(private: list[Path], data: Path) -> Json:
+    """Rules for the folders that hold other sessions' words, which outrank the user's own."""
+    # It is asked about a file's folder, so a private file can only have its folder asked about.
+    patterns = {f"{path.parent}/*": "ask" for path in private if path.is_file()}
+    patterns |= {f"{path}/*": "deny" for path in [*private, data]}
+    # Every session's long outputs are put aside here, so the host is asked. OpenCode adds a last
+    # rule that allows the folder, unless it finds a denial in exactly these words.
+    outputs = f"{data}/tool-output/*"
+    return {
+        "external_directory": {outputs: "deny"},
+        "external_directory**": {**patterns, outputs: "ask"},
+    }
 
 
 def _asking_rules(tool: str, layers: list[Json]) -> Json:

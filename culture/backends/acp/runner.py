@@ -215,10 +215,15 @@ class AcpRunner(RpcRunner):
     async def _decide(self, asked: Json) -> Decision | None:
         if (transcript := self._transcript) is None:
             return None
+        arguments = transcript.arguments_of(asked["toolCallId"])
         call = transcript.note_call(asked, announce=True)
         if self._dialect.host_tool(asked) in {tool.name for tool in self._settings.tools}:
             return Decision(True)
-        request = PermissionRequest(tool_name(call), tool_detail(call))
+        detail, home = tool_detail(call), self._invocation.directory
+        place = self._dialect.command_directory(call, arguments)
+        if place and home / place != home:
+            detail += f" (in {home / place})"
+        request = PermissionRequest(tool_name(call), detail, self._dialect.change(call, arguments))
         decision = await self._host.permit(request)
         if decision and not decision.allowed:
             transcript.end_message()

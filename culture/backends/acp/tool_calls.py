@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from culture.backends.common.diffs import file_diff
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.text import as_json, whole_characters
 
@@ -30,6 +31,18 @@ def tool_detail(call: Json) -> str:
         case _:
             detail = " ".join([call.get("title", ""), *_texts(call)])
     return whole_characters(detail)
+
+
+def tool_change(call: Json) -> str:
+    """All that a call would change in files: its diffs, or else its arguments."""
+    diffs = [
+        file_diff(part["path"], part.get("oldText"), part["newText"])
+        for part in call.get("content", ())
+        if part.get("type") == "diff"
+    ]
+    if diffs or call.get("kind") not in ("edit", "delete", "move"):
+        return "".join(diffs)
+    return as_json(call["rawInput"]) if call.get("rawInput") else " ".join(_texts(call))
 
 
 def tool_output(call: Json) -> str:

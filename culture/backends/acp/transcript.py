@@ -43,6 +43,10 @@ class Transcript:
             case {"sessionUpdate": "tool_call" | "tool_call_update"}:
                 self.note_call(update)
 
+    def arguments_of(self, call_id: str) -> Json:
+        arguments = self._calls.get(call_id, {}).get("rawInput")
+        return arguments if isinstance(arguments, dict) else {}
+
     def note_call(self, update: Json, announce: bool = False) -> Json:
         """Add to what is known of a tool call, and return it all."""
         call_id = update["toolCallId"]
@@ -52,7 +56,9 @@ class Transcript:
             if len(self._calls) >= MAX_OPEN_CALLS:
                 self._forget(next(iter(self._calls)))
         call = self._calls.setdefault(call_id, {})
-        call.update((key, value) for key, value in update.items() if value is not None)
+        # OpenCode's permission request may have empty fields for what it has told already.
+        unsaid: tuple[object, ...] = (None, [], {}) if announce else (None,)
+        call.update((key, value) for key, value in update.items() if value not in unsaid)
         status = call.get("status", "pending")
         # While a call is pending, its arguments may still be on their way.
         if (announce or status != "pending") and call_id not in self._announced:

@@ -79,7 +79,7 @@ class ClaudeSession:
         self._session_id = session_id
         settings = self._settings
         options = replace(
-            build_options(settings, self._host),
+            build_options(settings, self._host, lambda: self._session_id),
             resume=session_id if resume else None,
             session_id=None if resume else session_id,
             stderr=lambda line: self._stderr.append(line[:STDERR_LINE_CHARACTERS]),

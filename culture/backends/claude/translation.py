@@ -6,9 +6,18 @@ from typing import Any
 
 import claude_agent_sdk as sdk
 
+from culture.backends.common.diffs import replacement_diff
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.text import as_json
-from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
+from culture.contracts.events import (
+    Outcome,
+    PermissionRequest,
+    RunnerEvent,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+)
 
 TOOL_SERVER = "culture"
 TOOL_PREFIX = f"mcp__{TOOL_SERVER}__"
@@ -26,6 +35,19 @@ _DETAILS = {
 def detail_of(tool: str, arguments: dict[str, Any]) -> str:
     detail = arguments.get(_DETAILS.get(tool, ""))
     return detail if isinstance(detail, str) else as_json(arguments)
+
+
+def permission_request_of(tool: str, arguments: dict[str, Any]) -> PermissionRequest:
+    change = ""
+    match tool, arguments:
+        case "Write", {"content": str(content)}:
+            change = content
+        case "Edit", {"old_string": str(old), "new_string": str(new)}:
+            change = replacement_diff(old, new, bool(arguments.get("replace_all")))
+        case "Write" | "Edit" | "NotebookEdit", _:
+            rest = {key: arguments[key] for key in sorted(arguments) if key != _DETAILS[tool]}
+            change = as_json(rest)
+    return PermissionRequest(tool, detail_of(tool, arguments), change)
 
 
 def events_of(message: sdk.Message) -> Iterator[RunnerEvent]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
-from culture.backends.codex.items import plain_command
+from culture.backends.codex.items import file_changes, plain_command, tool_call
 from culture.backends.common.jsonrpc import Json, Responder
 from culture.backends.common.text import as_json
-from culture.contracts.events import Decision, PermissionRequest, ToolCall
+from culture.contracts.events import Decision, PermissionRequest
 
 
 class Approvals:
@@ -15,11 +15,11 @@ class Approvals:
         self,
         directory: str,
         ask: Callable[[PermissionRequest], Awaitable[Decision | None]],
-        find_call: Callable[[str], ToolCall | None],
+        find_item: Callable[[str], Json | None],
     ) -> None:
         self._directory = directory
         self._ask = ask
-        self._find_call = find_call
+        self._find_item = find_item
         self.responders: dict[str, Responder] = {
             "item/commandExecution/requestApproval": self._command,
             "item/fileChange/requestApproval": self._edit,
@@ -40,11 +40,13 @@ class Approvals:
         return {"decision": await self._decide("shell", detail.strip())}
 
     async def _edit(self, params: Json) -> Json:
-        call = self._find_call(params["itemId"])
-        detail = call.detail if call else "files that Codex did not name"
+        item = self._find_item(params["itemId"])
+        if item is None or (call := tool_call(item)) is None:
+            return {"decision": "decline"}  # Nobody can allow what cannot be shown.
+        detail = call.detail
         if params.get("grantRoot"):
             detail += f" (and from now on all of {params['grantRoot']})"
-        return {"decision": await self._decide("edit", detail)}
+        return {"decision": await self._decide("edit", detail, file_changes(item))}
 
     async def _wider_sandbox(self, params: Json) -> Json:
         wanted = params["permissions"]
@@ -64,8 +66,8 @@ class Approvals:
     async def _questions(self, params: Json) -> Json:
         return {"answers": {}}
 
-    async def _decide(self, tool: str, detail: str) -> str:
-        decision = await self._ask(PermissionRequest(tool, detail))
+    async def _decide(self, tool: str, detail: str, change: str = "") -> str:
+        decision = await self._ask(PermissionRequest(tool, detail, change))
         if decision is None:
             return "cancel"
         return "accept" if decision.allowed else "decline"

@@ -4,6 +4,7 @@ import re
 import shlex
 from contextlib import suppress
 
+from culture.backends.common.diffs import file_diff
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.text import as_json
 from culture.contracts.events import ToolCall, ToolResult
@@ -48,6 +49,23 @@ def plain_command(command: str) -> str:
             case [shell, "-c" | "-lc", script] if _SYSTEM_SHELL.fullmatch(shell):
                 return script
     return command
+
+
+def file_changes(item: Json) -> str:
+    """All that an item would change in files, as a unified diff."""
+    diffs = []
+    for change in item.get("changes") or ():
+        # Codex's "diff" of a file that is added or deleted is its content.
+        path, text = change["path"], change["diff"]
+        match change["kind"]:
+            case {"type": "add"}:
+                diffs.append(file_diff(path, None, text))
+            case {"type": "delete"}:
+                diffs.append(file_diff(path, text, None))
+            case kind:
+                ending = "" if text.endswith("\n") else "\n"
+                diffs.append(f"--- {path}\n+++ {kind.get('move_path') or path}\n{text}{ending}")
+    return "".join(diffs)
 
 
 def _changed_paths(item: Json) -> str:

@@ -21,7 +21,6 @@ from culture.contracts.events import (
     PermissionRequest,
     RunnerEvent,
     SessionStarted,
-    ToolCall,
     TurnEnd,
     Usage,
 )
@@ -54,7 +53,7 @@ class CodexRunner(RpcRunner):
         self._turn: Turn | None = None
         self._limits: Json = {}
         self._totals: dict[str, Json] = {}
-        approvals = Approvals(str(settings.directory), self._ask_permission, self._find_call)
+        approvals = Approvals(str(settings.directory), self._ask_permission, self._find_item)
         self._rpc.responders |= {**approvals.responders, "item/tool/call": self._call_tool}
         self._rpc.listeners |= {
             "turn/started": self._for_turn(Turn.started),
@@ -143,8 +142,8 @@ class CodexRunner(RpcRunner):
     def _for_turn(self, handler: Callable[[Turn, Json], None]) -> Listener:
         return lambda params: handler(self._turn, params) if self._turn else None
 
-    def _find_call(self, item_id: str) -> ToolCall | None:
-        return self._turn.open_calls.get(item_id) if self._turn else None
+    def _find_item(self, item_id: str) -> Json | None:
+        return self._turn.open_items.get(item_id) if self._turn else None
 
     async def _ask_permission(self, request: PermissionRequest) -> Decision | None:
         decision = await self._host.permit(request)

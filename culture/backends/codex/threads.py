@@ -1,8 +1,11 @@
 """Opening Codex threads."""
 
+from pathlib import Path
+
 from twisted.logger import Logger
 
 from culture.backends.common.jsonrpc import Json, JsonRpc, RpcError
+from culture.backends.common.private_paths import outermost, program_folder
 from culture.backends.common.session_notes import SessionNotes
 from culture.contracts.settings import RunnerSettings
 
@@ -21,6 +24,23 @@ _TOOL_FEATURES = (
     "tool_suggest",
     "view_image",
 )
+# Memories are made from all of a user's threads, and are told to all.
+_NO_MEMORY = {
+    "features.memories": False,
+    "memories.generate_memories": False,
+    "memories.use_memories": False,
+}
+# In Codex's own folder, these hold transcripts, or files that are named for a thread's id. With
+# that id, the model could resume the thread as its subagent.
+_PRIVATE_FOLDERS = (
+    "archived_sessions",
+    "log",
+    "memories",
+    "sessions",
+    "shell_snapshots",
+    "thread-writer-locks",
+)
+_PRIVATE_FILES = ("*.sqlite*", "*.jsonl")
 
 _log = Logger()
 
@@ -81,15 +101,31 @@ def _working_thread(settings: RunnerSettings) -> Json:
         "config": {
             # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
             "features.goals": False,
+            **_NO_MEMORY,
+            # Commands could not read it: its folder is hidden.
+            "features.shell_snapshot": False,
             "default_permissions": _PROFILE,
             f"permissions.{_PROFILE}": {
                 "extends": ":workspace",
-                # Unless the sandbox hides something, an allowed command that it blocks is run
-                # again outside it, without a word.
-                "filesystem": {str(settings.state_directory.resolve()): "deny"},
+                "filesystem": _file_rules(settings),
             },
         },
     }
+
+
+def _file_rules(settings: RunnerSettings) -> dict[str, str]:
+    """What the sandbox hides. It shows everything else."""
+    own = program_folder(settings.environment, "CODEX_HOME", ".codex")
+    databases = program_folder(settings.environment, "CODEX_SQLITE_HOME", str(own))
+    folders = [own / name for name in _PRIVATE_FOLDERS]
+    for folder in folders:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    # To hide a path that is missing, the sandbox would put an empty file there.
+    paths = [settings.state_directory, *folders, *filter(Path.exists, settings.private_paths)]
+    patterns = [place / pattern for place in {own, databases} for pattern in _PRIVATE_FILES]
+    # Unless the sandbox hides something, an allowed command that it blocks is run again outside
+    # it, without a word.
+    return {str(path): "deny" for path in [*outermost(paths), *patterns]}
 
 
 def _bare_thread(settings: RunnerSettings, config: Json) -> Json:
@@ -102,6 +138,7 @@ def _bare_thread(settings: RunnerSettings, config: Json) -> Json:
         "ephemeral": True,
         "environments": [],
         "config": {
+            **_NO_MEMORY,
             "project_doc_max_bytes": 0,
             "web_search": "disabled",
             # A model may ask for subagents whatever the features say.

@@ -22,7 +22,7 @@ class Turn:
         self.thread_id = thread_id
         self.id: str | None = None
         self.answer = ""
-        self.open_calls: dict[str, ToolCall] = {}
+        self.open_items: dict[str, Json] = {}  # The tool calls that have no result yet.
         self.over = over
         self.account: Json = {}  # Codex's own, once the turn is over.
         self._report = report
@@ -35,21 +35,21 @@ class Turn:
         # A subagent has a thread of its own. Its tool calls count; its messages do not.
         if call := tool_call(params["item"]):
             self._give_up_on_repeats_of(call)
-            if len(self.open_calls) >= MAX_OPEN_CALLS:
-                del self.open_calls[next(iter(self.open_calls))]
-            self.open_calls[call.call_id] = call
+            if len(self.open_items) >= MAX_OPEN_CALLS:
+                del self.open_items[next(iter(self.open_items))]
+            self.open_items[call.call_id] = params["item"]
             self._report(call)
 
     def _give_up_on_repeats_of(self, call: ToolCall) -> None:
         """Codex never completes a command that the sandbox blocks at once."""
-        for earlier in list(self.open_calls.values()):
-            if earlier.tool == call.tool == "shell" and earlier.detail == call.detail:
-                del self.open_calls[earlier.call_id]
+        for earlier in map(tool_call, list(self.open_items.values())):
+            if earlier and earlier.tool == call.tool == "shell" and earlier.detail == call.detail:
+                del self.open_items[earlier.call_id]
                 self._report(ToolResult(earlier.call_id, _NO_RESULT, failed=True))
 
     def item_completed(self, params: Json) -> None:
         item = params["item"]
-        if self.open_calls.pop(item["id"], None):
+        if self.open_items.pop(item["id"], None):
             self._report(tool_result(item))
         elif (
             item["type"] == "agentMessage" and params["turnId"] == self.id and item["text"].strip()

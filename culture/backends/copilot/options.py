@@ -33,6 +33,9 @@ def session_options(
         # A project's hooks can approve a command before we are asked.
         "enable_file_hooks": False,
         "manage_schedule_enabled": False,
+        # Each of these would tell one session what was said in another.
+        "enable_session_store": False,
+        "memory": {"enabled": False},
     }
     if settings.bare:
         return {

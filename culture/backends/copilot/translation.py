@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from copilot import session_events as events
 
+from culture.backends.common.diffs import file_diff
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.text import as_json
 from culture.contracts.events import (
@@ -60,7 +61,7 @@ def permission_request_of(request: events.PermissionRequest) -> PermissionReques
         case events.PermissionRequestShell():
             return PermissionRequest("bash", request.full_command_text)
         case events.PermissionRequestWrite():
-            return PermissionRequest("write", request.file_name)
+            return PermissionRequest("write", request.file_name, _change_of(request))
         case events.PermissionRequestRead():
             return PermissionRequest("read", request.path)
         case events.PermissionRequestUrl():
@@ -69,6 +70,17 @@ def permission_request_of(request: events.PermissionRequest) -> PermissionReques
             tool = f"{request.server_name}/{request.tool_name}"
             return PermissionRequest(tool, as_json(request.args))
     return PermissionRequest(request.kind, as_json(request.to_dict()))
+
+
+def _change_of(request: events.PermissionRequestWrite) -> str:
+    # The program's own diff leaves out how lines end, so it is the last choice.
+    diffs = []
+    for edit in request.file_edits or ():
+        old, new = edit.before, edit.after
+        path = old.path if old else request.file_name
+        texts = old.content if old else None, new.content if new else None
+        diffs.append(file_diff(path, *texts, new.path if new else None))
+    return "".join(diffs) or request.new_file_contents or request.diff
 
 
 def failure_of(error: events.SessionErrorData, now: float) -> TurnEnd:

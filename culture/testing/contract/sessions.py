@@ -1,6 +1,9 @@
 """Resuming, compacting, clearing and stopping."""
 
+from contextlib import suppress
 from uuid import uuid4
+
+import psutil
 
 from culture.contracts.events import Exited, Outcome, SessionStarted, Text, ToolCall, Usage
 from culture.contracts.interfaces import BackendError
@@ -11,20 +14,30 @@ from culture.testing.model import CallTool, Hang, Say, Shell, steps, wire
 class SessionContract(RunnerCase):
     # If not, `compact` must fail and say so.
     can_compact = True
+    # Whether CULTURE_SESSION reaches the model's commands and the tool server.
+    passes_session_token = False
 
     async def test_resuming_compacting_and_clearing(self) -> None:
-        await self.start_with_tool(system_prompt="Your own word is medlar.")
+        await self.start_with_tool(
+            system_prompt="Your own word is medlar.", environment=self._with_token("first")
+        )
         [session] = self.host.reported(SessionStarted)
         await self.complete("The first word is damson.", Shell("touch first"), Say("Kept."))
         session_id = (self.host.reported(SessionStarted) or [session])[-1].session_id
         await self.runner.stop()
         await self.check_resume(session_id)
+        if self.passes_session_token:
+            await self.check_the_new_token_reaches_commands_and_the_tool_server()
         await self.check_compact()
         await self.check_clear(session_id)
 
     async def check_resume(self, session_id: str) -> None:
         self.host.forget()
-        await self.start_with_tool(resume=session_id, system_prompt="Your own word is now loquat.")
+        await self.start_with_tool(
+            resume=session_id,
+            system_prompt="Your own word is now loquat.",
+            environment=self._with_token("second"),
+        )
         await self.pause(0.5)
         self.assertEqual(self.host.events, [SessionStarted(session_id, resumed=True)])
         request = await self.complete("What was it?", Say("A fruit."))
@@ -36,6 +49,17 @@ class SessionContract(RunnerCase):
         spent = sum(usage.output_tokens for usage in self.host.reported(Usage))
         self.assertEqual(spent, wire.OUTPUT_TOKENS)
         await self._check_the_tool_works()
+
+    def _with_token(self, token: str) -> dict[str, str]:
+        return {**self.settings.environment, "CULTURE_SESSION": token}
+
+    async def check_the_new_token_reaches_commands_and_the_tool_server(self) -> None:
+        request = await self.complete("Show.", Shell('echo "[$CULTURE_SESSION]"'), Say("Shown."))
+        self.assertIn("[second]", request.results[0])
+        for process in self.processes():
+            with suppress(psutil.Error):
+                if process.cmdline()[-2:] == ["culture", "mcp"]:
+                    self.assertEqual(process.environ().get("CULTURE_SESSION"), "second")
 
     async def check_compact(self) -> None:
         self.host.forget()

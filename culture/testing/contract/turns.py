@@ -12,7 +12,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.settings import ToolReply
 from culture.testing.contract.case import TOOL, RunnerCase
-from culture.testing.model import CallTool, Hang, Say, Shell, steps, wire
+from culture.testing.model import CallTool, Hang, Say, Shell, WriteFile, steps, wire
 
 _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 
@@ -22,6 +22,8 @@ class TurnContract(RunnerCase):
     tells_exit_status = True
     # Whether the model learns why permission was denied.
     tells_denial_reason = True
+    # Whether a request to write a file says what would be written, in its `change`.
+    shows_changes = False
     # What the program offers even in a bare session. Test for yourself that it is harmless.
     inert_tools: tuple[str, ...] = ()
 
@@ -35,6 +37,8 @@ class TurnContract(RunnerCase):
         await self.check_prompts_stay_text()
         await self.check_an_allowed_command_runs()
         await self.check_a_denied_command_does_not_run()
+        if self.shows_changes:
+            await self.check_a_write_shows_its_change()
         await self.check_a_failing_command_is_reported()
         await self.check_host_tools_need_no_permission()
         await self.check_cancel_ends_a_wait_for_a_host_tool()
@@ -93,6 +97,27 @@ class TurnContract(RunnerCase):
         self.assertFalse(self.exists("denied"))
         if self.tells_denial_reason:
             self.assertIn("Not today.", self.agent_requests()[-1].text)
+
+    async def check_a_write_shows_its_change(self) -> None:
+        path = self.directory / "fruit.txt"
+        long = "".join(f"  line {number}\n" for number in range(500))
+        asked = []
+        for content, allowed in [
+            ("  sloe\n", False),
+            ("    sloe\n", False),
+            (long, False),
+            ("  sloe\n", True),
+        ]:
+            self.host.decision = Decision(allowed)
+            await self.begin("Write it.", WriteFile(str(path), content), Say("Tried."))
+            [request] = self.host.permission_requests
+            self.assertIn(path.name, request.detail)
+            for line in content.splitlines():
+                self.assertIn(line, request.change)
+            self.assertEqual(path.exists(), allowed)
+            asked.append(request)
+        self.assertEqual(path.read_text(), "  sloe\n")
+        self.assertEqual((asked[0], len(set(asked))), (asked[-1], 3))
 
     async def check_a_failing_command_is_reported(self) -> None:
         await self.complete("Fail.", Shell("touch f; echo broke-$((2 + 3)); exit 3"), Say("Oh."))

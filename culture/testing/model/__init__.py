@@ -11,6 +11,7 @@ from culture.testing.model.replies import (
     Script,
     Shell,
     UsageLimit,
+    WriteFile,
     steps,
 )
 from culture.testing.model.request import Message, ModelRequest
@@ -28,5 +29,6 @@ __all__ = [
     "ScriptedModel",
     "Shell",
     "UsageLimit",
+    "WriteFile",
     "steps",
 ]

@@ -24,6 +24,7 @@ from culture.testing.model.replies import (
     Script,
     Shell,
     UsageLimit,
+    WriteFile,
 )
 from culture.testing.model.request import ModelRequest
 
@@ -42,6 +43,13 @@ _SHELL_TOOLS = {
     "bash": "command",
     "exec_command": "cmd",
     "run_shell_command": "command",
+}
+# Each program's tool for a new file, and the arguments that hold the path and the content.
+_WRITE_TOOLS = {
+    "Write": ("file_path", "content"),
+    "create": ("path", "file_text"),
+    "write": ("filePath", "content"),
+    "write_file": ("file_path", "content"),
 }
 # Codex's newer models call their tools from JavaScript, through this one.
 _CODE_TOOL = "functions/exec"
@@ -99,6 +107,8 @@ class ScriptedModel:
                 return api.answer(request, wire.Answer(text))
             case Shell() | CallTool():
                 return api.answer(request, _call(request, reply))
+            case WriteFile():
+                return api.answer(request, _call(request, _writing(request, reply)))
             case UsageLimit(seconds):
                 return api.usage_limit(seconds, int(self._reactor.seconds()))
             case Overflow():
@@ -121,6 +131,16 @@ def _call(request: ModelRequest, reply: Shell | CallTool) -> wire.Answer:
                 return wire.Answer(reply.text, tool, {key: reply.command, **described})
     # Not an error: programs also ask for titles and summaries, with no tools.
     return wire.Answer(f"No tool was offered for {reply}.")
+
+
+def _writing(request: ModelRequest, reply: WriteFile) -> Shell | CallTool:
+    for tool, (path, content) in _WRITE_TOOLS.items():
+        if tool in request.tools:
+            return CallTool(tool, {path: reply.path, content: reply.content})
+    # Codex takes this command for an edit, and runs no shell.
+    lines = "".join(f"+{line}\n" for line in reply.content.removesuffix("\n").split("\n"))
+    patch = f"*** Begin Patch\n*** Add File: {reply.path}\n{lines}*** End Patch"
+    return Shell(f"apply_patch <<'END'\n{patch}\nEND")
 
 
 def _as_code(reply: Shell | CallTool) -> str:

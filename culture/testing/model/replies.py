@@ -22,6 +22,14 @@ class Shell:
 
 
 @dataclass(frozen=True)
+class WriteFile:
+    """Make a file of whole lines, with the program's own tool for that. The path is absolute."""
+
+    path: str
+    content: str
+
+
+@dataclass(frozen=True)
 class CallTool:
     """Call a tool by its plain name, after saying ``text``."""
 
@@ -74,7 +82,7 @@ class Hang:
         return self._waiting[-1]
 
 
-Reply = Say | Shell | CallTool | Fail | UsageLimit | Overflow | Hang
+Reply = Say | Shell | WriteFile | CallTool | Fail | UsageLimit | Overflow | Hang
 
 # Programs retry, and make requests of their own: choose by content, never by counting calls.
 Script = Callable[[ModelRequest], Reply]
