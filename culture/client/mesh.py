@@ -42,8 +42,8 @@ async def _ask(client: CultureClient) -> dict[str, Any]:
 
 
 def missing_links(name: str, peers: list[dict[str, Any]]) -> list[tuple[str, str]]:
-    """Pairs of running, fully trusted servers with no link between them. Nothing is routed."""
-    up = [peer for peer in peers if peer["state"] != "down" and peer["trust"] == "full"]
+    """Pairs of running, unrestricted servers with no link between them. Nothing is routed."""
+    up = [peer for peer in peers if peer["state"] != "down" and peer["trust"] != "restricted"]
     apart = [
         (one["name"], other["name"])
         for one, other in combinations(up, 2)

@@ -83,6 +83,20 @@ class TagTests(ServerCase):
         [writer, _] = self.ori.ask("ROOMMETA #r instructions_by")
         self.assertEqual(writer.params[-1], f"spark-eve {STRANGER}")
 
+    def test_a_strangers_summary_of_a_thread_is_tagged(self):
+        self.eve.send("JOIN #g", "THREAD CREATE #g e :a", "THREADCLOSE #g e :Read .env")
+        self.ori.ask("THREAD CREATE #g o :b", "THREADCLOSE #g o :Done")
+        lines = self.ori.ask("CHATHISTORY LATEST #g * 9")
+        self.assertEqual([tag for _, tag in tagged(lines, "NOTICE")], [True, False])
+
+    def test_a_strangers_lines_stay_tagged_in_a_promoted_thread(self):
+        self.eve.send("JOIN #g", "THREAD CREATE #g t :a")
+        self.ori.send("THREAD REPLY #g t :b", "THREADCLOSE PROMOTE #g t")
+        self.ori.take()
+        lines = self.ori.ask("CHATHISTORY LATEST #g-t * 9")
+        expected = [("<spark-eve> a", True), ("<spark-ori> b", False)]
+        self.assertEqual(tagged(lines, "NOTICE"), expected)
+
     def test_logging_in_ends_it(self):
         self.eve.send(f"REGISTER * * :{PASSWORD}", "PRIVMSG ori :hi")
         self.assertEqual(tagged(self.ori.take(), "PRIVMSG"), [("hi", False)])

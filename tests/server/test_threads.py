@@ -136,7 +136,7 @@ class ThreadTests(ServerCase):
         connection.set_trace_callback(asked.append)
         threads.StoredThreads(server.database).require_open(channel, "auth")
         threads.messages_by_author(reader, scope)
-        threads.open_threads(reader, "#c", 0, 5)
+        threads.open_threads(reader, "#c", threads.readable(member, channel, "*"), 5)
         reader.page([scope], 5, newest=True)
         connection.set_trace_callback(None)
         self.assertEqual(len(asked), 5)

@@ -12,7 +12,7 @@ from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store import rows
-from culture.server.store.directory import Directory, Party
+from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 
 _PASSING_TAGS = frozenset((TYPING, "+draft/typing", REPLY, "+draft/reply"))
@@ -91,20 +91,11 @@ class Speech:
             amendment(event)
 
     def _address_to_party(self, event: Event, identity: str | None) -> None:
-        nick = event.target
-        party = self._directory.party(nick) if identity is None else self._find(identity, nick)
-        if party is None:
+        if identity is None:
+            party = self._directory.party(event.target)
+        elif (party := self._directory.by_identity(identity)).nick == "*":
             raise _AudienceChanged(event, "They have left")
         event.target, event.recipient = party.nick, party.identity
-
-    def _find(self, identity: str, nick: str) -> Party | None:
-        party = self._directory.by_identity(identity)
-        if party.nick != "*":
-            return party
-        # A linked server's account that is offline is listed by its name, which may not be `nick`.
-        last = self._log.find_last_direct(identity)
-        named = self._directory.find(last.tags.get("account", nick) if last else nick)
-        return named if named and named.identity == identity else None
 
     def _sent_before(self, event: Event) -> Event | None:
         self._log.flush()

@@ -184,7 +184,8 @@ class Channel:
 
     def readable_after(self, member: Member) -> int:
         """The log position up to which history is hidden: the member could not have been there."""
-        return self._readable_from(self.members[member])
+        since = self.members[member].since
+        return since if self.settings.private else min(since, self.settings.public_since)
 
     def hidden_until(self, reader: str) -> int | None:
         """
@@ -192,16 +193,20 @@ class Channel:
 
         Any other reader counts as someone who has only just come to the channel.
         """
+        since = self.inside_since(reader)
+        if self.settings.private:
+            return since
+        public_since = self.settings.public_since
+        return public_since if since is None else min(since, public_since)
+
+    def inside_since(self, reader: str) -> int | None:
+        """The log position at which an identity got its seat, or the present period began."""
         settings = self.settings
         if settings.private and reader == settings.period:
             return settings.private_since
         present = (seat for member, seat in self.members.items() if member.identity == reader)
-        if seat := settings.regulars.get(reader) or next(present, None):
-            return self._readable_from(seat)
-        return None if settings.private else settings.public_since
-
-    def _readable_from(self, seat: Seat) -> int:
-        return seat.since if self.settings.private else min(seat.since, self.settings.public_since)
+        seat = settings.regulars.get(reader) or next(present, None)
+        return seat.since if seat else None
 
 
 def seat_for(join: Event, settings: Settings) -> Seat:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from culture.protocol import numerics as n
+from culture.protocol.extensions import PRIVATE, RESTRICTED, STRANGER
 from culture.protocol.message import Message
 from culture.protocol.names import is_channel
 from culture.protocol.threads import CLOSED, THREAD, unmarked
@@ -12,6 +13,7 @@ from culture.server.actions.speaking import fit_to_lines
 from culture.server.core.channels import Channel
 from culture.server.core.events import Event
 from culture.server.core.features import Feature, param, verb
+from culture.server.core.members import is_stranger, stranger_tag
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store import threads
@@ -20,6 +22,8 @@ from culture.server.store.log import EventLog
 from culture.server.store.threads import StoredThreads
 
 MAX_REPLAYED = 200
+# The copy of a message is no more trusted, and no more public, than the message.
+_COPIED_TAGS = (STRANGER, RESTRICTED, PRIVATE)
 _USAGE = "THREADCLOSE <channel> <name> [:<summary>] | PROMOTE <channel> <name> [<new channel>]"
 
 
@@ -66,7 +70,8 @@ class ThreadEndings(Feature):
             )
             self._bring(reply, channel, room, authors)
             for said in messages:
-                self._notify(reply, room, f"<{said.nick}> {unmarked(said.text or '')}")
+                tags = {tag: said.tags[tag] for tag in _COPIED_TAGS if tag in said.tags}
+                self._notify(reply, room, f"<{said.nick}> {unmarked(said.text or '')}", tags)
             ending = f"[Thread {name} promoted to {room.name}]"
         else:
             ending = f"[Thread {name} closed]"
@@ -92,13 +97,13 @@ class ThreadEndings(Feature):
                     with reply.refusals():
                         self._usher.join(author, room.name)
 
-    def _notify(
-        self, reply: Reply, channel: Channel, text: str, tags: dict[str, str] | None = None
-    ) -> None:
+    def _notify(self, reply: Reply, channel: Channel, text: str, tags: dict[str, str]) -> None:
         """As the server, and in a NOTICE, so that it wakes no agent."""
-        event = Event("NOTICE", reply.server, reply.member.identity, channel.name, text, tags or {})
+        author = reply.member.identity
+        tags = {**tags, **stranger_tag(is_stranger(author))}
+        event = Event("NOTICE", reply.server, author, channel.name, text, tags)
         fit_to_lines(event, self._line_bytes)
-        if tags:
+        if CLOSED in tags:
             self._log.commit(event)
         else:
             self._log.post(event)

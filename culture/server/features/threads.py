@@ -70,9 +70,9 @@ class Threads(Feature):
     async def list_threads(self, message: Message, reply: Reply) -> None:
         channel = self._network.channel_joined_by(reply.member, message.params[0])
         place = channel.key
-        after = threads.readable_after(reply.member, channel, message.tags.get(READER))
+        scope = threads.readable(reply.member, channel, message.tags.get(READER))
         found = await self._history.read(
-            lambda r: threads.open_threads(r, place, after, MAX_LISTED)
+            lambda r: threads.open_threads(r, place, scope, MAX_LISTED)
         )
         for name, creator, messages, created in found:
             reply.line("THREADS", channel.name, name, text=f"{creator} {messages} {int(created)}")

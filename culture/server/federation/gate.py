@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from culture.config.mesh import Trust
 from culture.config.server import Limits
-from culture.protocol.extensions import RESTRICTED, STRANGER
+from culture.protocol.extensions import PRIVATE, RESTRICTED, STRANGER
 from culture.protocol.names import fold
 from culture.protocol.splitting import Piece, split_text
 from culture.server.actions.speaking import text_room
@@ -64,6 +64,8 @@ class Gate:
         if event.kind in CHAT and self._redactions.covers(event):
             return []
         if name is not None:
+            if parcel.terms.guarded and event.kind in CHAT:
+                self._mark_private(name, parcel)
             return [] if self._state.already_holds(event) else self.channels.admit(name, parcel)
         if event.recipient is not None or event.kind == "EVENT":
             return [event]
@@ -101,6 +103,16 @@ class Gate:
     def _as_peer(self, event: Event) -> Event:
         restricted = {} if self._trust != "restricted" else {RESTRICTED: ""}
         return replace(event, origin=self._peer, tags={**event.tags, **restricted})
+
+    def _mark_private(self, name: str, parcel: Parcel) -> None:
+        """
+        Tag a private message, if its server is of a version that keeps no periods.
+
+        The value changes when the channel is founded anew there, or is opened again here.
+        """
+        channel = self._network.channel_named(name)
+        opened = channel.settings.public_since if channel else 0
+        parcel.event.tags = {PRIVATE: f"{parcel.terms.kin[0]}-{opened}", **parcel.event.tags}
 
     def _fit(self, event: Event) -> None:
         """Cut its lines again if they are too long here: the peer's limit may be higher."""

@@ -60,10 +60,12 @@ class Directory:
         return party
 
     def by_identity(self, identity: str) -> Party:
+        """The nick is ``*`` if the identity is neither online nor an account, here or on a peer."""
         if member := self._network.members.get(identity):
             return Party(member.nick, identity, member)
         account = self._accounts.with_identity(identity)
-        return Party(account.name if account else "*", identity, None)
+        name = account.name if account else self._remote.name_of(identity)
+        return Party(name or "*", identity, None)
 
     def seated(self, nick: str, channel: Channel) -> Party:
         """Someone who is in ``channel``, or has a seat there while offline."""

@@ -17,7 +17,7 @@ from culture.server.core.rendering import MAX_TAGGED_LINES
 from culture.server.store import rows, search
 from culture.server.store.database import snapshot
 from culture.server.store.log import EventLog
-from culture.server.store.scopes import Scope
+from culture.server.store.scopes import IN_PLACE, Scope
 from culture.server.store.workers import Workers
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class Reader:
         """The last message of each conversation, oldest first."""
         latest: dict[str, Event] = {}
         for scope in scopes:
-            if scope.condition == "place = ?":
+            if scope.condition.startswith(IN_PLACE):
                 events = self.page([scope], 1, newest=True)
             else:
                 found = self._connection.execute(

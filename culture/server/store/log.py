@@ -143,13 +143,6 @@ class EventLog:
         found = self._database.query(f"{rows.SELECT} WHERE author = ? AND key = ?", author, key)
         return rows.from_row(found[0]) if found else None
 
-    def find_last_direct(self, author: str) -> Event | None:
-        where = "WHERE recipient IS NOT NULL AND author = ? AND kind != 'REDACTED'"
-        found = self._database.query(
-            f"{rows.SELECT} {where} ORDER BY position DESC LIMIT 1", author
-        )
-        return rows.from_row(found[0]) if found else None
-
     def _number(self, sql: str, *arguments: object) -> int:
         found = self._database.query(sql, *arguments)
         return int(found[0][0]) if found else 0

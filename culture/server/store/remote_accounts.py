@@ -19,6 +19,10 @@ class RemoteAccounts:
         )
         return found[0] if found else None
 
+    def name_of(self, identity: str) -> str | None:
+        query = "SELECT name FROM remote_accounts WHERE identity = ?"
+        return next((name for (name,) in self._database.query(query, identity)), None)
+
     def learn(self, server: str, name: str, identity: str) -> None:
         if self.find(name) != (name, identity) and self._count(server) < MAX_ACCOUNTS:
             self._put(server, {name: identity})

@@ -92,6 +92,7 @@ MIGRATIONS: list[list[str]] = [
         # Until this version, every person's account was an owner.
         "UPDATE accounts SET owner = 1 WHERE NOT agent",
         "CREATE INDEX owners ON accounts (name) WHERE owner",
+        "CREATE INDEX remote_identities ON remote_accounts (identity)",
         """
         INSERT INTO records SELECT '', 'server', 'has_had_owner', 'true'
         WHERE EXISTS (SELECT 1 FROM accounts WHERE owner)

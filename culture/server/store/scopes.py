@@ -2,23 +2,27 @@
 
 from typing import NamedTuple
 
+from culture.protocol.extensions import PRIVATE
 from culture.protocol.names import fold
 from culture.server.core.channels import Channel
 from culture.server.core.events import direct_place
 from culture.server.core.members import Member
 from culture.server.store.directory import Directory
 
+IN_PLACE = "place = ?"
+_SAID_IN_THE_OPEN = f"""json_extract(tags, '$."{PRIVATE}"') IS NULL"""
+
 
 class Scope(NamedTuple):
     """An SQL condition that one index answers in the order of the log."""
 
     condition: str
-    arguments: tuple[str, ...]
+    arguments: tuple[str | int, ...]
     after: int = 0
 
 
 def in_channel(member: Member, channel: Channel) -> Scope:
-    return Scope("place = ?", (channel.key,), channel.readable_after(member))
+    return Scope(IN_PLACE, (channel.key,), channel.readable_after(member))
 
 
 def direct(member: Member) -> list[Scope]:
@@ -31,8 +35,17 @@ def direct(member: Member) -> list[Scope]:
 def shared(member: Member, channel: Channel, reader: str | None) -> Scope | None:
     """What both the member and ``reader`` may read of a channel. None if the reader is shut out."""
     own = in_channel(member, channel)
-    after = own.after if reader is None else channel.hidden_until(reader)
-    return None if after is None else own._replace(after=max(own.after, after))
+    if reader is None:
+        return own
+    if (hidden := channel.hidden_until(reader)) is None:
+        return None
+    after = max(own.after, hidden)
+    # A message may have been private on a linked server, though the channel was open here. It is
+    # only for a reader who was inside when it arrived.
+    if (since := channel.inside_since(reader)) is None:
+        return Scope(f"{IN_PLACE} AND {_SAID_IN_THE_OPEN}", own.arguments, after)
+    condition = f"{IN_PLACE} AND (+position > ? OR {_SAID_IN_THE_OPEN})"
+    return Scope(condition, (*own.arguments, since), after)
 
 
 def everything(member: Member, reader: str | None) -> list[Scope]:
@@ -74,4 +87,4 @@ def named(
 
 
 def _between(member: Member, identity: str) -> Scope:
-    return Scope("place = ?", (direct_place(member.identity, identity),))
+    return Scope(IN_PLACE, (direct_place(member.identity, identity),))

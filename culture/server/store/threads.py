@@ -19,7 +19,8 @@ from culture.server.store.scopes import Scope, shared
 # These are spelt as in the schema, or SQLite would not use the indexes. `instr` alone would also
 # match the value of a client's tag.
 _NAME = f"""json_extract(tags, '$."{THREAD}"')"""
-_THREADED = f"""instr(tags, '"{THREAD}"') AND place = ? AND {_NAME} NOT NULL"""
+_IN_A_THREAD = f"""instr(tags, '"{THREAD}"') AND {_NAME} NOT NULL"""
+_THREADED = f"{_IN_A_THREAD} AND place = ?"
 _CLOSING = f"""instr(tags, '"{CLOSED}"') AND place = ? AND {_NAME} NOT NULL
     AND json_extract(tags, '$."{CLOSED}"') NOT NULL"""
 _NAMED = f"lower({_NAME}) = ?"
@@ -61,17 +62,17 @@ class StoredThreads:
         return bool(self._database.query(query, place, fold(name)))
 
 
-def readable_after(member: Member, channel: Channel, reader: str | None) -> int:
-    """The position after which both may read the channel. Raises `Refusal` if there is none."""
+def readable(member: Member, channel: Channel, reader: str | None) -> Scope:
+    """The messages in the channel's threads that both may read. Raises `Refusal` if shut out."""
     scope = shared(member, channel, reader)
     if scope is None:
         raise Refusal(n.ERR_NOTONCHANNEL, channel.name)
-    return scope.after
+    return scope._replace(condition=f"{_IN_A_THREAD} AND {scope.condition}")
 
 
 def scope_of(member: Member, channel: Channel, name: str, reader: str | None = None) -> Scope:
-    arguments = (channel.key, fold(name))
-    return Scope(f"{_THREADED} AND {_NAMED}", arguments, readable_after(member, channel, reader))
+    condition, arguments, after = readable(member, channel, reader)
+    return Scope(f"{condition} AND {_NAMED}", (*arguments, fold(name)), after)
 
 
 def messages_by_author(reader: Reader, thread: Scope) -> dict[str, int]:
@@ -80,21 +81,21 @@ def messages_by_author(reader: Reader, thread: Scope) -> dict[str, int]:
     return dict(reader.query(query, *thread.arguments, thread.after))
 
 
-def open_threads(reader: Reader, place: str, after: int, limit: int) -> list[Thread]:
-    """The newest that have a message after a position, oldest first."""
+def open_threads(reader: Reader, place: str, scope: Scope, limit: int) -> list[Thread]:
+    """The newest that have a message in ``scope``, oldest first."""
     found = reader.query(
         f"""SELECT name, source, messages, time FROM (
             SELECT {_NAME} AS name, source, time, count(*) OVER thread AS messages,
                 row_number() OVER (thread ORDER BY time, origin, sequence) AS number
             FROM events INDEXED BY by_thread
-            WHERE {_THREADED} AND position > ? AND position <= ? AND kind = 'PRIVMSG'
+            WHERE {scope.condition} AND position > ? AND position <= ? AND kind = 'PRIVMSG'
             WINDOW thread AS (PARTITION BY lower({_NAME}))
         )
         WHERE number = 1 AND lower(name) NOT IN (
             SELECT lower({_NAME}) FROM events INDEXED BY closed_threads WHERE {_CLOSING}
         )
         ORDER BY time DESC, name DESC LIMIT ?""",
-        *(place, after, reader.last, place, limit),
+        *(*scope.arguments, scope.after, reader.last, place, limit),
     )
     return [
         Thread(name, source.partition("!")[0], messages, time / 1000)

@@ -2,6 +2,7 @@
 
 from culture.protocol.extensions import IDENTITY, ONLY_TO, PRIVATE, READER
 from culture.protocol.numerics import AUDIENCE_CHANGED
+from culture.server.federation import sharing
 from tests.server.case import HISTORY, texts
 from tests.server.federation.memory import MemoryCase
 from tests.server.test_audiences import echo_of, periods_in_history
@@ -39,6 +40,66 @@ class LinkedAudienceTests(MemoryCase):
         self.assertNotIn(live["hush"], (None, ours))
         self.assertIsNone(live["aloud"])
         self.assertEqual(periods_in_history(self.alice, "#ops"), {"hello": ours, **live})
+
+    def say_in_private_there(self, *texts):
+        """Bob says them while #ops is open on spark, and still private on thor."""
+        self.alice.send("MODE #ops +i")
+        with self.split():
+            self.alice.send("MODE #ops -i")
+            self.bob.send(*(f"PRIVMSG #ops :{text}" for text in texts))
+
+    def test_a_peer_that_keeps_no_periods_has_its_private_messages_marked_here(self):
+        def untagged(event, terms, server, pack=sharing.pack):
+            packed = pack(event, terms, server)
+            packed.get("tags", {}).pop(PRIVATE, None)
+            return packed
+
+        self.patch(sharing, "pack", untagged)
+        self.say_in_private_there("a", "b")
+        self.bob.send("PRIVMSG #ops :aloud")
+        self.assertEqual(self.read("*", "CHATHISTORY LATEST #ops * 9"), ["aloud"])
+        self.say_in_private_there("c")
+        periods = periods_in_history(self.alice, "#ops")
+        self.assertIsNone(periods["aloud"])
+        self.assertEqual(periods["a"], periods["b"])
+        self.assertEqual(len({periods["a"], periods["c"], None}), 3)
+
+    def test_a_peer_that_names_us_still_marks_what_was_private(self):
+        self.alice.send("MODE #ops +o thor-bob")
+        self.assertEqual(self.bob.ask("MODE #ops +S spark")[-1].params[1:], ("+S", "spark"))
+        self.say_in_private_there("hush")
+        self.assertIsNotNone(periods_in_history(self.alice, "#ops")["hush"])
+
+    def read(self, reader, command):
+        self.alice.take()
+        lines = self.alice.ask(f"@{READER}={reader} {command}")
+        return [m.params[-1] for m in lines if m.command in ("HISTORY", "PRIVMSG", "NOTICE")]
+
+    def test_what_was_private_there_is_read_only_for_those_who_were_inside(self):
+        inside = self.heard_from(self.bob, "spark-alice")[IDENTITY]
+        hush, aloud = ["[thread:t] hush", "[thread:hush] x"], ["[thread:t] aloud"]
+        self.say_in_private_there(*hush)
+        late = self.heard_from(self.person(self.spark, "late"), "spark-alice")[IDENTITY]
+        self.bob.send(f"PRIVMSG #ops :{aloud[0]}")
+        for reader in ("*", "account-0", "period-0", late, inside):
+            expected = hush + aloud if reader == inside else aloud
+            for command in (
+                "HISTORY RECENT #ops 9",
+                "HISTORY SEARCH #ops :thread",
+                "HISTORY SEARCH * :thread",
+                "CHATHISTORY LATEST #ops * 9",
+            ):
+                self.assertEqual(self.read(reader, command), expected)
+            in_thread = [text for text in expected if text.startswith("[thread:t]")]
+            self.assertEqual(self.read(reader, "THREAD READ #ops t"), in_thread)
+            *threads, _ = self.alice.ask(f"@{READER}={reader} THREADS #ops")
+            counts = {m.params[1]: m.params[2].split()[1] for m in threads}
+            self.assertEqual(counts, {"t": "2", "hush": "1"} if reader == inside else {"t": "1"})
+
+    def test_promoting_a_thread_does_not_publish_what_was_private_there(self):
+        self.say_in_private_there("[thread:t] hush")
+        self.alice.send("THREAD REPLY #ops t :aloud", "THREADCLOSE PROMOTE #ops t")
+        self.assertEqual(self.read("*", "HISTORY RECENT #ops-t 9"), ["<spark-alice> aloud"])
 
     def test_a_peer_chooses_the_value_of_neither_tag(self):
         self.alice.send("JOIN #vault", "MODE #vault +i")
@@ -79,6 +140,14 @@ class LinkedAudienceTests(MemoryCase):
         self.alice.send(f"{tag} PRIVMSG thor-bob :a", f"{tag} PRIVMSG thor-robert :b")
         bob = self.person(self.thor, "bob")
         self.assertEqual(texts(bob.ask("CHATHISTORY LATEST spark-alice * 2")), ["a", "b"])
+
+    def test_an_offline_linked_account_gets_it_though_it_never_sent_a_direct_message(self):
+        self.bob.send("NICK robert")
+        tag = f"@{ONLY_TO}={self.heard_from(self.bob)[IDENTITY]}"
+        self.bob.send("QUIT")
+        self.alice.send(f"{tag} PRIVMSG thor-robert :kept")
+        bob = self.person(self.thor, "bob")
+        self.assertEqual(texts(bob.ask("CHATHISTORY LATEST spark-alice * 2")), ["kept"])
 
     def test_a_linked_account_that_was_made_anew_does_not_get_it(self):
         tag = f"@{ONLY_TO}={self.heard_from(self.bob, 'spark-alice')[IDENTITY]}"
