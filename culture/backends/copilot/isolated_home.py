@@ -17,8 +17,8 @@ def isolated_home(
     _remove(link, prefix)
     home = tempfile.mkdtemp(prefix=prefix, dir=environment.get("TMPDIR") or None)
     link.symlink_to(home)
-    # A cache holds no settings, and is slow to fill again.
-    cache = Path(environment.get("HOME") or state_directory) / ".cache"
+    # A cache holds no settings, and is too large and too slow to fill for each session.
+    cache = Path(environment.get("HOME") or Path.home()) / ".cache"
     isolated = {"XDG_CACHE_HOME": str(cache), **environment, "HOME": home}
     isolated.pop("XDG_CONFIG_HOME", None)
     try:
