@@ -9,6 +9,7 @@ from culture.cli.errors import CommandError
 from culture.cli.logs import add_log_options, show_log
 from culture.cli.settings import add_config_option, machine_config, registered_suffix
 from culture.config.home import Home
+from culture.services.strays import end_strays
 
 
 def configure_start(parser: ArgumentParser) -> None:
@@ -75,4 +76,4 @@ def _stop(arguments: Namespace) -> None:
             print(f"{files.name} is not running.")
     processes.stop(chosen, now=arguments.now)
     if not arguments.agents:
-        processes.end_strays(Home.locate())
+        end_strays(Home.locate())

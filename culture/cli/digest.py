@@ -9,12 +9,12 @@ from typing import Any
 from culture.cli.errors import CommandError
 from culture.cli.settings import add_config_option, machine_config
 from culture.config.home import Home
-from culture.harness.core.callers import TERMINAL
-from culture.harness.core.digest import DEFAULT_SECONDS, digest, digest_lines, parse_span
-from culture.harness.core.spending import Spending
-from culture.harness.core.wording import unmasked
-from culture.harness.io.database import Database, UnusableLedger
-from culture.harness.io.ledger import LEDGER_FILE, Ledger
+from culture.harness.control.authority import TERMINAL
+from culture.harness.oversight.budget import Spending
+from culture.harness.requests.digest import DEFAULT_SECONDS, digest, digest_lines, parse_span
+from culture.harness.store.database import UnusableLedger
+from culture.harness.store.store import LEDGER_FILE, Store
+from culture.harness.wording import unmasked
 from culture.ipc import ControlError
 from culture.ipc.client import call
 from culture.protocol.names import fold, full_nick
@@ -63,11 +63,11 @@ def _digest(nick: str, since: float) -> dict[str, Any]:
         now = {"now": str(error)}
     path = Home.locate().agent_state(nick) / LEDGER_FILE
     if not path.exists():
-        return now | digest([], Spending(), TERMINAL.is_at)
+        return now | digest([], Spending(), TERMINAL)
     try:
-        with closing(Database(path)) as database:
-            ledger = Ledger(time, database)
-            requests, spent = ledger.open_or_changed_since(since), ledger.spent_since(since)
+        with closing(Store(time, path)) as store:
+            requests = store.requests.open_or_changed_since(since)
+            spent = store.spending.since(since)
     except UnusableLedger as error:
         raise CommandError(str(error)) from None
-    return now | digest(requests, spent, TERMINAL.is_at)
+    return now | digest(requests, spent, TERMINAL)

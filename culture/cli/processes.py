@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 
 from culture.cli.errors import CommandError
 from culture.cli.terminal import progress
-from culture.config.home import Home
-from culture.ipc import ControlError
+from culture.ipc import SESSION_VARIABLE, ControlError
 from culture.ipc.client import call
 from culture.services.pidfile import DaemonFiles
+from culture.services.strays import end_strays
 
 START_SECONDS = 120
 # Beyond the time that an agent gives its turn.
@@ -22,7 +22,7 @@ STOP_SECONDS = 45
 # -P keeps a `twisted` or `culture` folder in the current directory from being imported.
 _TWISTD = (sys.executable, "-P", "-c", "from twisted.scripts.twistd import run; run()")
 # Set in an agent's shell. A daemon started from there is not that agent, and must outlive it.
-_AGENT_VARIABLES = ("CULTURE_NICK", "CULTURE_RUN_MARK")
+_AGENT_VARIABLES = ("CULTURE_NICK", "CULTURE_RUN_MARK", SESSION_VARIABLE)
 
 
 def polling(seconds: float) -> Iterator[None]:
@@ -109,15 +109,6 @@ def stop(
                 end_strays(files.home, files.name)
     if running:
         raise CommandError(f"could not stop {', '.join(files.name for files in running)}")
-
-
-def end_strays(home: Home, nick: str = "*") -> None:
-    """End the programs and commands that a killed agent left running."""
-    from culture.backends.common.process_tree import ending_abandoned
-
-    state = home.agent_state(nick)
-    for pause in ending_abandoned(state.parent.glob(f"{state.name}/*/runs/*")):
-        time.sleep(pause)
 
 
 def _grace(files: DaemonFiles) -> float:

@@ -77,7 +77,8 @@ def _doing(row: Row) -> str:
     current = row.get("current")
     if not current:
         return ""
-    return f"for {current['author']} in {current['target']}, {current['seconds']:.0f} s"
+    who = f"for {current['author']} " if current["author"] else ""
+    return f"{who}in {current['target'] or 'private'}, {current['seconds']:.0f} s"
 
 
 def _spent(row: Row) -> str:
@@ -94,10 +95,12 @@ def _details(row: Row) -> str:
     facts = {
         "state": f"{shown_state(row)} {_doing(row)}".strip(),
         "problem": row["problem"],
+        "warning": row.get("warning"),
         "config": row["config_error"],
         "backend": " ".join(filter(None, [row["backend"], row["model"]])),
         "channels": ", ".join(row["channels"]),
         "queued": row.get("queued"),
+        "sessions": "; ".join(f"{s['place']} ({s['state']})" for s in row.get("sessions", ())),
         "today": _spent(row),
         "supervisor": row.get("supervisor"),
         "tags": ", ".join(row["tags"]),

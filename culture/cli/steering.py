@@ -13,14 +13,24 @@ from culture.protocol.names import full_nick
 
 # `culture agent stop` ends the daemon, so the twin of !stop has another name.
 _CHAT_WORDS = {"cancel": "stop"}
+_WHICH_SESSION = "a private '#channel', a DM's nick, or all; by default the open channels"
 _ARGUMENTS = {
     "cancel": ("N|all", "which request; by default the one that is running"),
     "retry": ("N", "which request; by default the last that was not done"),
     "approve": ("ID", "which approval, if several are open"),
-    "always": ("ID", "which approval, if several are open"),
+    "always": ("ID", "which approval; with none open, the standing ones are listed"),
+    "revoke": ("N|all", "which standing approval; `culture agent always AGENT` lists them"),
+    "compact": ("PLACE", _WHICH_SESSION),
+    "clear": ("PLACE", _WHICH_SESSION),
     "deny": ("WORD", "which approval, if several are open; then the reason"),
 }
-_EXAMPLES = {"cancel": "all", "steer": "'Leave the tests alone.'", "deny": "'Not on main.'"}
+_EXAMPLES = {
+    "cancel": "all",
+    "revoke": "2",
+    "clear": "ori",
+    "steer": "'Leave the tests alone.'",
+    "deny": "'Not on main.'",
+}
 _APPROVING = ("approve", "always")
 
 

@@ -36,6 +36,7 @@ _AGENT: Table = {
     "retry": ("run a failed or interrupted request again", "steering:configure"),
     "approve": ("allow what an agent is asking to do", "steering:configure"),
     "always": ("allow it, and the same from now on", "steering:configure"),
+    "revoke": ("take back what `always` allowed", "steering:configure"),
     "deny": ("refuse what an agent is asking to do", "steering:configure"),
     "sleep": ("make an agent queue its requests", "steering:configure"),
     "wake": ("wake a sleeping agent", "steering:configure"),

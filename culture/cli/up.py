@@ -30,6 +30,7 @@ from culture.config.registry import Manifest
 from culture.config.saving import editing
 from culture.protocol.names import full_nick
 from culture.services.pidfile import DaemonFiles
+from culture.services.strays import end_strays
 
 _CLIENTS = """
 You are {account}. Open the console in a browser:
@@ -150,4 +151,4 @@ def _down(arguments: Namespace) -> None:
     # The agents go first, so that their last words reach the server.
     processes.stop(agents, now=arguments.now)
     processes.stop(servers)
-    processes.end_strays(Home.locate())
+    end_strays(Home.locate())

@@ -10,8 +10,10 @@ from culture.client.errors import Refused
 from culture.client.outgoing import checked_channel, checked_target
 from culture.client.protocol import CultureClient
 from culture.protocol.chat import Chat
+from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.names import fold
+from culture.protocol.numerics import RPL_WHOISBOT
 from culture.protocol.splitting import SAFE_LINE_BYTES, as_text
 from culture.protocol.times import format_time
 
@@ -53,13 +55,35 @@ async def who(client: CultureClient, channel: str) -> list[Row]:
     return members
 
 
-async def mentioned(client: CultureClient, target: str, text: str) -> set[str]:
-    """The folded nicks of the channel's members whom ``text`` mentions. ``@property`` is nobody."""
+async def mentioned_members(client: CultureClient, target: str, text: str) -> list[Row]:
+    """The channel's members whom ``text`` mentions. ``@property`` is nobody."""
     names = set(_MENTION.findall(fold(text)))
     if not (names and target.startswith("#")):
-        return set()
-    nicks = (fold(member["nick"]) for member in await who(client, target))
-    return {nick for nick in nicks if nick in names or nick.partition("-")[2] in names}
+        return []
+    return [
+        member
+        for member in await who(client, target)
+        if (nick := fold(member["nick"])) in names or nick.partition("-")[2] in names
+    ]
+
+
+async def mentioned(client: CultureClient, target: str, text: str) -> set[str]:
+    """Their folded nicks."""
+    return {fold(member["nick"]) for member in await mentioned_members(client, target, text)}
+
+
+async def bot_named(client: CultureClient, name: str) -> str | None:
+    """The nick of the agent or bot that ``name`` means, if it is one and is online."""
+    try:
+        reply = await client.request(Message("WHOIS", (checked_target(name),)))
+    except Refused:
+        return None
+    return next((params[1] for params in params_of(reply, RPL_WHOISBOT.code, 2)), None)
+
+
+def on_behalf_of(reader: str | None) -> dict[str, str]:
+    """The tags that narrow a reading of history to what ``reader`` may read too."""
+    return {READER: reader} if reader else {}
 
 
 async def joined(client: CultureClient) -> set[str]:
@@ -86,21 +110,29 @@ async def topic(client: CultureClient, channel: str, text: str | None = None) ->
     return found[0][-1] if found else ""
 
 
-async def search(client: CultureClient, channel: str, query: str) -> list[Row]:
+async def search(
+    client: CultureClient, channel: str, query: str, reader: str | None = None
+) -> list[Row]:
     if not query.strip():
         raise Refused("INVALID_PARAMS", "there is nothing to search for")
     params = ("SEARCH", checked_channel(channel), one_line("a search", query))
-    reply = await client.request(Message("HISTORY", params))
+    reply = await client.request(Message("HISTORY", params, on_behalf_of(reader)))
     return [
         {"nick": nick, "time": format_time(float(time)), "text": text}
         for _, nick, time, text, *_ in params_of(reply, "HISTORY", 4)
     ]
 
 
-async def recent(client: CultureClient, target: str, limit: int) -> list[Row]:
+async def latest(
+    client: CultureClient, target: str, limit: int, reader: str | None = None
+) -> list[Chat]:
     """The latest messages of a channel, or of our conversation with a nick."""
-    chats = await client.history("LATEST", checked_target(target), "*", f"{limit:d}")
-    return [row(chat) for chat in chats]
+    params = ("LATEST", checked_target(target), "*", f"{limit:d}")
+    return await client.replay(Message("CHATHISTORY", params, on_behalf_of(reader)))
+
+
+async def recent(client: CultureClient, target: str, limit: int) -> list[Row]:
+    return [row(chat) for chat in await latest(client, target, limit)]
 
 
 def one_line(what: str, text: str) -> str:

@@ -27,12 +27,14 @@ async def irc_room_invite(client: CultureClient, channel: str, nick: str) -> Res
     return results.result(f"Invited {nick} to {channel}.", channel=channel, nick=nick)
 
 
-async def irc_threads(client: CultureClient, channel: str) -> Result:
-    return results.threads(channel, await threads.listing(client, channel))
+async def irc_threads(client: CultureClient, channel: str, reader: str | None = None) -> Result:
+    return results.threads(channel, await threads.listing(client, channel, reader))
 
 
-async def irc_thread_read(client: CultureClient, channel: str, thread: str, limit: int) -> Result:
-    chats = await threads.read(client, channel, thread, limit)
+async def irc_thread_read(
+    client: CultureClient, channel: str, thread: str, limit: int, reader: str | None = None
+) -> Result:
+    chats = await threads.read(client, channel, thread, limit, reader)
     return results.messages(channel, [actions.row(chat) for chat in chats])
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from culture.client.actions import Row, one_line, params_of
+from culture.client.actions import Row, on_behalf_of, one_line, params_of
 from culture.client.errors import Refused
 from culture.client.outgoing import checked_channel
 from culture.client.protocol import CultureClient
@@ -13,8 +13,10 @@ from culture.protocol.threads import CLOSED, NAME_RULE, is_thread_name, unmarked
 from culture.protocol.times import format_time
 
 
-async def listing(client: CultureClient, channel: str) -> list[Row]:
-    reply = await client.request(Message("THREADS", (checked_channel(channel),)))
+async def listing(client: CultureClient, channel: str, reader: str | None = None) -> list[Row]:
+    reply = await client.request(
+        Message("THREADS", (checked_channel(channel),), on_behalf_of(reader))
+    )
     found = [(name, *facts.split()) for _, name, facts, *_ in params_of(reply, "THREADS", 3)]
     return [
         {
@@ -27,10 +29,12 @@ async def listing(client: CultureClient, channel: str) -> list[Row]:
     ]
 
 
-async def read(client: CultureClient, channel: str, thread: str, limit: int) -> list[Chat]:
+async def read(
+    client: CultureClient, channel: str, thread: str, limit: int, reader: str | None = None
+) -> list[Chat]:
     """Its latest messages, without their marks."""
     params = ("READ", checked_channel(channel), _checked(thread), f"{limit:d}")
-    chats = await client.replay(Message("THREAD", params))
+    chats = await client.replay(Message("THREAD", params, on_behalf_of(reader)))
     return [replace(chat, text=unmarked(chat.text)) for chat in chats]
 
 

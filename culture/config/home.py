@@ -42,6 +42,17 @@ class Home:
         return self.root / "workspaces"
 
     @property
+    def locks(self) -> Path:
+        """Where agents line up for a working directory."""
+        return self.root / "locks"
+
+    @property
+    def private_paths(self) -> tuple[Path, ...]:
+        """What holds people's words, or secrets, and so is kept from a model."""
+        folders = (self.root / "agents", self.root / "links", self.data, self.logs)
+        return (*folders, self.login, self.environment)
+
+    @property
     def bots(self) -> Path:
         return self.root / "bots"
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
 
-from culture.ipc import ControlError, NotRunning, lines
+from culture.ipc import SESSION_VARIABLE, ControlError, NotRunning, lines
 from culture.ipc.paths import own_socket_exists, socket_path
 
 TYPE_CHECKING = False  # Importing typing would slow every tool call.
@@ -33,7 +34,8 @@ class Call:
         self, nick: str, command: str, arguments: Mapping[str, object] | None, timeout: float | None
     ) -> None:
         self._nick = nick
-        self._request = {"command": command, "arguments": arguments or {}}
+        session = {"session": token} if (token := os.environ.get(SESSION_VARIABLE)) else {}
+        self._request = {"command": command, "arguments": {**(arguments or {}), **session}}
         self._timeout = timeout
         self._socket = socket.socket(socket.AF_UNIX)
         self.cancelled = False

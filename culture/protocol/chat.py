@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from culture.protocol.extensions import AGENT, RESTRICTED
+from culture.protocol.extensions import AGENT, IDENTITY, PRIVATE, RESTRICTED, STRANGER
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,20 @@ class Chat:
     def account(self) -> str | None:
         """Who the sender logged in as. Authority comes from this, never from the nick."""
         return self.tags.get("account")
+
+    @property
+    def identity(self) -> str:
+        """The server's name for the sender, which no one else ever has. Guests have one too."""
+        return self.tags.get(IDENTITY, "")
+
+    @property
+    def period(self) -> str:
+        """The period of privacy in which it was said; empty if its channel was open."""
+        return self.tags.get(PRIVATE, "")
+
+    @property
+    def from_stranger(self) -> bool:
+        return STRANGER in self.tags
 
     @property
     def from_agent(self) -> bool:

@@ -11,6 +11,7 @@ from culture.config.home import Home
 from culture.services.agent_reload import ReloadingAgent
 from culture.services.daemon import Daemon, exit_on_config_error
 from culture.services.signals import Signals
+from culture.services.strays import end_strays
 
 
 class Options(usage.Options):
@@ -31,6 +32,8 @@ def makeService(options: Options) -> IService:
     with exit_on_config_error():
         first = plan_agent(reactor, home, options["config"], options["nick"])
     config = first.agent.config
+    # A session may not be started again for days, so its leftovers cannot wait for that.
+    end_strays(home, config.nick)
     plan_again = partial(plan_successor, reactor, home, first.agent.machine.path, config)
     daemon = Daemon(home, "agent", config.nick, keep_umask=True)
     # A process with no agent in it is of no use, and a process manager can start another.

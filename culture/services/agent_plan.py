@@ -16,9 +16,9 @@ from culture.config.loading import load_agent, load_machine
 from culture.config.problems import ConfigError, Problem
 from culture.contracts.discovery import find_backend, option_names
 from culture.contracts.interfaces import BackendError
-from culture.harness.io.control import ControlSocket
-from culture.harness.io.daemon import Agent
-from culture.harness.io.launch import Launch
+from culture.harness.agent import Agent
+from culture.harness.control.socket import ControlSocket
+from culture.harness.sessions.settings import ProgramSettings
 from culture.net.endpoints import server_address, server_endpoint
 from culture.services.agent_reload import Plan
 from culture.services.credentials import agent_password
@@ -33,8 +33,11 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
     config = load_agent(machine, name, log_warning, option_names())
     state = home.agent_state(config.nick)
     environment = {**os.environ, "CULTURE_HOME": str(home.root)}
+    private = (*home.private_paths, *filter(None, [machine.server.data_dir]))
     try:
-        launch = Launch.plan(config, machine.supervisor, state, environment, find_backend)
+        settings = ProgramSettings.plan(
+            config, machine.supervisor, state, environment, find_backend, private
+        )
     except BackendError as error:
         raise ConfigError([Problem(config.directory, None, str(error))]) from None
     password = agent_password(home, config)
@@ -45,10 +48,10 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
     login = Login(config.nick, password, real_name=f"{config.backend} agent")
     agent = Agent(
         reactor,
+        home,
         machine,
-        replace(config, model=launch.settings.model),
-        launch,
-        state,
+        replace(config, model=settings.runner.model),
+        settings,
         connection=partial(Connection, reactor, endpoint, login),
         control=partial(ControlSocket, reactor, config.nick),
         make_recorder=plan_recorder(machine, "agent", config.nick),
@@ -64,14 +67,14 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
 def plan_successor(reactor: Any, home: Home, path: Path | None, first: AgentConfig) -> Plan:
     """The plan for an agent that is running already. Raises `ConfigError` if it could not go on."""
     plan = plan_agent(reactor, home, path, first.suffix)
-    new, launch = plan.agent.config, plan.agent.launch
+    new, settings = plan.agent.config, plan.agent.settings
     if new.nick != first.nick:
         cause = f"it would make {first.nick} into {new.nick}; run `culture down`, then `culture up`"
         raise ConfigError([Problem(path or home.config, None, cause)])
     # The check may block for a moment, so it is made only for another program.
     if (new.backend, new.options) != (first.backend, first.options):
         with chdir(new.directory):
-            readiness = launch.backend.check(launch.settings.environment, new.options)
+            readiness = settings.backend.check(settings.runner.environment, new.options)
         if not readiness.installed:
             raise ConfigError([Problem(new.directory / AGENT_FILE, None, readiness.cure)])
     return plan

@@ -10,7 +10,7 @@ from twisted.logger import Logger
 from culture.services.signals import Reloaded
 
 if TYPE_CHECKING:
-    from culture.harness.io.daemon import Agent
+    from culture.harness.agent import Agent
 
 
 class Plan(NamedTuple):

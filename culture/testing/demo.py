@@ -13,7 +13,7 @@ from culture.backends.claude.backend import ClaudeBackend
 from culture.contracts.events import RunnerEvent, Usage
 from culture.contracts.interfaces import IRunner, IRunnerHost
 from culture.contracts.settings import RunnerSettings
-from culture.harness.core.prompts import SILENCE
+from culture.harness.sessions.prompts import SILENCE
 from culture.testing.model import ModelRequest, Reply, Say, ScriptedModel, Shell
 from culture.testing.programs import claude_environment
 

@@ -67,6 +67,8 @@ class Agent:
     def plan_turn(self, blocks):
         # Blocks before the last hold the agent's instructions.
         *before, prompt = blocks
+        if prompt.startswith("[Culture] ") and "of your owners" in prompt.partition("\n")[0]:
+            prompt = prompt.partition("\n\n")[2]
         if path := os.environ.get("FAKE_ACP_LOG"):
             entry = {
                 "prompt": prompt,

@@ -11,7 +11,7 @@ from pathlib import Path
 from twisted.internet.task import react
 from twisted.internet.threads import deferToThread
 
-from culture.harness.io.control import ControlSocket
+from culture.harness.control.socket import ControlSocket
 from culture.ipc import results
 
 RUNS = 50

@@ -4,17 +4,17 @@ import sys
 
 from twisted.scripts.twistd import run
 
-from culture.harness.io.inbox import Inbox
-from culture.harness.io.outbox import Outbox
+from culture.harness.chat.inbox import Inbox
+from culture.harness.chat.outbox import Outbox
 
 
 def break_outbox():
     """Forget a message as it is sent, not when the server has echoed it."""
     deliver = Outbox._deliver
 
-    async def carelessly(self, client, row):
-        self.settle(row["key"], "")
-        await deliver(self, client, row)
+    async def carelessly(self, client, message):
+        self.settle(message.key, "")
+        await deliver(self, client, message)
 
     Outbox._deliver = carelessly
 

@@ -9,13 +9,13 @@ from twisted.internet.testing import StringTransport
 from twisted.trial.unittest import SynchronousTestCase
 
 from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc, RpcError
-from culture.harness.io.control import _Caller
+from culture.harness.control.socket import _Caller
 from culture.ipc.mcp import ToolServer
 from culture.ipc.tools import TOOLS
 from tests.config.files import FilesCase
 from tests.fuzz.mutations import change_json
 from tests.fuzz.target import Target
-from tests.harness.io.case import AgentCase
+from tests.harness.case import AgentCase
 
 _VALUES = {"channel": "#general", "target": "#general", "nick": "spark-ori", "limit": 5}
 _CALLS = [

@@ -10,7 +10,7 @@ from twisted.internet import reactor
 from twisted.internet.defer import Deferred, DeferredQueue
 from twisted.trial.unittest import TestCase
 
-from culture.harness.io.control import ControlSocket
+from culture.harness.control.socket import ControlSocket
 from culture.ipc import ControlError
 
 

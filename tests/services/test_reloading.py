@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
+from culture.config.home import Home
 from culture.config.problems import ConfigError, Problem
 from culture.services.agent_reload import Plan, ReloadingAgent
 from culture.services.server_reload import RELOADABLE, changed_keys, take_up
 from tests.config.files import FilesCase
 from tests.config.test_documentation import DOCS
-from tests.harness.io.case import AgentCase
+from tests.harness.case import AgentCase
 
 
 class GraceTests(AgentCase):
@@ -116,7 +117,7 @@ class AgentReloadTests(AgentCase):
         self.assertOne(self.ori.notices(), "interrupted")
 
     def test_it_gives_up_if_the_new_agent_cannot_start(self):
-        self.agent.state = self.write(self.root / "file", "") / "state"
+        self.agent.home = Home(self.write(self.root / "file", ""))
         self.reload(model="small")
         self.assertEqual((self.gave_up, len(self.flushLoggedErrors())), ([1], 1))
 

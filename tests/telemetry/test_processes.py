@@ -154,7 +154,9 @@ class ProcessTests(ProcessCase):
         self.assertNotIn(TRACEPARENT, self.ask().tags)
         self.culture("down")
         imported = set((self.root / "imports").read_text().split())
-        self.assertLessEqual({"culture.services.chat", "culture.harness.io.measures"}, imported)
+        self.assertLessEqual(
+            {"culture.services.chat", "culture.harness.oversight.telemetry"}, imported
+        )
         self.assertEqual(
             {name.split(".")[0] for name in imported} & {"opentelemetry", "grpc"}, set()
         )

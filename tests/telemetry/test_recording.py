@@ -11,7 +11,7 @@ from culture.protocol.extensions import KEY, TRACEPARENT, TRACESTATE
 from culture.services.chat import ChatServer
 from culture.services.telemetry import plan_recorder
 from culture.testing import network
-from tests.harness.io import case as agents
+from tests.harness import case as agents
 from tests.server.case import MULTILINE, batch
 from tests.telemetry.collector import Collector
 from tests.telemetry.test_context import PARENT, SPAN_ID, TRACE_ID

@@ -20,7 +20,7 @@ from culture.contracts.discovery import find_backend
 from culture.contracts.events import Exited, Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.contracts.settings import RunnerSettings, Tool
-from culture.harness.io.control import ControlSocket
+from culture.harness.control.socket import ControlSocket
 from culture.ipc import ControlError
 from culture.ipc.paths import socket_path
 from culture.testing.contract.host import RecordingHost

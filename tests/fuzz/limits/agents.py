@@ -6,10 +6,10 @@ from twisted.internet.defer import CancelledError
 from twisted.internet.testing import StringTransport
 
 from culture.backends.common.jsonrpc import FrameTooLarge, JsonRpc
-from culture.harness.io.control import _Caller
+from culture.harness.control.socket import _Caller
 from culture.ipc.mcp import ToolServer
 from tests.fuzz.limits.trying import MIB, limit
-from tests.harness.io.case import AgentCase
+from tests.harness.case import AgentCase
 
 _PACKET = 8192
 

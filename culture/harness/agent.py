@@ -1,0 +1,238 @@
+"""One agent: its parts put together, started and stopped."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from twisted.application.internet import TimerService
+from twisted.application.service import IService, MultiService
+from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
+from twisted.internet.defer import TimeoutError as TimedOut
+from twisted.logger import Logger
+
+from culture.client.observer import Observer
+from culture.config.agent import AgentConfig
+from culture.config.home import Home
+from culture.config.machine import MachineConfig
+from culture.harness.chat.attention import Cadence
+from culture.harness.chat.background import Background
+from culture.harness.chat.channels import Channels
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.chat.inbox import Inbox
+from culture.harness.chat.intake import Intake
+from culture.harness.chat.outbox import Outbox
+from culture.harness.chat.presence import Presence
+from culture.harness.chat.rooms import Rooms
+from culture.harness.control.approvals import Approvals
+from culture.harness.control.authority import Authority
+from culture.harness.control.commands import Commands
+from culture.harness.control.questions import Questions
+from culture.harness.control.router import CommandRouter
+from culture.harness.control.sending import SendingTools
+from culture.harness.control.socket import Handler
+from culture.harness.control.tool_rights import ToolRights
+from culture.harness.control.tools import Tools
+from culture.harness.events import Events
+from culture.harness.oversight.alerts import Alerts
+from culture.harness.oversight.budget import exhausted
+from culture.harness.oversight.judge import Judge
+from culture.harness.oversight.reporter import StatusReporter
+from culture.harness.oversight.schedule import Schedule
+from culture.harness.oversight.sleep import Sleep
+from culture.harness.oversight.supervisor import Supervisor
+from culture.harness.oversight.telemetry import AgentTelemetry
+from culture.harness.requests.delays import DelayNotices
+from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.refusals import Refusals
+from culture.harness.requests.scheduler import Scheduler
+from culture.harness.requests.worker import Worker
+from culture.harness.sessions.chore_queue import ChoreQueue
+from culture.harness.sessions.directory_lock import DirectoryLock
+from culture.harness.sessions.pool import SessionPool
+from culture.harness.sessions.session import SessionParts
+from culture.harness.sessions.settings import ProgramSettings
+from culture.harness.store.store import LEDGER_FILE, Store
+from culture.telemetry.recorder import Recorder
+
+PRUNE_SECONDS = 86400
+
+
+class Agent(MultiService):
+    """The service tree of one agent. Its parts are built as it starts, after twistd has forked."""
+
+    _log = Logger()
+
+    def __init__(
+        self,
+        reactor: Any,
+        home: Home,
+        machine: MachineConfig,
+        config: AgentConfig,
+        settings: ProgramSettings,
+        *,
+        connection: Callable[[Observer], IService],
+        control: Callable[[Handler], IService],
+        make_recorder: Callable[[], Recorder] = Recorder,
+    ) -> None:
+        super().__init__()
+        self.machine = machine
+        self.config = config
+        self.settings = settings
+        self._reactor = reactor
+        self._home = home
+        self._make_connection = connection
+        self._make_control = control
+        self._make_recorder = make_recorder
+        self._grace_seconds = config.stop_grace_seconds
+        self._grace: Deferred[None] | None = None
+
+    def startService(self) -> None:
+        state = self._home.agent_state(self.config.nick)
+        self._store = Store(self._reactor.seconds, state / LEDGER_FILE)
+        self._recorder = self._make_recorder()
+        for service in self._build(self._store, state):
+            service.setServiceParent(self)
+        super().startService()
+
+    def stopService(self) -> Deferred[None]:
+        return Deferred.fromCoroutine(self._stop())
+
+    @property
+    def is_busy(self) -> bool:
+        return self._scheduler.is_busy
+
+    def wind_down(self) -> Deferred[None]:
+        return self._scheduler.wind_down()
+
+    def hurry(self) -> None:
+        """A stop, begun or to come, is not to wait for the turn."""
+        self._grace_seconds = 0
+        if self._grace:
+            self._grace.cancel()
+
+    async def _stop(self) -> None:
+        if not self.running:
+            return
+        self.running = False
+        with suppress(TimedOut, CancelledError):
+            self._grace = self.wind_down().addTimeout(self._grace_seconds, self._reactor)
+            await self._grace
+        # The scheduler's job ends only when its session is stopped.
+        job_ended = self._scheduler.stopService()
+        await self._sessions.stopService()
+        await job_ended
+        # One by one, unlike `MultiService`: the outbox needs the connection for its last words.
+        for service in reversed(list(self)):
+            if service.running:
+                await maybeDeferred(service.stopService)
+        self._store.close()
+        self._recorder.close()
+
+    def _prune(self) -> None:
+        with self._log.failuresHandled("Pruning the ledger"):
+            self._store.prune()
+            self._sessions.forget_unused()
+
+    def _build(self, store: Store, state: Path) -> list[IService]:
+        """The services, in the order in which they start."""
+        clock, machine, config, settings = self._reactor, self.machine, self.config, self.settings
+        events, connection, questions = Events(), ConnectionState(), Questions()
+        authority = Authority(machine.server, config)
+        cadence = Cadence.configured(machine.attention, config.attention, machine.poll_interval)
+
+        channels = Channels(store, config.channels, machine.buffer_size, cadence)
+        outbox = Outbox(clock, store, connection, events)
+        ledger = Ledger(store, outbox, connection, events)
+        alerts = Alerts(clock, machine.webhooks, config.nick, state, outbox.announce)
+        alert = alerts.raise_alert
+        telemetry = AgentTelemetry(clock, self._recorder, config, store.requests, events)
+        sleep = Sleep(clock, Schedule(machine.sleep_start, machine.sleep_end), store, events)
+
+        chores = ChoreQueue(store, outbox, events)
+        approvals = Approvals(clock, authority, store.standing, ledger, alert)
+        rights = ToolRights(connection, authority, approvals)
+        sending = SendingTools(
+            clock, machine.server.name, connection, channels, outbox, questions, rights, alert
+        )
+        tools = Tools(connection, channels, chores, rights, sending)
+
+        judge = Judge(clock, settings, machine.supervisor.enabled, ledger.record_usage)
+        supervise = partial(
+            Supervisor,
+            machine.supervisor,
+            judge,
+            alert,
+            lambda: exhausted(config.budget, store.spending.today(), begun=True),
+        )
+        parts = SessionParts(
+            clock, config, settings, store, events, ledger, approvals, tools, supervise
+        )
+        sessions = self._sessions = SessionPool(parts, authority, state, alert)
+        locks = self._home.locks if config.exclusive_directory else None
+        directory = DirectoryLock(clock, locks, config.nick, config.directory, events)
+
+        reporter = StatusReporter(
+            clock,
+            authority,
+            store,
+            connection,
+            channels,
+            sessions,
+            directory,
+            sleep,
+            approvals,
+            judge,
+            alerts,
+        )
+        background = Background(clock, connection, authority)
+        self._scheduler = Scheduler(
+            clock,
+            store,
+            ledger,
+            connection,
+            channels,
+            sessions,
+            chores,
+            directory,
+            sleep,
+            Worker(clock, settings, ledger, background, telemetry, alert),
+            Refusals(config, store, ledger),
+            DelayNotices(store.requests, ledger, sessions, reporter),
+            events,
+        )
+
+        commands = Commands(
+            clock, authority, store, ledger, outbox, sessions, chores, approvals, sleep, reporter
+        )
+        router = CommandRouter(authority, sessions, commands, tools, outbox)
+        intake = Intake(
+            clock,
+            authority,
+            store,
+            ledger,
+            channels,
+            outbox,
+            questions,
+            telemetry,
+            events,
+            obey=router.from_chat,
+            raise_alert=alert,
+        )
+        rooms = Rooms(store, authority, channels)
+        inbox = Inbox(store, connection, authority, channels, rooms, intake.hear, events)
+        pruning = TimerService(PRUNE_SECONDS, self._prune)
+        pruning.clock = clock
+        return [
+            # First, since it is what finds that the agent is running already.
+            self._make_control(router.from_socket),
+            alerts,
+            self._make_connection(inbox),
+            Presence(clock, connection, reporter, store.requests, events),
+            outbox,
+            sleep,
+            pruning,
+            sessions,
+            self._scheduler,
+        ]

@@ -1,0 +1,1 @@
+"""What an agent hears and says on the network."""

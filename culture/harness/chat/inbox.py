@@ -1,0 +1,171 @@
+"""Everything said to an agent, once each and in order, whether or not it was there to hear."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+
+from culture.client.actions import params_of
+from culture.client.errors import Disconnected, Refused
+from culture.client.observer import Observer
+from culture.client.probe import answer_probe
+from culture.client.protocol import CultureClient
+from culture.harness.chat.channels import Channels
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.chat.rooms import Rooms
+from culture.harness.control.authority import Authority
+from culture.harness.events import ConnectionChanged, Events
+from culture.harness.places import Place
+from culture.harness.store.store import Store
+from culture.protocol.chat import Chat
+from culture.protocol.extensions import IDENTITY
+from culture.protocol.message import Message
+from culture.protocol.names import fold
+from culture.protocol.numerics import UNKNOWN_MSGID
+from culture.protocol.times import format_time
+
+PAGE_SIZE = 200
+MAX_OLD_REQUESTS_PLACED = 2000
+_OLD_SERVER = "the server is an older Culture: upgrade it, and start it again"
+
+
+class Inbox(Observer):
+    """Brings the agent online on each connection, and hands every message to ``hear``."""
+
+    _log = Logger()
+
+    def __init__(
+        self,
+        store: Store,
+        connection: ConnectionState,
+        authority: Authority,
+        channels: Channels,
+        rooms: Rooms,
+        hear: Callable[[Chat], None],
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._connection = connection
+        self._authority = authority
+        self._channels = channels
+        self._rooms = rooms
+        self._hear = hear
+        self._events = events
+        self._client: CultureClient | None = None
+        self._held: list[Chat] = []
+
+    def connected(self, client: CultureClient) -> None:
+        if self._store.recall("cursor") is None:
+            self._store.remember("cursor", [None, client.signed_on_at])
+        if not client.has_capability(IDENTITY):
+            client.abort(_OLD_SERVER)
+            return
+        self._client = client
+        self._connection.problem = None
+        Deferred.fromCoroutine(self._come_online(client))
+
+    def disconnected(self, reason: str) -> None:
+        if reason != self._connection.problem:
+            self._log.warn("Not connected: {reason}", reason=reason)
+        self._client = self._connection.client = None
+        self._connection.problem = reason
+        self._events.publish(ConnectionChanged(online=False))
+
+    def heard(self, chat: Chat) -> None:
+        client = self._connection.client
+        if client is None:
+            self._held.append(chat)
+            return
+        try:
+            self._take(chat)
+        except sqlite3.Error as error:
+            client.abort(f"cannot write to the ledger: {error}")
+
+    def received(self, message: Message) -> None:
+        match message.command, message.params:
+            case "OWNER", ("+", account):
+                self._authority.server_owners.add(fold(account))
+            case "OWNER", ("-", account):
+                self._authority.server_owners.discard(fold(account))
+        if self._client:
+            self._channels.notice(self._client, message)
+            self._rooms.notice(self._client, message)
+            answer_probe(self._client, message)
+
+    async def _come_online(self, client: CultureClient) -> None:
+        try:
+            await self._learn_owners(client)
+            await self._rooms.forget_lost(client)
+            await self._channels.rejoin(client)
+            await self._rooms.arrive(client)
+            await self._place_old_requests(client)
+            await self._catch_up(client)
+        except Disconnected:
+            return
+        except (Refused, sqlite3.Error) as error:
+            client.abort(f"cannot read what was missed: {error}")
+            return
+        except Exception:
+            self._log.failure("Coming online")
+            client.abort("an internal error: see the log")
+            return
+        self._log.info("Connected as {nick}", nick=client.nickname)
+        self._connection.client = client
+        self._events.publish(ConnectionChanged(online=True))
+
+    async def _learn_owners(self, client: CultureClient) -> None:
+        listed = params_of(await client.request(Message("OWNERS")), "OWNER", 2)
+        # Each line has been through `received`. What is left is to drop those who are gone.
+        self._authority.server_owners.intersection_update(fold(params[1]) for params in listed)
+        if warning := self._authority.warning:
+            self._log.warn("Check this agent's owners: {warning}", warning=warning)
+
+    async def _place_old_requests(self, client: CultureClient) -> None:
+        """Ledger 1 did not record who was there when a request was made. The server knows."""
+        if not self._store.recall("unplaced"):
+            return
+        for request in self._store.requests.unplaced(MAX_OLD_REQUESTS_PLACED):
+            with suppress(Refused):  # It has been pruned, and stays private.
+                for chat in await client.history("AROUND", "*", f"msgid={request.msgid}", "1"):
+                    if chat.msgid == request.msgid:
+                        author = {"identity": chat.identity, "from_person": chat.from_person}
+                        self._store.requests.update(request, place=Place.of(chat), **author)
+        self._store.remember("unplaced", False)
+
+    async def _catch_up(self, client: CultureClient) -> None:
+        msgid, time = self._store.recall("cursor")
+        # The bound is exclusive, and other messages may share its millisecond.
+        by_time = f"timestamp={format_time(time - 0.001)}"
+        try:
+            page = await self._page(client, f"msgid={msgid}" if msgid else by_time)
+        except Refused as refusal:
+            if refusal.code != UNKNOWN_MSGID:
+                raise
+            page = await self._page(client, by_time)
+        while page:
+            for chat in page:
+                self._take(chat)
+            page = await self._page(client, f"msgid={page[-1].msgid}")
+        while self._held:
+            self._take(self._held.pop(0))
+
+    def _page(self, client: CultureClient, after: str) -> Deferred[list[Chat]]:
+        # What was heard so far is stored, so this page or a later one has it.
+        self._held.clear()
+        return client.history("AFTER", "*", after, str(PAGE_SIZE))
+
+    def _take(self, chat: Chat) -> None:
+        """The cursor moves in the same commit as all that the message causes."""
+        with self._store.transaction():
+            if not self._store.note_heard(chat.msgid):
+                return
+            self._store.remember("cursor", [chat.msgid, chat.time])
+            try:
+                with self._store.transaction():
+                    self._hear(chat)
+            except sqlite3.OperationalError:
+                raise  # The disk may recover: reconnect, and read the message again.
+            except Exception:
+                self._log.failure("Skipping message {msgid}", msgid=chat.msgid)

@@ -1,0 +1,215 @@
+"""What each line means to an agent: a command, an answer, a request, news, or nothing."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.harness.chat.addressing import Addressing, Command, spoken
+from culture.harness.chat.channels import Channels
+from culture.harness.chat.outbox import Outbox
+from culture.harness.control.authority import Authority
+from culture.harness.control.command_table import WORDS
+from culture.harness.control.questions import Questions
+from culture.harness.events import Events, NewsHeard
+from culture.harness.oversight.alerts import RaiseAlert
+from culture.harness.oversight.telemetry import AgentTelemetry
+from culture.harness.places import Place, ReplyTo
+from culture.harness.requests.chains import Chain
+from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.request import OPEN_STATES, Ending, Kind, Reason, Request, State
+from culture.harness.store.pastes import Extent
+from culture.harness.store.store import Store
+from culture.protocol.chat import Chat
+from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
+from culture.protocol.names import fold
+from culture.protocol.threads import THREAD, unmarked
+
+MAX_OPEN_REQUESTS = 500
+MAX_PASTE_CHARACTERS = 1_000_000
+# A client without multiline sends a paste at once, or a line every 2 to 2.2 seconds.
+PASTE_AT_ONCE_SECONDS = 0.3
+PASTE_GAP_SECONDS = 2.6
+_REMEMBERED_STRANGERS = 100
+_NOT_ALLOWED = Ending(State.REFUSED, Reason.NOT_ALLOWED, "you are not in this agent's allow_from")
+
+
+class Intake:
+    """Sorts each line that the agent hears, and gathers a paste into one request."""
+
+    def __init__(
+        self,
+        clock: IReactorTime,
+        authority: Authority,
+        store: Store,
+        ledger: Ledger,
+        channels: Channels,
+        outbox: Outbox,
+        questions: Questions,
+        telemetry: AgentTelemetry,
+        events: Events,
+        *,
+        obey: Callable[[Command, Chat], None],
+        raise_alert: RaiseAlert,
+    ) -> None:
+        agent = authority.agent
+        self._clock = clock
+        self._nick = fold(agent.nick)
+        self._addressing = Addressing(authority.server.name, agent.nick, agent.suffix)
+        self._authority = authority
+        self._obey = obey
+        self._ledger = ledger
+        self._channels = channels
+        self._outbox = outbox
+        self._store = store
+        self._questions = questions
+        self._telemetry = telemetry
+        self._events = events
+        self._strangers_told: deque[str] = deque(maxlen=_REMEMBERED_STRANGERS)
+        self._raise_alert = raise_alert
+
+    def hear(self, chat: Chat) -> None:
+        own = fold(chat.sender) == self._nick
+        if chat.from_agent and CHAIN in chat.tags:
+            self._follow_chain(chat, own)
+        channel = self._channels.get(chat.target)
+        if own:
+            self._outbox.settle(chat.tags.get(KEY, ""), chat.msgid)
+            if channel and not chat.notice:
+                channel.attention.spoke(self._clock.seconds())
+            return
+        text = spoken(chat.text)
+        if text is None or self._channels.predates_joining(chat):
+            return
+        chat = replace(chat, text=text)
+        if self._take_up(replace(chat, text=unmarked(text)) if THREAD in chat.tags else chat):
+            return
+        if channel:
+            news = not chat.notice and self._is_news(chat)
+            channel.buffer.add(chat, news)
+            if news:
+                channel.attention.heard_news(self._clock.seconds())
+                self._events.publish(NewsHeard(channel.name))
+
+    def _is_news(self, chat: Chat) -> bool:
+        return self._authority.may_ask(chat) and not self._addressing.commands_another(chat.text)
+
+    def _take_up(self, chat: Chat) -> bool:
+        """Deal with a line that is meant for this agent; say whether it was."""
+        target = chat.sender if chat.direct else chat.target
+        if chat.notice:
+            return self._answers(chat, addressed=False)
+        if chat.from_stranger and not self._authority.may_ask(chat):
+            return self._turn_away(chat)
+        command = self._addressing.command(chat.text, chat.direct)
+        paste = self._paste_before(chat, target)
+        if paste and _is_code(chat, command, self._store.pastes.extent(paste)):
+            self._continue_paste(chat, target, paste)
+            return True
+        if command:
+            self._obey(command, chat)
+            return True
+        mentioned = self._addressing.mentions_me(chat.text)
+        addressed = mentioned or chat.direct
+        if self._answers(chat, addressed):
+            return True
+        to_another = not chat.direct and self._addressing.opens_with_a_name(chat.text)
+        if paste and not mentioned and not to_another:
+            self._continue_paste(chat, target, paste)
+            return True
+        if addressed:
+            self._admit(chat, target)
+        return addressed
+
+    def _turn_away(self, chat: Chat) -> bool:
+        """A stranger makes no request, not even a refused one, and is told why just once."""
+        addressed = chat.direct or self._addressing.mentions_me(chat.text)
+        if addressed and chat.identity not in self._strangers_told:
+            self._strangers_told.append(chat.identity)
+            self._outbox.reply(
+                ReplyTo.of(chat),
+                f"{chat.sender}: I take no requests from strangers. Log in with an account, "
+                "which the server's owner makes with `culture user add`.",
+            )
+        return addressed
+
+    def _answers(self, chat: Chat, addressed: bool) -> bool:
+        owner = self._authority.is_owner(chat)
+        return self._authority.may_ask(chat) and self._questions.offer(chat, addressed, owner)
+
+    def _paste_before(self, chat: Chat, target: str) -> Request | None:
+        request = None if _is_whole(chat) else self._store.requests.still_pasting(chat, target)
+        if request is None or chat.tags.get(THREAD, request.thread) != request.thread:
+            return None
+        return request
+
+    def _continue_paste(self, chat: Chat, target: str, request: Request) -> None:
+        until, pastes = chat.time + PASTE_GAP_SECONDS, self._store.pastes
+        has_room = pastes.extent(request).characters < MAX_PASTE_CHARACTERS
+        if request.state in (State.REFUSED, State.CANCELLED):
+            self._ledger.update(request, pasting_until=until)
+        elif request.state is State.QUEUED and has_room:
+            pastes.add(request, chat.text)
+            not_before = self._clock.seconds() + PASTE_GAP_SECONDS
+            self._ledger.update(request, pasting_until=until, not_before=not_before)
+        else:
+            self._admit(chat, target, follows=request)
+
+    def _admit(self, chat: Chat, target: str, follows: Request | None = None) -> None:
+        if self._store.requests.knows(chat.msgid):
+            return
+        now = self._clock.seconds()
+        request = Request(
+            chat.msgid,
+            Kind.DM if chat.direct else Kind.MENTION,
+            Place.of(chat),
+            target,
+            chat.text,
+            Chain.of(chat),
+            author=chat.sender,
+            account=chat.account,
+            identity=chat.identity,
+            from_person=chat.from_person,
+            awaited=chat.from_agent and QUESTION in chat.tags,
+            thread=follows.thread if follows else chat.tags.get(THREAD, ""),
+            trace=self._telemetry.trace_of(chat),
+        )
+        if not _is_whole(chat):
+            slow = follows or self._addressing.promises_more(chat.text)
+            request = replace(
+                request,
+                not_before=now + (PASTE_GAP_SECONDS if slow else PASTE_AT_ONCE_SECONDS),
+                pasting_until=chat.time + PASTE_GAP_SECONDS,
+                follows=follows.number if follows else None,
+            )
+        request = self._ledger.add(request)
+        if not self._authority.may_ask(chat):
+            self._ledger.end(request, _NOT_ALLOWED)
+        elif self._store.requests.count(*OPEN_STATES) > MAX_OPEN_REQUESTS:
+            full = f"{MAX_OPEN_REQUESTS} are queued already"
+            self._ledger.end(request, Ending(State.REFUSED, Reason.QUEUE_FULL, full))
+        elif channel := self._channels.get(target):
+            channel.attention.mentioned(now)
+
+    def _follow_chain(self, chat: Chat, own: bool) -> None:
+        root = Chain.of(chat).root
+        if not chat.notice:
+            self._store.chains.note_turn(root, f"{chat.sender} {chat.tags.get(REPLY, chat.msgid)}")
+        elif not self._store.chains.is_stopped(root):
+            self._store.chains.stop(root)
+            # Several agents may refuse at once. The one whom the server heard first alerts.
+            if own:
+                where = chat.target if Place.of(chat).is_open else "private"
+                self._raise_alert("agent_spiraling", f"A loop of agents in {where} was stopped.")
+
+
+def _is_code(chat: Chat, command: Command | None, paste: Extent) -> bool:
+    """Whether a line is part of a paste, whatever else it looks like."""
+    shell_escape = command and command.word not in WORDS and chat.text.lstrip().startswith("!")
+    return bool(shell_escape or paste.fences % 2)
+
+
+def _is_whole(chat: Chat) -> bool:
+    """Whether a message comes from a program, or from a client that sends a paste as one."""
+    return chat.from_agent or KEY in chat.tags or "\n" in chat.text

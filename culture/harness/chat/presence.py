@@ -1,0 +1,119 @@
+"""Shows others what an agent is doing: away, typing and PRESENCE."""
+
+import json
+from typing import Any
+
+from twisted.application.service import Service
+from twisted.internet.interfaces import IReactorTime
+
+from culture.client.protocol import CultureClient
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.events import (
+    ChoreChanged,
+    ConnectionChanged,
+    DirectoryChanged,
+    Events,
+    ProgramChanged,
+    RequestChanged,
+    SleepChanged,
+    Spent,
+    TurnProgressed,
+)
+from culture.harness.oversight.budget import start_of_day
+from culture.harness.oversight.reporter import StatusReporter
+from culture.harness.oversight.status import Activity, AgentStatus
+from culture.harness.places import Address
+from culture.harness.requests.request import Kind, Request
+from culture.harness.store.requests import RequestTable
+from culture.harness.timer import Timer
+from culture.protocol.extensions import TYPING
+from culture.protocol.message import Message
+from culture.protocol.times import format_time
+
+# Clients drop the mark after 6 seconds, and it may be sent at most every 3.
+TYPING_SECONDS = 4
+# From a midnight, however long the day is.
+_INTO_TOMORROW_SECONDS = 36 * 3600
+_CAUSES = (
+    ChoreChanged,
+    ConnectionChanged,
+    DirectoryChanged,
+    ProgramChanged,
+    RequestChanged,
+    SleepChanged,
+    Spent,
+    TurnProgressed,
+)
+
+
+class Presence(Service):
+    """Publishes the agent's status whenever it differs from what the server was last told."""
+
+    def __init__(
+        self,
+        clock: IReactorTime,
+        connection: ConnectionState,
+        reporter: StatusReporter,
+        requests: RequestTable,
+        events: Events,
+    ) -> None:
+        self._clock = clock
+        self._connection = connection
+        self._reporter = reporter
+        self._requests = requests
+        self._client: CultureClient | None = None
+        self._away: str | None = None
+        self._published: dict[str, Any] = {}
+        self._since = ""
+        self._typing_to: Address | None = None
+        self._update = Timer(clock, self._publish)
+        self._retype = Timer(clock, self._update.soon)
+        self._midnight = Timer(clock, self._update.soon)
+        for cause in _CAUSES:
+            events.subscribe(cause, lambda _: self._update.soon())
+
+    def stopService(self) -> None:
+        super().stopService()
+        for timer in (self._update, self._retype, self._midnight):
+            timer.close()
+
+    def _publish(self) -> None:
+        client = self._connection.client
+        if client is None:
+            return
+        status = self._reporter.status()
+        away = status.asleep or ("its backend cannot run" if status.backend_fault else None)
+        fresh, self._client = client is not self._client, client
+        if fresh or away != self._away:
+            self._away = away
+            client.send(Message("AWAY", (away,) if away else ()))
+        report = status.as_presence()
+        if fresh or report != self._published:
+            self._send(client, report)
+        self._show_typing(client, self._in_hand(status))
+
+    def _send(self, client: CultureClient, report: dict[str, Any]) -> None:
+        now = self._clock.seconds()
+        if any(report[key] != self._published.get(key) for key in ("state", "task")):
+            self._since = format_time(now)
+        self._published = report
+        text = json.dumps(report | {"since": self._since}, separators=(",", ":"))
+        client.send(Message("PRESENCE", (text,)))
+        if report["hours"]:  # Tomorrow, today's figures are no longer true.
+            self._midnight.at(start_of_day(start_of_day(now) + _INTO_TOMORROW_SECONDS))
+
+    def _in_hand(self, status: AgentStatus) -> Request | None:
+        if status.turn:
+            return None if status.turn.waits else status.turn.request
+        # A resting program takes seconds to start.
+        return self._requests.next() if status.activity is Activity.STARTING else None
+
+    def _show_typing(self, client: CultureClient, request: Request | None) -> None:
+        address = request.address if request and request.kind is not Kind.POLL else None
+        if (last := self._typing_to) and address != last:
+            client.tag(last.target, {TYPING: "done", **last.tags})
+            self._retype.cancel()
+        self._typing_to = address
+        if address and not self._retype.is_set:
+            client.tag(address.target, {TYPING: "active", **address.tags})
+            self._retype.after(TYPING_SECONDS)

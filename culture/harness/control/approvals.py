@@ -1,0 +1,127 @@
+"""Deciding what the model may do, and asking an owner when the rules do not say."""
+
+from dataclasses import dataclass, field
+from secrets import token_hex
+
+from twisted.internet.defer import Deferred
+from twisted.internet.defer import TimeoutError as NoAnswer
+from twisted.internet.interfaces import IReactorTime
+
+from culture.contracts.events import Decision, PermissionRequest
+from culture.harness.control.authority import Authority
+from culture.harness.oversight.alerts import RaiseAlert
+from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.request import Reason, Request, State
+from culture.harness.sessions.turn import Turn
+from culture.harness.store.standing import StandingTable
+from culture.harness.wording import clip, duration, unmasked
+from culture.protocol.extensions import APPROVAL, VERDICT
+
+MAX_OPEN = 20
+# Nobody can check more than this, and an owner must never approve what they were not shown.
+MAX_ACTION_CHARACTERS = 100_000
+_CANNOT_BE_SHOWN = Decision(False, "This needs an owner's approval, and cannot be shown to one.")
+
+
+@dataclass
+class Approval:
+    """One action that waits for an owner's word."""
+
+    id: str
+    request: Request
+    action: str
+    answer: Deferred[Decision] = field(default_factory=Deferred)
+    notice: str = ""  # The key, in the outbox, of the notice that shows it.
+    verdict: str = "withdrawn"
+
+    @property
+    def shown(self) -> str:
+        return unmasked(self.action)
+
+
+class Approvals:
+    """The open approvals, and the rules that settle an action without one."""
+
+    def __init__(
+        self,
+        clock: IReactorTime,
+        authority: Authority,
+        standing: StandingTable,
+        ledger: Ledger,
+        raise_alert: RaiseAlert,
+    ) -> None:
+        self.open: dict[str, Approval] = {}
+        self._clock = clock
+        self._authority = authority
+        self._standing = standing
+        self._ledger = ledger
+        self._raise_alert = raise_alert
+
+    async def permit(self, turn: Turn | None, wanted: PermissionRequest) -> Decision:
+        """Decide on an action of the program, by the agent's ``permissions``."""
+        ruling = self._authority.ruling(turn.request.chain if turn else None)
+        if ruling is None:
+            decision = await self.ask_owner(turn, wanted)
+        else:
+            decision = Decision(
+                ruling, "" if ruling else "This agent's settings deny such actions."
+            )
+        if turn and decision.allowed:
+            # The turn may have lent the directory to an agent whose answer it awaits.
+            await turn.wait_for_directory()
+        return decision
+
+    async def ask_owner(self, turn: Turn | None, wanted: PermissionRequest) -> Decision:
+        """Have an owner decide, unless one has allowed exactly this for good."""
+        action = "\n".join(filter(None, (f"{wanted.tool}: {wanted.detail}", wanted.change)))
+        if max(len(action), len(unmasked(action[:MAX_ACTION_CHARACTERS]))) > MAX_ACTION_CHARACTERS:
+            return _CANNOT_BE_SHOWN
+        if self._standing.covers(action):
+            return Decision(True)
+        if turn is None or len(self.open) >= MAX_OPEN:
+            return _CANNOT_BE_SHOWN
+        approval = Approval(self._new_id(), turn.request, action)
+        self.open[approval.id] = approval
+        try:
+            return await self._ask(turn, approval)
+        finally:
+            del self.open[approval.id]
+            self._ledger.mark(turn.request, {APPROVAL: approval.id, VERDICT: approval.verdict})
+
+    def allow_always(self, approval: Approval, owner: str) -> int:
+        """Returns the number by which it can be revoked."""
+        number = self._standing.add(approval.action, approval.request.place, owner)
+        for each in list(self.open.values()):
+            if each.action == approval.action and not each.answer.called:
+                each.answer.callback(Decision(True))
+        return number
+
+    async def _ask(self, turn: Turn, approval: Approval) -> Decision:
+        request, timeout = approval.request, self._authority.agent.approval_timeout_seconds
+        approval.notice = self._ledger.tell(
+            request,
+            State.WAITING,
+            f"Approval {approval.id} needs an owner's !approve, !always or !deny [reason] "
+            f"within {duration(timeout)}. {approval.shown}",
+            **{APPROVAL: approval.id},
+        )
+        shown = f": {clip(approval.shown, 500)}" if request.place.is_open else ""
+        about = f"Approval {approval.id}, for {request.label},"
+        self._raise_alert("agent_question", f"{about} needs an owner{shown}")
+        try:
+            answer = approval.answer.addTimeout(timeout, self._clock)
+            decision = await turn.wait_for(answer, Reason.APPROVAL)
+        except NoAnswer:
+            approval.verdict = "expired"
+            silence = f"no owner answered in {duration(timeout)}"
+            self._ledger.tell(
+                request, State.WORKING, f"Approval {approval.id} is denied: {silence}."
+            )
+            self._raise_alert("agent_timeout", f"{about} is denied: {silence}.")
+            return Decision(False, f"Denied: {silence}. Go on without it if you can.")
+        approval.verdict = "approved" if decision.allowed else "denied"
+        return decision
+
+    def _new_id(self) -> str:
+        # Random, so that a late answer fits no later approval; with a digit, so that it is no word.
+        return f"{len(self.open) % 10}{token_hex(2)}"

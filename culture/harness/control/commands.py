@@ -1,0 +1,301 @@
+"""Commands to the daemon, the same from chat as from the command line."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IReactorTime
+
+from culture.contracts.events import Decision
+from culture.harness.chat.outbox import Outbox
+from culture.harness.control.approvals import Approval, Approvals
+from culture.harness.control.authority import Authority, Caller
+from culture.harness.control.command_table import check_command, usage_for
+from culture.harness.oversight.reporter import StatusReporter
+from culture.harness.oversight.sleep import Sleep
+from culture.harness.places import OPEN, SHARED, Place, ReplyTo
+from culture.harness.requests import digest
+from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.request import (
+    OPEN_STATES,
+    RETRIABLE,
+    Ending,
+    Kind,
+    Reason,
+    Request,
+    State,
+)
+from culture.harness.sessions.chore_queue import ChoreQueue
+from culture.harness.sessions.chores import Chore, ChoreKind
+from culture.harness.sessions.pool import SessionPool
+from culture.harness.sessions.prompts import steering_prompt
+from culture.harness.store.store import Store
+from culture.ipc import ControlError
+from culture.protocol.names import spellings
+
+_LISTED_LINES = 20
+
+
+class Invocation(NamedTuple):
+    """One use of a command."""
+
+    caller: Caller
+    argument: str
+    reply_to: ReplyTo | None = None  # Where to say what is known only later.
+
+
+@dataclass(frozen=True)
+class Commands:
+    """A ``do_`` method for each word in the command table. Each returns its reply at once."""
+
+    clock: IReactorTime
+    authority: Authority
+    store: Store
+    ledger: Ledger
+    outbox: Outbox
+    sessions: SessionPool
+    chores: ChoreQueue
+    approvals: Approvals
+    sleep: Sleep
+    reporter: StatusReporter
+
+    def run(self, word: str, invocation: Invocation) -> str:
+        """Raises `ControlError` if the command cannot be carried out."""
+        check_command(word, invocation.caller)
+        reply: str = getattr(self, f"do_{word}")(invocation)
+        return reply
+
+    def status(self, caller: Caller) -> dict[str, Any]:
+        return self.reporter.status().as_json(caller) | self.sessions.listing(caller)
+
+    def queue(self, caller: Caller) -> list[dict[str, Any]]:
+        return [digest.entry(request, caller) for request in self.store.requests.open()]
+
+    def do_help(self, invocation: Invocation) -> str:
+        return usage_for(invocation.caller)
+
+    def do_status(self, invocation: Invocation) -> str:
+        status = self.status(invocation.caller)
+        lines = [f"{status['summary']}; supervisor {status['supervisor']}."]
+        for key, heading in (
+            ("problem", "Problem"),
+            ("warning", "Warning"),
+            ("webhook_problem", "The webhook is failing"),
+        ):
+            if status[key]:
+                lines.append(f"{heading}: {status[key]}.")
+        if status["current"]:
+            lines.append(f"Request {digest.entry_line(status['current'])}")
+        for each in status["approvals"]:
+            action = each["action"] or "an owner's !status in a DM shows it"
+            lines.append(f"Approval {each['id']} is open. {action}")
+        sessions = [f"{each['place']} ({each['state']})" for each in status["sessions"]]
+        if status["other_sessions"]:
+            sessions.append(f"{status['other_sessions']} more, in private")
+        if sessions:
+            lines.append(f"Sessions: {'; '.join(sessions)}.")
+        return "\n".join(lines)
+
+    def do_queue(self, invocation: Invocation) -> str:
+        lines = [digest.entry_line(each) for each in self.queue(invocation.caller)]
+        if len(lines) > _LISTED_LINES:
+            lines[_LISTED_LINES:] = [f"and {len(lines) - _LISTED_LINES} more"]
+        return "\n".join(lines) or "No request is open."
+
+    def do_digest(self, invocation: Invocation) -> str:
+        span = invocation.argument
+        try:
+            since = self.clock.seconds() - (
+                digest.parse_span(span) if span else digest.DEFAULT_SECONDS
+            )
+        except ValueError as error:
+            raise ControlError(str(error)) from None
+        requests = self.store.requests.open_or_changed_since(since)
+        summary = digest.digest(requests, self.store.spending.since(since), invocation.caller)
+        return "\n".join(digest.digest_lines(summary))
+
+    def do_stop(self, invocation: Invocation) -> str:
+        caller, argument, _ = invocation
+        everything = argument.lower() == "all"
+        named = argument and not everything
+        requests = [self._numbered(argument, OPEN_STATES)] if named else self.store.requests.open()
+        requests = [each for each in requests if caller.owner or each.is_by(caller.identity)]
+        if not requests:
+            raise ControlError("no request is open" if caller.owner else "no such request is yours")
+        requests.sort(key=lambda each: each.state is State.QUEUED)
+        chosen = requests if everything else requests[:1]
+        if not everything and (rest := self.store.requests.rest_of(chosen[0])):
+            chosen.append(rest)
+        ending = Ending(State.CANCELLED, Reason.STOPPED, f"stopped by {caller.name}")
+        for request in chosen:
+            if turn := self.sessions.turn_for(request):
+                turn.abort(ending)
+            else:
+                self.ledger.end(request, ending)
+        return f"Stopping request {', '.join(str(each.number) for each in chosen)}."
+
+    def do_steer(self, invocation: Invocation) -> str:
+        caller, text, reply_to = invocation
+        if not text:
+            raise ControlError("say what to add: !steer TEXT")
+        turn = next(iter(self.sessions.turns), None)
+        if turn is None:
+            raise ControlError("no request is running; send that as a new one")
+        serving = self.sessions.serving
+        if caller.place and not serving(turn.request.place).may_hear(serving(caller.place)):
+            raise ControlError(
+                f"request {turn.request.number} runs in another session, which must not hear "
+                "what is said here in private; steer it where it was asked"
+            )
+
+        def report(steered: bool) -> None:
+            if reply_to and not steered:
+                late = "The request ended before that reached it; send it as a new one."
+                self.outbox.reply(reply_to, late)
+
+        Deferred.fromCoroutine(turn.steer(steering_prompt(caller.name, text))).addCallback(report)
+        return f"Steering request {turn.request.number}."
+
+    def do_retry(self, invocation: Invocation) -> str:
+        if invocation.argument:
+            request: Request | None = self._numbered(invocation.argument, RETRIABLE)
+        else:
+            request = self.store.requests.latest((State.FAILED, State.INTERRUPTED, State.CANCELLED))
+        if request is None or request.kind is Kind.POLL:
+            raise ControlError("there is no request to retry")
+        self.ledger.retry(request)
+        return f"Retrying request {request.number}."
+
+    def do_approve(self, invocation: Invocation) -> str:
+        approval, _ = self._approval(invocation)
+        approval.answer.callback(Decision(True))
+        return f"Approved {approval.id}."
+
+    def do_always(self, invocation: Invocation) -> str:
+        wants_list = invocation.argument.lower() == "list"
+        if wants_list or not (invocation.argument or self.approvals.open):
+            return self._standing_approvals(invocation.caller)
+        approval, _ = self._approval(invocation)
+        number = self.approvals.allow_always(approval, invocation.caller.name)
+        return f"Approved {approval.id}, and exactly that from now on; !revoke {number} ends that."
+
+    def do_revoke(self, invocation: Invocation) -> str:
+        if invocation.argument.lower() == "all":
+            self.store.standing.clear()
+            return "Revoked every standing approval."
+        number = _number(invocation.argument)
+        if not self.store.standing.remove(number):
+            raise ControlError("name a standing approval by its number; !always lists them")
+        return f"Revoked {number}."
+
+    def do_deny(self, invocation: Invocation) -> str:
+        approval, reason = self._approval(invocation, takes_reason=True)
+        denied = f"Denied by {invocation.caller.name}"
+        approval.answer.callback(Decision(False, f"{denied}: {reason}" if reason else f"{denied}."))
+        return f"Denied {approval.id}."
+
+    def do_sleep(self, invocation: Invocation) -> str:
+        self.sleep.choose(asleep=True)
+        return f"I am {self.reporter.hold()}. Requests will be queued."
+
+    def do_wake(self, invocation: Invocation) -> str:
+        self.sleep.choose(asleep=False)
+        return f"I am awake, with {self.store.requests.count(State.QUEUED)} queued."
+
+    def do_compact(self, invocation: Invocation) -> str:
+        return self._add_chores(ChoreKind.COMPACT, invocation)
+
+    def do_clear(self, invocation: Invocation) -> str:
+        return self._add_chores(ChoreKind.CLEAR, invocation)
+
+    def do_reset(self, invocation: Invocation) -> str:
+        failing = [each for each in self.sessions if each.program.crashed_last]
+        for session in self.sessions:
+            session.program.reset()
+        held = self.store.requests.next()
+        if held and held.is_held_by_limit:
+            self.ledger.update(held, not_before=0, limit_hits=0)
+            return f"Trying request {held.number} again."
+        return "Starting the backend." if failing else "The backend is not failing."
+
+    def _add_chores(self, kind: ChoreKind, invocation: Invocation) -> str:
+        *others, last = self._places_named(invocation)
+        for place in others:
+            self.chores.add(Chore(kind, place))
+        self.chores.add(Chore(kind, last, invocation.reply_to))
+        if kind is ChoreKind.CLEAR:
+            self.store.standing.clear()
+        when = "now"
+        if self.sessions.turns:
+            when = "after this turn"
+        elif kind is ChoreKind.COMPACT and any(each.program.fault for each in self.sessions):
+            when = "once my backend runs"
+        which = f"{len(others) + 1} sessions" if others else str(last)
+        return f"I will {kind} the context of {which} {when}."
+
+    def _places_named(self, invocation: Invocation) -> list[Place]:
+        """With no argument, the place where the command was given."""
+        caller, name, _ = invocation
+        here = self.sessions.serving(caller.place or OPEN)
+        if not name or here == SHARED:
+            return [here]
+        stored = [each.place for each in self.store.sessions.all()]
+        if name.lower() == "all":
+            return stored or [here]
+        names = spellings(self.authority.server.name, name)
+        places = [place for place in stored if place.is_named(names)]
+        if name.lower() == "open":
+            places = [OPEN]
+        if not places or not (caller.oversees or all(map(caller.may_read, places))):
+            raise ControlError(
+                "name a private channel or a DM that has a session, or open, or all; "
+                "in a channel, only its own can be named"
+            )
+        return places
+
+    def _standing_approvals(self, caller: Caller) -> str:
+        lines = []
+        for each in self.store.standing.all():
+            readable = caller.oversees or caller.may_read(each.place)
+            action = each.summary if readable else "an action from a private place; ask in a DM"
+            by = f" (by {each.owner})" if each.owner else "an action that an earlier version stored"
+            lines.append(f"{each.number} {action}{by}")
+        if not lines:
+            return "Nothing is waiting for approval, and nothing is always allowed."
+        return "\n".join(["Always allowed; !revoke N takes one back:", *lines])
+
+    def _numbered(self, text: str, states: tuple[State, ...]) -> Request:
+        request = self.store.requests.find(_number(text))
+        if request is None:
+            raise ControlError(
+                f"there is no request {text[:40]!r}; !queue and !digest give numbers"
+            )
+        if request.state not in states:
+            raise ControlError(f"request {request.number} is {request.state}")
+        return request
+
+    def _approval(self, invocation: Invocation, takes_reason: bool = False) -> tuple[Approval, str]:
+        caller, argument, _ = invocation
+        waiting = self.approvals.open
+        first, _, rest = argument.partition(" ")
+        if first.lower() in waiting:
+            return waiting[first.lower()], rest.strip()
+        if not waiting:
+            raise ControlError("nothing is waiting for approval")
+        # With no id, it must be the one that the owner has just been shown, and no other.
+        shown = [
+            each
+            for each in waiting.values()
+            if caller.place is None
+            or (caller.is_at(each.request) and not self.outbox.holds(each.notice))
+        ]
+        mistaken_id = first and (not takes_reason or (len(first) == 5 and first[0].isdigit()))
+        if len(shown) != 1 or mistaken_id:
+            raise ControlError(f"name one of the open approvals: {', '.join(waiting)}")
+        return shown[0], argument
+
+
+def _number(text: str) -> int:
+    """The number that ``text`` names, or 0, which nothing has."""
+    digits = text.removeprefix("#")
+    return int(digits) if digits.isdecimal() and len(digits) < 16 else 0

@@ -1,0 +1,76 @@
+"""Brings commands in from chat and from the control socket, and works out who gives each."""
+
+from typing import Any
+
+from culture.harness.chat.addressing import Command
+from culture.harness.chat.outbox import Outbox
+from culture.harness.control.authority import TERMINAL, UNKNOWN_SESSION, Authority, Caller
+from culture.harness.control.commands import Commands, Invocation
+from culture.harness.control.tool_rights import FROM_TERMINAL, ToolContext
+from culture.harness.control.tools import Tools
+from culture.harness.places import OPEN, SHARED, Place, ReplyTo
+from culture.harness.sessions.pool import SessionPool
+from culture.ipc import ControlError, results
+from culture.protocol.chat import Chat
+
+
+class CommandRouter:
+    """Hands each command to `Commands` or `Tools`, and takes its reply back."""
+
+    def __init__(
+        self,
+        authority: Authority,
+        sessions: SessionPool,
+        commands: Commands,
+        tools: Tools,
+        outbox: Outbox,
+    ) -> None:
+        self._authority = authority
+        self._sessions = sessions
+        self._commands = commands
+        self._tools = tools
+        self._outbox = outbox
+
+    def from_chat(self, command: Command, chat: Chat) -> None:
+        owner, channel = self._authority.is_owner(chat), "" if chat.direct else chat.target
+        caller = Caller(
+            chat.sender, owner, chat.identity, Place.of(chat), channel, is_guest=not chat.account
+        )
+        reply_to = ReplyTo.of(chat)
+        try:
+            if not self._authority.may_ask(chat):
+                raise ControlError("you are not in this agent's allow_from")
+            text = self._commands.run(command.word, Invocation(caller, command.argument, reply_to))
+        except ControlError as error:
+            text = f"{chat.sender}: {error}."
+        self._outbox.reply(reply_to, text)
+
+    async def from_socket(self, command: str, arguments: dict[str, Any]) -> object:
+        context, caller = self._identify(arguments.get("session"))
+        if command == "tool":
+            return await self._tools.call(
+                context, arguments.get("name"), arguments.get("arguments")
+            )
+        if command == "status":
+            return self._commands.status(caller)
+        argument = str(arguments.get("argument") or "").strip()
+        text = self._commands.run(command, Invocation(caller, argument))
+        if command == "queue":
+            return results.result(text, requests=self._commands.queue(caller))
+        return results.result(text)
+
+    def _identify(self, token: object) -> tuple[ToolContext, Caller]:
+        if token is None:
+            return FROM_TERMINAL, TERMINAL
+        session = self._sessions.with_token(token)
+        if session is None:
+            return ToolContext(OPEN), UNKNOWN_SESSION
+        if session.turn is None:
+            place = OPEN if session.place == SHARED else session.place
+            return session.tool_context, Caller("the model", False, place=place, is_model=True)
+        request = session.turn.request
+        owner = self._authority.owns(request.chain.account)
+        caller = Caller(
+            request.author, owner, request.identity, request.place, request.target, is_model=True
+        )
+        return session.tool_context, caller

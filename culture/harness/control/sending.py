@@ -1,0 +1,177 @@
+"""The tools with which the model speaks: ``irc_send`` and ``irc_ask``."""
+
+from hashlib import sha256
+
+from twisted.internet.defer import CancelledError, Deferred
+from twisted.internet.defer import TimeoutError as NoAnswer
+from twisted.internet.interfaces import IReactorTime
+from twisted.python.failure import Failure
+
+from culture.client import actions, threads
+from culture.client.errors import Refused
+from culture.client.outgoing import checked_target
+from culture.harness.chat.channels import Channels
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.chat.outbox import MAX_CHARACTERS, Outbox
+from culture.harness.chat.outgoing import Outgoing, OutgoingKind
+from culture.harness.control.questions import Question, Questions
+from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
+from culture.harness.oversight.alerts import RaiseAlert
+from culture.harness.places import SHARED, Address
+from culture.harness.requests.request import Kind, Reason, Request
+from culture.harness.wording import clip, duration
+from culture.ipc import ControlError, results
+from culture.ipc.results import Result
+from culture.protocol.chat import Chat
+from culture.protocol.extensions import AUDIENCE, CHAIN, QUESTION, REPLY
+from culture.protocol.names import fold, spellings
+from culture.protocol.threads import in_thread
+from culture.telemetry.context import tags_for
+
+SEND_SECONDS = 30
+MAX_QUESTIONS = 20
+
+
+class SendingTools:
+    """Sends in the name of a turn, so that what is said carries its chain and keeps its place."""
+
+    def __init__(
+        self,
+        clock: IReactorTime,
+        server: str,
+        connection: ConnectionState,
+        channels: Channels,
+        outbox: Outbox,
+        questions: Questions,
+        rights: ToolRights,
+        raise_alert: RaiseAlert,
+    ) -> None:
+        self._clock = clock
+        self._server = server
+        self._connection = connection
+        self._channels = channels
+        self._outbox = outbox
+        self._questions = questions
+        self._rights = rights
+        self._raise_alert = raise_alert
+
+    async def irc_send(
+        self, context: ToolContext, target: str, text: str, thread: str | None = None
+    ) -> Result:
+        if thread:
+            await threads.check_postable(self._connection.require(), target, thread)
+        try:
+            return results.sent(target, await self._send(context, target, text, thread))
+        except NoAnswer:
+            late = f"The server has not confirmed this. It is kept for {target}: do not resend it."
+            return results.result(late, target=target, msgid=None)
+
+    async def irc_ask(
+        self, context: ToolContext, target: str, question: str, timeout: int
+    ) -> Result:
+        if len(self._questions.open) >= MAX_QUESTIONS:
+            raise ControlError(f"{MAX_QUESTIONS} questions are waiting for an answer already")
+        asked, agents = await self._prepare(context, target, question)
+        if context.turn and context.turn.is_over:
+            raise CancelledError  # Nobody would hear the answer.
+        is_open = target.startswith("#") and not asked.token
+        about = f"A question in {target}" if is_open else "A private question"
+        self._questions.open.append(asked)
+        try:
+            asked.msgid = await self._send(context, target, question, is_question=True)
+            shown = f": {clip(question, 500)}" if is_open else "."
+            self._raise_alert("agent_question", f"{about} needs an answer{shown}")
+            chat = await self._wait(context, asked.answer.addTimeout(timeout, self._clock), agents)
+        except NoAnswer:
+            self._raise_alert("agent_timeout", f"{about} got no answer.")
+            raise ControlError(f"nobody answered in {duration(timeout)}") from None
+        finally:
+            self._questions.open.remove(asked)
+        return results.answer(actions.row(chat))
+
+    async def _prepare(
+        self, context: ToolContext, target: str, text: str
+    ) -> tuple[Question, set[str]]:
+        """The question, and the folded nicks of the agents that it asks."""
+        client, request = self._connection.require(), context.request
+        targets = spellings(self._server, checked_target(target))
+        asker = request if request and request.kind is not Kind.POLL else None
+        if target.startswith("#"):
+            self._require_member(target)
+            members = await actions.mentioned_members(client, target, text)
+            period = (await self._rights.access(context)).period(target)
+            question = Question(targets, period, {fold(each["nick"]) for each in members}, asker)
+            return question, {fold(each["nick"]) for each in members if each["bot"]}
+        agent = await actions.bot_named(client, target)
+        here = request is not None and self._is_here(request, target)
+        if not (agent or here or context.from_terminal or context.place == SHARED):
+            raise ControlError(
+                "a person's DM is private, so their answer cannot come into this session: "
+                "ask them in a channel, or use irc_send and let them answer in their DM"
+            )
+        token = request.identity if request and here else ""
+        return Question(targets, token, set(), asker), {fold(agent)} if agent else set()
+
+    async def _wait(self, context: ToolContext, answer: Deferred[Chat], agents: set[str]) -> Chat:
+        if context.turn is None:
+            return await answer
+        if agents:
+            return await context.turn.wait_for_agents(answer, agents)
+        return await context.turn.wait_for(answer, Reason.ANSWER)
+
+    def _require_member(self, channel: str) -> None:
+        if not self._channels.is_joined(channel):
+            raise ControlError(OUT_OF_REACH)
+
+    def _is_here(self, request: Request, target: str) -> bool:
+        names = {fold(request.target), fold(request.address.target)}
+        return not names.isdisjoint(spellings(self._server, target))
+
+    def _send(
+        self,
+        context: ToolContext,
+        target: str,
+        text: str,
+        thread: str | None = None,
+        is_question: bool = False,
+    ) -> Deferred[str]:
+        if checked_target(target).startswith("#"):
+            self._require_member(target)
+        if not text.strip() or len(text) > MAX_CHARACTERS:
+            raise ControlError(f"a message has from 1 to {MAX_CHARACTERS:,} characters")
+        turn, address, tags, answers = context.turn, Address(target), {}, False
+        if turn:
+            request = turn.request
+            tags = _tags_of(request, target, is_question)
+            if self._is_here(request, target):
+                address, answers = request.address, not is_question
+                if request.kind is not Kind.POLL:
+                    tags[REPLY] = request.msgid
+                    thread = request.thread if thread is None else thread
+                    answers = answers and fold(thread) == fold(request.thread)
+        text_in_thread = in_thread(thread or "", text)
+        key = self._outbox.post(Outgoing(OutgoingKind.MESSAGE, address, text_in_thread, tags))
+        if turn and answers:
+            turn.sent[key] = text.strip()
+
+        def unsent(failure: Failure) -> Failure:
+            if turn and failure.check(Refused):
+                turn.sent.pop(key, None)
+            return failure
+
+        stored = self._outbox.when_stored(key).addErrback(unsent)
+        return stored.addTimeout(SEND_SECONDS, self._clock)
+
+
+def _tags_of(request: Request, target: str, is_question: bool) -> dict[str, str]:
+    tags = {CHAIN: request.chain.passed_on(), **tags_for(request.trace)}
+    if is_question:
+        tags[QUESTION] = ""
+    place = request.place
+    # Another agent must keep this apart from what it is told on behalf of other places.
+    answers_an_agent = request.kind is Kind.DM and not request.from_person
+    if not (target.startswith("#") or place.is_open):
+        own = "" if answers_an_agent else sha256(place.key.encode()).hexdigest()[:16]
+        if audience := place.audience or own:
+            tags[AUDIENCE] = audience
+    return tags

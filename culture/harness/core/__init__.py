@@ -1,1 +1,0 @@
-"""The rules of the harness. Time is an argument, and nothing here does I/O."""

@@ -1,0 +1,94 @@
+"""Gathers an agent's status from its parts."""
+
+from dataclasses import dataclass
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.harness.chat.channels import Channels
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.control.approvals import Approvals
+from culture.harness.control.authority import Authority
+from culture.harness.oversight.alerts import Alerts
+from culture.harness.oversight.judge import Judge
+from culture.harness.oversight.sleep import Sleep
+from culture.harness.oversight.status import AgentStatus, Hold, OpenApproval, TurnStatus
+from culture.harness.places import OPEN, Fault
+from culture.harness.requests.request import Reason, State
+from culture.harness.sessions.chores import ChoreKind
+from culture.harness.sessions.directory_lock import DirectoryLock
+from culture.harness.sessions.pool import SessionPool
+from culture.harness.sessions.turn import Turn
+from culture.harness.store.store import Store
+
+
+@dataclass(frozen=True)
+class StatusReporter:
+    """The one place where `AgentStatus` is made."""
+
+    clock: IReactorTime
+    authority: Authority
+    store: Store
+    connection: ConnectionState
+    channels: Channels
+    sessions: SessionPool
+    directory: DirectoryLock
+    sleep: Sleep
+    approvals: Approvals
+    judge: Judge
+    alerts: Alerts
+
+    def status(self) -> AgentStatus:
+        sessions = list(self.sessions)
+        return AgentStatus(
+            config=self.authority.agent,
+            turn=next(map(self._turn_status, self.sessions.turns), None),
+            chore=next((each.chore for each in sessions if each.chore), None),
+            hold=self.hold(),
+            programs=sum(each.program.runner is not None for each in sessions),
+            starting=any(each.program.is_starting and not each.program.fault for each in sessions),
+            queued=self.store.requests.count(State.QUEUED),
+            approvals=tuple(
+                OpenApproval(each.id, each.request, each.shown)
+                for each in self.approvals.open.values()
+            ),
+            today=self.store.spending.today(),
+            tokens_by_hour=self.store.spending.tokens_by_hour(),
+            channels=tuple(self.channels.joined()),
+            connected=self.connection.client is not None,
+            backend_fault=self._backend_fault(),
+            connection_problem=self.connection.problem,
+            refused_channels=tuple(self.channels.refusals.values()),
+            owners_warning=self.authority.warning if self.connection.client else None,
+            supervised=self.judge.enabled,
+            supervisor_fault=self.judge.fault,
+            webhook_problem=self.alerts.problem,
+        )
+
+    def hold(self) -> Hold | None:
+        now, phase = self.clock.seconds(), self.sleep.phase
+        if phase.asleep:
+            return Hold(Reason.ASLEEP, now, phase.until)
+        if any(each.chore is ChoreKind.COMPACT for each in self.sessions):
+            return Hold(Reason.COMPACTING, now)
+        if self.directory.ahead:
+            return Hold(Reason.DIRECTORY, now, agent=self.directory.ahead)
+        first = self.store.requests.next()
+        if first and first.is_held_by_limit and now < first.not_before:
+            return Hold(Reason.USAGE_LIMIT, now, first.not_before)
+        return None
+
+    def _turn_status(self, turn: Turn) -> TurnStatus:
+        return TurnStatus(
+            self.store.requests.find(turn.request.number) or turn.request,
+            self.clock.seconds() - turn.began,
+            frozenset(turn.waits.values()),
+            bool(turn.open_calls),
+        )
+
+    def _backend_fault(self) -> Fault | None:
+        """That of the open channels' session, or of one that a request is waiting for."""
+        if not any(each.program.fault for each in self.sessions):
+            return None
+        places = [OPEN, *(each.place for each in self.store.requests.next_of_each_place())]
+        sessions = filter(None, map(self.sessions.loaded, places))
+        return next((each.program.fault for each in sessions if each.program.fault), None)

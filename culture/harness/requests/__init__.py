@@ -1,0 +1,1 @@
+"""Requests: their states, the order in which they run, and their outcomes."""

@@ -1,0 +1,257 @@
+"""One conversation with the model, which hears only what was said in its place."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.defer import TimeoutError as TimedOut
+from twisted.logger import Logger
+from zope.interface import implementer
+
+from culture.config.agent import AgentConfig
+from culture.contracts.events import (
+    Decision,
+    Exited,
+    LateText,
+    PermissionRequest,
+    RunnerEvent,
+    SessionStarted,
+    Text,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
+from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
+from culture.contracts.settings import ToolReply
+from culture.harness.control.approvals import Approvals
+from culture.harness.control.tool_rights import ToolContext
+from culture.harness.control.tools import Tools
+from culture.harness.events import Events, TurnProgressed
+from culture.harness.oversight.budget import Spending, exhausted
+from culture.harness.oversight.supervisor import Supervisor
+from culture.harness.places import OPEN, SHARED, Fault, Place
+from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.request import Ending, Kind, Reason, Request, State
+from culture.harness.sessions.chores import ChoreKind
+from culture.harness.sessions.directory_lock import DirectoryLock
+from culture.harness.sessions.program import Program
+from culture.harness.sessions.prompts import is_silence
+from culture.harness.sessions.settings import ProgramSettings
+from culture.harness.sessions.turn import Turn
+from culture.harness.store.store import Store
+from culture.harness.wording import clip, duration
+from culture.ipc import ControlError
+
+CHORE_SECONDS = 600
+_MAX_FAULT_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class SessionParts:
+    """The parts of an agent that all its sessions use."""
+
+    reactor: Any
+    config: AgentConfig
+    settings: ProgramSettings
+    store: Store
+    events: Events
+    ledger: Ledger
+    approvals: Approvals
+    tools: Tools
+    create_supervisor: Callable[[], Supervisor]
+
+
+@implementer(IRunnerHost)
+class Session:
+    """Owns a place's program, its supervisor and its turn, and is the host of its runner."""
+
+    _log = Logger()
+
+    def __init__(
+        self,
+        parts: SessionParts,
+        place: Place,
+        folder: str,
+        path: Path,
+        keeps_failing: Callable[["Session"], None],
+    ) -> None:
+        self.place = place
+        self.folder = folder
+        # A call on the control socket that carries this is judged as part of this session.
+        self.token = token_hex(16)
+        self.turn: Turn | None = None
+        self.chore: ChoreKind | None = None  # The one that is being done.
+        self.supervisor = parts.create_supervisor()
+        self.program = Program(
+            parts.reactor,
+            place,
+            parts.config.rest_after_seconds,
+            parts.events,
+            create_runner=self._create_runner,
+            failed_to_start=partial(self._crashed, "cannot start", lasting=True),
+        )
+        self._parts = parts
+        self._path = path
+        self._keeps_failing = keeps_failing
+        self._program_name = f"{parts.settings.backend.name} in {parts.config.directory}"
+        self._last_request: Request | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.turn or self.chore)
+
+    @property
+    def is_at_rest(self) -> bool:
+        return self.program.is_at_rest and not self.is_busy and not self.supervisor.is_judging
+
+    @property
+    def tool_context(self) -> ToolContext:
+        return ToolContext(self.place, self.turn)
+
+    @contextmanager
+    def running(
+        self, request: Request, runner: IRunner, directory: DirectoryLock
+    ) -> Iterator[Turn]:
+        """The turn for ``request``. Whatever the runner does meanwhile is part of it."""
+        parts = self._parts
+        parts.store.sessions.note_use(self.folder)
+        self.program.busy()
+        turn = self.turn = Turn(
+            parts.reactor,
+            request,
+            runner,
+            parts.config.turn_timeout_seconds,
+            directory,
+            set_state=partial(parts.ledger.move, request),
+            kill=self.program.rest,
+        )
+        try:
+            yield turn
+        finally:
+            turn.close()
+            self.turn, self._last_request = None, replace(request, text="")
+            self.program.idle()
+
+    async def do_chore(self, kind: ChoreKind) -> str | None:
+        """Between turns. Returns what went wrong, if anything did; clearing cannot fail."""
+        self.chore = kind
+        self.program.busy()
+        try:
+            runner = self.program.runner
+            error = await self.tidy(runner, kind) if runner else "the backend is not running"
+            if kind is ChoreKind.COMPACT:
+                return error
+            if error:
+                # A start that is under way would store the old conversation's id again.
+                await self.program.rest_when_started()
+                self._parts.store.sessions.forget_conversations(self.folder)
+            self.supervisor.forget()
+            return None
+        finally:
+            self.chore = None
+            self.program.idle()
+
+    async def tidy(self, runner: IRunner, kind: ChoreKind) -> str | None:
+        """Have the program compact or clear. Returns what went wrong, if anything did."""
+        do = runner.compact if kind is ChoreKind.COMPACT else runner.clear
+        try:
+            await do().addTimeout(CHORE_SECONDS, self._parts.reactor)
+        except BackendError as error:
+            self._log.warn("Cannot {chore}: {error}", chore=kind, error=str(error))
+            return self._parts.settings.masked(str(error))
+        except TimedOut:
+            self.program.rest()
+            return f"it took more than {duration(CHORE_SECONDS)}"
+        return None
+
+    async def stop(self) -> None:
+        if self.turn:
+            self.turn.abort(
+                Ending(State.INTERRUPTED, Reason.AGENT_STOPPED, "the agent was stopped")
+            )
+        await self.supervisor.stop()
+        await self.program.stop()
+
+    def report(self, event: RunnerEvent) -> None:
+        match event:
+            case SessionStarted(conversation, resumed):
+                self._log.info("Session {id}, resumed: {resumed}", id=conversation, resumed=resumed)
+                sessions = self._parts.store.sessions
+                sessions.note_conversation(self.folder, self._program_name, conversation)
+            case Exited(reason) if self.program.runner:
+                self.program.rest()
+                self._crashed("ended", reason, lasting=False)
+            case Usage():
+                if self.turn:
+                    self.turn.spent += Spending(**vars(event))
+                self._parts.ledger.record_usage(event)
+            case LateText(text):
+                self._post_late(text)
+            case Text() | ToolCall() | ToolResult() if self.turn:
+                self._note_step(self.turn, event)
+
+    def permit(self, request: PermissionRequest) -> Deferred[Decision]:
+        return Deferred.fromCoroutine(self._parts.approvals.permit(self.turn, request))
+
+    def call_tool(self, name: str, arguments: Mapping[str, object]) -> Deferred[ToolReply]:
+        async def call(context: ToolContext) -> ToolReply:
+            try:
+                return ToolReply((await self._parts.tools.call(context, name, arguments))["text"])
+            except ControlError as error:
+                return ToolReply(str(error), failed=True)
+
+        return Deferred.fromCoroutine(call(self.tool_context))
+
+    def _create_runner(self) -> IRunner:
+        parts = self._parts
+        settings = replace(
+            parts.settings.for_session(self._path, self.token),
+            resume=parts.store.sessions.conversation(self.folder, self._program_name),
+        )
+        return parts.settings.backend.create_runner(parts.reactor, settings, self)
+
+    def _note_step(self, turn: Turn, step: Text | ToolCall | ToolResult) -> None:
+        match step:
+            case Text(text):
+                self.supervisor.said(text)
+                turn.said(text)
+                return
+            case ToolCall(call_id, tool, detail):
+                turn.calls(call_id, f"{tool}: {detail}")
+                self._check_budget(turn)
+            case ToolResult(call_id, output, failed):
+                call = turn.open_calls.pop(call_id, None)
+                self._check_budget(turn)
+                if call and not turn.ending:
+                    self.supervisor.called(call, output, failed)
+        self._parts.events.publish(TurnProgressed(turn.request))
+
+    def _check_budget(self, turn: Turn) -> None:
+        """Only around tool calls, where the turn goes on: a finished answer is paid for."""
+        spent = self._parts.store.spending.today()
+        if detail := exhausted(self._parts.config.budget, spent, begun=True):
+            turn.abort(Ending(State.FAILED, Reason.BUDGET, detail))
+
+    def _post_late(self, text: str) -> None:
+        turn = self.turn
+        earlier = turn.request if turn and turn.has_answered else self._last_request
+        request = earlier and self._parts.store.requests.find(earlier.number)
+        if request is None or is_silence(text) or request.state is State.CANCELLED:
+            return
+        if request.kind is not Kind.POLL or request.reason is not Reason.NOTHING_TO_SAY:
+            self._parts.ledger.add_to_answer(request, text, request.state)
+
+    def _crashed(self, what: str, cause: str, lasting: bool) -> None:
+        settings, place = self._parts.settings, self.place
+        if place == SHARED:
+            place = self.turn.request.place if self.turn else OPEN
+        detail = clip(settings.masked(cause), _MAX_FAULT_CHARACTERS).rstrip(".")
+        was_tripped = self.program.breaker.tripped
+        self.program.crashed(Fault(f"{settings.backend.name} {what}", detail, place), lasting)
+        if self.program.breaker.tripped and not was_tripped:
+            self._keeps_failing(self)

@@ -1,0 +1,86 @@
+"""From an agent's config to what its programs are started with."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from sysconfig import get_path
+
+from culture.config.agent import AgentConfig
+from culture.config.daemon import Supervisor
+from culture.config.secrets import masked, secrets_in
+from culture.contracts.interfaces import IBackend
+from culture.contracts.settings import RunnerSettings, Tool
+from culture.harness.oversight import supervision
+from culture.harness.sessions import prompts
+from culture.ipc import SESSION_VARIABLE
+from culture.ipc.tools import TOOLS
+
+
+@dataclass(frozen=True)
+class ProgramSettings:
+    """The backends of an agent and of its supervisor, and the settings for their runners."""
+
+    backend: IBackend
+    runner: RunnerSettings
+    supervisor_backend: IBackend
+    supervisor_runner: RunnerSettings
+    # For when the supervisor's backend lacks the model that it was given.
+    fallback_model: str | None
+
+    def masked(self, error: str) -> str:
+        """A program's error as it may be shown in chat. It can quote the key that it was given."""
+        return masked(error, secrets_in(self.runner.environment))
+
+    def for_session(self, folder: Path, token: str) -> RunnerSettings:
+        return replace(
+            self.runner,
+            state_directory=folder / self.backend.name,
+            environment={**self.runner.environment, SESSION_VARIABLE: token},
+        )
+
+    @classmethod
+    def plan(
+        cls,
+        agent: AgentConfig,
+        supervisor: Supervisor,
+        state_directory: Path,
+        environment: Mapping[str, str],
+        find_backend: Callable[[str], IBackend],
+        private_paths: tuple[Path, ...] = (),
+    ) -> "ProgramSettings":
+        backend = find_backend(agent.backend)
+        variables = {**environment, **agent.env, "CULTURE_NICK": agent.nick}
+        # Last, so that the model's shell finds `culture` but keeps its own Python.
+        variables["PATH"] = os.pathsep.join(
+            [variables.get("PATH", os.defpath), get_path("scripts")]
+        )
+        settings = RunnerSettings(
+            directory=agent.directory,
+            state_directory=state_directory / backend.name,
+            environment=variables,
+            system_prompt=prompts.system_prompt(agent.nick, agent.system_prompt),
+            model=agent.model or backend.default_model,
+            thinking=agent.thinking,
+            tools=tuple(Tool(tool.name, tool.description, tool.schema) for tool in TOOLS),
+            # -P keeps the agent's project from shadowing our modules.
+            tool_server=(sys.executable, "-P", "-m", "culture", "mcp"),
+            options=agent.options,
+            private_paths=tuple(
+                path for path in private_paths if not agent.directory.is_relative_to(path)
+            ),
+        )
+        watcher = find_backend(supervisor.backend) if supervisor.backend else backend
+        fallback = settings.model if watcher.name == backend.name else watcher.default_model
+        watching = replace(
+            settings,
+            state_directory=state_directory / f"{watcher.name}-supervisor",
+            system_prompt=supervisor.prompt_override or supervision.ROLE,
+            model=supervisor.model or watcher.supervisor_model or fallback,
+            thinking=supervisor.thinking,
+            tools=(),
+            tool_server=(),
+            bare=True,
+        )
+        return cls(backend, settings, watcher, watching, fallback)

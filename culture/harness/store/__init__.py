@@ -1,0 +1,1 @@
+"""What an agent keeps on disk. All of the harness's SQL is here."""

@@ -1,0 +1,171 @@
+"""The table of requests."""
+
+import sqlite3
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from typing import Any
+
+from culture.harness.places import Place
+from culture.harness.requests.chains import Chain
+from culture.harness.requests.request import (
+    NEXT_STATES,
+    OPEN_STATES,
+    Kind,
+    Reason,
+    Request,
+    State,
+    WrongState,
+)
+from culture.harness.store.database import Database
+from culture.protocol.chat import Chat
+
+
+def _among(states: Collection[State]) -> str:
+    return f"state IN ({', '.join(repr(state.value) for state in states)})"
+
+
+_OPEN = _among(OPEN_STATES)
+# A request that has begun goes before those that have not.
+_IN_ORDER = "ORDER BY state = 'queued', number"
+
+
+def _columns(values: dict[str, Any]) -> dict[str, Any]:
+    """Fields of a request, as the table holds them."""
+    columns = dict(values)
+    if chain := columns.pop("chain", None):
+        columns |= {f"chain_{name}": value for name, value in vars(chain).items()}
+    if "place" in columns:
+        columns["place"] = columns["place"].key
+    if "told" in columns:
+        columns["told"] = columns["told"] or ""
+    return columns
+
+
+def _request(row: sqlite3.Row) -> Request:
+    values = dict(row)
+    kind = Kind(row["kind"])
+    name = (row["account"] or row["author"]) if kind is Kind.DM else row["target"]
+    values.update(
+        kind=kind,
+        chain=Chain(*(values.pop(f"chain_{part}") for part in ("root", "hops", "account"))),
+        place=Place.from_key(row["place"], name),
+        state=State(row["state"]),
+        reason=Reason(row["reason"]) if row["reason"] else None,
+        told=Reason(row["told"]) if row["told"] else None,
+        from_person=bool(row["from_person"]),
+        awaited=bool(row["awaited"]),
+    )
+    return Request(**values)
+
+
+class RequestTable:
+    """Every request that is open, or was closed within the retention."""
+
+    def __init__(self, now: Callable[[], float], database: Database) -> None:
+        self._now = now
+        self._execute = database.execute
+
+    def add(self, request: Request) -> Request:
+        request = replace(request, changed_at=self._now())
+        row = _columns(vars(request) | {"number": None})
+        query = f"INSERT INTO requests ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+        return replace(request, number=self._execute(query, row).lastrowid or 0)
+
+    def update(self, request: Request, **changes: Any) -> Request:
+        row = _columns(changes)
+        assignments = ", ".join(f"{name} = :{name}" for name in row)
+        query = f"UPDATE requests SET {assignments} WHERE number = :number"
+        self._execute(query, row | {"number": request.number})
+        return replace(request, **changes)
+
+    def extend(self, request: Request, lines: str) -> None:
+        query = "UPDATE requests SET text = text || ? WHERE number = ?"
+        self._execute(query, (f"\n{lines}", request.number))
+
+    def move(self, request: Request, state: State, **changes: Any) -> Request:
+        """Raises `WrongState` unless the stored request can go to ``state``."""
+        [request] = self._select("number = ?", request.number)
+        if state not in NEXT_STATES[request.state]:
+            raise WrongState(f"request {request.number} is {request.state}, so cannot be {state}")
+        return self.update(request, state=state, changed_at=self._now(), **changes)
+
+    def knows(self, msgid: str) -> bool:
+        return bool(self._select("msgid = ?", msgid))
+
+    def find(self, number: int) -> Request | None:
+        return self._first("number = ?", number)
+
+    def open(self) -> list[Request]:
+        return self._select(f"{_OPEN} ORDER BY number")
+
+    def next(self) -> Request | None:
+        return self._first(f"{_OPEN} {_IN_ORDER}")
+
+    def next_of_each_place(self) -> Iterator[Request]:
+        """The first open request of each place, in the order in which they are to run."""
+        first: dict[str, int] = {}
+        for place, number in self._execute(
+            f"SELECT place, number FROM requests WHERE {_OPEN} {_IN_ORDER}"
+        ):
+            first.setdefault(place, number)
+        return filter(None, map(self.find, first.values()))
+
+    def has_open_poll(self) -> bool:
+        return self._first(f"{_OPEN} AND kind = 'poll'") is not None
+
+    def rest_of(self, request: Request) -> Request | None:
+        return self._first("state = 'queued' AND follows = ?", request.number)
+
+    def queued_questions(self) -> list[Request]:
+        return self._select("state = 'queued' AND awaited")
+
+    def count(self, *states: State) -> int:
+        return int(
+            self._execute(f"SELECT count(*) FROM requests WHERE {_among(states)}").fetchone()[0]
+        )
+
+    def ahead_of(self, request: Request) -> int:
+        query = f"SELECT count(*) FROM requests WHERE {_OPEN} AND (number < ? OR state != 'queued')"
+        return int(self._execute(query, (request.number,)).fetchone()[0])
+
+    def queued_and_not_told(self, *reasons: Reason, place: Place | None = None) -> list[Request]:
+        """Those whose author was last told none of these causes of delay."""
+        marks = ", ".join("?" * len(reasons))
+        return self._select(
+            f"state = 'queued' AND told NOT IN ({marks}) AND place = coalesce(?, place) "
+            "ORDER BY number",
+            *reasons,
+            place and place.key,
+        )
+
+    def latest(self, states: Collection[State]) -> Request | None:
+        return self._first(f"{_among(states)} AND kind != 'poll' ORDER BY changed_at DESC")
+
+    def open_or_changed_since(self, since: float) -> list[Request]:
+        return self._select(f"changed_at >= ? OR {_OPEN} ORDER BY number", since)
+
+    def unplaced(self, limit: int) -> list[Request]:
+        """Those from before requests had places: the open ones, then the newest."""
+        return self._select(
+            f"identity = '' AND kind != 'poll' ORDER BY {_OPEN} DESC, number DESC LIMIT ?", limit
+        )
+
+    def still_pasting(self, chat: Chat, target: str) -> Request | None:
+        return self._first(
+            "pasting_until >= ? AND identity = ? AND target = ? AND place = ? "
+            "ORDER BY pasting_until DESC, number DESC",
+            *(chat.time, chat.identity, target, Place.of(chat).key),
+        )
+
+    def prune(self, cutoff: float) -> None:
+        self._execute(f"DELETE FROM requests WHERE changed_at < ? AND NOT {_OPEN}", (cutoff,))
+        self._execute("DELETE FROM pasted WHERE request NOT IN (SELECT number FROM requests)")
+
+    def _select(self, condition: str, *values: object) -> list[Request]:
+        rows = self._execute(f"SELECT * FROM requests WHERE {condition}", values)
+        return [_request(row) for row in rows]
+
+    def _first(self, condition: str, *values: object) -> Request | None:
+        # Choosing the number first keeps long texts out of the sort.
+        chosen = f"number = (SELECT number FROM requests WHERE {condition} LIMIT 1)"
+        return next(iter(self._select(chosen, *values)), None)

@@ -1,0 +1,114 @@
+"""The tables of sessions, and of the chores that wait for them."""
+
+import json
+from collections.abc import Callable
+from dataclasses import astuple, dataclass
+from secrets import token_hex
+
+from culture.harness.places import Address, Place, ReplyTo
+from culture.harness.sessions.chores import Chore, ChoreKind
+from culture.harness.store.database import Database
+
+
+@dataclass(frozen=True)
+class StoredSession:
+    """A session, whether or not its program is running."""
+
+    place: Place
+    folder: str  # Empty for the session from before there were places.
+    used_at: float
+
+
+class SessionTable:
+    """Each place's session, and the id by which each program knows its conversation."""
+
+    def __init__(self, now: Callable[[], float], database: Database) -> None:
+        self._now = now
+        self._database = database
+        self._execute = database.execute
+
+    def open(self, place: Place, may_inherit: bool) -> str:
+        """The folder of the session of ``place``, which is made if there is none."""
+        values = {"place": place.key, "name": place.name, "now": self._now(), "new": token_hex(6)}
+        if may_inherit:
+            self._execute(
+                """UPDATE OR IGNORE sessions SET place = :place, name = :name, used_at = :now
+                   WHERE place IS NULL""",
+                values,
+            )
+        self._execute("INSERT OR IGNORE INTO sessions VALUES (:new, :place, :name, :now)", values)
+        found = self._execute("SELECT folder FROM sessions WHERE place = :place", values)
+        return str(found.fetchone()[0])
+
+    def note_use(self, folder: str) -> None:
+        self._execute("UPDATE sessions SET used_at = ? WHERE folder = ?", (self._now(), folder))
+
+    def all(self) -> list[StoredSession]:
+        """The most lately used first."""
+        query = "SELECT * FROM sessions WHERE place NOTNULL ORDER BY used_at DESC"
+        return [
+            StoredSession(Place.from_key(row["place"], row["name"]), row["folder"], row["used_at"])
+            for row in self._execute(query)
+        ]
+
+    def expired(self, cutoff: float, keep: int) -> list[str]:
+        """The folders of those unused since ``cutoff``, and of all but the ``keep`` latest."""
+        rows = self._execute(
+            """SELECT folder FROM sessions WHERE used_at < ?
+               OR folder NOT IN (SELECT folder FROM sessions ORDER BY used_at DESC LIMIT ?)""",
+            (cutoff, keep),
+        )
+        return [row["folder"] for row in rows]
+
+    def remove(self, folder: str) -> None:
+        with self._database.transaction():
+            self.forget_conversations(folder)
+            self._execute("DELETE FROM sessions WHERE folder = ?", (folder,))
+
+    def conversation(self, folder: str, program: str) -> str | None:
+        query = "SELECT id FROM conversations WHERE folder = ? AND program = ?"
+        row = self._execute(query, (folder, program)).fetchone()
+        return row["id"] if row else None
+
+    def note_conversation(self, folder: str, program: str, conversation: str) -> None:
+        self._execute(
+            "REPLACE INTO conversations VALUES (?, ?, ?)", (folder, program, conversation)
+        )
+
+    def forget_conversations(self, folder: str) -> None:
+        self._execute("DELETE FROM conversations WHERE folder = ?", (folder,))
+
+
+class ChoreTable:
+    """The chores that were promised and not yet done: at most one of each kind for a place."""
+
+    def __init__(self, database: Database) -> None:
+        self._execute = database.execute
+
+    def add(self, chore: Chore) -> None:
+        self._execute(
+            """INSERT INTO chores VALUES (?, ?, ?, ?)
+               ON CONFLICT (place, kind) DO UPDATE
+               SET reply_to = coalesce(excluded.reply_to, reply_to)""",
+            (
+                chore.place.key,
+                chore.place.name,
+                chore.kind,
+                chore.reply_to and json.dumps(astuple(chore.reply_to)),
+            ),
+        )
+
+    def all(self) -> list[Chore]:
+        return [
+            Chore(ChoreKind(kind), Place.from_key(place, name), reply_to and _reply_to(reply_to))
+            for place, name, kind, reply_to in self._execute("SELECT * FROM chores ORDER BY rowid")
+        ]
+
+    def remove(self, chore: Chore) -> None:
+        query = "DELETE FROM chores WHERE place = ? AND kind = ?"
+        self._execute(query, (chore.place.key, chore.kind))
+
+
+def _reply_to(stored: str) -> ReplyTo:
+    address, thread, msgid = json.loads(stored)
+    return ReplyTo(Address(*address), thread, msgid)
