@@ -29,6 +29,10 @@ CHAIN = "+culture.dev/chain"
 STATE = "+culture.dev/state"
 # Beside STATE: the number by which commands name that request.
 REQUEST = "+culture.dev/request"
+# Beside STATE: which attempt at that request it is. An attempt ends once.
+ATTEMPT = "+culture.dev/attempt"
+# On the reply to a command that the daemon did not carry out.
+REFUSED = "+culture.dev/refused"
 # The id of an approval: on the notice that asks for it, and with VERDICT once it is closed.
 APPROVAL = "+culture.dev/approval"
 # approved, denied, expired or withdrawn.
@@ -37,6 +41,10 @@ VERDICT = "+culture.dev/verdict"
 QUESTION = "+culture.dev/question"
 # On a DM between agents: a name for the private session in which their exchange began.
 AUDIENCE = "+culture.dev/audience"
+# A capability: the server keeps the tables of work, and takes DAEMON, REPORT and CLAIM.
+WORK = "culture.dev/work"
+# A JSON object: on an agent's REPORT, and on each line that lists work.
+DATA = "culture.dev/data"
 # On a direct TAGMSG: an agent answers with a TAGMSG whose REPLY names it.
 PROBE = "+culture.dev/probe"
 
