@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 # Nothing was stored or delivered; the same command may work later.
+CLAIM_TAKEN = "TAKEN"
+DUPLICATE_DAEMON = "DUPLICATE"
 STORAGE_UNAVAILABLE = "STORAGE_UNAVAILABLE"
 # Those for whom alone a message was meant are no longer the ones who would receive it.
 AUDIENCE_CHANGED = "AUDIENCE_CHANGED"

@@ -54,6 +54,7 @@ class Reason(StrEnum):
     BACKEND = "backend"
     COMPACTING = "compacting"
     DIRECTORY = "directory"
+    STORAGE = "storage"
     # It has begun, and waits. Only the wait for a usage limit outlives the daemon.
     USAGE_LIMIT = "usage_limit"
     APPROVAL = "approval"
@@ -188,6 +189,15 @@ class SpendingReport:
     hour: int  # When the hour began, in seconds since the epoch.
     day: str  # The date on the agent's machine, such as 2027-01-15.
     spent: Spending
+
+
+@dataclass(frozen=True)
+class LastReport:
+    """How far an agent's reports have come, as the server tells its daemon at each login."""
+
+    serial: int = 0
+    heard: str = ""
+    heard_at: float = 0
 
 
 Report = RequestReport | ApprovalReport | StatusReport | SpendingReport
