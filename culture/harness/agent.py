@@ -35,7 +35,6 @@ from culture.harness.control.socket import Handler
 from culture.harness.control.tool_rights import ToolRights
 from culture.harness.control.tools import Tools
 from culture.harness.events import Events
-from culture.harness.oversight.alerts import Alerts
 from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.judge import Judge
 from culture.harness.oversight.reporter import StatusReporter
@@ -54,6 +53,7 @@ from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.session import SessionParts
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.store.store import LEDGER_FILE, Store
+from culture.net.alerts import Alerts
 from culture.telemetry.recorder import Recorder
 
 PRUNE_SECONDS = 86400

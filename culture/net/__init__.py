@@ -1,1 +1,1 @@
-"""Sockets that can be trusted: verified TLS, and HTTP with bounds."""
+"""Sockets that can be trusted: verified TLS, HTTP with bounds, and alerts sent over it."""

@@ -13,7 +13,6 @@ from culture.harness.control.authority import Authority
 from culture.harness.control.command_table import WORDS
 from culture.harness.control.questions import Questions
 from culture.harness.events import Events, NewsHeard
-from culture.harness.oversight.alerts import RaiseAlert
 from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.places import Place, ReplyTo
 from culture.harness.requests.chains import Chain
@@ -21,6 +20,7 @@ from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import OPEN_STATES, Ending, Kind, Reason, Request, State
 from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
+from culture.net.alerts import RaiseAlert
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold

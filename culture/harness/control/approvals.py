@@ -9,12 +9,12 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.contracts.events import Decision, PermissionRequest
 from culture.harness.control.authority import Authority
-from culture.harness.oversight.alerts import RaiseAlert
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Reason, Request, State
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.standing import StandingTable
 from culture.harness.wording import clip, duration, unmasked
+from culture.net.alerts import RaiseAlert
 from culture.protocol.extensions import APPROVAL, VERDICT
 
 MAX_OPEN = 20

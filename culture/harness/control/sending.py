@@ -16,12 +16,12 @@ from culture.harness.chat.outbox import MAX_CHARACTERS, Outbox
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
 from culture.harness.control.questions import Question, Questions
 from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
-from culture.harness.oversight.alerts import RaiseAlert
 from culture.harness.places import SHARED, Address
 from culture.harness.requests.request import Kind, Reason, Request
 from culture.harness.wording import clip, duration
 from culture.ipc import ControlError, results
 from culture.ipc.results import Result
+from culture.net.alerts import RaiseAlert
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import AUDIENCE, CHAIN, QUESTION, REPLY
 from culture.protocol.names import fold, spellings

@@ -8,7 +8,6 @@ from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.approvals import Approvals
 from culture.harness.control.authority import Authority
-from culture.harness.oversight.alerts import Alerts
 from culture.harness.oversight.judge import Judge
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.status import AgentStatus, Hold, OpenApproval, TurnStatus
@@ -19,6 +18,7 @@ from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
+from culture.net.alerts import Alerts
 
 
 @dataclass(frozen=True)

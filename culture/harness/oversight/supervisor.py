@@ -6,12 +6,12 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
 
 from culture.config import daemon
-from culture.harness.oversight.alerts import RaiseAlert
 from culture.harness.oversight.judge import Judge, NoVerdict
 from culture.harness.oversight.supervision import Concern, Response, Watch
 from culture.harness.places import OPEN
 from culture.harness.sessions.prompts import whisper_prompt
 from culture.harness.sessions.turn import Turn
+from culture.net.alerts import RaiseAlert
 
 
 class Supervisor:

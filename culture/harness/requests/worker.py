@@ -9,7 +9,6 @@ from culture.config.daemon import AlertEvent
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.harness.chat.background import Background
-from culture.harness.oversight.alerts import RaiseAlert
 from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import AWAITED, Ending, Kind, Reason, Request, State
@@ -20,6 +19,7 @@ from culture.harness.sessions.session import Session
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.sessions.turn import Turn
 from culture.harness.wording import clip, duration, moment
+from culture.net.alerts import RaiseAlert
 
 # With no reset time given, that is about two days of waiting.
 MAX_LIMIT_HITS = 50

@@ -8,12 +8,12 @@ from twisted.application.service import Service
 from twisted.internet.defer import Deferred, gatherResults
 
 from culture.harness.control.authority import Authority, Caller
-from culture.harness.oversight.alerts import RaiseAlert
 from culture.harness.places import OPEN, SHARED, Place, PlaceKind
 from culture.harness.requests.request import Request
 from culture.harness.sessions.session import Session, SessionParts
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import RETENTION_SECONDS
+from culture.net.alerts import RaiseAlert
 from culture.protocol.times import format_time
 
 MAX_SESSIONS = 1000

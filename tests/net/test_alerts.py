@@ -10,8 +10,8 @@ from twisted.web.resource import Resource
 from twisted.web.server import Site
 
 from culture.config.daemon import Webhooks
-from culture.harness.oversight.alerts import Alerts
-from culture.harness.store.alert_queue import MAX_ALERTS
+from culture.net.alert_queue import MAX_ALERTS
+from culture.net.alerts import Alerts
 from culture.net.outcomes import Delivered, Rejected, RetryLater
 from culture.testing.waiting import wait_until
 
@@ -48,6 +48,8 @@ class AlertTests(SynchronousTestCase):
 
     def test_only_chosen_events_go_to_the_channel_and_the_webhook(self):
         alerts = self.start(events=("agent_error",), irc_channel="#ops")
+        self.assertTrue(alerts.sends("agent_error"))
+        self.assertFalse(alerts.sends("agent_timeout"))
         alerts.raise_alert("agent_complete", "done")
         alerts.raise_alert("agent_error", "broke")
         self.assertEqual(self.announced, [("#ops", "[agent_error] spark-a: broke")])

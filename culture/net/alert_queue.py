@@ -7,7 +7,7 @@ from pathlib import Path
 from twisted.logger import Logger
 
 from culture.config.saving import save
-from culture.harness.oversight.alert import Alert
+from culture.net.alert import Alert
 
 MAX_ALERTS = 100
 _VERSION = 1

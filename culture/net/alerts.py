@@ -13,8 +13,8 @@ from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
 from culture.config.daemon import AlertEvent, Webhooks
-from culture.harness.oversight.alert import Alert, shorten
-from culture.harness.store.alert_queue import AlertQueue
+from culture.net.alert import Alert, shorten
+from culture.net.alert_queue import AlertQueue
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
 
 GIVE_UP_AFTER = 24 * 3600.0
@@ -56,10 +56,15 @@ class Alerts(Service):
         self._sending: Deferred[None] | None = None
         self.problem: str | None = None  # Why the latest post failed, for a status report.
 
-    def raise_alert(self, event: AlertEvent, text: str) -> None:
-        if event not in self._config.events:
+    def sends(self, event: AlertEvent) -> bool:
+        """Whether alerts of this kind are switched on."""
+        return event in self._config.events
+
+    def raise_alert(self, event: AlertEvent, text: str, agent: str | None = None) -> None:
+        """``agent`` is the one that the alert is about, if that is not the sender."""
+        if not self.sends(event):
             return
-        alert = Alert(uuid4().hex, event, self._nick, shorten(text), self._clock.seconds())
+        alert = Alert(uuid4().hex, event, agent or self._nick, shorten(text), self._clock.seconds())
         if self._config.url:
             self._queue.add(alert)
             self._send()

@@ -1,6 +1,6 @@
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.harness.oversight.alert import MAX_TEXT, Alert, shorten
+from culture.net.alert import MAX_TEXT, Alert, shorten
 
 
 def body(text):
