@@ -1,12 +1,15 @@
 """What the server and an agent have in common as processes."""
 
+import atexit
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 from twisted.application.service import MultiService
 from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.error import ReactorNotRunning
 from twisted.logger import Logger, globalLogPublisher
 
 from culture.config.home import Home
@@ -15,6 +18,9 @@ from culture.services.logs import RotatingLog, conceal_variables
 from culture.services.pidfile import DaemonFiles, Role
 
 _log = Logger()
+
+# The daemon that this process is, while it holds the pid file.
+_identities: list[DaemonFiles] = []
 
 
 @contextmanager
@@ -25,6 +31,21 @@ def exit_on_config_error() -> Iterator[None]:
     except ConfigError as error:
         print(error, file=sys.stderr)
         raise SystemExit(os.EX_CONFIG) from None
+
+
+def exit_for_good(reactor: Any, reason: str) -> None:
+    """Stop cleanly, with the status that tells a process manager not to start another."""
+    _log.error("Stopping for good: {reason}", reason=reason)
+    for files in _identities:
+        files.record_exit(reason)
+    # twistd offers no way to choose the status. This runs once it has tidied up.
+    reactor.addSystemEventTrigger("after", "shutdown", atexit.register, os._exit, os.EX_CONFIG)
+    reactor.callWhenRunning(_stop, reactor)
+
+
+def _stop(reactor: Any) -> None:
+    with suppress(ReactorNotRunning):  # It is stopping already.
+        reactor.stop()
 
 
 def log_warning(warning: Problem) -> None:
@@ -81,6 +102,8 @@ class Daemon(MultiService):
             os.umask(self._umask)
         self._held.callback(self._files.release, self._files.claim())
         self._claimed = True
+        _identities.append(self._files)
+        self._held.callback(_identities.remove, self._files)
         conceal_variables(os.environ)
         self._files.home.create(self._files.log.parent)
         log = RotatingLog(self._files.log)

@@ -8,9 +8,10 @@ process ends, so a number in an unlocked file is never believed, whoever has tha
 import fcntl
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import Any, Literal, TextIO, TypedDict
 
 from filelock import FileLock
 
@@ -22,6 +23,12 @@ Role = Literal["server", "agent"]
 
 class AlreadyRunning(Exception):
     """Another process holds the pid file."""
+
+
+class History(TypedDict):
+    restarts: int  # Since a command last started it.
+    last_exit: str | None  # Why it last ended without being asked to.
+    kept: bool  # Whether the keeper would start it again.
 
 
 @dataclass(frozen=True)
@@ -52,17 +59,37 @@ class DaemonFiles:
     def sidecar(self) -> Path:
         return self.home.pids / f"{self._stem}.json"
 
+    @property
+    def _exits(self) -> Path:
+        return self.home.pids / f"{self._stem}.exits"
+
+    @property
+    def kept_file(self) -> Path:
+        """The keeper holds a lock on it while it keeps this daemon."""
+        return self.home.pids / f"{self._stem}.kept"
+
     def pid(self) -> int | None:
         """The daemon's pid, if it is alive."""
+        return _holder(self.pid_file)
+
+    def history(self) -> History:
         try:
-            with self.pid_file.open() as file:
-                try:
-                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    return int(file.read())
-        except FileNotFoundError:
-            pass
-        return None
+            exits = json.loads(self._exits.read_text())
+        except (FileNotFoundError, ValueError):
+            exits = {}
+        return History(
+            restarts=exits.get("restarts", 0),
+            last_exit=exits.get("last_exit"),
+            kept=_holder(self.kept_file) is not None,
+        )
+
+    def record_exit(self, reason: str, *, restarting: bool = False) -> None:
+        exits = {"restarts": self.history()["restarts"] + restarting, "last_exit": reason}
+        with suppress(OSError):  # A full disk must not get in the way of a restart or a stop.
+            _replace(self._exits, exits)
+
+    def forget_exits(self) -> None:
+        self._exits.unlink(missing_ok=True)
 
     def facts(self) -> dict[str, Any] | None:
         """What the living daemon published once it was up."""
@@ -73,9 +100,7 @@ class DaemonFiles:
         return facts if facts.get("pid") == self.pid() else None
 
     def publish(self, facts: dict[str, object]) -> None:
-        draft = self.sidecar.with_suffix(".draft")
-        draft.write_text(json.dumps({"pid": os.getpid(), **facts}, default=str))
-        draft.replace(self.sidecar)
+        _replace(self.sidecar, {"pid": os.getpid(), **facts})
 
     def claim(self) -> TextIO:
         """Become this daemon, until the file that is returned is given to `release`."""
@@ -96,3 +121,19 @@ class DaemonFiles:
         self.sidecar.unlink(missing_ok=True)
         self.pid_file.unlink(missing_ok=True)
         file.close()
+
+
+def _holder(path: Path) -> int | None:
+    """The pid in a file, if the file is locked."""
+    with suppress(FileNotFoundError), path.open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return int(file.read())
+    return None
+
+
+def _replace(path: Path, content: object) -> None:
+    draft = path.with_name(f"{path.name}.draft")
+    draft.write_text(json.dumps(content, default=str))
+    draft.replace(path)
