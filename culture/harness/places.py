@@ -69,7 +69,8 @@ class Place:
             case PlaceKind.CHANNEL:
                 return self.name
             case PlaceKind.DM:
-                return f"the DM with {self.name}"
+                apart = f", for private place {self.audience[:4]}" if self.audience else ""
+                return f"the DM with {self.name}{apart}"
             case PlaceKind.SHARED:
                 return "all places"
 

@@ -210,6 +210,7 @@ class CommandTests(PrivateCase):
         self.told(agent, self.ori.say, "@a narwhal", "#vault")
         refusals = {self.ori.command(f"@a !clear {name}", "#general") for name in ("#vault", "#no")}
         self.assertOne(list(refusals), "only its own")
+        self.assertIn("the open channels", self.ori.command("@a !clear #general", "#general"))
         agent.control("clear", {"argument": "bob"})
         self.assertNotIn("walrus", self.told(agent, self.bob.dm, "hi"))
         self.assertIn("narwhal", self.told(agent, self.ori.say, "@a hi", "#vault"))

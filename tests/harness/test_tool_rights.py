@@ -211,7 +211,7 @@ class StandingApprovalTests(PrivateCase):
 
     def test_they_are_listed_and_revoked_by_number(self):
         agent = self.start_agent()
-        self.assertIn("nothing is always allowed", self.ori.command("!always"))
+        self.assertIn("Nothing is always allowed", self.ori.command("!always"))
         for say, text, command in ((self.bob.say, "@a go", "make"), (self.bob.dm, "go", "walrus")):
             say(text)
             agent.runner.wants(command)

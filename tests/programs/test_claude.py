@@ -3,6 +3,7 @@ import os
 
 from twisted.trial.unittest import TestCase
 
+from culture.backends.claude.translation import WHOLE_FILE
 from culture.contracts.events import Decision, Exited, PermissionRequest, SessionStarted, Usage
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
@@ -70,7 +71,10 @@ class ClaudeTests(RunnerCase, TestCase):
         )
         self.assertEqual(
             self.host.permission_requests,
-            [PermissionRequest("Write", new, "x"), PermissionRequest("Read", outside)],
+            [
+                PermissionRequest("Write", new, f"{WHOLE_FILE}\nx"),
+                PermissionRequest("Read", outside),
+            ],
         )
         self.assertIn("Not today.", request.results[0])
         self.assertFalse(self.exists("new.txt"))

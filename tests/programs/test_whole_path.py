@@ -58,7 +58,7 @@ class MentionTests(DeploymentCase):
 
         await spark.culture("stop", "a")
         spark.models["a"].script = lambda request: Say(f"Recalled: {'rowan' in request.text}")
-        await spark.ori.say("#general", "@a what is the word?")
+        await spark.ori.say("spark-a", "What is the word?")
         await spark.culture("start", "a")
         self.assertEqual((await spark.hear("a", "Recalled")).text, "Recalled: True")
         self.assertEqual([chat.text for chat in spark.seen.chats].count("Made."), 1)

@@ -42,6 +42,17 @@ class LedgerTests(AgentCase):
         resumed = [runner.settings.resume for runner in self.agent.backend.runners]
         self.assertEqual(resumed, [None, "session 0", None, None])
 
+    def test_an_heir_who_stops_being_an_owner_loses_the_old_session(self):
+        self.start()
+        self.agent.backend.script = lambda prompt: "ok"
+        self.agent.finish("ok")
+        accounts = self.network.server.accounts
+        accounts.set_owner(accounts.find("ori"), False)
+        self.advance(3)
+        for person, resumed in ((self.ori, None), (self.bob, "session 0")):
+            person.dm("hi")
+            self.assertEqual(self.agent.runner.settings.resume, resumed)
+
     def test_a_shared_session_is_the_old_one(self):
         self.start(sessions="shared")
         self.assertEqual([each.settings.resume for each in self.agent.running], ["session 0"])

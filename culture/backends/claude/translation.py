@@ -22,6 +22,7 @@ from culture.contracts.events import (
 TOOL_SERVER = "culture"
 TOOL_PREFIX = f"mcp__{TOOL_SERVER}__"
 
+WHOLE_FILE = "The whole file, in place of any that is there:"
 _DETAILS = {
     "Bash": "command",
     "Edit": "file_path",
@@ -41,7 +42,7 @@ def permission_request_of(tool: str, arguments: dict[str, Any]) -> PermissionReq
     change = ""
     match tool, arguments:
         case "Write", {"content": str(content)}:
-            change = content
+            change = f"{WHOLE_FILE}\n{content}"
         case "Edit", {"old_string": str(old), "new_string": str(new)}:
             change = replacement_diff(old, new, bool(arguments.get("replace_all")))
         case "Write" | "Edit" | "NotebookEdit", _:

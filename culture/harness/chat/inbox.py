@@ -120,7 +120,7 @@ class Inbox(Observer):
         # Each line has been through `received`. What is left is to drop those who are gone.
         self._authority.server_owners.intersection_update(fold(params[1]) for params in listed)
         if warning := self._authority.warning:
-            self._log.warn("Check this agent's owners: {warning}", warning=warning)
+            self._log.warn("Check this agent's owners: {why}", why=warning)
 
     async def _place_old_requests(self, client: CultureClient) -> None:
         """Ledger 1 did not record who was there when a request was made. The server knows."""

@@ -31,7 +31,7 @@ from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.prompts import steering_prompt
 from culture.harness.store.store import Store
 from culture.ipc import ControlError
-from culture.protocol.names import spellings
+from culture.protocol.names import fold, spellings
 
 _LISTED_LINES = 20
 
@@ -145,7 +145,8 @@ class Commands:
         if caller.place and not serving(turn.request.place).may_hear(serving(caller.place)):
             raise ControlError(
                 f"request {turn.request.number} runs in another session, which must not hear "
-                "what is said here in private; steer it where it was asked"
+                "what is said here in private; say it where it was asked, in an open channel, "
+                "or with `culture agent steer`"
             )
 
         def report(steered: bool) -> None:
@@ -223,15 +224,15 @@ class Commands:
         for place in others:
             self.chores.add(Chore(kind, place))
         self.chores.add(Chore(kind, last, invocation.reply_to))
-        if kind is ChoreKind.CLEAR:
-            self.store.standing.clear()
+        revoked = kind is ChoreKind.CLEAR and self.store.standing.clear()
         when = "now"
         if self.sessions.turns:
             when = "after this turn"
         elif kind is ChoreKind.COMPACT and any(each.program.fault for each in self.sessions):
             when = "once my backend runs"
         which = f"{len(others) + 1} sessions" if others else str(last)
-        return f"I will {kind} the context of {which} {when}."
+        also = " Every !always is revoked." if revoked else ""
+        return f"I will {kind} the context of {which} {when}.{also}"
 
     def _places_named(self, invocation: Invocation) -> list[Place]:
         """With no argument, the place where the command was given."""
@@ -244,12 +245,14 @@ class Commands:
             return stored or [here]
         names = spellings(self.authority.server.name, name)
         places = [place for place in stored if place.is_named(names)]
+        if caller.target and fold(name) == fold(caller.target):
+            return [here]
         if name.lower() == "open":
             places = [OPEN]
         if not places or not (caller.oversees or all(map(caller.may_read, places))):
             raise ControlError(
-                "name a private channel or a DM that has a session, or open, or all; "
-                "in a channel, only its own can be named"
+                "name a private channel or a DM that has a session, `open` for all the open "
+                "channels, or `all`; in a channel, only its own can be named"
             )
         return places
 
@@ -261,7 +264,7 @@ class Commands:
             by = f" (by {each.owner})" if each.owner else "an action that an earlier version stored"
             lines.append(f"{each.number} {action}{by}")
         if not lines:
-            return "Nothing is waiting for approval, and nothing is always allowed."
+            return "Nothing is always allowed."
         return "\n".join(["Always allowed; !revoke N takes one back:", *lines])
 
     def _numbered(self, text: str, states: tuple[State, ...]) -> Request:

@@ -76,6 +76,8 @@ class SendingTools:
             raise CancelledError  # Nobody would hear the answer.
         is_open = target.startswith("#") and not asked.token
         about = f"A question in {target}" if is_open else "A private question"
+        if context.request and not is_open:
+            about += f", in request {context.request.number},"
         self._questions.open.append(asked)
         try:
             asked.msgid = await self._send(context, target, question, is_question=True)

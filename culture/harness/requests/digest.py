@@ -28,10 +28,12 @@ def parse_span(text: str) -> float:
 def entry(request: Request, caller: Caller) -> dict[str, Any]:
     """As much of a request as ``caller`` may know."""
     readable = caller.may_read(request.place)
+    known = readable or caller.oversees
     return {
         "id": request.number,
         "kind": request.kind if readable else None,
-        "author": request.author if readable or caller.oversees else None,
+        "author": request.author if known else None,
+        "on_behalf_of": request.chain.account if request.chain.hops and known else None,
         "target": request.target if readable else None,
         "state": request.state,
         # A provider's error can quote the request.
@@ -42,6 +44,8 @@ def entry(request: Request, caller: Caller) -> dict[str, Any]:
 
 def entry_line(entry: dict[str, Any]) -> str:
     who = f" from {entry['author']}" if entry["author"] else ""
+    if entry["on_behalf_of"]:
+        who += f" for {entry['on_behalf_of']}"
     if entry["kind"] == Kind.POLL:
         who = " a poll"
     where = entry["target"] if (entry["target"] or "").startswith("#") else "private"

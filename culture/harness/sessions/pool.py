@@ -70,7 +70,14 @@ class SessionPool(Service):
     def for_request(self, request: Request) -> Session:
         # The session from before there were places has heard everyone, so only an owner gets it.
         by_owner = request.from_person and self._authority.owns(request.account)
-        return self.open(request.place, by_owner and request.place.kind is PlaceKind.DM)
+        session = self.open(request.place, by_owner and request.place.kind is PlaceKind.DM)
+        if session.folder or by_owner or session.place == SHARED:
+            return session
+        # Its heir is an owner no longer, so it waits for the next.
+        session.program.stop()
+        del self._loaded[session.place]
+        self._stored.disown(session.folder)
+        return self.open(request.place)
 
     def open(self, place: Place, may_inherit: bool = False) -> Session:
         """The session for ``place``, which now counts as the most lately used."""

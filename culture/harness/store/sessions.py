@@ -40,6 +40,9 @@ class SessionTable:
         found = self._execute("SELECT folder FROM sessions WHERE place = :place", values)
         return str(found.fetchone()[0])
 
+    def disown(self, folder: str) -> None:
+        self._execute("UPDATE sessions SET place = NULL, name = '' WHERE folder = ?", (folder,))
+
     def note_use(self, folder: str) -> None:
         self._execute("UPDATE sessions SET used_at = ? WHERE folder = ?", (self._now(), folder))
 

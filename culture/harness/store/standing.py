@@ -55,8 +55,9 @@ class StandingTable:
         query = "DELETE FROM standing_approvals WHERE number = ?"
         return bool(self._execute(query, (number,)).rowcount)
 
-    def clear(self) -> None:
-        self._execute("DELETE FROM standing_approvals")
+    def clear(self) -> bool:
+        """Returns whether there were any."""
+        return bool(self._execute("DELETE FROM standing_approvals").rowcount)
 
 
 def _digest(action: str) -> str:
