@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from twisted.internet.interfaces import IReactorTime
 
-from culture.harness.chat.addressing import Addressing, Command, spoken
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.outbox import Outbox
 from culture.harness.control.authority import Authority
@@ -21,6 +20,7 @@ from culture.harness.requests.request import OPEN_STATES, Ending, Kind, Reason, 
 from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
 from culture.net.alerts import RaiseAlert
+from culture.protocol.addressing import PASTE_GAP_SECONDS, Addressing, Command, spoken
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold
@@ -28,9 +28,7 @@ from culture.protocol.threads import THREAD, unmarked
 
 MAX_OPEN_REQUESTS = 500
 MAX_PASTE_CHARACTERS = 1_000_000
-# A client without multiline sends a paste at once, or a line every 2 to 2.2 seconds.
 PASTE_AT_ONCE_SECONDS = 0.3
-PASTE_GAP_SECONDS = 2.6
 _REMEMBERED_STRANGERS = 100
 _NOT_ALLOWED = Ending(State.REFUSED, Reason.NOT_ALLOWED, "you are not in this agent's allow_from")
 

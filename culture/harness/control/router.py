@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from culture.harness.chat.addressing import Command
 from culture.harness.chat.outbox import Outbox
 from culture.harness.control.authority import TERMINAL, UNKNOWN_SESSION, Authority, Caller
 from culture.harness.control.commands import Commands, Invocation
@@ -11,6 +10,7 @@ from culture.harness.control.tools import Tools
 from culture.harness.places import OPEN, SHARED, Place, ReplyTo
 from culture.harness.sessions.pool import SessionPool
 from culture.ipc import ControlError, results
+from culture.protocol.addressing import Command
 from culture.protocol.chat import Chat
 
 

@@ -2,7 +2,7 @@ import random
 
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.harness.chat.addressing import Addressing, spoken
+from culture.protocol.addressing import Addressing, spoken
 from culture.protocol.threads import thread_of, unmarked
 from culture.server.bots.bot import Draft
 from culture.server.bots.defusing import MAX_CHARACTERS, MAX_LINES, defuse

@@ -1,4 +1,4 @@
-from culture.harness.chat.addressing import Addressing
+from culture.protocol.addressing import Addressing
 from tests.server.bots.case import CI, TAGS, BotCase, events
 from tests.server.case import commands, texts
 

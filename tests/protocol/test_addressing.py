@@ -1,6 +1,9 @@
+from random import Random
+
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.harness.chat.addressing import Addressing, Command, spoken
+from culture.protocol.addressing import Addressing, Command, may_name_someone, names_in, spoken
+from culture.protocol.threads import unmarked
 
 A = Addressing("spark", "spark-a", "a")
 
@@ -64,3 +67,23 @@ class MentionTests(SynchronousTestCase):
     def test_an_action_is_speech_and_a_ctcp_query_is_not(self):
         self.assertEqual(spoken("\x01ACTION pokes @a\x01"), "* pokes @a")
         self.assertIsNone(spoken("\x01VERSION\x01"))
+
+
+class AnyNameTests(SynchronousTestCase):
+    def test_the_names_in_a_line_are_those_that_an_agent_would_answer_to(self):
+        agent, random = Addressing("spark", "spark-claude", "claude"), Random(5)
+        parts = ["@", "@", "claude", "claude", "spark-", "spark-claude", "[thread:a] ", "```"]
+        parts += [*" \n:,./-x\x02"]
+        mentions = 0
+        for _ in range(20_000):
+            line = "".join(random.choices(parts, k=random.randint(1, 6)))
+            if "--" in line:  # The agent also answers to the part before two hyphens.
+                continue
+            named = any(
+                name.text == "spark-claude" or name == ("claude", True)
+                for name in names_in(unmarked(line))
+            )
+            self.assertEqual(named, agent.mentions_me(unmarked(line)), repr(line))
+            self.assertTrue(may_name_someone(line) or not named, repr(line))
+            mentions += named
+        self.assertGreater(mentions, 500)
