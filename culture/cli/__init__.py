@@ -16,7 +16,10 @@ from culture.cli.parsers import find_parser
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For a terminal without UTF-8.
-    parser, rest = find_parser(sys.argv[1:] if argv is None else argv)
+    words = sys.argv[1:] if argv is None else argv
+    if "--foreground" in words:  # This process becomes a daemon, which takes SIGHUP once it can.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+    parser, rest = find_parser(words)
     arguments = parser.parse_args(rest)
     if not hasattr(arguments, "run"):
         parser.print_help()

@@ -72,7 +72,7 @@ def _stop(arguments: Namespace) -> None:
     if not chosen:
         print("No agent is running.")
     for files in chosen:
-        if files.pid() is None:
+        if not files.is_wanted():
             print(f"{files.name} is not running.")
     processes.stop(chosen, now=arguments.now)
     if not arguments.agents:

@@ -12,6 +12,7 @@ from culture.cli.errors import CommandError
 from culture.cli.settings import print_warning
 from culture.cli.terminal import progress
 from culture.config.agent import AgentConfig
+from culture.config.home import Home
 from culture.config.loading import load_agent
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
@@ -33,6 +34,7 @@ def become_agent(machine: MachineConfig, name: str) -> None:
 
 def start_agents(machine: MachineConfig, suffixes: Iterable[str], *, skip_archived: bool) -> int:
     """Start each that can be started, say why the others are not up, and return an exit status."""
+    processes.keep_running(Home.locate())
     failures: list[int] = []
     launches: dict[str, processes.Launch] = {}
     for suffix in suffixes:

@@ -44,7 +44,9 @@ def chosen_server(arguments: Namespace) -> DaemonFiles:
     candidates = list(filter(None, [_default_server(home)]))
     with contextlib.suppress(ConfigError):
         candidates.append(DaemonFiles(home, "server", load_machine().server.name))
-    running = [each for each in candidates if each.pid()] + DaemonFiles.running(home, "server")
+    running = [each for each in candidates if each.pid()] + DaemonFiles.running_or_kept(
+        home, "server"
+    )
     return (running or candidates or [DaemonFiles(home, "server", load_machine().server.name)])[0]
 
 
@@ -62,8 +64,8 @@ def data_directory(arguments: Namespace, machine: MachineConfig) -> Path:
 def running_servers(arguments: Namespace) -> list[DaemonFiles]:
     """All of this home's, or with ``--config`` the one that the file names."""
     if arguments.config:
-        return [files for files in [chosen_server(arguments)] if files.pid()]
-    return DaemonFiles.running(Home.locate(), "server")
+        return [files for files in [chosen_server(arguments)] if files.is_wanted()]
+    return DaemonFiles.running_or_kept(Home.locate(), "server")
 
 
 def files_of(nick: str) -> DaemonFiles:
@@ -72,7 +74,7 @@ def files_of(nick: str) -> DaemonFiles:
 
 def agent_files(arguments: Namespace, name: str) -> DaemonFiles:
     """An agent by suffix or nick. One that has run is found even if the config is broken."""
-    if is_nick(name) and files_of(name).pid() is not None:
+    if is_nick(name) and files_of(name).is_wanted():
         return files_of(name)
     try:
         machine = machine_config(arguments)
@@ -88,7 +90,7 @@ def agent_files(arguments: Namespace, name: str) -> DaemonFiles:
 
 def running_agents(arguments: Namespace) -> list[DaemonFiles]:
     """All of this home's, or with ``--config`` those that the file lists."""
-    running = DaemonFiles.running(Home.locate(), "agent")
+    running = DaemonFiles.running_or_kept(Home.locate(), "agent")
     if arguments.config is None:
         return running
     machine = load_machine(arguments.config)

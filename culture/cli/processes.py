@@ -3,15 +3,23 @@
 import contextlib
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 
+from culture.cli import keeping
 from culture.cli.errors import CommandError
 from culture.cli.terminal import progress
+from culture.config.home import Home
 from culture.ipc import SESSION_VARIABLE, ControlError
 from culture.ipc.client import call
+from culture.services.launching import (
+    DETACHED,
+    ON_TERMINAL,
+    Invocation,
+    keeper_files,
+    twistd_command,
+)
 from culture.services.pidfile import DaemonFiles
 from culture.services.strays import end_strays
 
@@ -19,8 +27,6 @@ START_SECONDS = 120
 # Beyond the time that an agent gives its turn.
 STOP_SECONDS = 45
 
-# -P keeps a `twisted` or `culture` folder in the current directory from being imported.
-_TWISTD = (sys.executable, "-P", "-c", "from twisted.scripts.twistd import run; run()")
 # Set in an agent's shell. A daemon started from there is not that agent, and must outlive it.
 _AGENT_VARIABLES = ("CULTURE_NICK", "CULTURE_RUN_MARK", SESSION_VARIABLE)
 
@@ -39,34 +45,30 @@ class Launch:
         self._files = files
         self._options = options
         self._log_start = files.log.stat().st_size if files.log.exists() else 0
-        self._environment = {
-            name: value for name, value in os.environ.items() if name not in _AGENT_VARIABLES
-        } | {"CULTURE_HOME": str(files.home.root)}
+        self._environment = _environment(files.home)
         files.home.create()
 
     def foreground(self) -> None:
         """Become the daemon."""
+        keeping.release(self._files)
+        self._files.forget_exits()
         sys.stdout.flush()
-        os.execve(sys.executable, self._command("--nodaemon"), self._environment)
+        command = twistd_command(self._files, ["--nodaemon", ON_TERMINAL], self._options)
+        os.execve(sys.executable, command, self._environment)
 
     def background(self) -> None:
-        """Return once the daemon's services have started."""
-        try:
-            twistd = subprocess.run(
-                self._command(),
-                env=self._environment,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=START_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise self.failure(f"it took more than {START_SECONDS} seconds") from None
-        if twistd.returncode == os.EX_CONFIG:
-            raise CommandError(twistd.stderr.strip(), os.EX_CONFIG)
-        if twistd.returncode:
-            raise self.failure((twistd.stderr or twistd.stdout).strip())
+        """Have the keeper run the daemon, and return once its services have started."""
+        umask = os.umask(0o077)
+        os.umask(umask)
+        # In a session of its own, no signal that is meant for the keeper's group reaches it.
+        prelude = f"import os; os.setsid(); os.umask({umask:#o}); "
+        flags = ["--nodaemon", "--umask=077", DETACHED]
+        command = twistd_command(self._files, flags, self._options, prelude)
+        reply = keeping.start(self._files, Invocation(command, self._environment, os.getcwd()))
+        if reply.get("status") == os.EX_CONFIG:
+            raise CommandError(self._files.history()["last_exit"] or reply["error"], os.EX_CONFIG)
+        if reply:
+            raise self.failure(reply["error"])
 
     def failure(self, fallback: str) -> CommandError:
         """Why the daemon is not up: in its own words if it logged any."""
@@ -80,23 +82,29 @@ class Launch:
         reason = reason.strip() if found else fallback
         return CommandError(f"the {files.role} {files.name} did not start: {reason}{where}")
 
-    def _command(self, *mode: str) -> list[str]:
-        # The daemon keeps its own pid file and log: see `culture.services.daemon`.
-        return [
-            *_TWISTD,
-            *mode,
-            "--pidfile=",
-            "--logger=culture.services.logs.Terminal",
-            f"--rundir={self._files.home.root}",
-            f"culture-{self._files.role}",
-            *self._options,
-        ]
+
+def keep_running(home: Home) -> None:
+    """If the keeper has died, start another for the daemons that it left."""
+    daemons = [*DaemonFiles.running(home, "server"), *DaemonFiles.running(home, "agent")]
+    if not all(files.history()["kept"] for files in daemons):
+        keeping.adopt(home, _environment(home))
+
+
+def _environment(home: Home) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _AGENT_VARIABLES}
+    return inherited | {"CULTURE_HOME": str(home.root)}
 
 
 def stop(
     daemons: Sequence[DaemonFiles], patience: float = STOP_SECONDS, *, now: bool = False
 ) -> None:
     """Ask them all to stop, and kill any that has not ``patience`` seconds after its turn."""
+    for files in daemons:
+        if files.is_wanted():
+            keeping.release(files)
+            files.forget_exits()
+            if files.pid() is None:
+                print(f"Stopped the {files.role} {files.name}, which was being restarted.")
     running = {files: pid for files in daemons if (pid := files.pid()) is not None}
     grace = 0 if now else max(map(_grace, running), default=0)
     # The daemon takes a second signal to mean now. Two of one kind could arrive as one.
@@ -109,6 +117,17 @@ def stop(
                 end_strays(files.home, files.name)
     if running:
         raise CommandError(f"could not stop {', '.join(files.name for files in running)}")
+    if daemons:
+        _wait_for_keeper(daemons[0].home)
+
+
+def _wait_for_keeper(home: Home) -> None:
+    """It exits by itself once it keeps nothing."""
+    for _ in polling(10):
+        if keeper_files(home).pid() is None or any(
+            DaemonFiles.running_or_kept(home, role) for role in ("server", "agent")
+        ):
+            return
 
 
 def _grace(files: DaemonFiles) -> float:

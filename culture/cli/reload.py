@@ -50,9 +50,12 @@ def _run(arguments: Namespace) -> int:
 
 
 def _reload(files: DaemonFiles) -> dict[str, Any]:
-    before = files.facts()
-    if before is None:  # Until it has published them, SIGHUP would end it.
-        state = "is still starting" if files.pid() else "is not running"
+    before = None
+    for _ in processes.polling(_ANSWER_SECONDS):  # It cannot answer before it has started.
+        if (before := files.facts()) is not None or not files.is_wanted():
+            break
+    if before is None:
+        state = "is still starting" if files.is_wanted() else "is not running"
         raise CommandError(f"the {files.role} {files.name} {state}")
     with suppress(ProcessLookupError):
         os.kill(before["pid"], signal.SIGHUP)

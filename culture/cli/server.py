@@ -119,7 +119,7 @@ def _remember(flags: dict[str, Any]) -> None:
 
 def _stop(arguments: Namespace) -> None:
     files = chosen_server(arguments)
-    if files.pid() is None:
+    if not files.is_wanted():
         print(f"The server {files.name} is not running.")
     processes.stop([files])
 

@@ -20,6 +20,8 @@ def start_server(
     """Return the server's status once it answers."""
     machine = replace(machine, server=replace(machine.server, **flags))
     files = DaemonFiles(Home.locate(), "server", machine.server.name)
+    if not foreground:
+        processes.keep_running(files.home)
     if (pid := files.pid()) is not None:
         status = server_status(files)
         if foreground or status["state"] == "unresponsive":

@@ -1,11 +1,18 @@
 """A daemon's log: private, bounded on disk, and without secrets."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEventAsClassicLogText
+from twisted.logger import (
+    ILogObserver,
+    LogEvent,
+    LogLevel,
+    LogPublisher,
+    formatEventAsClassicLogText,
+)
 from twisted.python.logfile import LogFile
 from zope.interface import implementer
 
@@ -67,3 +74,11 @@ class Terminal:
     def __call__(self, event: LogEvent) -> None:
         self._output.write(format_event(event).encode(errors="backslashreplace"))
         self._output.flush()
+
+
+def detach() -> ILogObserver:
+    """For ``twistd --logger``: let go of the keeper's pipes, so that its death breaks nothing."""
+    with open(os.devnull, "r+b") as nothing:
+        for descriptor in (0, 1, 2):
+            os.dup2(nothing.fileno(), descriptor)
+    return LogPublisher()

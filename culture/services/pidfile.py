@@ -18,7 +18,7 @@ from filelock import FileLock
 from culture.config.home import Home
 from culture.protocol.names import fold
 
-Role = Literal["server", "agent"]
+Role = Literal["server", "agent", "keeper"]
 
 
 class AlreadyRunning(Exception):
@@ -42,6 +42,13 @@ class DaemonFiles:
         paths = sorted(home.pids.glob(f"{role}-*.pid"))
         found = [cls(home, role, path.stem.removeprefix(f"{role}-")) for path in paths]
         return [files for files in found if files.pid() is not None]
+
+    @classmethod
+    def running_or_kept(cls, home: Home, role: Role) -> list["DaemonFiles"]:
+        """Also those that have crashed, and are about to be started again."""
+        held = (path for end in ("pid", "kept") for path in home.pids.glob(f"{role}-*.{end}"))
+        names = {path.stem.removeprefix(f"{role}-") for path in held if _holder(path) is not None}
+        return [cls(home, role, name) for name in sorted(names)]
 
     @property
     def _stem(self) -> str:
@@ -71,6 +78,10 @@ class DaemonFiles:
     def pid(self) -> int | None:
         """The daemon's pid, if it is alive."""
         return _holder(self.pid_file)
+
+    def is_wanted(self) -> bool:
+        """Whether it is running, or about to be started again."""
+        return self.pid() is not None or _holder(self.kept_file) is not None
 
     def history(self) -> History:
         try:
@@ -109,18 +120,30 @@ class DaemonFiles:
             if (pid := self.pid()) is not None:
                 raise AlreadyRunning(f"the {self.role} {self.name} is already running (pid {pid})")
             self.sidecar.unlink(missing_ok=True)
-            # Filled and locked before it is in place, so that no reader sees a stale pid locked.
-            draft = self.pid_file.with_suffix(".new")
-            file = draft.open("w")
-            fcntl.flock(file, fcntl.LOCK_EX)
-            print(os.getpid(), file=file, flush=True)
-            draft.replace(self.pid_file)
-        return file
+            return _hold(self.pid_file)
+
+    def mark_kept(self) -> TextIO:
+        """Say that this process keeps the daemon, until `unmark_kept`."""
+        return _hold(self.kept_file)
+
+    def unmark_kept(self, file: TextIO) -> None:
+        self.kept_file.unlink(missing_ok=True)
+        file.close()
 
     def release(self, file: TextIO) -> None:
         self.sidecar.unlink(missing_ok=True)
         self.pid_file.unlink(missing_ok=True)
         file.close()
+
+
+def _hold(path: Path) -> TextIO:
+    # Filled and locked before it is in place, so that no reader sees a stale pid locked.
+    draft = path.with_name(f"{path.name}.new")
+    file = draft.open("w")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    print(os.getpid(), file=file, flush=True)
+    draft.replace(path)
+    return file
 
 
 def _holder(path: Path) -> int | None:

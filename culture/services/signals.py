@@ -8,6 +8,7 @@ from twisted.application.service import Service
 from twisted.logger import Logger
 
 from culture.config.problems import ConfigError
+from culture.services.hangups import take_held_hangup
 
 
 class Reloaded(NamedTuple):
@@ -38,6 +39,8 @@ class Signals(Service):
     def startService(self) -> None:
         super().startService()
         self._handle(signal.SIGHUP, self._hang_up)
+        if take_held_hangup():  # The config may have changed since it was read.
+            self._reactor.callLater(0, self._hang_up, "SIGHUP")
         # The reactor installs its own as it starts. They end the process by the signal, which
         # supervisord takes for a crash.
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,16 +1,24 @@
 """Ending the programs and commands that a killed agent left running."""
 
 import time
+from collections.abc import Iterator
 
 from culture.config.home import Home
 
 
 def end_strays(home: Home, nick: str = "*") -> None:
     """Blocks for as long as they take to end, which is seconds at the most."""
+    for pause in ending_strays(home, nick):
+        time.sleep(pause)
+
+
+def ending_strays(home: Home, nick: str) -> Iterator[float]:
+    """Yields the seconds to wait meanwhile."""
     # Imported late: it brings in Twisted, which most commands do without.
     from culture.backends.common.process_tree import ending_abandoned
 
     state = home.agent_state(nick)
-    for runs in ("*/runs/*", "sessions/*/*/runs/*"):
-        for pause in ending_abandoned(state.parent.glob(f"{state.name}/{runs}")):
-            time.sleep(pause)
+    runs = ("*/runs/*", "sessions/*/*/runs/*")
+    return ending_abandoned(
+        record for each in runs for record in state.parent.glob(f"{state.name}/{each}")
+    )

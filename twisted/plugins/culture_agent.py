@@ -1,5 +1,5 @@
-from twisted.application.service import ServiceMaker
+from culture.services.hangups import DaemonMaker
 
-agent = ServiceMaker(
+agent = DaemonMaker(
     "Culture agent", "culture.services.agent", "A coding agent on Culture's IRC.", "culture-agent"
 )

@@ -1,5 +1,5 @@
-from twisted.application.service import ServiceMaker
+from culture.services.hangups import DaemonMaker
 
-server = ServiceMaker(
+server = DaemonMaker(
     "Culture server", "culture.services.server", "Culture's IRC server.", "culture-server"
 )
