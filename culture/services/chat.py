@@ -12,6 +12,7 @@ from twisted.logger import Logger
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.server.actions.joining import Usher
+from culture.server.actions.pings import Pings
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.bots.happenings import Happenings
@@ -32,11 +33,13 @@ from culture.server.store.log import EventLog
 from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.tokens import Tokens
+from culture.server.store.work.tables import WorkTables
 from culture.server.store.workers import Workers
 from culture.services.bots import add_bots
 from culture.services.mesh import add_links, add_owners
 from culture.services.rooms import add_rooms
 from culture.services.verbs import add_commands, add_features, add_logging_on
+from culture.services.work import add_work
 from culture.telemetry.recorder import Recorder
 
 # The reactor waits this long for `culture user`, whose writes take milliseconds.
@@ -83,10 +86,12 @@ class ChatServer:
             TracedSpeech(*parts, reactor, recorder) if recorder.tracing else Speech(*parts)
         )
         self.happenings = Happenings(reactor, config.name, self.network, self.log)
+        self.pings = Pings(reactor)
         add_logging_on(self, reactor, home, self._workers)
         add_commands(self, reactor)
         add_features(self, reactor)
         add_rooms(self)
+        self.subscriptions = add_work(self, reactor, self._workers)
         self.mesh, self.links = add_links(self, reactor, plan)
         add_owners(self, reactor)
         self.web_root = add_bots(self, reactor, home)
@@ -130,6 +135,7 @@ class ChatServer:
         self.tokens = Tokens(self._reactor.seconds, database, self.accounts)
         remote = RemoteAccounts(database)
         self.directory = Directory(self.network, self.accounts, remote, self.naming)
+        self.work = WorkTables(self._reactor, database, self.log, self.naming)
 
 
 def _sole_user(data_dir: Path) -> Any:

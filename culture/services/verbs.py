@@ -51,6 +51,7 @@ def add_logging_on(chat: "ChatServer", clock: IReactorTime, home: Home, workers:
         Negotiation(chat.table, registration),
         Operators(config.opers, chat.directory, log, logins),
         Revocation(clock, chat.name, chat.database, chat.accounts, network, log),
+        chat.pings,
         registration,
         arrivals,
     )
@@ -76,7 +77,7 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
     database, network, log = chat.database, chat.network, chat.log
     kept = chat.config.history
     chat.table.add(
-        Upkeep(clock, database, log, kept.retention_days),
+        Upkeep(clock, database, log, kept.retention_days, chat.work.prune),
         Access(),
         ChatHistory(chat.history, chat.directory),
         PlainHistory(chat.history, chat.directory),

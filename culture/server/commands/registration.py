@@ -88,10 +88,6 @@ class Registration(Feature):
         await self._log.end_of_turn()
         reply.line("PONG", reply.server, text=message.params[0])
 
-    @verb("PONG <token>", "Answer a PING.", early=True, pipelined=True)
-    def pong(self, message: Message, reply: Reply) -> None:
-        """Any line shows that the client is there."""
-
     async def complete(self, reply: Reply) -> None:
         """Let the session in, if it has said all that it must."""
         session = reply.session

@@ -1,5 +1,6 @@
 """Opening the database, and writing to it."""
 
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -103,6 +104,17 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
             reader.execute("BEGIN")
             yield reader
     except sqlite3.Error as error:
+        raise StorageFault(str(error)) from error
+
+
+def wait_for_disk(path: Path) -> None:
+    """Return once every commit so far would outlive a power cut. For any thread."""
+    # A commit is in the write-ahead log until a checkpoint, which waits for the disk itself.
+    # Closing either of SQLite's other files here would drop this process's locks on them.
+    try:
+        with open(f"{path}-wal", "rb+") as log:
+            os.fsync(log.fileno())
+    except OSError as error:
         raise StorageFault(str(error)) from error
 
 

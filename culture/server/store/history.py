@@ -47,6 +47,10 @@ class Reader:
     def query(self, sql: str, *arguments: object) -> list[Any]:
         return self._connection.execute(sql, arguments).fetchall()
 
+    def rows(self, sql: str, *arguments: object) -> Iterator[Any]:
+        """Like `query`, but each row is read only when it is asked for."""
+        return self._connection.execute(sql, arguments)
+
     def at_msgid(self, msgid: str) -> Span | None:
         found = self._connection.execute("SELECT position FROM events WHERE msgid = ?", (msgid,))
         return next((Span(position, position) for (position,) in found), None)

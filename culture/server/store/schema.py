@@ -98,4 +98,79 @@ MIGRATIONS: list[list[str]] = [
         WHERE EXISTS (SELECT 1 FROM accounts WHERE owner)
         """,
     ],
+    [
+        """
+        CREATE TABLE agents (
+            identity TEXT PRIMARY KEY,
+            name TEXT COLLATE NOCASE,  -- These two are set while a linked server has the agent.
+            server TEXT,
+            last_seen REAL,
+            status TEXT,
+            serial INTEGER NOT NULL DEFAULT 0,
+            heard_serial INTEGER NOT NULL DEFAULT 0,
+            heard TEXT NOT NULL DEFAULT '',
+            heard_at REAL NOT NULL DEFAULT 0,
+            instances TEXT NOT NULL DEFAULT '[]'  -- Of its daemon. The last is the current one.
+        ) WITHOUT ROWID
+        """,
+        "CREATE INDEX linked_agents ON agents (server) WHERE server IS NOT NULL",
+        """
+        CREATE TABLE requests (
+            changed INTEGER PRIMARY KEY,  -- The position of the event that last changed it.
+            agent TEXT NOT NULL,
+            msgid TEXT NOT NULL,
+            place TEXT NOT NULL,  -- These four say who may read it: see `Audience`.
+            position INTEGER NOT NULL,
+            private INTEGER NOT NULL,
+            author TEXT NOT NULL,
+            answer TEXT,
+            report TEXT NOT NULL,
+            category TEXT NOT NULL,  -- This and the rest repeat the report, for the indexes.
+            number INTEGER NOT NULL,
+            serial INTEGER NOT NULL,
+            denied INTEGER NOT NULL,
+            changed_at REAL NOT NULL
+        )
+        """,
+        "CREATE UNIQUE INDEX requests_by_msgid ON requests (agent, msgid)",
+        "CREATE INDEX requests_by_number ON requests (agent, number)",
+        "CREATE INDEX requests_by_serial ON requests (agent, serial)",
+        "CREATE INDEX requests_by_agent ON requests (agent, category)",
+        "CREATE INDEX requests_by_place ON requests (place, agent, category)",
+        """
+        CREATE TABLE claims (
+            agent TEXT NOT NULL,
+            msgid TEXT NOT NULL,
+            attempt INTEGER NOT NULL,
+            instance TEXT NOT NULL,
+            changed INTEGER NOT NULL,
+            PRIMARY KEY (agent, msgid)
+        ) WITHOUT ROWID
+        """,
+        """
+        CREATE TABLE approvals (
+            ordinal INTEGER PRIMARY KEY,
+            agent TEXT NOT NULL,
+            request TEXT NOT NULL,
+            id TEXT NOT NULL,
+            open INTEGER NOT NULL,
+            changed INTEGER NOT NULL,
+            report TEXT NOT NULL,
+            UNIQUE (agent, request, id)
+        )
+        """,
+        "CREATE INDEX open_approvals ON approvals (agent) WHERE open",
+        "CREATE INDEX approvals_by_change ON approvals (changed)",
+        """
+        CREATE TABLE spending (
+            agent TEXT NOT NULL,
+            hour INTEGER NOT NULL,
+            day TEXT NOT NULL,
+            spent TEXT NOT NULL,
+            changed INTEGER NOT NULL,
+            PRIMARY KEY (agent, hour)
+        ) WITHOUT ROWID
+        """,
+        "CREATE INDEX spending_by_change ON spending (changed)",
+    ],
 ]

@@ -1,5 +1,7 @@
 """Pruning and indexing, in steps too small for a client to notice."""
 
+from collections.abc import Callable
+
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 
@@ -18,8 +20,15 @@ _log = Logger()
 
 class Upkeep(Feature):
     def __init__(
-        self, clock: IReactorTime, database: Database, log: EventLog, retention_days: float
+        self,
+        clock: IReactorTime,
+        database: Database,
+        log: EventLog,
+        retention_days: float,
+        prune_work: Callable[[], bool],
     ) -> None:
+        """``prune_work`` takes one step, and says whether there may be more."""
+        self._prune_work = prune_work
         self._clock = clock
         self._database = database
         self._events = log
@@ -41,7 +50,7 @@ class Upkeep(Feature):
         self._next = self._clock.callLater(REST_SECONDS, self._step)
         try:
             self._events.settle()
-            if self._prune() or self._index.extend():
+            if self._prune() or self._index.extend() or self._prune_work():
                 self._next.reset(_STEP_SECONDS)
         except StorageFault as fault:
             _log.warn("Cannot prune or index history: {fault}", fault=fault)

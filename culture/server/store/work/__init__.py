@@ -1,0 +1,1 @@
+"""The tables of work: agents, their requests, approvals and spending."""

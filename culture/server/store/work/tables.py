@@ -1,0 +1,163 @@
+"""Projecting the log into the tables of work, and pruning them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.protocol.extensions import AGENT, ATTEMPT, REPLY, REQUEST, STATE
+from culture.protocol.message import is_word
+from culture.protocol.work import (
+    OPEN_STATES,
+    REPORT_TYPES,
+    ApprovalReport,
+    Report,
+    RequestReport,
+    SpendingReport,
+    State,
+    StatusReport,
+    read,
+    type_name,
+)
+from culture.server.core.events import SPEECH, Event
+from culture.server.core.features import whole_number
+from culture.server.core.members import ACCOUNT
+from culture.server.core.naming import Naming
+from culture.server.store.database import Database
+from culture.server.store.log import EventLog
+from culture.server.store.work.agents import Roster
+from culture.server.store.work.requests import Approvals, Requests, TooMany
+from culture.server.store.work.rows import IS_OPEN
+
+REPORT = "REPORT"
+MAX_ID_BYTES = 128
+_MAX_DAY_CHARACTERS = 10
+_ENDINGS = frozenset(State) - frozenset(OPEN_STATES)
+_PRUNE_STEP = 200
+_KEYS = {
+    "requests": "changed",
+    "approvals": "ordinal",
+    "claims": "agent, msgid",
+    "spending": "agent, hour",
+}
+_NEVER_PRUNED = {
+    "requests": IS_OPEN,
+    "approvals": "open",
+    "claims": "EXISTS (SELECT 1 FROM requests WHERE agent = claims.agent AND msgid = claims.msgid)",
+    "spending": "0",
+}
+
+
+def report_data(report: Report) -> dict[str, Any]:
+    """The data of a REPORT event."""
+    return {"type": type_name(report), "report": asdict(report)}
+
+
+def report_in(data: Mapping[str, Any]) -> Report:
+    """The record in the data of a REPORT event. Raises `ValueError`."""
+    name = data.get("type")
+    if not isinstance(name, str) or name not in REPORT_TYPES:
+        raise ValueError(f"the type must be one of {', '.join(REPORT_TYPES)}")
+    report = read(REPORT_TYPES[name], data.get("report"))
+    match report:
+        case RequestReport() if not (is_id(report.msgid) and report.attempt):
+            raise ValueError("msgid must be one short word, and attempt at least 1")
+        case ApprovalReport() if not (is_id(report.id) and is_id(report.request)):
+            raise ValueError("id and request must each be one short word")
+        case SpendingReport() if len(report.day) > _MAX_DAY_CHARACTERS:
+            raise ValueError("day must be a date such as 2027-01-15")
+    return report
+
+
+def is_id(text: str) -> bool:
+    return is_word(text) and text.isprintable() and len(text.encode()) <= MAX_ID_BYTES
+
+
+def may_end_a_request(message: Event) -> bool:
+    return ATTEMPT in message.tags and AGENT in message.tags
+
+
+class WorkTables:
+    """They take an event in the same way whether its author is here or on a linked server."""
+
+    def __init__(
+        self, clock: IReactorTime, database: Database, log: EventLog, naming: Naming
+    ) -> None:
+        self.roster = Roster(database, naming)
+        self.approvals = Approvals(database)
+        self.requests = Requests(database, log, self.approvals)
+        self._clock = clock
+        self._database = database
+        self._log = log
+        log.project([REPORT], self._take_report)
+        log.project(SPEECH, self._take_ending)
+        log.project(["CONNECT", "QUIT"], self._mark_seen)
+
+    def check_room(self, agent: str, report: Report) -> None:
+        """Raises `TooMany` if the report would be dropped for that reason."""
+        if isinstance(report, RequestReport):
+            self.requests.check_room(agent, report)
+        elif isinstance(report, ApprovalReport):
+            self.approvals.check_room(agent, report)
+
+    def prune(self) -> bool:
+        """Delete a few rows that are older than the log, or whose agent has been removed."""
+        [(first,)] = self._database.query("SELECT min(position) FROM events")
+        horizon = first or self._log.position + 1
+        for table, kept in _NEVER_PRUNED.items():
+            if self._delete(table, f"changed < ? AND NOT ({kept})", horizon):
+                return True
+        if (removed := self.roster.removed()) is None:
+            return False
+        if not any(self._delete(table, "agent = ?", removed) for table in _KEYS):
+            self._database.write("DELETE FROM agents WHERE identity = ?", (removed,))
+        return True
+
+    def _delete(self, table: str, condition: str, argument: object) -> bool:
+        key = _KEYS[table]
+        found = self._database.query(
+            f"SELECT {key} FROM {table} WHERE {condition} LIMIT ?", argument, _PRUNE_STEP
+        )
+        if found:
+            places = ", ".join("?" * len(found[0]))
+            self._database.write(f"DELETE FROM {table} WHERE ({key}) = ({places})", *found)
+        return bool(found)
+
+    def _take_report(self, event: Event) -> None:
+        try:
+            report = report_in(event.data)
+        except ValueError:
+            return  # From a linked server, which may know more types.
+        agent = event.author
+        if "@" in agent and agent.startswith(ACCOUNT) and not self.roster.find(agent):
+            self.roster.learn(event.origin, event.tags.get("account", event.nick), agent)
+        if not self.roster.find(agent):
+            return
+        with suppress(TooMany):
+            match report:
+                case RequestReport():
+                    self.roster.raise_serial(agent, report.serial)
+                    self.roster.note_heard(agent, report)
+                    self.requests.take(event, report)
+                case ApprovalReport():
+                    self.roster.raise_serial(agent, report.serial)
+                    self.approvals.take(event, report, self.requests.find(agent, report.request))
+                case StatusReport():
+                    self.roster.set_status(agent, report)
+                case SpendingReport():
+                    self.roster.add_spending(agent, report, event.position)
+
+    def _take_ending(self, message: Event) -> None:
+        if not may_end_a_request(message):
+            return
+        tags = message.tags
+        attempt, state = whole_number(tags[ATTEMPT]), tags.get(STATE)
+        if attempt and state in _ENDINGS and REPLY in tags and self.roster.find(message.author):
+            number = whole_number(tags.get(REQUEST, "")) or 0
+            self.requests.end(message, tags[REPLY], State(state), attempt, number)
+
+    def _mark_seen(self, event: Event) -> None:
+        if event.author.startswith(ACCOUNT):
+            self.roster.mark_seen([event.author], self._clock.seconds())

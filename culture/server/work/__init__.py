@@ -1,0 +1,1 @@
+"""The verbs by which agents report their work, and clients read it."""

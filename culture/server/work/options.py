@@ -1,0 +1,93 @@
+"""The ``key=value`` words that the listing verbs take."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from culture.protocol.message import Message
+from culture.protocol.work import OPEN_STATES, State
+from culture.server.core.replies import Fail
+
+DEFAULT_LIMIT = 50
+MAX_LIMIT = 500
+_GROUPS = {
+    "open": frozenset(OPEN_STATES),
+    "closed": frozenset(State) - frozenset(OPEN_STATES),
+    "all": frozenset(State),
+}
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,16}", text):
+        raise ValueError
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    """A time before the epoch, as from a span that is very long, means the epoch."""
+    if not re.fullmatch(r"-?[0-9]{1,12}(\.[0-9]+)?", text):
+        raise ValueError
+    return max(0, float(text))
+
+
+def _limit(text: str) -> int:
+    if not _number(text):
+        raise ValueError
+    return min(int(text), MAX_LIMIT)
+
+
+def _yes(text: str) -> bool:
+    return bool(("no", "yes").index(text))
+
+
+def _states(text: str) -> frozenset[State]:
+    return frozenset().union(*(_GROUPS.get(word) or {State(word)} for word in text.split(",")))
+
+
+def _only_open(text: str) -> bool:
+    return bool(("all", "open").index(text))
+
+
+def _serial_cursor(text: str) -> tuple[int, int]:
+    """A position, or for a listing by serial, a serial and a position."""
+    serial, _, position = text.rpartition("-")
+    return _number(serial or "0"), _number(position)
+
+
+Parsers = Mapping[str, Callable[[str], object]]
+
+PARSERS: Mapping[str, Parsers] = {
+    "REQUESTS": {
+        "agent": str,
+        "state": _states,
+        "since": _seconds,
+        "msgid": str,
+        "number": _number,
+        "polls": _yes,
+        "denied": _yes,
+        "after_serial": _number,
+        "limit": _limit,
+        "cursor": _serial_cursor,
+    },
+    "REQUESTCOUNTS": {"agent": str, "since": _seconds},
+    "APPROVALS": {"agent": str, "state": _only_open, "limit": _limit, "cursor": _number},
+    "AGENTS": {"agent": str, "limit": _limit, "cursor": str},
+}
+
+
+def read_options(message: Message) -> dict[str, Any]:
+    """Raises `Fail`."""
+    parsers, options = PARSERS[message.command], {}
+    for word in " ".join(message.params).split():
+        key, _, value = word.partition("=")
+        if key not in parsers or not value:
+            raise _invalid(message, word, f"Expected key=value; the keys are {', '.join(parsers)}")
+        try:
+            options[key] = parsers[key](value)
+        except ValueError:
+            raise _invalid(message, word, f"{key} cannot have that value") from None
+    return options
+
+
+def _invalid(message: Message, word: str, why: str) -> Fail:
+    return Fail(message.command, "INVALID_PARAMS", word, text=why)
