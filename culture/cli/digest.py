@@ -10,7 +10,6 @@ from culture.cli.errors import CommandError
 from culture.cli.settings import add_config_option, machine_config
 from culture.config.home import Home
 from culture.harness.control.authority import TERMINAL
-from culture.harness.oversight.budget import Spending
 from culture.harness.requests.digest import DEFAULT_SECONDS, digest, digest_lines, parse_span
 from culture.harness.store.database import UnusableLedger
 from culture.harness.store.store import LEDGER_FILE, Store
@@ -18,6 +17,7 @@ from culture.harness.wording import unmasked
 from culture.ipc import ControlError
 from culture.ipc.client import call
 from culture.protocol.names import fold, full_nick
+from culture.protocol.work import Spending
 
 
 def configure(parser: ArgumentParser) -> None:

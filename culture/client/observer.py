@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from culture.client.errors import Refused
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message
 
@@ -21,6 +22,9 @@ class Observer:
 
     def disconnected(self, reason: str) -> None:
         """A connection ended, or an attempt failed."""
+
+    def refused(self, refusal: Refused) -> None:
+        """The server would not let us sign on. `disconnected` follows."""
 
     def heard(self, chat: Chat) -> None:
         """A live PRIVMSG or NOTICE, whole. Our own echoes count; history does not."""

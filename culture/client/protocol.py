@@ -23,6 +23,7 @@ from culture.protocol.chat import Chat
 from culture.protocol.extensions import MULTILINE
 from culture.protocol.message import MalformedLine, Message, UnsendableMessage
 from culture.protocol.names import fold
+from culture.protocol.work import LastReport
 
 SIGN_ON_TIMEOUT = 30.0
 REQUEST_TIMEOUT = 60.0
@@ -63,6 +64,11 @@ class CultureClient(irc.IRCClient):
     def has_capability(self, name: str) -> bool:
         """Whether this connection has signed on with that capability."""
         return self._registration.done and name in self._registration.offered
+
+    @property
+    def last_report(self) -> LastReport:
+        """For an agent's daemon: how far the server had its reports when it signed on."""
+        return self._registration.last_report
 
     def sign_on(self) -> Deferred[None]:
         """Fires on the welcome. Fails with `Disconnected`, once the connection has closed."""
@@ -203,6 +209,7 @@ class CultureClient(irc.IRCClient):
             self._write(registration.answer(message))
         except Refused as refusal:
             self.abort(refusal.text)
+            self._observer.refused(refusal)
         if not registration.done or registration.welcome is None or self._signing_on is None:
             return
         self.nickname = registration.welcome.params[0]

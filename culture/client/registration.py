@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 from culture.client.errors import Refused, refusal_in
-from culture.protocol.extensions import CHATHISTORY, IDENTITY, MULTILINE
+from culture.protocol.extensions import CHATHISTORY, IDENTITY, MULTILINE, WORK
 from culture.protocol.message import Message
 from culture.protocol.sasl import authenticate_lines
+from culture.protocol.work import LastReport, data_in, read
 
 _REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
-_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY, IDENTITY)
+_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY, IDENTITY, WORK)
 _SASL_SUCCESS = "903"
 _SASL_FAILURES = ("902", "904", "905", "906")
 _END_OF_WELCOME = ("376", "422")
@@ -21,6 +22,8 @@ class Login:
     nick: str
     password: str | None = field(default=None, repr=False)
     real_name: str = ""
+    # For an agent's daemon: a name for this process, by which the server tells it from a twin.
+    instance: str = ""
 
 
 class Registration:
@@ -28,6 +31,7 @@ class Registration:
         self._login = login
         self.offered: dict[str, str] = {}
         self.welcome: Message | None = None
+        self.last_report = LastReport()
         self.done = False
 
     def start(self) -> list[Message]:
@@ -40,8 +44,8 @@ class Registration:
             return self._negotiate(params[1].upper(), params[-1], more=len(params) > 3)
         if command == "AUTHENTICATE":
             return self._credentials()
-        if command == _SASL_SUCCESS:
-            return self._introduction()
+        if command in (_SASL_SUCCESS, "DAEMON"):
+            return self._after_login(message)
         if command == "001" and params:
             self.welcome = message
         elif command in _END_OF_WELCOME:
@@ -79,6 +83,16 @@ class Registration:
         if self._login.password is None:
             return []
         return authenticate_lines(f"\0{self._login.nick}\0{self._login.password}")
+
+    def _after_login(self, message: Message) -> list[Message]:
+        if message.command == "DAEMON":
+            try:
+                self.last_report = read(LastReport, data_in(message.tags))
+            except ValueError as error:
+                raise Refused("DAEMON", f"the server's answer makes no sense: {error}") from None
+        elif self._login.instance and WORK in self.offered:
+            return [Message("DAEMON", (self._login.instance,))]
+        return self._introduction()
 
     def _introduction(self) -> list[Message]:
         """Sent last, since an account's nick is refused to whoever has not logged in."""

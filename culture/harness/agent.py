@@ -25,6 +25,7 @@ from culture.harness.chat.intake import Intake
 from culture.harness.chat.outbox import Outbox
 from culture.harness.chat.presence import Presence
 from culture.harness.chat.rooms import Rooms
+from culture.harness.chat.roster_reports import RosterReports
 from culture.harness.control.approvals import Approvals
 from culture.harness.control.authority import Authority
 from culture.harness.control.commands import Commands
@@ -42,9 +43,12 @@ from culture.harness.oversight.schedule import Schedule
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.supervisor import Supervisor
 from culture.harness.oversight.telemetry import AgentTelemetry
+from culture.harness.requests.claims import Claims
 from culture.harness.requests.delays import DelayNotices
 from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.reconciler import Reconciler
 from culture.harness.requests.refusals import Refusals
+from culture.harness.requests.reports import WorkReports
 from culture.harness.requests.scheduler import Scheduler
 from culture.harness.requests.worker import Worker
 from culture.harness.sessions.chore_queue import ChoreQueue
@@ -53,6 +57,7 @@ from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.session import SessionParts
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.store.store import LEDGER_FILE, Store
+from culture.harness.store.write_queue import WriteQueue
 from culture.net.alerts import Alerts
 from culture.telemetry.recorder import Recorder
 
@@ -74,6 +79,7 @@ class Agent(MultiService):
         *,
         connection: Callable[[Observer], IService],
         control: Callable[[Handler], IService],
+        stand_down: Callable[[str], object],
         make_recorder: Callable[[], Recorder] = Recorder,
     ) -> None:
         super().__init__()
@@ -85,6 +91,7 @@ class Agent(MultiService):
         self._make_connection = connection
         self._make_control = control
         self._make_recorder = make_recorder
+        self._on_standing_down = stand_down
         self._grace_seconds = config.stop_grace_seconds
         self._grace: Deferred[None] | None = None
 
@@ -112,6 +119,10 @@ class Agent(MultiService):
         if self._grace:
             self._grace.cancel()
 
+    def _stand_down(self, reason: str) -> None:
+        self.hurry()
+        self._on_standing_down(reason)
+
     async def _stop(self) -> None:
         if not self.running:
             return
@@ -122,6 +133,7 @@ class Agent(MultiService):
         # The scheduler's job ends only when its session is stopped.
         job_ended = self._scheduler.stopService()
         await self._sessions.stopService()
+        self._writes.close()
         await job_ended
         # One by one, unlike `MultiService`: the outbox needs the connection for its last words.
         for service in reversed(list(self)):
@@ -143,22 +155,25 @@ class Agent(MultiService):
         cadence = Cadence.configured(machine.attention, config.attention, machine.poll_interval)
 
         channels = Channels(store, config.channels, machine.buffer_size, cadence)
-        outbox = Outbox(clock, store, connection, events)
-        ledger = Ledger(store, outbox, connection, events)
+        writes = self._writes = WriteQueue(clock, store, events)
+        outbox = Outbox(clock, store, writes, connection, events)
+        reports = WorkReports(store, outbox, events)
+        reconciler = Reconciler(store, reports)
+        ledger = Ledger(clock.seconds, store, writes, outbox, reports, events)
         alerts = Alerts(clock, machine.webhooks, config.nick, state, outbox.announce)
         alert = alerts.raise_alert
         telemetry = AgentTelemetry(clock, self._recorder, config, store.requests, events)
         sleep = Sleep(clock, Schedule(machine.sleep_start, machine.sleep_end), store, events)
 
         chores = ChoreQueue(store, outbox, events)
-        approvals = Approvals(clock, authority, store.standing, ledger, alert)
+        approvals = Approvals(clock, authority, store.standing, writes, ledger, reports, alert)
         rights = ToolRights(connection, authority, approvals)
         sending = SendingTools(
             clock, machine.server.name, connection, channels, outbox, questions, rights, alert
         )
         tools = Tools(connection, channels, chores, rights, sending)
 
-        judge = Judge(clock, settings, machine.supervisor.enabled, ledger.record_usage)
+        judge = Judge(clock, settings, machine.supervisor.enabled, ledger.note_usage)
         supervise = partial(
             Supervisor,
             machine.supervisor,
@@ -167,7 +182,7 @@ class Agent(MultiService):
             lambda: exhausted(config.budget, store.spending.today(), begun=True),
         )
         parts = SessionParts(
-            clock, config, settings, store, events, ledger, approvals, tools, supervise
+            clock, config, settings, store, writes, events, ledger, approvals, tools, supervise
         )
         sessions = self._sessions = SessionPool(parts, authority, state, alert)
         locks = self._home.locks if config.exclusive_directory else None
@@ -177,6 +192,7 @@ class Agent(MultiService):
             clock,
             authority,
             store,
+            writes,
             connection,
             channels,
             sessions,
@@ -187,6 +203,7 @@ class Agent(MultiService):
             alerts,
         )
         background = Background(clock, connection, authority)
+        claims = Claims(connection, store.requests, ledger, reconciler)
         self._scheduler = Scheduler(
             clock,
             store,
@@ -197,7 +214,7 @@ class Agent(MultiService):
             chores,
             directory,
             sleep,
-            Worker(clock, settings, ledger, background, telemetry, alert),
+            Worker(clock, settings, store, writes, ledger, claims, background, telemetry, alerts),
             Refusals(config, store, ledger),
             DelayNotices(store.requests, ledger, sessions, reporter),
             events,
@@ -221,7 +238,17 @@ class Agent(MultiService):
             raise_alert=alert,
         )
         rooms = Rooms(store, authority, channels)
-        inbox = Inbox(store, connection, authority, channels, rooms, intake.hear, events)
+        inbox = Inbox(
+            store,
+            connection,
+            authority,
+            channels,
+            rooms,
+            reconciler,
+            events,
+            hear=intake.hear,
+            stand_down=self._stand_down,
+        )
         pruning = TimerService(PRUNE_SECONDS, self._prune)
         pruning.clock = clock
         return [
@@ -230,6 +257,7 @@ class Agent(MultiService):
             alerts,
             self._make_connection(inbox),
             Presence(clock, connection, reporter, store.requests, events),
+            RosterReports(clock, connection, store.spending, events),
             outbox,
             sleep,
             pruning,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from culture.harness.chat.outgoing import Outgoing
-from culture.harness.oversight.budget import Spending
 from culture.harness.oversight.schedule import Phase
 from culture.harness.places import Place
 from culture.harness.requests.request import Request
 from culture.harness.sessions.chores import Chore
+from culture.protocol.work import Spending, StatusReport
 
 E = TypeVar("E")
 
@@ -20,6 +20,13 @@ class ConnectionChanged:
     """The agent has read all that it missed, or has lost its server."""
 
     online: bool
+
+
+@dataclass(frozen=True)
+class OwnersChanged:
+    """The server has made an account an owner, or has taken that back."""
+
+    account: str
 
 
 @dataclass(frozen=True)
@@ -76,6 +83,25 @@ class Spent:
     """A turn was begun, or a program reported what it has used."""
 
     spending: Spending
+
+
+@dataclass(frozen=True)
+class StorageChanged:
+    """The ledger cannot be written, for this reason; or, with None, it can again."""
+
+    fault: str | None
+
+
+@dataclass(frozen=True)
+class StatusPublished:
+    """The agent's status was worked out afresh, and others have been shown it."""
+
+    status: StatusReport
+
+
+@dataclass(frozen=True)
+class OutboxEmptied:
+    """The server has stored all that the agent had to say."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from contextlib import chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from secrets import token_hex
 from typing import Any
 
 from culture.client.connection import Connection
@@ -22,9 +23,12 @@ from culture.harness.sessions.settings import ProgramSettings
 from culture.net.endpoints import server_address, server_endpoint
 from culture.services.agent_reload import Plan
 from culture.services.credentials import agent_password
-from culture.services.daemon import log_warning
+from culture.services.daemon import exit_for_good, log_warning
 from culture.services.logs import conceal, conceal_variables
 from culture.services.telemetry import plan_recorder
+
+# One for the whole process, so that an agent with a new config is no twin of the old.
+_INSTANCE = token_hex(8)
 
 
 def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
@@ -45,7 +49,7 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
     conceal(password, machine.webhooks.url)
     conceal_variables(config.env)
 
-    login = Login(config.nick, password, real_name=f"{config.backend} agent")
+    login = Login(config.nick, password, real_name=f"{config.backend} agent", instance=_INSTANCE)
     agent = Agent(
         reactor,
         home,
@@ -54,6 +58,7 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
         settings,
         connection=partial(Connection, reactor, endpoint, login),
         control=partial(ControlSocket, reactor, config.nick),
+        stand_down=partial(exit_for_good, reactor),
         make_recorder=plan_recorder(machine, "agent", config.nick),
     )
     trusted = machine.connect.tls and (

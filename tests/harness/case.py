@@ -6,6 +6,7 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from secrets import token_hex
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
@@ -104,6 +105,7 @@ class RunningAgent:
         keys = {"stop_grace_seconds": 0, "directory": case.project / suffix} | keys
         self.config = AgentConfig(suffix, f"spark-{suffix}", backend="fake", **keys)
         self.machine = machine
+        self.instance, self.stood_down = token_hex(4), []
         self.backend, self.judge = FakeBackend(script), FakeBackend(lambda question: "OK")
         self.judge.name = "judge"
         self.prompts = self.backend.prompts
@@ -125,6 +127,7 @@ class RunningAgent:
         return "\n".join(self.backend.heard[self.runner.session])
 
     def start(self):
+        self.instance = token_hex(4)
         self.service = self.build()
         self.service.startService()
         self.case.network.pump()
@@ -135,7 +138,7 @@ class RunningAgent:
         settings = ProgramSettings.plan(
             config, self.machine.supervisor, self.state, {}, backends.get
         )
-        login = Login(config.nick, agent_password(Home(case.home), config))
+        login = Login(config.nick, agent_password(Home(case.home), config), instance=self.instance)
 
         def connect(observer):
             self.connection = Connection(case.clock, case.network.endpoint(), login, observer)
@@ -153,6 +156,7 @@ class RunningAgent:
             settings,
             connection=connect,
             control=listen,
+            stand_down=self.stood_down.append,
         )
 
     def stop(self):

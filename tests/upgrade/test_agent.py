@@ -2,6 +2,7 @@
 
 from twisted.internet.task import Clock
 
+from culture.client import work
 from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.testing.network import MemoryNetwork
@@ -65,3 +66,16 @@ class LedgerTests(AgentCase):
         self.assertIn('1 from spark-eve in #general "@a build it" (done)', digest)
         self.assertNotRegex(digest, "walrus|vault")
         self.assertEqual(self.ori.command("!retry"), "Retrying request 2.")
+
+    def test_the_server_is_told_of_each_old_request_once(self):
+        self.start()
+
+        def reported():
+            rows, _ = self.result(work.page(self.ori.client, "REQUESTS", state="closed"))
+            return sorted((row["number"], row["state"], row["serial"]) for row in rows)[:3]
+
+        first = reported()
+        self.assertEqual([row[:2] for row in first], [(1, "done"), (2, "failed"), (3, "done")])
+        self.agent.stop()
+        self.agent.start()
+        self.assertEqual(reported(), first)

@@ -12,10 +12,11 @@ from culture.client.errors import Disconnected, Refused
 from culture.harness.chat.access import Access
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.authority import Authority
-from culture.harness.requests.request import Kind, Request
+from culture.harness.requests.request import Request
 from culture.harness.sessions import prompts
 from culture.protocol.extensions import ANYONE
 from culture.protocol.names import fold
+from culture.protocol.work import Kind
 
 READ_SECONDS = 5
 MAX_THREAD_MESSAGES = 50

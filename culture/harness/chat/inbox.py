@@ -2,7 +2,6 @@
 
 import sqlite3
 from collections.abc import Callable
-from contextlib import suppress
 
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
@@ -16,18 +15,17 @@ from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.chat.rooms import Rooms
 from culture.harness.control.authority import Authority
-from culture.harness.events import ConnectionChanged, Events
-from culture.harness.places import Place
+from culture.harness.events import ConnectionChanged, Events, OwnersChanged
+from culture.harness.requests.reconciler import Reconciler
 from culture.harness.store.store import Store
 from culture.protocol.chat import Chat
-from culture.protocol.extensions import IDENTITY
+from culture.protocol.extensions import WORK
 from culture.protocol.message import Message
 from culture.protocol.names import fold
-from culture.protocol.numerics import UNKNOWN_MSGID
+from culture.protocol.numerics import DUPLICATE_DAEMON, UNKNOWN_MSGID
 from culture.protocol.times import format_time
 
 PAGE_SIZE = 200
-MAX_OLD_REQUESTS_PLACED = 2000
 _OLD_SERVER = "the server is an older Culture: upgrade it, and start it again"
 
 
@@ -43,15 +41,20 @@ class Inbox(Observer):
         authority: Authority,
         channels: Channels,
         rooms: Rooms,
-        hear: Callable[[Chat], None],
+        reconciler: Reconciler,
         events: Events,
+        *,
+        hear: Callable[[Chat], None],
+        stand_down: Callable[[str], object],
     ) -> None:
         self._store = store
         self._connection = connection
         self._authority = authority
         self._channels = channels
         self._rooms = rooms
+        self._reconciler = reconciler
         self._hear = hear
+        self._stand_down = stand_down
         self._events = events
         self._client: CultureClient | None = None
         self._held: list[Chat] = []
@@ -59,7 +62,7 @@ class Inbox(Observer):
     def connected(self, client: CultureClient) -> None:
         if self._store.recall("cursor") is None:
             self._store.remember("cursor", [None, client.signed_on_at])
-        if not client.has_capability(IDENTITY):
+        if not client.has_capability(WORK):
             client.abort(_OLD_SERVER)
             return
         self._client = client
@@ -73,6 +76,10 @@ class Inbox(Observer):
         self._connection.problem = reason
         self._events.publish(ConnectionChanged(online=False))
 
+    def refused(self, refusal: Refused) -> None:
+        if refusal.code == DUPLICATE_DAEMON:
+            self._stand_down(f"{refusal.text}; this one stands down, so that nothing runs twice")
+
     def heard(self, chat: Chat) -> None:
         client = self._connection.client
         if client is None:
@@ -85,10 +92,10 @@ class Inbox(Observer):
 
     def received(self, message: Message) -> None:
         match message.command, message.params:
-            case "OWNER", ("+", account):
-                self._authority.server_owners.add(fold(account))
-            case "OWNER", ("-", account):
-                self._authority.server_owners.discard(fold(account))
+            case "OWNER", (sign, account):
+                owners = self._authority.server_owners
+                (owners.add if sign == "+" else owners.discard)(fold(account))
+                self._events.publish(OwnersChanged(account))
         if self._client:
             self._channels.notice(self._client, message)
             self._rooms.notice(self._client, message)
@@ -100,7 +107,7 @@ class Inbox(Observer):
             await self._rooms.forget_lost(client)
             await self._channels.rejoin(client)
             await self._rooms.arrive(client)
-            await self._place_old_requests(client)
+            await self._reconciler.run(client)
             await self._catch_up(client)
         except Disconnected:
             return
@@ -121,18 +128,6 @@ class Inbox(Observer):
         self._authority.server_owners.intersection_update(fold(params[1]) for params in listed)
         if warning := self._authority.warning:
             self._log.warn("Check this agent's owners: {why}", why=warning)
-
-    async def _place_old_requests(self, client: CultureClient) -> None:
-        """Ledger 1 did not record who was there when a request was made. The server knows."""
-        if not self._store.recall("unplaced"):
-            return
-        for request in self._store.requests.unplaced(MAX_OLD_REQUESTS_PLACED):
-            with suppress(Refused):  # It has been pruned, and stays private.
-                for chat in await client.history("AROUND", "*", f"msgid={request.msgid}", "1"):
-                    if chat.msgid == request.msgid:
-                        author = {"identity": chat.identity, "from_person": chat.from_person}
-                        self._store.requests.update(request, place=Place.of(chat), **author)
-        self._store.remember("unplaced", False)
 
     async def _catch_up(self, client: CultureClient) -> None:
         msgid, time = self._store.recall("cursor")

@@ -16,7 +16,7 @@ from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.places import Place, ReplyTo
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import OPEN_STATES, Ending, Kind, Reason, Request, State
+from culture.harness.requests.request import Ending, Request
 from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
 from culture.net.alerts import RaiseAlert
@@ -25,6 +25,7 @@ from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, unmarked
+from culture.protocol.work import OPEN_STATES, Kind, Reason, State
 
 MAX_OPEN_REQUESTS = 500
 MAX_PASTE_CHARACTERS = 1_000_000
@@ -137,7 +138,7 @@ class Intake:
         return self._authority.may_ask(chat) and self._questions.offer(chat, addressed, owner)
 
     def _paste_before(self, chat: Chat, target: str) -> Request | None:
-        request = None if _is_whole(chat) else self._store.requests.still_pasting(chat, target)
+        request = None if is_whole(chat) else self._store.requests.still_pasting(chat, target)
         if request is None or chat.tags.get(THREAD, request.thread) != request.thread:
             return None
         return request
@@ -155,25 +156,13 @@ class Intake:
             self._admit(chat, target, follows=request)
 
     def _admit(self, chat: Chat, target: str, follows: Request | None = None) -> None:
-        if self._store.requests.knows(chat.msgid):
+        if self._store.requests.with_msgid(chat.msgid):
             return
         now = self._clock.seconds()
-        request = Request(
-            chat.msgid,
-            Kind.DM if chat.direct else Kind.MENTION,
-            Place.of(chat),
-            target,
-            chat.text,
-            Chain.of(chat),
-            author=chat.sender,
-            account=chat.account,
-            identity=chat.identity,
-            from_person=chat.from_person,
-            awaited=chat.from_agent and QUESTION in chat.tags,
-            thread=follows.thread if follows else chat.tags.get(THREAD, ""),
-            trace=self._telemetry.trace_of(chat),
-        )
-        if not _is_whole(chat):
+        request = replace(request_from(chat), text=chat.text, trace=self._telemetry.trace_of(chat))
+        if follows:
+            request = replace(request, thread=follows.thread)
+        if not is_whole(chat):
             slow = follows or self._addressing.promises_more(chat.text)
             request = replace(
                 request,
@@ -202,12 +191,30 @@ class Intake:
                 self._raise_alert("agent_spiraling", f"A loop of agents in {where} was stopped.")
 
 
+def request_from(chat: Chat) -> Request:
+    text = spoken(chat.text) or ""
+    return Request(
+        chat.msgid,
+        Kind.DM if chat.direct else Kind.MENTION,
+        Place.of(chat),
+        chat.sender if chat.direct else chat.target,
+        unmarked(text) if THREAD in chat.tags else text,
+        Chain.of(chat),
+        author=chat.sender,
+        account=chat.account,
+        identity=chat.identity,
+        from_person=chat.from_person,
+        awaited=chat.from_agent and QUESTION in chat.tags,
+        thread=chat.tags.get(THREAD, ""),
+    )
+
+
 def _is_code(chat: Chat, command: Command | None, paste: Extent) -> bool:
     """Whether a line is part of a paste, whatever else it looks like."""
     shell_escape = command and command.word not in WORDS and chat.text.lstrip().startswith("!")
     return bool(shell_escape or paste.fences % 2)
 
 
-def _is_whole(chat: Chat) -> bool:
+def is_whole(chat: Chat) -> bool:
     """Whether a message comes from a program, or from a client that sends a paste as one."""
     return chat.from_agent or KEY in chat.tags or "\n" in chat.text

@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -15,11 +16,13 @@ from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
-from culture.harness.events import ConnectionChanged, Events, MessageRefused
+from culture.harness.events import ConnectionChanged, Events, MessageRefused, OutboxEmptied
 from culture.harness.places import Address, ReplyTo
 from culture.harness.store.store import Store
+from culture.harness.store.write_queue import WriteQueue
 from culture.harness.timer import Timer
-from culture.protocol.extensions import APPROVAL, KEY, REPLY
+from culture.protocol.extensions import APPROVAL, KEY, REFUSED, REPLY
+from culture.protocol.message import Message
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
 from culture.protocol.splitting import as_text, split_messages
 from culture.protocol.threads import in_thread
@@ -37,10 +40,16 @@ class Outbox(Service):
     _log = Logger()
 
     def __init__(
-        self, clock: IReactorTime, store: Store, connection: ConnectionState, events: Events
+        self,
+        clock: IReactorTime,
+        store: Store,
+        writes: WriteQueue,
+        connection: ConnectionState,
+        events: Events,
     ) -> None:
         self._clock = clock
         self._store = store
+        self._writes = writes
         self._connection = connection
         self._events = events
         self._flush = Timer(clock, self._start_sending)
@@ -67,14 +76,15 @@ class Outbox(Service):
         self._flush.soon()
         return message.key
 
-    def reply(self, to: ReplyTo, text: str) -> None:
+    def reply(self, to: ReplyTo, text: str, refused: bool = False) -> None:
         """Post a notice that answers a command."""
         text = in_thread(to.thread, text)
-        self.post(Outgoing(OutgoingKind.NOTICE, to.address, text, {REPLY: to.msgid}))
+        tags = {REPLY: to.msgid, REFUSED: ""} if refused else {REPLY: to.msgid}
+        self.post(Outgoing(OutgoingKind.NOTICE, to.address, text, tags))
 
     def announce(self, channel: str, text: str) -> None:
         """Post a notice to a channel that the agent may not have joined."""
-        self.post(Outgoing(OutgoingKind.ALERT, Address(channel), text))
+        self._writes.add(partial(self.post, Outgoing(OutgoingKind.ALERT, Address(channel), text)))
 
     def holds(self, key: str) -> bool:
         return key in self._store.outgoing
@@ -109,8 +119,9 @@ class Outbox(Service):
         try:
             while message := self._store.outgoing.first():
                 await self._deliver(client, message)
+            self._events.publish(OutboxEmptied())
         except Disconnected:
-            pass
+            self._flush.soon()  # There may be a new connection already.
         except (Refused, sqlite3.Error) as error:
             self._log.warn("Cannot send for now: {error}", error=str(error))
             self._retry.after(RETRY_SECONDS)
@@ -126,7 +137,8 @@ class Outbox(Service):
         except Refused as refusal:
             if refusal.code == STORAGE_UNAVAILABLE:
                 raise
-            self._log.warn("{target} refused a message: {why}", target=target, why=refusal)
+            if message.kind is not OutgoingKind.MARK:
+                self._log.warn("{target} refused a message: {why}", target=target, why=refusal)
             if message.fallback:
                 text = f"(I could not post this in {target}: {refusal})\n{message.text}"
                 redirected = replace(message, address=message.fallback, fallback=None, text=text)
@@ -137,6 +149,11 @@ class Outbox(Service):
                 self.settle(message.key, refusal)
 
     async def _say(self, client: CultureClient, message: Outgoing) -> str:
+        if message.kind in (OutgoingKind.MARK, OutgoingKind.REPORT):
+            verb = "TAGMSG" if message.kind is OutgoingKind.MARK else "REPORT"
+            tags = {**message.tags, **message.address.tags}
+            await client.request(Message(verb, (message.address.target,), tags))
+            return ""
         *parts, last = split_messages(
             message.text, client.max_message_bytes, client.max_message_lines
         )

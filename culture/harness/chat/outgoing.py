@@ -15,6 +15,8 @@ class OutgoingKind(StrEnum):
     MESSAGE = "message"  # What the model sends with a tool.
     NOTICE = "notice"  # The daemon's own words.
     ALERT = "alert"  # A notice for a channel that the agent may have to join first.
+    MARK = "mark"  # Tags with no text, for clients that read them.
+    REPORT = "report"  # A record for the server's tables. Its target is the record's type.
 
 
 @dataclass(frozen=True)

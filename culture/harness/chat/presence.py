@@ -13,27 +13,29 @@ from culture.harness.events import (
     ConnectionChanged,
     DirectoryChanged,
     Events,
+    OwnersChanged,
     ProgramChanged,
     RequestChanged,
     SleepChanged,
     Spent,
+    StatusPublished,
+    StorageChanged,
     TurnProgressed,
 )
-from culture.harness.oversight.budget import start_of_day
+from culture.harness.oversight.budget import next_midnight
 from culture.harness.oversight.reporter import StatusReporter
-from culture.harness.oversight.status import Activity, AgentStatus
+from culture.harness.oversight.status import AgentStatus
 from culture.harness.places import Address
-from culture.harness.requests.request import Kind, Request
+from culture.harness.requests.request import Request
 from culture.harness.store.requests import RequestTable
 from culture.harness.timer import Timer
 from culture.protocol.extensions import TYPING
 from culture.protocol.message import Message
 from culture.protocol.times import format_time
+from culture.protocol.work import Activity, Kind, Spending
 
 # Clients drop the mark after 6 seconds, and it may be sent at most every 3.
 TYPING_SECONDS = 4
-# From a midnight, however long the day is.
-_INTO_TOMORROW_SECONDS = 36 * 3600
 _CAUSES = (
     ChoreChanged,
     ConnectionChanged,
@@ -41,7 +43,9 @@ _CAUSES = (
     ProgramChanged,
     RequestChanged,
     SleepChanged,
+    OwnersChanged,
     Spent,
+    StorageChanged,
     TurnProgressed,
 )
 
@@ -61,6 +65,7 @@ class Presence(Service):
         self._connection = connection
         self._reporter = reporter
         self._requests = requests
+        self._events = events
         self._client: CultureClient | None = None
         self._away: str | None = None
         self._published: dict[str, Any] = {}
@@ -91,6 +96,9 @@ class Presence(Service):
         if fresh or report != self._published:
             self._send(client, report)
         self._show_typing(client, self._in_hand(status))
+        self._events.publish(StatusPublished(status.as_report()))
+        if status.today != Spending():  # Tomorrow, today's figures are no longer true.
+            self._midnight.at(next_midnight(self._clock.seconds()))
 
     def _send(self, client: CultureClient, report: dict[str, Any]) -> None:
         now = self._clock.seconds()
@@ -99,8 +107,6 @@ class Presence(Service):
         self._published = report
         text = json.dumps(report | {"since": self._since}, separators=(",", ":"))
         client.send(Message("PRESENCE", (text,)))
-        if report["hours"]:  # Tomorrow, today's figures are no longer true.
-            self._midnight.at(start_of_day(start_of_day(now) + _INTO_TOMORROW_SECONDS))
 
     def _in_hand(self, status: AgentStatus) -> Request | None:
         if status.turn:

@@ -37,6 +37,14 @@ class Authority:
             return self._names(self.agent.owners, account)
         return account is not None and fold(account) in self.server_owners
 
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """Every folded account that `owns` is true of."""
+        if self.agent.owners is None:
+            return tuple(sorted(self.server_owners))
+        names = (spellings(self.server.name, name) for name in self.agent.owners)
+        return tuple(sorted(set().union(*names)))
+
     def ruling(self, chain: Chain | None) -> bool | None:
         """Whether an action in this chain is allowed; None when an owner must be asked."""
         if self.agent.permissions in ("allow", "deny"):
@@ -93,5 +101,5 @@ class Caller:
 
 
 TERMINAL = Caller("the command line", owner=True)
-# A program that names a session which this agent does not have, such as another agent's.
-UNKNOWN_SESSION = Caller("another session", owner=False, place=OPEN, is_model=True)
+# Anyone at all, such as a program that names a session which this agent does not have.
+OUTSIDER = Caller("another session", owner=False, place=OPEN, is_model=True)

@@ -16,15 +16,7 @@ from culture.harness.oversight.sleep import Sleep
 from culture.harness.places import OPEN, SHARED, Place, ReplyTo
 from culture.harness.requests import digest
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import (
-    OPEN_STATES,
-    RETRIABLE,
-    Ending,
-    Kind,
-    Reason,
-    Request,
-    State,
-)
+from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.chore_queue import ChoreQueue
 from culture.harness.sessions.chores import Chore, ChoreKind
 from culture.harness.sessions.pool import SessionPool
@@ -32,6 +24,7 @@ from culture.harness.sessions.prompts import steering_prompt
 from culture.harness.store.store import Store
 from culture.ipc import ControlError
 from culture.protocol.names import fold, spellings
+from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, State
 
 _LISTED_LINES = 20
 
@@ -79,6 +72,7 @@ class Commands:
         lines = [f"{status['summary']}; supervisor {status['supervisor']}."]
         for key, heading in (
             ("problem", "Problem"),
+            ("cure", "What helps"),
             ("warning", "Warning"),
             ("webhook_problem", "The webhook is failing"),
         ):
@@ -164,12 +158,14 @@ class Commands:
             request = self.store.requests.latest((State.FAILED, State.INTERRUPTED, State.CANCELLED))
         if request is None or request.kind is Kind.POLL:
             raise ControlError("there is no request to retry")
+        if not request.text:
+            raise ControlError(f"the text of request {request.number} is lost; ask again")
         self.ledger.retry(request)
         return f"Retrying request {request.number}."
 
     def do_approve(self, invocation: Invocation) -> str:
         approval, _ = self._approval(invocation)
-        approval.answer.callback(Decision(True))
+        approval.decide(invocation.caller.name, Decision(True))
         return f"Approved {approval.id}."
 
     def do_always(self, invocation: Invocation) -> str:
@@ -192,7 +188,8 @@ class Commands:
     def do_deny(self, invocation: Invocation) -> str:
         approval, reason = self._approval(invocation, takes_reason=True)
         denied = f"Denied by {invocation.caller.name}"
-        approval.answer.callback(Decision(False, f"{denied}: {reason}" if reason else f"{denied}."))
+        decision = Decision(False, f"{denied}: {reason}" if reason else f"{denied}.")
+        approval.decide(invocation.caller.name, decision)
         return f"Denied {approval.id}."
 
     def do_sleep(self, invocation: Invocation) -> str:
@@ -290,7 +287,7 @@ class Commands:
             each
             for each in waiting.values()
             if caller.place is None
-            or (caller.is_at(each.request) and not self.outbox.holds(each.notice))
+            or (caller.is_at(each.request) and each.notice and not self.outbox.holds(each.notice))
         ]
         mistaken_id = first and (not takes_reason or (len(first) == 5 and first[0].isdigit()))
         if len(shown) != 1 or mistaken_id:

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 from twisted.internet.defer import Deferred
 
-from culture.harness.requests.request import OPEN_STATES, Request
+from culture.harness.requests.request import Request
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import QUESTION, REPLY, STATE
 from culture.protocol.names import fold
+from culture.protocol.work import OPEN_STATES
 
 
 @dataclass(eq=False)

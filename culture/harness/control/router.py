@@ -3,7 +3,7 @@
 from typing import Any
 
 from culture.harness.chat.outbox import Outbox
-from culture.harness.control.authority import TERMINAL, UNKNOWN_SESSION, Authority, Caller
+from culture.harness.control.authority import OUTSIDER, TERMINAL, Authority, Caller
 from culture.harness.control.commands import Commands, Invocation
 from culture.harness.control.tool_rights import FROM_TERMINAL, ToolContext
 from culture.harness.control.tools import Tools
@@ -42,8 +42,9 @@ class CommandRouter:
                 raise ControlError("you are not in this agent's allow_from")
             text = self._commands.run(command.word, Invocation(caller, command.argument, reply_to))
         except ControlError as error:
-            text = f"{chat.sender}: {error}."
-        self._outbox.reply(reply_to, text)
+            self._outbox.reply(reply_to, f"{chat.sender}: {error}.", refused=True)
+        else:
+            self._outbox.reply(reply_to, text)
 
     async def from_socket(self, command: str, arguments: dict[str, Any]) -> object:
         context, caller = self._identify(arguments.get("session"))
@@ -64,7 +65,7 @@ class CommandRouter:
             return FROM_TERMINAL, TERMINAL
         session = self._sessions.with_token(token)
         if session is None:
-            return ToolContext(OPEN), UNKNOWN_SESSION
+            return ToolContext(OPEN), OUTSIDER
         if session.turn is None:
             place = OPEN if session.place == SHARED else session.place
             return session.tool_context, Caller("the model", False, place=place, is_model=True)

@@ -17,7 +17,7 @@ from culture.harness.chat.outgoing import Outgoing, OutgoingKind
 from culture.harness.control.questions import Question, Questions
 from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
 from culture.harness.places import SHARED, Address
-from culture.harness.requests.request import Kind, Reason, Request
+from culture.harness.requests.request import Request
 from culture.harness.wording import clip, duration
 from culture.ipc import ControlError, results
 from culture.ipc.results import Result
@@ -26,6 +26,7 @@ from culture.protocol.chat import Chat
 from culture.protocol.extensions import AUDIENCE, CHAIN, QUESTION, REPLY
 from culture.protocol.names import fold, spellings
 from culture.protocol.threads import in_thread
+from culture.protocol.work import Kind, Reason
 from culture.telemetry.context import tags_for
 
 SEND_SECONDS = 30
@@ -78,14 +79,16 @@ class SendingTools:
         about = f"A question in {target}" if is_open else "A private question"
         if context.request and not is_open:
             about += f", in request {context.request.number},"
+        # An agent answers by itself, so nobody is paged.
+        alert = self._raise_alert if not agents or asked.named - agents else lambda *_: None
         self._questions.open.append(asked)
         try:
             asked.msgid = await self._send(context, target, question, is_question=True)
             shown = f": {clip(question, 500)}" if is_open else "."
-            self._raise_alert("agent_question", f"{about} needs an answer{shown}")
+            alert("agent_question", f"{about} needs an answer{shown}")
             chat = await self._wait(context, asked.answer.addTimeout(timeout, self._clock), agents)
         except NoAnswer:
-            self._raise_alert("agent_timeout", f"{about} got no answer.")
+            alert("agent_timeout", f"{about} got no answer.")
             raise ControlError(f"nobody answered in {duration(timeout)}") from None
         finally:
             self._questions.open.remove(asked)

@@ -1,34 +1,12 @@
 """What an agent has spent, against its daily budget."""
 
-import operator
-from dataclasses import astuple, dataclass
 from datetime import datetime, time
 
 from culture.config.agent import Budget
+from culture.protocol.work import Spending
 
-
-@dataclass(frozen=True)
-class Spending:
-    """Turns, tokens and cost, over some span of time."""
-
-    turns: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    cost: float = 0.0
-
-    @property
-    def tokens(self) -> int:
-        """Cached tokens cost a fraction of the others, and would swamp them."""
-        return self.input_tokens + self.output_tokens
-
-    def __add__(self, other: "Spending") -> "Spending":
-        return Spending(*map(operator.add, astuple(self), astuple(other)))
-
-    def __str__(self) -> str:
-        turns = "1 turn" if self.turns == 1 else f"{self.turns} turns"
-        cost = f", ${self.cost:.2f}" if self.cost else ""
-        return f"{turns}, {self.tokens:,} tokens (and {self.cached_tokens:,} cached){cost}"
+# From a midnight, however long the day is.
+_INTO_TOMORROW_SECONDS = 36 * 3600
 
 
 def exhausted(budget: Budget, spent: Spending, *, begun: bool) -> str | None:
@@ -45,3 +23,7 @@ def exhausted(budget: Budget, spent: Spending, *, begun: bool) -> str | None:
 
 def start_of_day(now: float) -> float:
     return datetime.combine(datetime.fromtimestamp(now).date(), time.min).timestamp()
+
+
+def next_midnight(now: float) -> float:
+    return start_of_day(start_of_day(now) + _INTO_TOMORROW_SECONDS)

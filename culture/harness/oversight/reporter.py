@@ -8,17 +8,19 @@ from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.approvals import Approvals
 from culture.harness.control.authority import Authority
+from culture.harness.oversight.budget import exhausted, next_midnight
 from culture.harness.oversight.judge import Judge
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.status import AgentStatus, Hold, OpenApproval, TurnStatus
 from culture.harness.places import OPEN, Fault
-from culture.harness.requests.request import Reason, State
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
+from culture.harness.store.write_queue import WriteQueue
 from culture.net.alerts import Alerts
+from culture.protocol.work import Reason, State
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class StatusReporter:
     clock: IReactorTime
     authority: Authority
     store: Store
+    writes: WriteQueue
     connection: ConnectionState
     channels: Channels
     sessions: SessionPool
@@ -55,6 +58,8 @@ class StatusReporter:
             tokens_by_hour=self.store.spending.tokens_by_hour(),
             channels=tuple(self.channels.joined()),
             connected=self.connection.client is not None,
+            owners=self.authority.owners,
+            storage_fault=self.writes.fault,
             backend_fault=self._backend_fault(),
             connection_problem=self.connection.problem,
             refused_channels=tuple(self.channels.refusals.values()),
@@ -75,6 +80,8 @@ class StatusReporter:
         first = self.store.requests.next()
         if first and first.is_held_by_limit and now < first.not_before:
             return Hold(Reason.USAGE_LIMIT, now, first.not_before)
+        if exhausted(self.authority.agent.budget, self.store.spending.today(), begun=False):
+            return Hold(Reason.BUDGET, now, next_midnight(now))
         return None
 
     def _turn_status(self, turn: Turn) -> TurnStatus:

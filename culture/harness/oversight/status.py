@@ -4,29 +4,29 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from enum import StrEnum
 from typing import Any
 
 from culture.config.agent import AgentConfig
-from culture.harness.control.authority import Caller
-from culture.harness.oversight.budget import Spending
+from culture.harness.control.authority import OUTSIDER, Caller
 from culture.harness.places import Fault
 from culture.harness.requests.digest import entry
-from culture.harness.requests.request import AWAITED, Reason, Request
+from culture.harness.requests.request import AWAITED, Request
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.wording import duration, moment
+from culture.protocol.work import Activity, Reason, Spending, StatusReport
 
-
-class Activity(StrEnum):
-    """An agent's state, in one word."""
-
-    WORKING = "working"
-    WAITING = "waiting"
-    BROKEN = "broken"
-    SLEEPING = "sleeping"
-    STARTING = "starting"
-    IDLE = "idle"
-    RESTING = "resting"
+_PRESENCE_STATES = {Activity.WORKING: "working", Activity.WAITING: "listening"}
+_CURES = {
+    Reason.ASLEEP: "!wake wakes it",
+    Reason.COMPACTING: "it goes on by itself",
+    Reason.USAGE_LIMIT: "it goes on by itself then; !reset tries now",
+    Reason.DIRECTORY: "it goes on when that turn ends",
+    Reason.BUDGET: "raise `budget` in its culture.yaml, and run `culture reload`",
+    Reason.APPROVAL: "an owner's !approve or !deny lets it go on",
+    Reason.ANSWER: "an answer to its question lets it go on",
+    Reason.BACKEND: "`culture doctor` on its machine names the cure; then !reset",
+    Reason.STORAGE: "make room on its disk, or close the program that has its ledger open",
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Hold:
             Reason.COMPACTING: "compacting a context",
             Reason.USAGE_LIMIT: f"waiting for {AWAITED[Reason.USAGE_LIMIT]}, until {when}",
             Reason.DIRECTORY: f"waiting for {self.agent}, which has the working directory",
+            Reason.BUDGET: f"out of today's budget, until {when}",
         }[self.reason]
 
 
@@ -83,6 +84,8 @@ class AgentStatus:
     tokens_by_hour: Mapping[int, int]
     channels: tuple[str, ...]
     connected: bool
+    owners: tuple[str, ...]
+    storage_fault: str | None
     backend_fault: Fault | None
     connection_problem: str | None
     refused_channels: tuple[str, ...]  # Each with the server's reason.
@@ -99,10 +102,46 @@ class AgentStatus:
     def activity(self) -> Activity:
         return self._doing()[0]
 
+    @property
+    def reason(self) -> Reason | None:
+        """Why it is not simply working or free."""
+        if self.storage_fault:
+            return Reason.STORAGE
+        if self.turn:
+            return min(self.turn.waits, default=None)
+        if self.backend_fault and not self.chore:
+            return Reason.BACKEND
+        return self.hold.reason if self.hold else None
+
+    @property
+    def cure(self) -> str:
+        return _CURES[self.reason] if self.reason else ""
+
+    def as_report(self) -> StatusReport:
+        """For the server's roster, which anyone can read."""
+        activity, doing = self._doing()
+        until = self.hold.until if self.hold and self.hold.reason is self.reason else math.inf
+        return StatusReport(
+            activity,
+            doing,
+            reason=self.reason or "",
+            problem=self._problem(OUTSIDER) or "",
+            cure=self.cure,
+            until=until if until < math.inf else None,
+            request=self.turn.request.number if self.turn else None,
+            queued=self.queued,
+            backend=self.config.backend,
+            model=self.config.model or "",
+            owners=self.owners,
+            pid=os.getpid(),
+        )
+
     def as_json(self, caller: Caller) -> dict[str, Any]:
         """All that ``caller`` may know, as ``culture status --json`` prints it."""
         activity, doing = self._doing()
         config, turn = self.config, self.turn
+        if turn and activity is Activity.WORKING:
+            doing += f" for {duration(turn.seconds)}"
         return {
             "nick": config.nick,
             "pid": os.getpid(),
@@ -111,6 +150,8 @@ class AgentStatus:
             "tags": config.tags,
             "icon": config.icon,
             "state": activity,
+            "reason": self.reason,
+            "cure": self.cure or None,
             "connected": self.connected,
             "problem": self._problem(caller),
             "warning": self.owners_warning,
@@ -128,15 +169,16 @@ class AgentStatus:
     def as_presence(self) -> dict[str, Any]:
         """Anyone can read this, so it says nothing of who asked what, or where."""
         turn, hours = self.turn, self.tokens_by_hour
-        state = "idle"
-        if turn:
-            state = "listening" if turn.waits else "working" if turn.in_tool else "thinking"
+        state = _PRESENCE_STATES.get(self.activity, "idle")
+        if turn and state == "working" and not turn.in_tool:
+            state = "thinking"
         return {
             "state": state,
             "task": f"request {turn.request.number}" if turn else "",
+            "reason": self.reason,
             "queued": self.queued,
             "asleep": self.asleep,
-            "broken": self.backend_fault is not None,
+            "broken": bool(self.backend_fault or self.storage_fault),
             "tokens_in": self.today.input_tokens,
             "tokens_out": self.today.output_tokens,
             "cost": round(self.today.cost, 4),
@@ -145,11 +187,13 @@ class AgentStatus:
         }
 
     def _doing(self) -> tuple[Activity, str]:
+        if self.storage_fault:
+            return Activity.BROKEN, "broken"
         if turn := self.turn:
             number = turn.request.number
             if awaited := " and ".join(sorted(AWAITED[each] for each in turn.waits)):
                 return Activity.WAITING, f"request {number} is waiting for {awaited}"
-            return Activity.WORKING, f"working on request {number} for {duration(turn.seconds)}"
+            return Activity.WORKING, f"working on request {number}"
         if self.chore:
             return Activity.WORKING, f"{self.chore}ing its context"
         if self.backend_fault:
@@ -161,6 +205,8 @@ class AgentStatus:
         return (Activity.IDLE, "idle") if self.programs else (Activity.RESTING, "resting")
 
     def _problem(self, caller: Caller) -> str | None:
+        if self.storage_fault:
+            return f"its ledger cannot be written: {self.storage_fault}"
         if self.backend_fault:
             return _describe(self.backend_fault, caller)
         if self.connection_problem or not self.refused_channels:

@@ -7,11 +7,11 @@ from twisted.internet.interfaces import IReactorTime
 from culture.config.agent import AgentConfig
 from culture.contracts.events import Outcome
 from culture.harness.events import Events, RequestChanged, Spent
-from culture.harness.oversight.budget import Spending
-from culture.harness.requests.request import Request, State
+from culture.harness.requests.request import Request
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.requests import RequestTable
 from culture.protocol.chat import Chat
+from culture.protocol.work import Spending, State
 from culture.telemetry import recorder as metrics
 from culture.telemetry.context import trace_in
 from culture.telemetry.recorder import Attributes, Recorder, Span

@@ -3,9 +3,9 @@
 from culture.harness.oversight.reporter import StatusReporter
 from culture.harness.places import SHARED
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import Reason
 from culture.harness.sessions.pool import SessionPool
 from culture.harness.store.requests import RequestTable
+from culture.protocol.work import Reason
 
 
 class DelayNotices:
@@ -27,7 +27,7 @@ class DelayNotices:
         hold = self._reporter.hold()
         if hold is None or hold.reason is not Reason.ASLEEP:
             self._explain_faults()
-        if hold:
+        if hold and hold.reason is not Reason.BUDGET:  # That refuses a request, and says so.
             known = [hold.reason] if hold.reason is Reason.ASLEEP else [hold.reason, Reason.BACKEND]
             for request in self._requests.queued_and_not_told(*known):
                 self._ledger.tell_delay(request, hold.reason, f"queued: I am {hold}")

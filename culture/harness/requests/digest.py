@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from culture.harness.control.authority import Caller
-from culture.harness.oversight.budget import Spending
-from culture.harness.requests.request import RETRIABLE, Kind, Reason, Request, State
+from culture.harness.requests.request import Request
 from culture.harness.wording import clip
+from culture.protocol.work import RETRIABLE, Kind, Reason, Spending, State
 
 DEFAULT_SECONDS = 12 * 3600
 _LINES_PER_GROUP = 10

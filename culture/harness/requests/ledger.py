@@ -1,29 +1,27 @@
 """Moves a request to its next state and tells its author, in one commit."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from hashlib import sha256
 from typing import Any
 
 from twisted.logger import Logger
 
 from culture.contracts.events import Usage
-from culture.harness.chat.connection import ConnectionState
 from culture.harness.chat.outbox import Outbox
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
 from culture.harness.events import Events, MessageRefused, RequestChanged, Spent
-from culture.harness.oversight.budget import Spending
-from culture.harness.requests.request import (
-    AWAITED,
-    OPEN_STATES,
-    Ending,
-    Kind,
-    Reason,
-    Request,
-    State,
-)
+from culture.harness.requests.reports import WorkReports
+from culture.harness.requests.request import AWAITED, Ending, Request
 from culture.harness.store.store import Store
+from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip
-from culture.protocol.extensions import AUDIENCE, CHAIN, REPLY, REQUEST, STATE
+from culture.protocol.extensions import ATTEMPT, AUDIENCE, CHAIN, REPLY, REQUEST, STATE
 from culture.protocol.splitting import as_text
 from culture.protocol.threads import in_thread
+from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
 from culture.telemetry.context import tags_for
 
 _MAX_DETAIL_CHARACTERS = 1000
@@ -39,40 +37,59 @@ _ENDINGS = {
 
 
 class Ledger:
-    """Every change to a request goes through here, with the message that tells of it."""
+    """Every change to a request goes through here, with its message and its report."""
 
     _log = Logger()
 
     def __init__(
-        self, store: Store, outbox: Outbox, connection: ConnectionState, events: Events
+        self,
+        now: Callable[[], float],
+        store: Store,
+        writes: WriteQueue,
+        outbox: Outbox,
+        reports: WorkReports,
+        events: Events,
     ) -> None:
+        self._now = now
         self._store = store
+        self._writes = writes
         self._outbox = outbox
-        self._connection = connection
+        self._reports = reports
         self._events = events
         events.subscribe(MessageRefused, self._note_undelivered)
 
     def add(self, request: Request) -> Request:
-        return self._changed(self._store.requests.add(request))
+        with self._store.transaction():
+            request = self._store.requests.add(request)
+            self._report(request)
+        return request
 
-    def update(self, request: Request, **changes: Any) -> Request:
-        """Change anything but its state."""
-        return self._changed(self._store.requests.update(request, **changes))
+    def update(self, request: Request, **changes: Any) -> None:
+        """Change when it may start, of which the server need not know."""
+        self._events.publish(RequestChanged(self._store.requests.update(request, **changes)))
 
     def begin(self, request: Request) -> Request:
-        # Once the model has the prompt, nothing may make us forget that it does.
-        with self._store.surviving_power_loss(), self._store.transaction():
-            self._spend(Spending(turns=0 if request.is_held_by_limit else 1))
-            return self.move(request, State.WORKING)
+        with self._store.transaction():
+            self._spend(request, Spending(turns=0 if request.is_held_by_limit else 1))
+            return self.move(request, State.WORKING, began_at=self._now())
 
-    def record_usage(self, usage: Usage) -> None:
-        self._spend(Spending(**vars(usage)))
+    def note_wait(self, request: Request, state: State, reason: Reason | None) -> None:
+        """A turn has begun or ended a wait. It goes on even if that cannot be stored yet."""
+        self._writes.add(partial(self.move, request, state, reason))
+
+    def note_denial(self, request: Request) -> None:
+        self._writes.add(partial(self._store.requests.add_to_totals, request, denied=1))
+
+    def note_time(self, request: Request, seconds: float) -> None:
+        self._writes.add(partial(self._store.requests.add_to_totals, request, seconds=seconds))
+
+    def note_usage(self, usage: Usage, request: Request | None = None) -> None:
+        self._writes.add(partial(self._spend, request, Spending(**vars(usage))))
 
     def tell(self, request: Request, state: State, text: str, **tags: str) -> str:
         """Post a notice about a request, where it came from. Returns its key in the outbox."""
-        if request.kind is Kind.MENTION:
-            text = f"{request.author}: {text}"
-        return self._post(OutgoingKind.NOTICE, request, text, _tags(request, state) | tags)
+        tags = _tags(request, state) | tags
+        return self._outbox.post(_message(OutgoingKind.NOTICE, request, text, tags))
 
     def tell_delay(self, request: Request, reason: Reason, why: str) -> None:
         with self._store.transaction():
@@ -89,92 +106,119 @@ class Ledger:
         **changes: Any,
     ) -> Request:
         """Change state with no message; clients that read tags still see it."""
-        request = self._move(request, state, reason, detail, **changes)
-        self.mark(request, _tags(request, state))
+        with self._moving(request, state, reason, detail, **changes) as request:
+            self.mark(request, _tags(request, state))
         return request
 
     def mark(self, request: Request, tags: dict[str, str]) -> None:
-        """Tell clients that read tags, if they can be reached now."""
-        if self._connection.client and tags:
-            self._connection.client.tag(request.address.target, tags | request.address.tags)
+        """Tell clients that read tags."""
+        if tags:
+            self._outbox.post(Outgoing(OutgoingKind.MARK, request.address, "", tags))
 
     def retry(self, request: Request) -> None:
-        self.move(request, State.QUEUED, not_before=0, limit_hits=0, told=None)
+        fresh = {"not_before": 0, "limit_hits": 0, "told": None, "answer_key": ""}
+        self.move(request, State.QUEUED, None, "", attempt=request.attempt + 1, **fresh)
 
     def hold_for_limit(self, request: Request, until: float, when: str) -> None:
         hits, limit = request.limit_hits + 1, Reason.USAGE_LIMIT
-        with self._store.transaction():
-            self._move(request, State.WAITING, limit, not_before=until, limit_hits=hits)
+        held = {"not_before": until, "limit_hits": hits, "attempt": request.attempt + 1}
+        with self._moving(request, State.WAITING, limit, "", **held):
             if request.kind is not Kind.POLL and hits == 1:
                 text = f"Request {request.number} is waiting for {AWAITED[limit]}, until {when}."
                 self.tell(request, State.WAITING, text)
 
     def answer(self, request: Request, text: str) -> None:
-        with self._store.transaction():
-            self._move(request, State.DONE)
-            self.add_to_answer(request, text, State.DONE)
+        with self._moving(request, State.DONE, answer_key=_ending_key(request)):
+            tags = {CHAIN: request.chain.passed_on()}
+            self._post_ending(OutgoingKind.ANSWER, request, State.DONE, text, tags)
 
     def add_to_answer(self, request: Request, text: str, state: State) -> None:
         """Post the model's words for a request, which stays in ``state``."""
         tags = _tags(request, state) | {CHAIN: request.chain.passed_on()}
-        self._post(OutgoingKind.ANSWER, request, text, tags)
+        self._outbox.post(_message(OutgoingKind.ANSWER, request, text, tags))
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that has no answer, and say why. Nobody is waiting for a poll."""
         detail = clip(as_text(ending.detail), _MAX_DETAIL_CHARACTERS).rstrip(".")
         words = _ENDINGS[ending.state].format(detail=detail, number=request.number)
-        with self._store.transaction():
-            self._move(request, ending.state, ending.reason, detail)
+        with self._moving(request, ending.state, ending.reason, detail):
             if request.kind is not Kind.POLL:
-                self.tell(request, ending.state, f"Request {request.number} {words}")
+                text = f"Request {request.number} {words}"
+                self._post_ending(OutgoingKind.NOTICE, request, ending.state, text, {})
 
     def stop_chain(self, request: Request, detail: str) -> None:
         """Refuse, in a notice whose chain tag stops the chain for every agent that hears it."""
-        with self._store.transaction():
-            self._move(request, State.REFUSED, Reason.LOOP, detail)
+        with self._moving(request, State.REFUSED, Reason.LOOP, detail):
             text = f"Request {request.number} is refused: {detail}."
             if request.kind is Kind.POLL:
                 if self._store.chains.is_stopped(request.chain.root):
                     return
                 text = f"I am staying out of this exchange: {detail}."
-            self.tell(request, State.REFUSED, text, **{CHAIN: request.chain.passed_on()})
+            tags = {CHAIN: request.chain.passed_on()}
+            self._post_ending(OutgoingKind.NOTICE, request, State.REFUSED, text, tags)
 
     def _note_undelivered(self, event: MessageRefused) -> None:
         message = event.message
         request = self._store.requests.find(message.request or 0)
         if message.kind is OutgoingKind.ANSWER and request and request.state not in OPEN_STATES:
-            detail = "its answer could not be delivered"
-            self.update(request, reason=Reason.UNDELIVERED, detail=detail)
+            changes = {"reason": Reason.UNDELIVERED, "detail": "its answer could not be delivered"}
+            self._report(self._store.requests.update(request, **changes))
 
-    def _spend(self, spending: Spending) -> None:
+    def _spend(self, request: Request | None, spending: Spending) -> None:
         self._store.spending.add(spending)
+        if request:
+            self._store.requests.add_to_totals(request, spent=spending)
         self._events.publish(Spent(spending))
 
-    def _move(
+    @contextmanager
+    def _moving(
         self,
         request: Request,
         state: State,
         reason: Reason | None = None,
         detail: str = "",
         **changes: Any,
-    ) -> Request:
+    ) -> Iterator[Request]:
+        """One commit: the new state, what the caller posts, and last the report."""
         if reason in AWAITED:
             detail = AWAITED[reason]
+        with self._store.transaction():
+            moved = self._store.requests.move(
+                request, state, reason=reason, detail=detail, **changes
+            )
+            yield moved
+            self._report(moved)
         self._log.info("{request}: {state} {why}", request=request.label, state=state, why=detail)
-        moved = self._store.requests.move(request, state, reason=reason, detail=detail, **changes)
-        return self._changed(moved)
 
-    def _changed(self, request: Request) -> Request:
+    def _report(self, request: Request) -> None:
+        self._reports.report_request(request)
         self._events.publish(RequestChanged(request))
-        return request
 
-    def _post(self, kind: OutgoingKind, request: Request, text: str, tags: dict[str, str]) -> str:
-        fallback = request.author_address if request.kind is Kind.MENTION else None
-        text, tags = in_thread(request.thread, text), tags | tags_for(request.trace)
-        if request.kind is Kind.DM and request.place.audience:
-            tags[AUDIENCE] = request.place.audience
-        message = Outgoing(kind, request.address, text, tags, fallback, request.number)
-        return self._outbox.post(message)
+    def _post_ending(
+        self, kind: OutgoingKind, request: Request, state: State, text: str, tags: dict[str, str]
+    ) -> None:
+        tags = tags | _tags(request, state)
+        if request.kind is not Kind.POLL:
+            tags[ATTEMPT] = str(request.attempt)
+        self._outbox.post(replace(_message(kind, request, text, tags), key=_ending_key(request)))
+
+
+def _ending_key(request: Request) -> str:
+    """The same in every copy of a ledger, so that the server stores one ending for an attempt."""
+    return sha256(f"{request.msgid} {request.attempt}".encode()).hexdigest()[:24]
+
+
+def _message(kind: OutgoingKind, request: Request, text: str, tags: dict[str, str]) -> Outgoing:
+    """A message about a request, for where it came from."""
+    fallback = None
+    if request.kind is Kind.MENTION:
+        fallback = request.author_address
+        if kind is OutgoingKind.NOTICE:
+            text = f"{request.author}: {text}"
+    text, tags = in_thread(request.thread, text), tags | tags_for(request.trace)
+    if request.kind is Kind.DM and request.place.audience:
+        tags[AUDIENCE] = request.place.audience
+    return Outgoing(kind, request.address, text, tags, fallback, request.number)
 
 
 def _tags(request: Request, state: State) -> dict[str, str]:

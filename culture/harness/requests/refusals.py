@@ -4,10 +4,11 @@ from culture.config.agent import AgentConfig
 from culture.harness.oversight.budget import exhausted
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import Ending, Reason, Request, State
+from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.protocol.names import fold
+from culture.protocol.work import Reason, State
 
 _DEADLOCK = Ending(
     State.REFUSED,

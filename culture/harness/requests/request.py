@@ -1,67 +1,17 @@
 """The unit of work, the states that it passes through, and the reasons for them."""
 
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
 
 from culture.harness.places import Address, Place
 from culture.harness.requests.chains import Chain
 from culture.protocol.names import fold
-
-
-class Kind(StrEnum):
-    """What made a request."""
-
-    MENTION = "mention"
-    DM = "dm"
-    POLL = "poll"
-
-
-class State(StrEnum):
-    """How far a request has come."""
-
-    QUEUED = "queued"
-    WORKING = "working"
-    WAITING = "waiting"
-    DONE = "done"
-    FAILED = "failed"
-    CANCELLED = "cancelled"
-    INTERRUPTED = "interrupted"
-    REFUSED = "refused"
-
-
-class Reason(StrEnum):
-    """Why a request is in its state."""
-
-    # It has not begun.
-    BEHIND = "behind"
-    ASLEEP = "asleep"
-    BACKEND = "backend"
-    COMPACTING = "compacting"
-    DIRECTORY = "directory"
-    # It has begun, and waits. Only the wait for a usage limit outlives the daemon.
-    USAGE_LIMIT = "usage_limit"
-    APPROVAL = "approval"
-    ANSWER = "answer"
-    # It has ended.
-    NOT_ALLOWED = "not_allowed"
-    QUEUE_FULL = "queue_full"
-    BUDGET = "budget"
-    LOOP = "loop"
-    DEADLOCK = "deadlock"
-    STOPPED = "stopped"
-    TIMED_OUT = "timed_out"
-    ERROR = "error"
-    CRASHED = "crashed"
-    AGENT_STOPPED = "agent_stopped"
-    NOTHING_TO_SAY = "nothing_to_say"
-    MERGED = "merged"
-    UNDELIVERED = "undelivered"
-
+from culture.protocol.work import Kind, Reason, Spending, State
 
 _ENDINGS = {State.DONE, State.FAILED, State.CANCELLED, State.INTERRUPTED}
 NEXT_STATES = {
     # Lines pasted late are done, with no turn of their own, once steered into a running one.
-    State.QUEUED: {State.WORKING, State.REFUSED, State.CANCELLED, State.DONE},
+    # One that the server says was begun before is interrupted.
+    State.QUEUED: {State.WORKING, State.REFUSED, State.CANCELLED, State.DONE, State.INTERRUPTED},
     State.WORKING: {State.WAITING, *_ENDINGS},
     State.WAITING: {State.WORKING, State.REFUSED, *_ENDINGS},
     State.DONE: set(),
@@ -71,8 +21,6 @@ NEXT_STATES = {
     State.INTERRUPTED: {State.QUEUED},
     State.REFUSED: {State.QUEUED},
 }
-OPEN_STATES = (State.QUEUED, State.WORKING, State.WAITING)
-RETRIABLE = tuple(state for state, after in NEXT_STATES.items() if State.QUEUED in after)
 
 # What a waiting request waits for, in words.
 AWAITED = {
@@ -122,7 +70,16 @@ class Request:
     told: Reason | None = None  # The last cause of delay that its author was told.
     pasting_until: float = 0  # Its author's lines until then, by the server's clock, belong to it.
     follows: int | None = None  # The request whose paste this is the rest of.
+    attempt: int = 1  # Rises each time that it is to be begun again.
+    serial: int = 0  # Of its last report to the server; 0 if the server is still to be told.
+    asked_at: float = 0
+    began_at: float | None = None
     changed_at: float = 0
+    # These three are totals over all its attempts.
+    seconds: float = 0
+    spent: Spending = field(default_factory=Spending)
+    denied: int = 0
+    answer_key: str = ""  # Of its answer, in the outbox.
 
     def is_by(self, identity: str) -> bool:
         return bool(identity) and identity == self.identity

@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
+from culture.client.errors import Refused
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.events import (
@@ -27,7 +28,7 @@ from culture.harness.requests.chains import Chain
 from culture.harness.requests.delays import DelayNotices
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.refusals import Refusals
-from culture.harness.requests.request import Ending, Kind, Reason, Request, State
+from culture.harness.requests.request import Ending, Request
 from culture.harness.requests.worker import Worker
 from culture.harness.sessions import prompts
 from culture.harness.sessions.chore_queue import ChoreQueue
@@ -38,6 +39,7 @@ from culture.harness.sessions.session import Session
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.timer import Timer
+from culture.protocol.work import Kind, Reason, State
 
 PAUSE_AFTER_FAULT_SECONDS = 5
 _LOST_WITH_THE_DAEMON = Ending(
@@ -155,7 +157,6 @@ class Scheduler(Service):
         self._directory.request()
         session.program.start()
         if self._directory.held and (runner := session.program.runner):
-            request = self._store.pastes.gather(request)
             self._run(self._worker.run(request, session, runner, self._directory))
         return True
 
@@ -223,6 +224,9 @@ class Scheduler(Service):
         async def run(done: Deferred[None]) -> None:
             try:
                 await work
+            except Refused as refusal:
+                self._log.warn("The server grants no claim for now: {why}", why=refusal.text)
+                self._pause.after(PAUSE_AFTER_FAULT_SECONDS)
             except Exception:
                 self._recover()
             self._job = None

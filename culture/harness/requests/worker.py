@@ -1,7 +1,10 @@
 """Takes one request from its prompt to its outcome."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
+from twisted.internet.defer import CancelledError
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
@@ -10,16 +13,20 @@ from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.harness.chat.background import Background
 from culture.harness.oversight.telemetry import AgentTelemetry
+from culture.harness.requests.claims import Claims
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import AWAITED, Ending, Kind, Reason, Request, State
+from culture.harness.requests.request import AWAITED, Ending, Request
 from culture.harness.sessions import prompts
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.session import Session
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.sessions.turn import Turn
+from culture.harness.store.store import Store
+from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration, moment
-from culture.net.alerts import RaiseAlert
+from culture.net.alerts import Alerts
+from culture.protocol.work import Kind, Reason, State
 
 # With no reset time given, that is about two days of waiting.
 MAX_LIMIT_HITS = 50
@@ -37,21 +44,36 @@ class Worker:
         self,
         clock: IReactorTime,
         settings: ProgramSettings,
+        store: Store,
+        writes: WriteQueue,
         ledger: Ledger,
+        claims: Claims,
         background: Background,
         telemetry: AgentTelemetry,
-        raise_alert: RaiseAlert,
+        alerts: Alerts,
     ) -> None:
         self._clock = clock
         self._settings = settings
+        self._store = store
+        self._writes = writes
         self._ledger = ledger
+        self._claims = claims
         self._background = background
         self._telemetry = telemetry
-        self._raise_alert = raise_alert
+        self._alerts = alerts
 
     async def run(
         self, request: Request, session: Session, runner: IRunner, directory: DirectoryLock
     ) -> None:
+        if not await self._claims.claim(request):
+            return
+        # Meanwhile it may have been stopped, its paste grown, or its program ended.
+        if (
+            self._store.requests.find(request.number) != request
+            or session.program.runner is not runner
+        ):
+            return
+        request = self._store.pastes.gather(request)
         first = prompt = prompts.request_prompt(request)
         if request.is_held_by_limit:
             first = prompts.resumed_prompt(request, AWAITED[Reason.USAGE_LIMIT])
@@ -68,17 +90,26 @@ class Worker:
                 end = TurnEnd(Outcome.CRASHED, error=f"the backend failed: {error}")
             session.supervisor.turn_ended()
         self._telemetry.turn_ended(spans, turn, end.outcome)
-        self._conclude(session, turn, replace(end, error=self._settings.masked(end.error)))
+        self._ledger.note_time(request, self._clock.seconds() - turn.began)
+        with suppress(CancelledError):  # The agent has stopped, with its ledger still out of order.
+            await self._conclude(
+                session, turn, replace(end, error=self._settings.masked(end.error))
+            )
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that did not come to an answer, and raise the alert that is due."""
         self._ledger.end(request, ending)
+        self._alert(request, ending)
+
+    def _alert(self, request: Request, ending: Ending) -> None:
         if ending.state is State.CANCELLED:
             return
-        event: AlertEvent = "agent_timeout" if ending.reason is Reason.TIMED_OUT else "agent_error"
+        # A list of events that leaves out time-outs still asks to hear of a failed request.
+        timed_out = ending.reason is Reason.TIMED_OUT and self._alerts.sends("agent_timeout")
+        event: AlertEvent = "agent_timeout" if timed_out else "agent_error"
         # A provider's error, or a program's last words, can quote the request.
         why = f": {clip(ending.detail, 500)}" if request.place.is_open else "."
-        self._raise_alert(event, f"{ending.state.capitalize()} {request.label}{why}")
+        self._alerts.raise_alert(event, f"{ending.state.capitalize()} {request.label}{why}")
 
     async def _converse(
         self, session: Session, turn: Turn, runner: IRunner, prompt: str
@@ -101,7 +132,8 @@ class Worker:
                 prompt = prompts.resumed_prompt(turn.request, "the message below it")
             elif end.outcome is Outcome.COMPLETED and turn.additions:
                 if not prompts.is_silence(end.text):
-                    self._ledger.add_to_answer(turn.request, end.text, State.WORKING)
+                    add = self._ledger.add_to_answer
+                    self._writes.add(partial(add, turn.request, end.text, State.WORKING))
                     turn.sent[""] = end.text.strip()
                 prompt = ""
             else:
@@ -117,48 +149,60 @@ class Worker:
                 return True
         return False
 
-    def _conclude(self, session: Session, turn: Turn, end: TurnEnd) -> None:
-        request = turn.request
-        if end.outcome is Outcome.COMPLETED and not (turn.ending and prompts.is_silence(end.text)):
-            self._complete(session, turn, end.text)
-        elif turn.ending and turn.ending.reason is Reason.AGENT_STOPPED:
-            self._ledger.end(request, turn.ending)  # Whoever stopped the agent needs no alert.
-        elif turn.ending:
-            self.end(request, turn.ending)
-        elif end.outcome is Outcome.USAGE_LIMIT and request.limit_hits < MAX_LIMIT_HITS:
-            self._hold(request, end.retry_at)
-        elif end.outcome in (Outcome.CRASHED, Outcome.CANCELLED):
-            detail = end.error or "the backend stopped"
-            self.end(request, Ending(State.INTERRUPTED, Reason.CRASHED, detail))
+    async def _conclude(self, session: Session, turn: Turn, end: TurnEnd) -> None:
+        """Each outcome is held until the ledger has it, and only then is anyone alerted."""
+        request, ending = turn.request, turn.ending
+        if end.outcome is Outcome.COMPLETED and not (ending and prompts.is_silence(end.text)):
+            await self._complete(session, turn, end.text)
+        elif (
+            not ending
+            and end.outcome is Outcome.USAGE_LIMIT
+            and request.limit_hits < MAX_LIMIT_HITS
+        ):
+            await self._hold(request, end.retry_at)
         else:
-            self.end(request, Ending(State.FAILED, Reason.ERROR, end.error or end.outcome))
+            ending = ending or _ending_for(end)
+            await self._writes.complete(partial(self._ledger.end, request, ending))
+            if ending.reason is not Reason.AGENT_STOPPED:  # Whoever stopped it knows.
+                self._alert(request, ending)
 
-    def _complete(self, session: Session, turn: Turn, text: str) -> None:
+    async def _complete(self, session: Session, turn: Turn, text: str) -> None:
         request = turn.request
         # In a poll, models often give their reasons and then the word for silence.
         last_line = text.strip().rpartition("\n")[2]
         declines = request.kind is Kind.POLL and last_line.strip("`*. ") == prompts.SILENCE
         silent = declines or prompts.is_silence(text)
         if not silent and text.strip() not in turn.sent.values():
-            self._ledger.answer(request, text)
+            await self._writes.complete(partial(self._ledger.answer, request, text))
         elif turn.sent:
-            self._ledger.move(request, State.DONE)
+            key = list(turn.sent)[-1]
+            await self._writes.complete(
+                partial(self._ledger.move, request, State.DONE, answer_key=key)
+            )
         else:
             ending = Ending(State.DONE, Reason.NOTHING_TO_SAY, "with nothing to say")
-            self._ledger.end(request, ending)
+            await self._writes.complete(partial(self._ledger.end, request, ending))
         session.program.worked()
         if request.kind is not Kind.POLL or not silent:
             session.supervisor.answered()
         if request.kind is not Kind.POLL:
             took = duration(self._clock.seconds() - turn.began)
-            self._raise_alert("agent_complete", f"Finished {request.label}, in {took}.")
+            self._alerts.raise_alert("agent_complete", f"Finished {request.label}, in {took}.")
 
-    def _hold(self, request: Request, reset: float | None) -> None:
+    async def _hold(self, request: Request, reset: float | None) -> None:
         now = self._clock.seconds()
         wait = min(FIRST_LIMIT_WAIT_SECONDS * 2**request.limit_hits, LONGEST_LIMIT_WAIT_SECONDS)
         if reset is not None and reset > now:
             wait = min(reset - now, LONGEST_TOLD_WAIT_SECONDS)
         when = moment(now + wait, now)
-        self._ledger.hold_for_limit(request, now + wait, when)
+        await self._writes.complete(partial(self._ledger.hold_for_limit, request, now + wait, when))
         if not request.limit_hits:
-            self._raise_alert("agent_error", f"The usage limit holds {request.label} until {when}.")
+            self._alerts.raise_alert(
+                "agent_error", f"The usage limit holds {request.label} until {when}."
+            )
+
+
+def _ending_for(end: TurnEnd) -> Ending:
+    if end.outcome in (Outcome.CRASHED, Outcome.CANCELLED):
+        return Ending(State.INTERRUPTED, Reason.CRASHED, end.error or "the backend stopped")
+    return Ending(State.FAILED, Reason.ERROR, end.error or end.outcome)

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from culture.harness.requests.request import Kind, Request
+from culture.harness.requests.request import Request
 from culture.protocol.chat import Chat
+from culture.protocol.work import Kind
 
 SILENCE = "NO_REPLY"
 MAX_POLL_CHARACTERS = 32_000

@@ -32,11 +32,11 @@ from culture.harness.control.approvals import Approvals
 from culture.harness.control.tool_rights import ToolContext
 from culture.harness.control.tools import Tools
 from culture.harness.events import Events, TurnProgressed
-from culture.harness.oversight.budget import Spending, exhausted
+from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.supervisor import Supervisor
 from culture.harness.places import OPEN, SHARED, Fault, Place
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import Ending, Kind, Reason, Request, State
+from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.program import Program
@@ -44,8 +44,10 @@ from culture.harness.sessions.prompts import is_silence
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
+from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration
 from culture.ipc import ControlError
+from culture.protocol.work import Kind, Reason, Spending, State
 
 CHORE_SECONDS = 600
 _MAX_FAULT_CHARACTERS = 1000
@@ -59,6 +61,7 @@ class SessionParts:
     config: AgentConfig
     settings: ProgramSettings
     store: Store
+    writes: WriteQueue
     events: Events
     ledger: Ledger
     approvals: Approvals
@@ -119,7 +122,7 @@ class Session:
     ) -> Iterator[Turn]:
         """The turn for ``request``. Whatever the runner does meanwhile is part of it."""
         parts = self._parts
-        parts.store.sessions.note_use(self.folder)
+        parts.writes.add(partial(parts.store.sessions.note_use, self.folder))
         self.program.busy()
         turn = self.turn = Turn(
             parts.reactor,
@@ -127,7 +130,7 @@ class Session:
             runner,
             parts.config.turn_timeout_seconds,
             directory,
-            set_state=partial(parts.ledger.move, request),
+            set_state=partial(parts.ledger.note_wait, request),
             kill=self.program.rest,
         )
         try:
@@ -181,17 +184,20 @@ class Session:
         match event:
             case SessionStarted(conversation, resumed):
                 self._log.info("Session {id}, resumed: {resumed}", id=conversation, resumed=resumed)
-                sessions = self._parts.store.sessions
-                sessions.note_conversation(self.folder, self._program_name, conversation)
+                note = self._parts.store.sessions.note_conversation
+                self._parts.writes.add(partial(note, self.folder, self._program_name, conversation))
             case Exited(reason) if self.program.runner:
                 self.program.rest()
                 self._crashed("ended", reason, lasting=False)
             case Usage():
                 if self.turn:
                     self.turn.spent += Spending(**vars(event))
-                self._parts.ledger.record_usage(event)
+                self._parts.ledger.note_usage(event, self.turn.request if self.turn else None)
             case LateText(text):
-                self._post_late(text)
+                answered = self.turn.request if self.turn and self.turn.has_answered else None
+                self._parts.writes.add(
+                    partial(self._post_late, answered or self._last_request, text)
+                )
             case Text() | ToolCall() | ToolResult() if self.turn:
                 self._note_step(self.turn, event)
 
@@ -237,9 +243,7 @@ class Session:
         if detail := exhausted(self._parts.config.budget, spent, begun=True):
             turn.abort(Ending(State.FAILED, Reason.BUDGET, detail))
 
-    def _post_late(self, text: str) -> None:
-        turn = self.turn
-        earlier = turn.request if turn and turn.has_answered else self._last_request
+    def _post_late(self, earlier: Request | None, text: str) -> None:
         request = earlier and self._parts.store.requests.find(earlier.number)
         if request is None or is_silence(text) or request.state is State.CANCELLED:
             return

@@ -12,12 +12,12 @@ from twisted.logger import Logger
 
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
-from culture.harness.oversight.budget import Spending
-from culture.harness.requests.request import Ending, Reason, Request, State
+from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.prompts import is_silence
 from culture.harness.timer import Timer
 from culture.harness.wording import duration
+from culture.protocol.work import Reason, Spending, State
 
 T = TypeVar("T")
 

@@ -57,15 +57,6 @@ class Database:
                 self.execute("RELEASE step")
             raise
 
-    @contextmanager
-    def surviving_power_loss(self) -> Iterator[None]:
-        """Commits made inside reach the disk before they return."""
-        self.execute("PRAGMA synchronous = FULL")
-        try:
-            yield
-        finally:
-            self.execute("PRAGMA synchronous = NORMAL")
-
     def recall(self, name: str, default: Any = None) -> Any:
         row = self.execute("SELECT value FROM memory WHERE name = ?", (name,)).fetchone()
         return json.loads(row["value"]) if row else default

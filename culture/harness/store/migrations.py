@@ -72,6 +72,17 @@ MIGRATIONS = (
     UPDATE requests SET place = iif(kind = 'dm', 'dm', 'channel') || ' unknown-' || number;
     INSERT INTO memory SELECT 'unplaced', 'true' FROM requests LIMIT 1;
 
+    ALTER TABLE requests ADD COLUMN attempt INTEGER NOT NULL DEFAULT 1;
+    ALTER TABLE requests ADD COLUMN serial INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX requests_by_serial ON requests (serial);
+    ALTER TABLE requests ADD COLUMN asked_at REAL NOT NULL DEFAULT 0;
+    UPDATE requests SET asked_at = changed_at;
+    ALTER TABLE requests ADD COLUMN began_at REAL;
+    ALTER TABLE requests ADD COLUMN seconds REAL NOT NULL DEFAULT 0;
+    ALTER TABLE requests ADD COLUMN spent TEXT NOT NULL DEFAULT '[]';
+    ALTER TABLE requests ADD COLUMN denied INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE requests ADD COLUMN answer_key TEXT NOT NULL DEFAULT '';
+
     CREATE TABLE outgoing (
         id INTEGER PRIMARY KEY,
         key TEXT NOT NULL UNIQUE,

@@ -6,6 +6,7 @@ import sqlite3
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
 from culture.harness.places import Address
 from culture.harness.store.database import Database
+from culture.protocol.work import data_in
 
 
 def _row(message: Outgoing) -> dict[str, object]:
@@ -59,6 +60,16 @@ class OutgoingTable:
     def first(self) -> Outgoing | None:
         row = self._execute("SELECT * FROM outgoing ORDER BY id LIMIT 1").fetchone()
         return _message(row) if row else None
+
+    def first_serial(self) -> int | None:
+        """That of the first report that is still to be sent."""
+        query = "SELECT tags FROM outgoing WHERE kind = 'report' ORDER BY id LIMIT 1"
+        row = self._execute(query).fetchone()
+        return data_in(json.loads(row["tags"]))["serial"] if row else None
+
+    def remove_reports(self) -> None:
+        """Remove all that tells only of a state, for when the server knows of later ones."""
+        self._execute("DELETE FROM outgoing WHERE kind IN ('report', 'mark')")
 
     def last_key(self) -> str | None:
         row = self._execute("SELECT key FROM outgoing ORDER BY id DESC LIMIT 1").fetchone()

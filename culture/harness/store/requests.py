@@ -1,23 +1,17 @@
 """The table of requests."""
 
+import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any
 
 from culture.harness.places import Place
 from culture.harness.requests.chains import Chain
-from culture.harness.requests.request import (
-    NEXT_STATES,
-    OPEN_STATES,
-    Kind,
-    Reason,
-    Request,
-    State,
-    WrongState,
-)
+from culture.harness.requests.request import NEXT_STATES, Request, WrongState
 from culture.harness.store.database import Database
 from culture.protocol.chat import Chat
+from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
 
 
 def _among(states: Collection[State]) -> str:
@@ -36,6 +30,8 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
         columns |= {f"chain_{name}": value for name, value in vars(chain).items()}
     if "place" in columns:
         columns["place"] = columns["place"].key
+    if "spent" in columns:
+        columns["spent"] = json.dumps(astuple(columns["spent"]))
     if "told" in columns:
         columns["told"] = columns["told"] or ""
     return columns
@@ -52,6 +48,7 @@ def _request(row: sqlite3.Row) -> Request:
         state=State(row["state"]),
         reason=Reason(row["reason"]) if row["reason"] else None,
         told=Reason(row["told"]) if row["told"] else None,
+        spent=Spending(*json.loads(row["spent"])),
         from_person=bool(row["from_person"]),
         awaited=bool(row["awaited"]),
     )
@@ -66,8 +63,8 @@ class RequestTable:
         self._execute = database.execute
 
     def add(self, request: Request) -> Request:
-        request = replace(request, changed_at=self._now())
-        row = _columns(vars(request) | {"number": None})
+        request = replace(request, asked_at=self._now(), changed_at=self._now())
+        row = _columns(vars(request) | {"number": request.number or None})
         query = f"INSERT INTO requests ({', '.join(row)}) VALUES (:{', :'.join(row)})"
         return replace(request, number=self._execute(query, row).lastrowid or 0)
 
@@ -89,8 +86,14 @@ class RequestTable:
             raise WrongState(f"request {request.number} is {request.state}, so cannot be {state}")
         return self.update(request, state=state, changed_at=self._now(), **changes)
 
-    def knows(self, msgid: str) -> bool:
-        return bool(self._select("msgid = ?", msgid))
+    def add_to_totals(self, request: Request, **amounts: Any) -> None:
+        """Add to its ``seconds``, ``spent`` or ``denied``."""
+        if stored := self.find(request.number):
+            totals = {name: getattr(stored, name) + amount for name, amount in amounts.items()}
+            self.update(stored, **totals)
+
+    def with_msgid(self, msgid: str) -> Request | None:
+        return self._first("msgid = ?", msgid)
 
     def find(self, number: int) -> Request | None:
         return self._first("number = ?", number)
@@ -109,6 +112,18 @@ class RequestTable:
         ):
             first.setdefault(place, number)
         return filter(None, map(self.find, first.values()))
+
+    def begun(self) -> list[Request]:
+        return self._select("state IN ('working', 'waiting')")
+
+    def unreported(self, limit: int) -> list[Request]:
+        return self._select("serial = 0 ORDER BY number LIMIT ?", limit)
+
+    def mark_unreported(self, after: int, before: int) -> None:
+        """The reports between these two serials have not reached the server, and never will."""
+        if before > after + 1:
+            query = "UPDATE requests SET serial = 0 WHERE serial > ? AND serial < ?"
+            self._execute(query, (after, before))
 
     def has_open_poll(self) -> bool:
         return self._first(f"{_OPEN} AND kind = 'poll'") is not None

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import astuple, replace
 
-from culture.harness.oversight.budget import Spending, start_of_day
+from culture.harness.oversight.budget import start_of_day
 from culture.harness.store.database import Database
+from culture.protocol.work import Spending
 
 
 class SpendingTable:
@@ -25,6 +26,16 @@ class SpendingTable:
             (since,),
         ).fetchone()
         return replace(Spending(*map(int, counts)), cost=cost)
+
+    def by_hour(self, since: float) -> list[tuple[int, Spending]]:
+        """The total of each hour that had any, from the hour of ``since`` on."""
+        rows = self._execute(
+            """SELECT CAST(at / 3600 AS INT) * 3600, sum(turns), sum(input_tokens),
+                      sum(output_tokens), sum(cached_tokens), total(cost)
+               FROM spending WHERE at >= ? GROUP BY 1""",
+            (since // 3600 * 3600,),
+        )
+        return [(hour, Spending(*amounts)) for hour, *amounts in rows]
 
     def today(self) -> Spending:
         return self.since(start_of_day(self._now()))

@@ -1,0 +1,51 @@
+"""Asks the server for the right to begin a request, which it grants once."""
+
+from culture.client.errors import Disconnected, Refused
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.requests.ledger import Ledger
+from culture.harness.requests.reconciler import Reconciler
+from culture.harness.requests.request import Ending, Request
+from culture.harness.store.requests import RequestTable
+from culture.protocol.message import Message
+from culture.protocol.numerics import CLAIM_TAKEN
+from culture.protocol.work import Reason, State
+
+# A server that takes longer is given up, and asked again on the next connection.
+CLAIM_SECONDS = 20
+_BEGUN_BEFORE = Ending(
+    State.INTERRUPTED, Reason.AGENT_STOPPED, "an earlier run of the agent began it"
+)
+
+
+class Claims:
+    """Whatever a ledger has forgotten, no attempt at a request reaches the model twice."""
+
+    def __init__(
+        self,
+        connection: ConnectionState,
+        requests: RequestTable,
+        ledger: Ledger,
+        reconciler: Reconciler,
+    ) -> None:
+        self._connection = connection
+        self._requests = requests
+        self._ledger = ledger
+        self._reconciler = reconciler
+
+    async def claim(self, request: Request) -> bool:
+        """Whether it may begin. Raises `Refused` if the server cannot say for now."""
+        try:
+            client = self._connection.require()
+            try:
+                asking = Message("CLAIM", (request.msgid, str(request.attempt)))
+                await client.request(asking, CLAIM_SECONDS)
+            except Refused as refusal:
+                if refusal.code != CLAIM_TAKEN:
+                    raise
+                adopted = await self._reconciler.adopt_ending(client, request)
+                if not adopted and self._requests.find(request.number) == request:
+                    self._ledger.end(request, _BEGUN_BEFORE)
+                return False
+        except Disconnected:
+            return False
+        return True
