@@ -1,23 +1,30 @@
-"""What an agent is doing, in its daemon's own words."""
+"""What an agent is doing: in its daemon's own words, or else by the server's roster."""
 
-from typing import Any
+from datetime import date
 
 from culture.cli.choosing import files_of
+from culture.cli.work_tables import Row, approval_of
 from culture.config.agent import AgentConfig
 from culture.config.problems import ConfigError
 from culture.ipc import ControlError
 from culture.ipc.client import call
 
-Row = dict[str, Any]
+__all__ = ["TROUBLE", "Row", "agent_row", "distant_row", "roster_facts", "shown_state"]
 
 TROUBLE = ("broken", "misconfigured", "unresponsive", "disconnected")
 
 
+def _blank_row(nick: str) -> Row:
+    row: Row = {"nick": nick, "state": "stopped", "pid": None, "connected": False}
+    row |= {"problem": None, "backend": None, "model": None, "channels": [], "tags": []}
+    row |= {"icon": None, "directory": None, "config_error": None, "log": None}
+    return row | {"reason": None, "cure": None, "approvals": [], "local": False}
+
+
 def agent_row(nick: str, config: AgentConfig | ConfigError | None) -> Row:
     files = files_of(nick)
-    row: Row = {"nick": nick, "state": "stopped", "pid": files.pid(), "connected": False}
-    row |= {"problem": None, "backend": None, "model": None, "channels": [], "tags": []}
-    row |= {"icon": None, "directory": None, "config_error": None, "log": str(files.log)}
+    row = _blank_row(nick) | {"local": True, "pid": files.pid(), "log": str(files.log)}
+    row |= files.history()
     if isinstance(config, ConfigError):
         row |= {"state": "misconfigured", "config_error": str(config)}
     elif config:
@@ -31,6 +38,28 @@ def agent_row(nick: str, config: AgentConfig | ConfigError | None) -> Row:
             row |= call(nick, "status", timeout=5)
         except ControlError as error:
             row |= {"state": "unresponsive", "problem": str(error)}
+    return row
+
+
+def roster_facts(agent: Row) -> Row:
+    """What the server knows of an agent even when it is dead, from its row of ``AGENTS``."""
+    today = date.today().isoformat()
+    facts = {key: agent[key] for key in ("server", "last_seen", "open")}
+    if spent := {each["day"]: each["spent"] for each in agent["days"]}.get(today):
+        facts["today"] = spent
+    return facts | {"last_status": (agent["status"] or {}).get("summary")}
+
+
+def distant_row(agent: Row, approvals: list[Row]) -> Row:
+    """An agent that is not of this machine. Its last status holds only while it is online."""
+    status = agent["status"] or {}
+    row = _blank_row(agent["agent"]) | roster_facts(agent) | {"state": "offline"}
+    row |= {key: status.get(key) or None for key in ("backend", "model")}
+    if agent["online"]:
+        row |= {"state": status.get("activity", "online"), "connected": True}
+        row |= {key: status.get(key) or None for key in ("problem", "reason", "cure", "summary")}
+        row["queued"] = status.get("queued", 0)
+        row["approvals"] = [approval_of(a) for a in approvals if a["agent"] == agent["agent"]]
     return row
 
 

@@ -1,23 +1,51 @@
-"""``culture digest``. It reads the ledgers, so it also tells of agents that are down."""
+"""``culture digest``: what needs the user, and then what each agent did."""
 
 import json
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from contextlib import closing
+from collections.abc import Iterator
+from dataclasses import dataclass
 from time import time
-from typing import Any
+from typing import TYPE_CHECKING
 
+from culture.cli.agent_state import distant_row
+from culture.cli.digest_sources import Record, Scope, from_ledger, from_server
 from culture.cli.errors import CommandError
 from culture.cli.settings import add_config_option, machine_config
-from culture.config.home import Home
-from culture.harness.control.authority import TERMINAL
-from culture.harness.requests.digest import DEFAULT_SECONDS, digest, digest_lines, parse_span
+from culture.cli.work_tables import (
+    ACTION_CHARACTERS,
+    NoTables,
+    Row,
+    approval_lines,
+    ask_server,
+    in_agents_shell,
+    last_seen,
+    named,
+)
+from culture.config.loading import find_suffix
+from culture.config.machine import MachineConfig
+from culture.harness.requests.digest import (
+    DEFAULT_SECONDS,
+    FAULTS,
+    MOST_PER_SELECTION,
+    Entry,
+    digest_lines,
+    entry_line,
+    entry_lines,
+    parse_span,
+    summarise,
+)
 from culture.harness.store.database import UnusableLedger
-from culture.harness.store.store import LEDGER_FILE, Store
 from culture.harness.wording import unmasked
-from culture.ipc import ControlError
+from culture.ipc import ControlError, NotRunning
 from culture.ipc.client import call
 from culture.protocol.names import fold, full_nick
-from culture.protocol.work import Spending
+from culture.protocol.work import Activity, Reason, State
+
+if TYPE_CHECKING:
+    from culture.cli.work_visit import WorkVisit
+
+_PATIENCE_SECONDS = 5
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -26,7 +54,8 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--since", type=_span, default=DEFAULT_SECONDS, help="how far back: 90m, 2d; 12h by default"
     )
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--all", action="store_true", help="every request, not ten of each kind")
+    parser.add_argument("--json", action="store_true", help="print every request, as JSON")
     add_config_option(parser)
     parser.set_defaults(run=_run)
 
@@ -38,36 +67,160 @@ def _span(text: str) -> float:
         raise ArgumentTypeError(str(error)) from None
 
 
-def _run(arguments: Namespace) -> None:
+def _run(arguments: Namespace) -> int:
     machine = machine_config(arguments)
-    known = [full_nick(machine.server.name, name) for name in machine.agents]
-    nicks = [full_nick(machine.server.name, name) for name in arguments.agents] or known
-    if unknown := [nick for nick in nicks if fold(nick) not in map(fold, known)]:
-        raise CommandError(f"there is no agent {unknown[0]}; `culture status` lists them")
-    digests = {nick: _digest(nick, time() - arguments.since) for nick in nicks}
+    most = None if arguments.all or arguments.json else MOST_PER_SELECTION
+    reader = _Reader(machine, arguments.agents, Scope(time() - arguments.since, most))
+    try:
+        digests = ask_server(machine, reader.with_server, _PATIENCE_SECONDS)
+    except NoTables as error:
+        note = f"This is from this machine's ledgers alone, which hold no answers: {error}"
+        print(note, file=sys.stderr if arguments.json else sys.stdout)
+        digests = {nick: reader.from_ledger(nick) for nick in reader.nicks({})}
     if arguments.json:
         print(json.dumps(digests))
-        return
-    for nick, summary in digests.items():
-        print(f"{nick}: {summary['now']}")
-        print(unmasked("\n".join(f"  {line}" for line in digest_lines(summary))))
-    if not digests:
-        print("No agent is registered.")
+    else:
+        for line in _lines(digests):
+            print(unmasked(line))
+    return int(any(each["source"] is None for each in digests.values()))
 
 
-def _digest(nick: str, since: float) -> dict[str, Any]:
+@dataclass(frozen=True)
+class _Reader:
+    """Makes the digest of each agent that was asked for."""
+
+    machine: MachineConfig
+    names: list[str]
+    scope: Scope
+
+    def nicks(self, roster: dict[str, Row]) -> list[str]:
+        if self.names:
+            return [self._nick(name, roster) for name in self.names]
+        local = [full_nick(self.machine.server.name, name) for name in self.machine.agents]
+        others = sorted(roster.keys() - map(fold, local))
+        return local + [roster[nick]["agent"] for nick in others]
+
+    async def with_server(self, server: "WorkVisit") -> dict[str, Row]:
+        roster = await server.roster()
+        approvals = await server.rows("APPROVALS", state="open")
+        digests = {}
+        for nick in self.nicks(roster):
+            agent, is_local = roster.get(fold(nick)), self._is_local(nick)
+            # The server shows all of an agent's requests only to its owners.
+            if agent is None or (is_local and not agent["may"]):
+                digests[nick] = self.from_ledger(nick)
+                continue
+            untold, problem = self._ledger(nick, untold=True) if is_local else (Record(), None)
+            record = await from_server(server, nick, self.scope, untold)
+            now = _local_now(nick) if is_local else _now(distant_row(agent, approvals))
+            if not now["running"]:
+                now["now"] += f"; {last_seen(agent)}"
+            digests[nick] = self._digest(now, record, "server", problem)
+        return digests
+
+    def from_ledger(self, nick: str) -> Row:
+        record, problem = self._ledger(nick, untold=False)
+        return self._digest(_local_now(nick), record, None if problem else "ledger", problem)
+
+    def _nick(self, name: str, roster: dict[str, Row]) -> str:
+        if suffix := find_suffix(self.machine, name):
+            return full_nick(self.machine.server.name, suffix)
+        if agent := named(roster, self.machine, name):
+            return str(agent["agent"])
+        nick = name if "-" in name else full_nick(self.machine.server.name, name)
+        raise CommandError(f"there is no agent {nick}; `culture status` lists them")
+
+    def _is_local(self, nick: str) -> bool:
+        server = self.machine.server.name
+        return nick == full_nick(server, nick) and find_suffix(self.machine, nick) is not None
+
+    def _ledger(self, nick: str, untold: bool) -> tuple[Record, str | None]:
+        try:
+            return from_ledger(self.machine.server.name, nick, self.scope, untold), None
+        except UnusableLedger as error:
+            return Record(), str(error)
+
+    def _digest(self, now: Row, record: Record, source: str | None, problem: str | None) -> Row:
+        entries = (each | {"agent_offline": not now["running"]} for each in record.entries.values())
+        summary = summarise(entries, record.tally, self.scope.most)
+        return now | summary | {"source": source, "ledger_problem": problem}
+
+
+def _local_now(nick: str) -> Row:
     try:
-        status = call(nick, "status", timeout=5)
-        now = {"now": status["problem"] or status["state"]}
+        status = call(nick, "status", timeout=5) | {"local": True}
+    except NotRunning:
+        status = {"state": f"{nick} is not running", "local": True, "running": False}
     except ControlError as error:
-        now = {"now": str(error)}
-    path = Home.locate().agent_state(nick) / LEDGER_FILE
-    if not path.exists():
-        return now | digest([], Spending(), TERMINAL)
-    try:
-        with closing(Store(time, path)) as store:
-            requests = store.requests.open_or_changed_since(since)
-            spent = store.spending.since(since)
-    except UnusableLedger as error:
-        raise CommandError(str(error)) from None
-    return now | digest(requests, spent, TERMINAL)
+        status = {"state": "unresponsive", "local": True, "problem": str(error)}
+    return _now(status | {"approvals": []} if in_agents_shell() else status)
+
+
+def _now(status: Row) -> Row:
+    problem, cure = status.get("problem"), status.get("cure")
+    if not problem and (
+        status["state"] == Activity.BROKEN or status.get("reason") == Reason.BUDGET
+    ):
+        problem = status["summary"].partition(";")[0]
+    return {
+        "now": problem or status["state"],
+        "local": status["local"],
+        "running": status.get("running", status["state"] != "offline"),
+        "problem": problem,
+        "cure": cure,
+        "approvals": status.get("approvals", []),
+    }
+
+
+def _lines(digests: dict[str, Row]) -> Iterator[str]:
+    if not digests:
+        yield "No agent is registered."
+    needs = [
+        f"  {line}"
+        for kind in (_approvals, _questions, _troubles, _failures)
+        for nick, digest in digests.items()
+        for line in kind(nick, digest)
+    ]
+    yield from ["Needs you:", *needs, ""] if needs else []
+    for nick, digest in digests.items():
+        yield f"{nick}: {digest['now']}"
+        if digest["source"]:
+            lines = digest_lines(digest, _retry(nick), _needs_the_user)
+            yield from (f"  {line}" for line in lines)
+
+
+def _approvals(nick: str, digest: Row) -> Iterator[str]:
+    for approval in digest["approvals"]:
+        yield from approval_lines(nick, approval, ACTION_CHARACTERS)
+
+
+def _questions(nick: str, digest: Row) -> Iterator[str]:
+    for entry in filter(_needs_the_user, digest["waiting"]):
+        yield f"{nick} has asked a question, in request {entry_line(entry)}"
+
+
+def _troubles(nick: str, digest: Row) -> Iterator[str]:
+    count = digest["counts"]["waiting"] + digest["counts"]["open"]
+    if count and not digest["running"]:
+        where = "" if digest["local"] else "On its machine: "
+        yield f"{nick} is down, with {count} open request{'s' * (count != 1)}."
+        yield f"  {where}culture start {nick}"
+    if digest["problem"]:
+        yield f"{nick}: {'; '.join(filter(None, [digest['problem'], digest['cure']]))}"
+    if digest["ledger_problem"]:
+        yield f"{nick}: {digest['ledger_problem']}"
+
+
+def _failures(nick: str, digest: Row) -> Iterator[str]:
+    for entry in filter(_needs_the_user, digest["failed"]):
+        first, *rest = entry_lines(entry, _retry(nick))
+        yield from [f"{nick} did not do request {first}", *rest]
+
+
+def _needs_the_user(entry: Entry) -> bool:
+    is_question = entry["state"] == State.WAITING and entry["code"] == Reason.ANSWER
+    return entry["state"] in FAULTS or (is_question and not entry["agent_offline"])
+
+
+def _retry(nick: str) -> str:
+    return f"culture agent retry {nick}"

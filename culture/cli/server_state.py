@@ -7,19 +7,21 @@ from culture.cli.ports import reachable
 from culture.services.pidfile import DaemonFiles
 
 
-def server_status(files: DaemonFiles) -> dict[str, Any]:
+def server_status(files: DaemonFiles, timeout: float = 5) -> dict[str, Any]:
     pid = files.pid()
     facts = files.facts()
     if facts is None:
         state = "stopped" if pid is None else "starting"
     else:
-        state = "running" if _answers(reachable(facts["host"]), facts["port"]) else "unresponsive"
-    return {"name": files.name, "state": state, "pid": pid, **(facts or {}), "log": str(files.log)}
+        answers = _answers(reachable(facts["host"]), facts["port"], timeout)
+        state = "running" if answers else "unresponsive"
+    status = {"name": files.name, "state": state, "pid": pid, **(facts or {})}
+    return status | files.history() | {"log": str(files.log)}
 
 
-def _answers(host: str, port: int) -> bool:
+def _answers(host: str, port: int, timeout: float) -> bool:
     try:
-        with socket.create_connection((host, port), timeout=5) as connection:
+        with socket.create_connection((host, port), timeout=timeout) as connection:
             connection.sendall(b"PING status\r\nQUIT\r\n")
             return bool(connection.recv(512))
     except OSError:

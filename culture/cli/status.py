@@ -5,21 +5,37 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from culture.cli.agent_state import TROUBLE, Row, agent_row, shown_state
+from culture.cli.agent_state import TROUBLE, Row, agent_row, distant_row, roster_facts, shown_state
 from culture.cli.choosing import agent_files, chosen_server, running_agents
-from culture.cli.errors import NOT_RUNNING
+from culture.cli.errors import NOT_RUNNING, CommandError
 from culture.cli.ports import is_local
 from culture.cli.server_state import describe, server_status
 from culture.cli.settings import add_config_option, machine_config, print_warning
 from culture.cli.terminal import Styled, harmless, print_table
+from culture.cli.work_tables import (
+    ACTION_CHARACTERS,
+    NoTables,
+    approval_lines,
+    ask_server,
+    last_seen,
+    named,
+)
 from culture.config.agent import AgentConfig
 from culture.config.loading import load_agents
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
 from culture.protocol.names import fold
 
+if TYPE_CHECKING:
+    from culture.cli.work_visit import WorkVisit
+
 _COLOURS = {"idle": "green", "resting": "green", "working": "cyan", "waiting": "yellow"}
+_PATIENCE_SECONDS = 3
+
+_Configs = dict[str, AgentConfig | ConfigError | None]
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -40,31 +56,78 @@ def _run(arguments: Namespace) -> int:
         # What is running still matters, and may be why the user is looking.
         print(error, file=sys.stderr)
         machine, exit_status = MachineConfig(), os.EX_CONFIG
-    configs: dict[str, AgentConfig | ConfigError | None] = {
+    configs: _Configs = {
         fold(nick): config for nick, config in load_agents(machine, print_warning).items()
     }
     if arguments.agent:
-        nick = fold(agent_files(arguments, arguments.agent).name)
-        row = agent_row(nick, configs.get(nick))
+        row = _one_agent(arguments, None if exit_status else machine, configs)
         print(json.dumps(row, indent=2) if arguments.json else _details(row))
-        return exit_status or (0 if row["pid"] else NOT_RUNNING)
+        return exit_status or (0 if row["pid"] or row["connected"] else NOT_RUNNING)
     for files in [] if exit_status and arguments.config else running_agents(arguments):
         configs.setdefault(files.name, None)
+    # All are asked at once, so that the waits for those that are silent do not add up.
     with ThreadPoolExecutor(16) as pool:
-        rows = [
-            row for row in pool.map(agent_row, configs, configs.values()) if _wanted(row, arguments)
-        ]
-    server = None
-    if not exit_status and is_local(machine.server.host):
-        server = server_status(chosen_server(arguments))
+        checking = None
+        if not exit_status and is_local(machine.server.host):
+            checking = pool.submit(server_status, chosen_server(arguments), _PATIENCE_SECONDS)
+        local = pool.map(agent_row, configs, configs.values())
+        roster = _read_roster(None if exit_status else machine)
+        rows = list(map(roster.completed, local))
+        server = checking.result() if checking else None
+    others = (agent for nick, agent in sorted(roster.agents.items()) if nick not in configs)
+    rows += [distant_row(agent, roster.approvals) for agent in others]
+    rows = [row for row in rows if _wanted(row, arguments)]
     if arguments.json:
-        print(json.dumps({"server": server, "agents": rows}, indent=2))
+        result = {"server": server, "agents": rows, "roster_problem": roster.problem}
+        print(json.dumps(result, indent=2))
         return exit_status
     if server:
         print(describe(server))
+        if restarts := _restarts(server):
+            print(harmless(f"{server['name']}: {restarts}"))
     if rows or not exit_status:
         _print_table(rows)
+    if roster.problem and not (server and server["state"] == "stopped"):
+        print(f"Only this machine's agents are listed: {roster.problem}")
     return exit_status
+
+
+@dataclass(frozen=True)
+class _Roster:
+    """The server's agents by folded nick, and their open approvals; or why they are not known."""
+
+    agents: dict[str, Row] = field(default_factory=dict)
+    approvals: list[Row] = field(default_factory=list)
+    problem: str | None = None
+
+    def completed(self, row: Row) -> Row:
+        agent = self.agents.get(fold(row["nick"]))
+        return (
+            row | {k: v for k, v in roster_facts(agent).items() if k not in row} if agent else row
+        )
+
+
+def _read_roster(machine: MachineConfig | None) -> _Roster:
+    async def read(server: "WorkVisit") -> _Roster:
+        return _Roster(await server.roster(), await server.rows("APPROVALS", state="open"))
+
+    try:
+        return ask_server(machine, read, _PATIENCE_SECONDS) if machine else _Roster()
+    except NoTables as error:
+        return _Roster(problem=str(error))
+
+
+def _one_agent(arguments: Namespace, machine: MachineConfig | None, configs: _Configs) -> Row:
+    try:
+        nick = fold(agent_files(arguments, arguments.agent).name)
+    except CommandError as unknown:
+        roster = _read_roster(machine)
+        if machine and (agent := named(roster.agents, machine, arguments.agent)):
+            return distant_row(agent, roster.approvals)
+        why = f" (other machines' agents are not known: {roster.problem})" if roster.problem else ""
+        raise CommandError(f"{unknown}{why}") from None
+    row = agent_row(nick, configs.get(nick))
+    return row if row["pid"] else _read_roster(machine).completed(row)
 
 
 def _wanted(row: Row, arguments: Namespace) -> bool:
@@ -91,10 +154,35 @@ def _spent(row: Row) -> str:
     return f"{turns}, {tokens:,} tokens{cost}"
 
 
+def _held(row: Row) -> str:
+    """Why it cannot go on. A summary begins with that, in words."""
+    if not row["reason"] or row["problem"]:
+        return ""
+    return str(row.get("summary") or row["reason"]).partition(";")[0]
+
+
+def _absence(row: Row) -> str:
+    if row["pid"] or row["connected"] or not row.get("last_seen"):
+        return ""
+    status = f' (it last said "{row["last_status"]}")' if row["last_status"] else ""
+    requests = f"; {row['open']} open request{'s' * (row['open'] != 1)}" if row["open"] else ""
+    return f"{last_seen(row)}{status}{requests}"
+
+
+def _restarts(row: Row) -> str:
+    count, last_exit = row.get("restarts"), row.get("last_exit")
+    restarts = f"restarted {count} time{'s' * (count != 1)}" if count else ""
+    return "; ".join(filter(None, [restarts, last_exit and f"its last exit: {last_exit}"]))
+
+
 def _details(row: Row) -> str:
     facts = {
         "state": f"{shown_state(row)} {_doing(row)}".strip(),
+        "reason": _held(row),
         "problem": row["problem"],
+        "cure": row["cure"],
+        "absence": _absence(row),
+        "restarts": _restarts(row),
         "warning": row.get("warning"),
         "config": row["config_error"],
         "backend": " ".join(filter(None, [row["backend"], row["model"]])),
@@ -109,6 +197,7 @@ def _details(row: Row) -> str:
         "log": row["log"],
     }
     lines = [f"  {name:<11} {value}" for name, value in facts.items() if value not in (None, "")]
+    lines += [line for each in row["approvals"] for line in approval_lines(row["nick"], each)]
     return harmless("\n".join([f"{row['icon'] or ''} {row['nick']}".strip(), *lines]))
 
 
@@ -118,13 +207,17 @@ def _print_table(rows: list[Row]) -> None:
         return
     print_table(("AGENT", "STATE", "BACKEND", "QUEUED", "TODAY", "TAGS"), map(_cells, rows))
     for row in rows:
-        for trouble in filter(None, [row["problem"], row["config_error"]]):
-            print(harmless(f"{row['nick']}: {trouble}"))
+        held = "; ".join(filter(None, [_held(row), row["problem"], row["cure"]]))
+        for note in filter(None, [held, row["config_error"], _absence(row), _restarts(row)]):
+            print(harmless(f"{row['nick']}: {note}"))
+        for approval in row["approvals"]:
+            print(harmless("\n".join(approval_lines(row["nick"], approval, ACTION_CHARACTERS))))
 
 
 def _cells(row: Row) -> list[object]:
     state = shown_state(row)
-    colour = "red" if state in TROUBLE else _COLOURS.get(state, "dim")
+    deserted = row.get("open") and not (row["pid"] or row["connected"])
+    colour = "red" if state in TROUBLE or deserted else _COLOURS.get(state, "dim")
     return [
         f"{row['icon'] or ''} {row['nick']}",
         Styled(f"{state} {_doing(row)}", colour),

@@ -1,15 +1,36 @@
-"""The command-line twins of an agent's chat commands."""
+"""The command-line twins of an agent's chat commands: through its socket, or else by DM."""
 
 import json
-import os
 from argparse import ArgumentParser, Namespace
+from functools import partial
+from operator import itemgetter
+from typing import TYPE_CHECKING
 
 from culture.cli.channel import add_text_argument, read_text
-from culture.cli.errors import CommandError
+from culture.cli.errors import NOT_RUNNING, CommandError
 from culture.cli.settings import add_config_option, machine_config
-from culture.ipc import ControlError
+from culture.cli.terminal import harmless
+from culture.cli.work_tables import (
+    NoTables,
+    Row,
+    approval_lines,
+    approval_of,
+    ask_server,
+    entry_of,
+    in_agents_shell,
+    last_seen,
+    named,
+)
+from culture.config.loading import find_suffix
+from culture.config.machine import MachineConfig
+from culture.harness.requests.digest import entry_line
+from culture.ipc import ControlError, NotRunning
 from culture.ipc.client import call
+from culture.protocol.extensions import REFUSED
 from culture.protocol.names import full_nick
+
+if TYPE_CHECKING:
+    from culture.cli.work_visit import WorkVisit
 
 # `culture agent stop` ends the daemon, so the twin of !stop has another name.
 _CHAT_WORDS = {"cancel": "stop"}
@@ -17,8 +38,8 @@ _WHICH_SESSION = "a private '#channel', a DM's nick, or all; by default the open
 _ARGUMENTS = {
     "cancel": ("N|all", "which request; by default the one that is running"),
     "retry": ("N", "which request; by default the last that was not done"),
-    "approve": ("ID", "which approval, if several are open"),
-    "always": ("ID", "which approval; with none open, the standing ones are listed"),
+    "approve": ("ID", "which approval; without it, the open ones are listed"),
+    "always": ("ID", "which approval; without it, the open or else the standing ones are listed"),
     "revoke": ("N|all", "which standing approval; `culture agent always AGENT` lists them"),
     "compact": ("PLACE", _WHICH_SESSION),
     "clear": ("PLACE", _WHICH_SESSION),
@@ -26,18 +47,22 @@ _ARGUMENTS = {
 }
 _EXAMPLES = {
     "cancel": "all",
+    "approve": "0a1b2",
     "revoke": "2",
     "clear": "ori",
     "steer": "'Leave the tests alone.'",
     "deny": "'Not on main.'",
 }
 _APPROVING = ("approve", "always")
+# Requests outlive their daemon, so these make sense for an agent of this machine that is down.
+_ABOUT_REQUESTS = ("queue", "cancel", "retry")
+_PATIENCE_SECONDS = 10
 
 
 def configure(parser: ArgumentParser) -> None:
     verb = parser.get_default("verb")
     parser.epilog = f"example:\n  {parser.prog} reviewer {_EXAMPLES.get(verb, '')}".rstrip()
-    parser.add_argument("agent", metavar="AGENT", help="a suffix or a nick")
+    parser.add_argument("agent", metavar="AGENT", help="a suffix, or a nick on any linked server")
     if verb == "steer":
         add_text_argument(parser, "words")
     elif verb in _ARGUMENTS:
@@ -49,15 +74,74 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _run(arguments: Namespace) -> None:
-    verb = arguments.verb
-    if verb in _APPROVING and os.environ.get("CULTURE_NICK"):
+    verb, machine = arguments.verb, machine_config(arguments)
+    if verb in _APPROVING and in_agents_shell():
         raise CommandError("approvals are for people, and CULTURE_NICK says that this is an agent")
-    nick = full_nick(machine_config(arguments).server.name, arguments.agent)
     argument = read_text(arguments.words) if verb == "steer" else " ".join(arguments.words)
+    argument = (argument or "").strip()
     try:
-        result = call(nick, _CHAT_WORDS.get(verb, verb), {"argument": argument})
+        result = _through_socket(full_nick(machine.server.name, arguments.agent), verb, argument)
+    except NotRunning as absent:
+        is_registered = find_suffix(machine, arguments.agent) is not None
+        if is_registered and verb not in _ABOUT_REQUESTS:
+            raise CommandError(str(absent)) from None
+        job = partial(_through_server, machine, arguments.agent, verb, argument)
+        try:
+            result = ask_server(machine, job, _PATIENCE_SECONDS)
+        except NoTables as error:
+            raise CommandError(f"{absent}, and asking the server failed: {error}") from None
     except ControlError as error:
-        raise CommandError(str(error)) from None
-    print(
-        json.dumps(result["data"] | {"text": result["text"]}) if arguments.json else result["text"]
-    )
+        raise CommandError(harmless(error)) from None
+    print(json.dumps(result) if arguments.json else harmless(result["text"]))
+
+
+def _through_socket(nick: str, verb: str, argument: str) -> Row:
+    if verb in _APPROVING and not argument:
+        argument = _without_an_id(nick, verb, call(nick, "status")["approvals"])
+    result = call(nick, _CHAT_WORDS.get(verb, verb), {"argument": argument})
+    return {**result["data"], "text": result["text"]}
+
+
+async def _through_server(
+    machine: MachineConfig, name: str, verb: str, argument: str, server: "WorkVisit"
+) -> Row:
+    agent = named(await server.roster(), machine, name)
+    if agent is None:
+        raise CommandError(f"there is no agent {name}; `culture status` lists them")
+    nick = agent["agent"]
+    offline = "" if agent["online"] else f"{nick} is offline ({last_seen(agent)})"
+    if verb == "queue":
+        return await _queue(server, nick, offline)
+    if verb in _APPROVING and not argument:
+        rows = await server.rows("APPROVALS", agent=nick, state="open")
+        argument = _without_an_id(nick, verb, list(map(approval_of, rows)))
+    if offline and verb in ("cancel", "retry", "deny") and not argument:
+        # By the time that it is back, the command could fall on another.
+        raise CommandError(f"{offline}, so say which; `culture digest {nick}` gives the numbers")
+    if verb in ("compact", "clear"):
+        argument = argument or "open"  # In a DM, no place would mean that DM.
+    sent = await server.send_command(nick, f"!{_CHAT_WORDS.get(verb, verb)} {argument}".strip())
+    if offline:
+        raise CommandError(f"{offline}; the command waits, and runs when it is back", NOT_RUNNING)
+    reply = await server.reply_to(sent)
+    if REFUSED in reply.tags:
+        raise CommandError(harmless(reply.text.removeprefix(f"{sent.sender}: ")))
+    return {"text": reply.text}
+
+
+async def _queue(server: "WorkVisit", nick: str, offline: str) -> Row:
+    rows = await server.rows("REQUESTS", agent=nick, state="open", polls="yes")
+    entries = (entry_of(row) | {"agent_offline": bool(offline)} for row in rows)
+    requests = sorted(entries, key=itemgetter("id"))
+    lines = list(map(entry_line, requests)) or ["No request is open."]
+    return {"requests": requests, "text": "\n".join([f"{offline}."] * bool(offline) + lines)}
+
+
+def _without_an_id(nick: str, verb: str, approvals: list[Row]) -> str:
+    """Nothing is approved unseen: an approval may have opened since the user last looked."""
+    if approvals:
+        lines = [line for each in approvals for line in approval_lines(nick, each)]
+        raise CommandError(harmless("\n".join(["nothing is approved without its id.", *lines])))
+    if verb == "approve":
+        raise CommandError("nothing is waiting for approval")
+    return "list"

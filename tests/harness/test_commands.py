@@ -188,9 +188,10 @@ class CommandTests(AgentCase):
                 "Waiting:",
                 '  4 from spark-eve in #general "@a risky" (waiting for approval)',
                 "Not done:",
-                '  3 from spark-ori in #general "@a bad" (failed: overloaded)',
+                '  3 from spark-ori in #general "@a bad" (failed: overloaded) took 3 s',
+                "    To run it again: !retry 3",
                 "Done:",
-                '  2 from spark-ori in #general "@a good" (done)',
+                '  2 from spark-ori in #general "@a good" (done) took 3 s, $0.25',
             ],
         )
         self.assertIn("2 done", self.ori.command("!digest"))
@@ -234,13 +235,16 @@ class CommandLineTests(AgentCase, CommandCase):
         self.eve.say("@a go")
         for words, allowed in ((["approve"], True), (["deny", "not", "now"], False)):
             deciding = self.agent.runner.wants("rm x")
-            self.twin(words[0], "a", *words[1:])
+            [approval] = self.agent.status()["approvals"]
+            self.assertIn("rm x", self.twin("approve", "a", status=1).err)
+            self.twin(words[0], "a", approval["id"], *words[1:])
             self.assertEqual(self.successResultOf(deciding).allowed, allowed)
         deciding = self.agent.runner.wants("rm x")
         os.environ["CULTURE_NICK"] = "spark-a"
         self.assertIn("for people", self.twin("always", "a", status=1).err)
         del os.environ["CULTURE_NICK"]
-        self.twin("always", "a")
+        self.twin("always", "a", self.agent.status()["approvals"][0]["id"])
+        self.assertIn("rm x", self.twin("always", "a").out)
         self.assertTrue(self.successResultOf(deciding).allowed)
 
     def test_a_refusal_is_an_error(self):

@@ -52,7 +52,8 @@ class MentionTests(DeploymentCase):
         await spark.ori.say("spark-a", "The word is rowan.")
         await spark.hear("a", "Bash: touch made")
         self.assertFalse((spark.directories["a"] / "made").exists())
-        await spark.culture("agent", "approve", "a")
+        [approval] = (await spark.status("a"))["approvals"]
+        await spark.culture("agent", "approve", "a", approval["id"])
         await spark.hear("a", "Made.")
         self.assertTrue((spark.directories["a"] / "made").exists())
 

@@ -21,6 +21,7 @@ from culture.harness.sessions.chore_queue import ChoreQueue
 from culture.harness.sessions.chores import Chore, ChoreKind
 from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.prompts import steering_prompt
+from culture.harness.store.reader import LedgerReader
 from culture.harness.store.store import Store
 from culture.ipc import ControlError
 from culture.protocol.names import fold, spellings
@@ -104,9 +105,11 @@ class Commands:
             )
         except ValueError as error:
             raise ControlError(str(error)) from None
-        requests = self.store.requests.open_or_changed_since(since)
-        summary = digest.digest(requests, self.store.spending.since(since), invocation.caller)
-        return "\n".join(digest.digest_lines(summary))
+        ledger, most = LedgerReader(self.store.execute), digest.MOST_PER_SELECTION
+        requests = ledger.newest(since, most)
+        entries = (digest.digest_entry(request, invocation.caller) for request in requests)
+        summary = digest.summarise(entries, ledger.tally(since), most)
+        return "\n".join(digest.digest_lines(summary, "!retry"))
 
     def do_stop(self, invocation: Invocation) -> str:
         caller, argument, _ = invocation

@@ -1,20 +1,63 @@
-"""What an agent did over some hours, from its ledger alone."""
+"""What an agent did over some hours, in the same form from its ledger as from the server."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from culture.harness.control.authority import Caller
 from culture.harness.requests.request import Request
-from culture.harness.wording import clip
-from culture.protocol.work import RETRIABLE, Kind, Reason, Spending, State
+from culture.harness.wording import clip, duration
+from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, Spending, State
+
+Entry = dict[str, Any]
 
 DEFAULT_SECONDS = 12 * 3600
-_LINES_PER_GROUP = 10
-_FAULTS = (State.FAILED, State.INTERRUPTED)
+MOST_PER_SELECTION = 10
+FAULTS = (State.FAILED, State.INTERRUPTED)
+_GROUPS = (
+    ("waiting", "Waiting", (State.WAITING,)),
+    ("failed", "Not done", RETRIABLE),
+    ("open", "Still to do", (State.QUEUED, State.WORKING)),
+    ("done", "Done", (State.DONE,)),
+)
 # The reasons whose words are the daemon's own.
 _HARMLESS = frozenset(Reason) - {Reason.ERROR, Reason.CRASHED}
 _UNITS = {"m": 60, "h": 3600, "d": 86400}
+
+
+class Selection(NamedTuple):
+    """Requests of which the newest few are shown, however many others there are."""
+
+    states: tuple[State, ...]
+    denied_only: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        """Open requests are shown whatever their age."""
+        return self.states[0] in OPEN_STATES
+
+
+SELECTIONS = (
+    Selection((State.WAITING,)),
+    Selection((State.WORKING,)),
+    Selection((State.QUEUED,)),
+    Selection(FAULTS),
+    Selection((State.CANCELLED, State.REFUSED)),
+    Selection((State.DONE,)),
+    Selection((State.DONE,), denied_only=True),
+)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The totals over some span of time. Polls are counted apart."""
+
+    states: Counter[str] = field(default_factory=Counter)
+    polls: int = 0
+    failed_polls: int = 0
+    spent: Spending = field(default_factory=Spending)
 
 
 def parse_span(text: str) -> float:
@@ -25,7 +68,7 @@ def parse_span(text: str) -> float:
     return float(number) * _UNITS[unit]
 
 
-def entry(request: Request, caller: Caller) -> dict[str, Any]:
+def entry(request: Request, caller: Caller) -> Entry:
     """As much of a request as ``caller`` may know."""
     readable = caller.may_read(request.place)
     known = readable or caller.oversees
@@ -42,7 +85,7 @@ def entry(request: Request, caller: Caller) -> dict[str, Any]:
     }
 
 
-def entry_line(entry: dict[str, Any]) -> str:
+def entry_line(entry: Entry) -> str:
     who = f" from {entry['author']}" if entry["author"] else ""
     if entry["on_behalf_of"]:
         who += f" for {entry['on_behalf_of']}"
@@ -50,39 +93,78 @@ def entry_line(entry: dict[str, Any]) -> str:
         who = " a poll"
     where = entry["target"] if (entry["target"] or "").startswith("#") else "private"
     joint = " for" if entry["state"] == State.WAITING else ":"
-    why = f"{joint} {clip(entry['reason'], 200)}" if entry["reason"] else ""
+    state = entry["state"] + (f"{joint} {clip(entry['reason'], 200)}" if entry["reason"] else "")
+    if entry.get("agent_offline") and entry["state"] in (State.WORKING, State.WAITING):
+        state = "unfinished: the agent is offline"
     text = f' "{entry["text"]}"' if entry["text"] else ""
-    return f"{entry['id']}{who} in {where}{text} ({entry['state']}{why})"
+    return f"{entry['id']}{who} in {where}{text} ({state})"
 
 
-def digest(requests: Sequence[Request], spent: Spending, caller: Caller) -> dict[str, Any]:
-    def group(*states: State, polls: bool = False) -> list[dict[str, Any]]:
-        return [
-            entry(request, caller)
-            for request in requests
-            if request.state in states and (polls or request.kind is not Kind.POLL)
-        ]
-
-    return {
-        "done": group(State.DONE),
-        "failed": group(*RETRIABLE),
-        "waiting": group(State.WAITING, polls=True),
-        "open": group(State.QUEUED, State.WORKING),
-        "polls": sum(request.kind is Kind.POLL for request in requests),
-        "failed_polls": sum(each.kind is Kind.POLL and each.state in _FAULTS for each in requests),
-        "spent": asdict(spent),
+def digest_entry(request: Request, caller: Caller) -> Entry:
+    """A ledger has no answers. They are in the server's history."""
+    return entry(request, caller) | {
+        "code": request.reason or "",
+        "changed_at": request.changed_at,
+        "answer": None,
+        "denied": request.denied,
+        "seconds": request.seconds,
+        "cost": request.spent.cost,
+        "retriable": request.state in RETRIABLE,
     }
 
 
-def digest_lines(summary: dict[str, Any]) -> list[str]:
-    """What needs a person comes first."""
-    groups = {"waiting": "Waiting", "failed": "Not done", "open": "Still to do", "done": "Done"}
-    counts = ", ".join(f"{len(summary[key])} {title.lower()}" for key, title in groups.items())
+def summarise(entries: Iterable[Entry], tally: Tally, most: int | None) -> dict[str, Any]:
+    """The newest ``most`` entries of each selection, or all, by group and beside the totals."""
+    ordered = sorted(entries, key=itemgetter("changed_at", "id"))
+    kept: set[int] = set()
+    for states, denied_only in SELECTIONS:
+        chosen = [
+            index
+            for index, each in enumerate(ordered)
+            if each["state"] in states and (each["denied"] or not denied_only)
+        ]
+        kept.update(chosen[-most:] if most else chosen)
+    shown = [ordered[index] for index in sorted(kept)]
+    groups = {key: [e for e in shown if e["state"] in states] for key, _, states in _GROUPS}
+    return groups | {
+        "counts": {
+            key: max(len(groups[key]), sum(tally.states[state] for state in states))
+            for key, _, states in _GROUPS
+        },
+        "polls": tally.polls,
+        "failed_polls": tally.failed_polls,
+        "spent": asdict(tally.spent),
+    }
+
+
+def entry_lines(entry: Entry, retry: str) -> list[str]:
+    """``retry`` is the command that runs a request again, without the number."""
+    denied, seconds, cost = entry["denied"], entry["seconds"], entry["cost"]
+    facts = [
+        denied and f"{denied} action{'s' * (denied != 1)} denied",
+        seconds and f"took {duration(seconds)}",
+        cost and (f"${cost:.2f}" if cost >= 0.01 else "under $0.01"),
+    ]
+    lines = [f"{entry_line(entry)} {', '.join(filter(None, facts))}".rstrip()]
+    if entry["answer"]:
+        lines.append(f'  Answer: "{entry["answer"]}"')
+    if entry["retriable"] and entry["state"] in FAULTS:
+        lines.append(f"  To run it again: {retry} {entry['id']}")
+    return lines
+
+
+def digest_lines(
+    summary: dict[str, Any], retry: str, is_told: Callable[[Entry], bool] = lambda entry: False
+) -> list[str]:
+    """What needs a person comes first. An entry that ``is_told`` already is only counted."""
+    counts = ", ".join(f"{summary['counts'][key]} {title.lower()}" for key, title, _ in _GROUPS)
     failed = f", of which {summary['failed_polls']} failed" if summary["failed_polls"] else ""
     lines = [f"{counts}; {summary['polls']} polls{failed}. Spent {Spending(**summary['spent'])}."]
-    for key, title in groups.items():
-        if entries := summary[key]:
-            more = len(entries) - _LINES_PER_GROUP
-            lines.append(f"{title} (and {more} earlier):" if more > 0 else f"{title}:")
-            lines += [f"  {entry_line(each)}" for each in entries[-_LINES_PER_GROUP:]]
+    for key, title, _ in _GROUPS:
+        entries = [each for each in summary[key] if not is_told(each)]
+        if more := summary["counts"][key] - len(summary[key]):
+            lines.append(f"{title} (and {more} earlier):" if entries else f"{title}: {more} more.")
+        elif entries:
+            lines.append(f"{title}:")
+        lines += [f"  {line}" for each in entries for line in entry_lines(each, retry)]
     return lines

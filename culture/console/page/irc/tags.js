@@ -7,6 +7,7 @@ export const TYPING = "+typing";
 export const THREAD = "agentirc.io/thread";
 export const THREAD_CLOSED = "culture.dev/thread-closed";
 export const AGENT = "culture.dev/agent";
+export const DATA = "culture.dev/data";
 export const KEY = "+culture.dev/key";
 export const STATE = "+culture.dev/state";
 export const REQUEST = "+culture.dev/request";

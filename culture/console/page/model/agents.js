@@ -1,8 +1,9 @@
-// The agents of every linked server, as their daemons report them, and commands to them.
+// The agents of every linked server, from the roster and their presence, and commands to them.
 
 import { linesFor } from "../irc/multiline.js";
 import { ASIDE } from "../irc/tags.js";
 import { entriesOf } from "./entry.js";
+import { roster } from "./work.js";
 
 const REPLY_MS = 15_000;
 const BUSY = {
@@ -23,7 +24,6 @@ export class Agents {
     this.#chats = chats;
   }
 
-  // One that was seen here or has spoken, and reports nothing now, is listed as offline.
   get all() {
     return [...this.#reports.values()].sort((one, other) => one.nick.localeCompare(other.nick));
   }
@@ -32,15 +32,19 @@ export class Agents {
     return this.#reports.get(nick);
   }
 
+  // The roster says who there is, and what outlives a daemon. Presence adds what is live.
   async refresh() {
-    const listed = (await this.#session.ask("PRESENCE", "LIST")).slice(0, -1);
-    const spoken = [...this.#chats.all.values()].flatMap(({ outline }) => outline.messages);
-    const known = [...this.#reports.keys(), ...spoken.filter((e) => e.agent).map((e) => e.nick)];
-    const reports = [
-      ...[...new Set(known)].map((nick) => ({ nick, state: "offline" })),
-      ...listed.map(({ params }) => JSON.parse(params[0])).filter(({ agent }) => agent),
-    ];
-    this.#reports = new Map(reports.map((report) => [report.nick, agentOf(report)]));
+    const [listed, rows] = await Promise.all([
+      this.#session.ask("PRESENCE", "LIST"),
+      roster(this.#session),
+    ]);
+    const live = listed.slice(0, -1).map(({ params }) => JSON.parse(params[0]));
+    const present = new Map(live.filter(({ agent }) => agent).map((each) => [each.nick, each]));
+    const known = new Map(rows.map((row) => [row.agent, row]));
+    // An older linked server has no roster, so its agents are known only once they have been seen.
+    const nicks = new Set([...this.#reports.keys(), ...known.keys(), ...present.keys()]);
+    const agent = (nick) => agentOf(nick, present.get(nick), known.get(nick));
+    this.#reports = new Map([...nicks].map((nick) => [nick, agent(nick)]));
   }
 
   // Resolves with the daemon's reply.
@@ -72,23 +76,32 @@ export class Agents {
 }
 
 // A report is whatever its sender made it.
-function agentOf(report) {
+function agentOf(nick, presence, row) {
+  const report = presence ?? { state: row?.online ? "online" : "offline" };
+  const today = row?.days.find(({ day }) => day === localDate())?.spent ?? {};
   const number = (value) => (Number.isFinite(value) && value > 0 ? value : 0);
   const words = (value) => (typeof value === "string" ? value : "");
   const resting = report.broken ? "broken" : report.asleep ? "asleep" : report.state;
   return {
-    nick: report.nick,
-    server: words(report.server),
+    nick,
+    server: words(row?.server ?? report.server),
     state: BUSY[report.state] ?? resting,
     since: Date.parse(words(report.since)) || null,
     task: words(report.task),
     request: /^request (\d+)$/.exec(words(report.task))?.[1] ?? null,
     asleep: words(report.asleep),
     queued: number(report.queued),
-    tokens: number(report.tokens_in) + number(report.tokens_out),
-    cost: number(report.cost),
+    open: number(row?.open),
+    lastSeen: presence ? null : 1000 * number(row?.last_seen),
+    tokens: presence
+      ? number(report.tokens_in) + number(report.tokens_out)
+      : number(today.input_tokens) + number(today.output_tokens),
+    cost: number(presence ? report.cost : today.cost),
     hours: Array.isArray(report.hours)
       ? report.hours.map((thousands) => 1000 * number(thousands))
       : [],
   };
 }
+
+// Such as 2027-01-15, which is how Swedish writes it.
+const localDate = () => new Date().toLocaleDateString("sv");

@@ -3,7 +3,7 @@
 import { avatar } from "./avatar.js";
 import { button, h, sync } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
-import { capitalised, compact, dollars, elapsed } from "./wording.js";
+import { capitalised, compact, counted, dollars, elapsed } from "./wording.js";
 
 const HOURS = 24;
 const TASK_CHARACTERS = 160;
@@ -30,7 +30,7 @@ export class AgentsPanel {
     const cost = agents.reduce((sum, agent) => sum + agent.cost, 0);
     this.#total.textContent = cost ? `${dollars(cost)} today` : "";
     const advice = [
-      "No agent is online. ",
+      "There is no agent. ",
       h("code", {}, "culture agent join NAME"),
       " starts one.",
     ];
@@ -45,6 +45,7 @@ export class AgentsPanel {
     const task = asked
       ? asked.text.slice(0, TASK_CHARACTERS).replace(/^@\S+\s+/, "")
       : capitalised(agent.task);
+    const absent = absence(agent);
     const show = () => app.showMessage(place.name, asked).catch(app.failed);
     const build = () =>
       h(
@@ -65,9 +66,11 @@ export class AgentsPanel {
         asked
           ? button(".task", show, h("span", {}, h("strong", {}, place.name), " ", task))
           : task && h("p.task", {}, task),
-        agent.state !== "offline" && [spending(agent), buttons(app, agent)],
+        absent && h("p.muted", {}, absent),
+        (agent.state !== "offline" || agent.tokens > 0 || agent.cost > 0) && spending(agent),
+        agent.state !== "offline" && buttons(app, agent),
       );
-    return { key: agent.nick, state: [agent, task, lasted], build };
+    return { key: agent.nick, state: [agent, task, lasted, absent], build };
   }
 
   // A daemon tells everyone only the number. The text is found where this account can read it.
@@ -80,7 +83,12 @@ export class AgentsPanel {
   }
 }
 
-function spending({ tokens, cost, hours }) {
+function absence({ state, lastSeen, open }) {
+  if (state !== "offline" || !lastSeen) return "";
+  return `Last seen ${elapsed(lastSeen)} ago${open ? ` · ${counted(open, "open request")}` : ""}`;
+}
+
+function spending({ state, tokens, cost, hours }) {
   const most = Math.max(1, ...hours);
   const bar = (_, hour) => {
     const used = hours[hour] ?? 0;
@@ -98,11 +106,12 @@ function spending({ tokens, cost, hours }) {
       cost > 0 && [h("br"), h("strong", {}, dollars(cost))],
       " today",
     ),
-    h(
-      ".chart",
-      { role: "img", "aria-label": "Tokens in each hour of today" },
-      Array.from({ length: HOURS }, bar),
-    ),
+    state !== "offline" &&
+      h(
+        ".chart",
+        { role: "img", "aria-label": "Tokens in each hour of today" },
+        Array.from({ length: HOURS }, bar),
+      ),
   );
 }
 

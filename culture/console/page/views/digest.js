@@ -1,17 +1,16 @@
-// What happened while one was away: what needs a person, then each daemon's own account.
+// What happened while one was away: what needs a person, then each agent's requests.
 
+import { isOpen } from "../model/outline.js";
+import { digestOf } from "../model/work.js";
 import { approvalCard } from "./approval.js";
 import { avatar } from "./avatar.js";
 import { button, h, sync } from "./dom.js";
-import { capitalised, clock, day } from "./wording.js";
-
-const SUMMARY = /^(.+); \d+ polls?\. Spent (.+)\.$/;
-const ENTRY = /^ +(\d+) (?:from )?(.+?) in (\S+)(?: "(.*)")? \((\w+)((?::| for) .*)?\)$/;
+import { capitalised, clock, compact, counted, day, dollars, duration } from "./wording.js";
 
 export class Digest {
   #app;
   #view = null;
-  // By nick: the daemon's reply, or why there is none.
+  // By nick: its digest, or a sentence that says why there is none.
   #replies = new Map();
   #sections = h(".sections");
   element = h(".digest", { tabindex: 0 }, this.#sections);
@@ -66,24 +65,17 @@ export class Digest {
 
   #report({ nick, state }, since) {
     const [app, replies] = [this.#app, this.#replies];
-    if (!replies.has(nick) && state !== "offline" && app.session.connection) {
+    if (!replies.has(nick) && app.session.connection) {
       replies.set(nick, "Asking…");
-      const minutes = Math.ceil((Date.now() - since) / 60_000);
-      const keep = (text) => replies.set(nick, text) && app.changed();
-      app.agents.command(nick, `!digest ${minutes}m`).then(keep, ({ message }) => keep(message));
+      const keep = (digest) => replies.set(nick, digest) && app.changed();
+      digestOf(app.session, nick, since).then(keep, ({ message }) => keep(message));
     }
-    const text =
-      replies.get(nick) ?? "It cannot be asked now. On its machine, culture digest still tells.";
-    return { key: nick, state: [state, text], build: () => report(nick, state, text) };
+    const digest = replies.get(nick) ?? "You are not connected.";
+    return { key: nick, state: [state, digest], build: () => report(nick, state, digest) };
   }
 }
 
-// A line of a form that is not known here is shown as it is.
-function report(nick, state, text) {
-  const [first, ...lines] = text.split("\n");
-  const [, counts, spent] = SUMMARY.exec(first) ?? [];
-  const some = counts?.split(", ").filter((count) => !count.startsWith("0 "));
-  const summary = some ? some.join(", ") || "No requests" : first;
+function report(nick, state, digest) {
   return h(
     "section.report",
     { "aria-label": `Digest of ${nick}`, "data-state": state },
@@ -94,19 +86,50 @@ function report(nick, state, text) {
       h("strong", {}, nick),
       h("span.state", {}, capitalised(state)),
     ),
-    h("p", {}, summary, spent && h("span.muted", {}, ` · ${spent}`)),
-    lines.map(line),
+    typeof digest === "string" ? h("p", {}, digest) : requests(digest, state === "offline"),
   );
 }
 
-function line(text) {
-  const [matched, number, who, place, asked, state, why = ""] = ENTRY.exec(text) ?? [];
-  if (!matched) return text.endsWith(":") ? h("h4", {}, text.slice(0, -1)) : h("p", {}, text);
-  const ending = state === "done" ? "" : ` · ${state}${why}`;
+function requests({ groups, spent }, offline) {
+  const counts = groups.map(
+    ({ title, count, rows }) => `${Math.max(count, rows.length)} ${title.toLowerCase()}`,
+  );
+  const total = spent?.turns > 0 && [
+    counted(spent.turns, "turn"),
+    `${compact(spent.input_tokens + spent.output_tokens)} tokens`,
+    spent.cost > 0 && dollars(spent.cost),
+  ];
+  const group = ({ title, count, rows }) => [
+    h("h4", {}, count > rows.length ? `${title} (and ${count - rows.length} earlier)` : title),
+    ...rows.toReversed().map((row) => entry(row, offline)),
+  ];
+  const summary = counts.join(", ") || "No requests";
+  return [
+    h("p", {}, summary, total && h("span.muted", {}, ` · ${joined(total, ", ")}`)),
+    ...groups.flatMap(group),
+  ];
+}
+
+function entry(row, offline) {
+  const { number, asker, target, text, answer_text: answer, denied, seconds, spent } = row;
+  // What a dead agent last reported is no longer true.
+  const isCutOff = offline && isOpen(row.state) && row.state !== "queued";
+  const why = row.detail || row.reason.replaceAll("_", " ");
+  const state = why ? `${row.state}${row.state === "waiting" ? " for" : ":"} ${why}` : row.state;
+  const facts = [
+    `${asker || "a poll"} in ${target?.startsWith("#") ? target : "private"}`,
+    isCutOff ? "unfinished: the agent is offline" : state !== "done" && state,
+    denied > 0 && `${counted(denied, "action")} denied`,
+    seconds > 0 && duration(seconds),
+    spent.cost > 0 && dollars(spent.cost),
+  ];
   return h(
     ".entry",
-    { "data-outcome": state },
-    h("p", {}, asked?.replace(/^@\S+ /, "") ?? `Request ${number}`),
-    h("p.muted", {}, `${who} in ${place}${ending}`),
+    { "data-outcome": isCutOff ? "interrupted" : row.state },
+    h("p", {}, text?.replace(/^@\S+ /, "") ?? `Request ${number}`),
+    answer && h("p.muted", {}, `“${answer}”`),
+    h("p.muted", {}, joined(facts, " · ")),
   );
 }
+
+const joined = (parts, joint) => parts.filter(Boolean).join(joint);

@@ -16,6 +16,9 @@ export function day(time) {
   return ["Today", "Yesterday"][daysAgo] ?? DAY.format(time);
 }
 
+export const duration = (seconds) =>
+  seconds < 120 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
+
 export function elapsed(since) {
   const minutes = Math.floor((Date.now() - since) / 60_000);
   if (minutes < 1) return "under a minute";

@@ -1,0 +1,98 @@
+"""Asking the server about the agents' work, as the user. Twisted is imported only to do so."""
+
+import os
+from collections.abc import Awaitable, Callable
+from time import time
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from culture.cli.errors import CommandError
+from culture.cli.login import read_login
+from culture.config.home import Home
+from culture.config.machine import MachineConfig
+from culture.config.problems import ConfigError
+from culture.harness.wording import clip, duration, unmasked
+from culture.ipc import SESSION_VARIABLE
+from culture.protocol.names import fold, full_nick
+
+if TYPE_CHECKING:
+    from culture.cli.work_visit import WorkVisit
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+# How much of an action is shown in a list of many things.
+ACTION_CHARACTERS = 300
+
+
+class NoTables(CommandError):
+    """The server's tables cannot be read. The message says why."""
+
+
+def in_agents_shell() -> bool:
+    return bool(os.environ.get("CULTURE_NICK") or os.environ.get(SESSION_VARIABLE))
+
+
+def ask_server(
+    machine: MachineConfig, job: Callable[["WorkVisit"], Awaitable[T]], patience: float
+) -> T:
+    """Run ``job``. Raises `NoTables`, also if the server is silent for ``patience`` seconds."""
+    if in_agents_shell():
+        raise NoTables("an agent's shell may not use your login")
+    try:
+        login = read_login(Home.locate().login, machine.server)
+    except (CommandError, OSError) as error:
+        raise NoTables(str(error)) from None
+    from culture.cli.work_visit import visit
+
+    try:
+        return visit(machine, login, job, patience)
+    except ConfigError as error:
+        raise NoTables(str(error)) from None
+
+
+def named(roster: dict[str, Row], machine: MachineConfig, name: str) -> Row | None:
+    """The roster's row for a suffix on this server, or else for a nick on any."""
+    return roster.get(fold(full_nick(machine.server.name, name))) or roster.get(fold(name))
+
+
+def last_seen(agent: Row) -> str:
+    if not agent["last_seen"]:
+        return "never seen"
+    return f"last seen {duration(max(0, time() - agent['last_seen']))} ago"
+
+
+def entry_of(row: Row) -> Row:
+    """A row of ``REQUESTS``, with the keys that a daemon gives a request."""
+    return {
+        "id": row["number"],
+        "kind": row["kind"] if row["readable"] else None,
+        "author": row["asker"],
+        "on_behalf_of": None,
+        "target": row["target"],
+        "state": row["state"],
+        "reason": row["detail"] or row["reason"].replace("_", " "),
+        "text": clip(row["text"], 80) if row["text"] else None,
+    }
+
+
+def approval_of(row: Row) -> Row:
+    """A row of ``APPROVALS``, with the keys that a daemon gives an approval."""
+    return {"id": row["id"], "request": row["number"], "action": row["action"]} | {
+        "cut": row["characters"] > len(row["action"] or ""),
+        "yours": "approve" in row["may"],
+    }
+
+
+def approval_lines(nick: str, approval: Row, most: int | None = None) -> list[str]:
+    """The command that approves it is given only beside the whole of the action."""
+    action = unmasked(approval["action"] or "")
+    request = f", for request {approval['request']}" if approval["request"] else ""
+    lines = [f"{nick} waits for approval {approval['id']}{request}:"]
+    lines += [f"  | {line}" for line in action[:most].splitlines()]
+    if not action or not approval.get("yours", True):
+        return [*lines, "  One of its owners must answer."]
+    if approval.get("cut"):
+        return [*lines, f"  That is only its start. To read it all, send {nick} !status in a DM."]
+    if most and len(action) > most:
+        return [*lines, f"  That is only its start. To read it all: culture agent approve {nick}"]
+    return [*lines, f"  culture agent approve {nick} {approval['id']}   (or deny, or always)"]

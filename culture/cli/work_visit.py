@@ -1,0 +1,130 @@
+"""One short connection that reads the server's tables of work, and commands agents."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from twisted.internet import reactor as global_reactor
+from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, TimeoutError
+from twisted.internet.interfaces import IReactorTime
+from twisted.internet.selectreactor import SelectReactor
+
+from culture.cli.errors import CommandError
+from culture.cli.running import run_reactor
+from culture.cli.terminal import harmless
+from culture.cli.work_tables import NoTables, Row
+from culture.client import work
+from culture.client.connection import connect
+from culture.client.errors import Disconnected, Refused
+from culture.client.observer import Observer
+from culture.client.protocol import CultureClient
+from culture.client.registration import Login
+from culture.config.machine import MachineConfig
+from culture.net.endpoints import server_endpoint
+from culture.protocol.chat import Chat
+from culture.protocol.extensions import REPLY
+from culture.protocol.names import fold
+
+T = TypeVar("T")
+
+# The console hides a command with this tag, and its reply.
+ASIDE = "+culture.dev/aside"
+REPLY_SECONDS = 15
+_UNKNOWN_COMMAND = "421"
+
+
+class WorkVisit(Observer):
+    """Each wait for the server lasts ``patience`` seconds at most."""
+
+    _client: CultureClient
+
+    def __init__(self, clock: IReactorTime, patience: float) -> None:
+        self._clock = clock
+        self._patience = patience
+        self._notices: DeferredQueue[Chat] | None = None
+
+    def heard(self, chat: Chat) -> None:
+        if self._notices and chat.notice and chat.direct:
+            self._notices.put(chat)
+
+    async def run(
+        self, endpoint: Any, login: Login, job: Callable[["WorkVisit"], Awaitable[T]]
+    ) -> T:
+        try:
+            self._client = await self._in_time(connect(self._clock, endpoint, login, self))
+            try:
+                return await job(self)
+            finally:
+                await self._client.close()
+        except (Disconnected, Refused) as error:
+            if isinstance(error, Refused) and error.code == _UNKNOWN_COMMAND:
+                raise NoTables("the server is older than this command; restart it") from None
+            raise NoTables(harmless(error)) from None
+
+    async def rows(self, verb: str, most: int | None = None, **filters: object) -> list[Row]:
+        """The first ``most`` rows that ``verb`` lists, or all of them."""
+        found: list[Row] = []
+        cursor, limit = None, most or work.MAX_PAGE
+        while True:
+            asking = work.page(self._client, verb, limit=limit, cursor=cursor, **filters)
+            rows, cursor = await self._in_time(asking)
+            found += rows
+            # A page may be short, since the server leaves out what the user may not see.
+            if cursor is None or (most and len(found) >= most):
+                return found[:most]
+
+    async def roster(self) -> dict[str, Row]:
+        """Every agent, by its folded nick."""
+        return {fold(row["agent"]): row for row in await self.rows("AGENTS")}
+
+    async def counts(self, **filters: object) -> Row | None:
+        rows, _ = await self._in_time(work.page(self._client, "REQUESTCOUNTS", **filters))
+        return rows[0] if rows else None
+
+    async def send_command(self, nick: str, command: str) -> Chat:
+        """Returns once the server has stored it."""
+        self._notices = DeferredQueue()
+        return await self._in_time(self._client.say(nick, command, {ASIDE: ""}))
+
+    async def reply_to(self, command: Chat) -> Chat:
+        async def listen() -> Chat:
+            assert self._notices is not None
+            while True:
+                chat = await self._notices.get()
+                if chat.from_agent and chat.tags.get(REPLY) == command.msgid:
+                    return chat
+
+        try:
+            return await Deferred.fromCoroutine(listen()).addTimeout(REPLY_SECONDS, self._clock)
+        except TimeoutError:
+            raise CommandError(
+                f"{command.target} did not answer in {REPLY_SECONDS} seconds; "
+                "the command is stored, and waits for it"
+            ) from None
+
+    async def _in_time(self, asking: Awaitable[T]) -> T:
+        async def ask() -> T:
+            return await asking
+
+        waiting = Deferred.fromCoroutine(ask())
+        deadline = self._clock.callLater(self._patience, waiting.cancel)
+        try:
+            return await waiting
+        except (CancelledError, Disconnected):
+            if deadline.active():
+                raise
+            if hasattr(self, "_client"):
+                self._client.abort("silent")
+            raise Disconnected(f"the server did not answer in {self._patience:g} seconds") from None
+        finally:
+            if deadline.active():
+                deadline.cancel()
+
+
+def visit(
+    machine: MachineConfig, login: Login, job: Callable[[WorkVisit], Awaitable[T]], patience: float
+) -> T:
+    # The global reactor runs only once, and a program that calls `main` may need it. But Twisted's
+    # TLS sends nothing unless that one runs.
+    reactor: Any = global_reactor if machine.connect.tls else SelectReactor()
+    endpoint = server_endpoint(reactor, machine)
+    return run_reactor(reactor, WorkVisit(reactor, patience).run(endpoint, login, job))
