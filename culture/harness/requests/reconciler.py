@@ -9,12 +9,13 @@ from twisted.logger import Logger
 from culture.client import work
 from culture.client.errors import Refused
 from culture.client.protocol import CultureClient
-from culture.harness.chat.intake import PASTE_GAP_SECONDS, is_whole, request_from
+from culture.harness.chat.intake import is_whole, request_from
 from culture.harness.places import Place, PlaceKind
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.reports import WorkReports
 from culture.harness.requests.request import Request
 from culture.harness.store.store import Store
+from culture.protocol.addressing import PASTE_GAP_SECONDS
 from culture.protocol.chat import Chat
 from culture.protocol.work import OPEN_STATES, Kind, Reason, RequestReport, State, read
 
