@@ -21,7 +21,7 @@ def add_work(chat: "ChatServer", clock: IReactorTime, workers: Workers) -> Subsc
     subscriptions = Subscriptions(clock, chat.name, database, network, log, chat.work)
     chat.table.add(
         Daemons(clock, network, log, chat.work, chat.pings, on_disk),
-        Listings(clock, chat.naming, network, log, chat.history),
+        Listings(clock, chat.naming, network, log, chat.history, subscriptions),
         subscriptions,
     )
     return subscriptions

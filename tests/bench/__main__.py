@@ -3,12 +3,13 @@
 from argparse import ArgumentParser
 from functools import partial
 
-from tests.bench import agents, history, load
+from tests.bench import agents, history, load, requests
 
 BENCHMARKS = {
     **{name: partial(load.measure, scenarios=[name]) for name in load.SCENARIOS},
     "mention": agents.measure_mention,
     "history": history.measure,
+    "requests": requests.measure,
     "resting": agents.measure_resting,
 }
 

@@ -10,6 +10,7 @@ from culture.protocol.splitting import as_text, join_pieces, split_text
 from tests.fuzz.target import Target, text_of
 from tests.server.bots.case import BotCase
 from tests.server.case import batch
+from tests.server.work.case import WorkCase
 
 # What a member of #ops might send. $id stands for the msgid that it saw last.
 SCRIPTS = [
@@ -38,7 +39,23 @@ SCRIPTS = [
     "CAP LS 302\nCAP REQ :sasl -batch\nAUTHENTICATE SCRAM-SHA-256\nAUTHENTICATE biwsbj1hLHI9Yg==",
     "AUTHENTICATE *\nCAP LIST\nCAP END\nNICK carol\nUSER c 0 * :Carol\nPING :x\nHELP WHO",
     "LUSERS\nMOTD\nMESH\nTIME\nKILL x :y\nWALLOPS :z\nSERVER HELLO 1 thor spark a b",
+    "SUBSCRIBE WORK\nREQUESTS agent=ada state=open,done since=1.5 limit=2 cursor=99 polls=yes",
+    "REQUESTS msgid=$id number=1 denied=no\nREQUESTS after_serial=0 cursor=1-2\nUNSUBSCRIBE WORK",
+    "REQUESTCOUNTS since=5\nAPPROVALS state=all limit=1 cursor=9\nAGENTS limit=1 cursor=a",
     "QUIT :bye",
+]
+
+# What only an agent's daemon may send.
+DAEMON_SCRIPTS = [
+    '@culture.dev/data={"msgid":"$id","number":1,"kind":"mention","target":"#general",'
+    '"state":"working","serial":1,"spent":{"cost":0.5},"answer_key":"k"} REPORT REQUEST',
+    '@culture.dev/data={"id":"a","request":"$id","verdict":"open","action":"ls","characters":2,'
+    '"serial":2} REPORT APPROVAL',
+    '@culture.dev/data={"activity":"idle","summary":"s","owners":["spark-ori"]} REPORT STATUS',
+    '@culture.dev/data={"hour":1800000000,"day":"2027-01-15","spent":{"turns":1}} REPORT SPENDING',
+    "CLAIM $id 1\nCLAIM $id 2\nDAEMON other\nREQUESTS after_serial=0",
+    "@+reply=$id;+culture.dev/state=done;+culture.dev/attempt=1;+culture.dev/request=1;"
+    "+culture.dev/key=k PRIVMSG #general :done",
 ]
 
 
@@ -112,3 +129,24 @@ class Commands(Target, BotCase):
                 client.log_on("bob")
             client.send("JOIN #ops")
         return client
+
+
+class Reports(Target, WorkCase):
+    """Whatever an agent sends, the server logs no fault, and can still list all the work."""
+
+    lifetime = 200
+
+    def seeds(self):
+        return DAEMON_SCRIPTS
+
+    def feed(self, data):
+        if self.ada.closed:
+            self.ada = self.daemon("first")
+        self.ori.send("SUBSCRIBE WORK")
+        msgid = self.say(self.bob, "ada")
+        self.ada.write(data.replace(b"$id", msgid.encode()) + b"\n")
+        for client in (self.ada, self.ori):
+            assert_sendable(self, client)
+        self.ori.send("UNSUBSCRIBE WORK")
+        for listing in ("REQUESTS limit=3", "REQUESTCOUNTS", "APPROVALS limit=3", "AGENTS"):
+            self.rows(self.ori, listing)

@@ -1,11 +1,23 @@
 """Every fuzz target, so that the suite runs each on its seeds."""
 
 from tests.fuzz.files import Bots, Config, Filters
-from tests.fuzz.irc import Commands, Lines
+from tests.fuzz.irc import Commands, Lines, Reports
 from tests.fuzz.links import Frames, Parcels
 from tests.fuzz.rpc import Control, Mcp, Rpc
 
 TARGETS = {
     target.__name__.lower(): target
-    for target in (Lines, Commands, Frames, Parcels, Rpc, Control, Mcp, Filters, Bots, Config)
+    for target in (
+        Lines,
+        Commands,
+        Reports,
+        Frames,
+        Parcels,
+        Rpc,
+        Control,
+        Mcp,
+        Filters,
+        Bots,
+        Config,
+    )
 }

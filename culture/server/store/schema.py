@@ -136,7 +136,7 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX requests_by_number ON requests (agent, number)",
         "CREATE INDEX requests_by_serial ON requests (agent, serial)",
         "CREATE INDEX requests_by_agent ON requests (agent, category)",
-        "CREATE INDEX requests_by_place ON requests (place, agent, category)",
+        "CREATE INDEX requests_by_place ON requests (place, agent, private, category)",
         """
         CREATE TABLE claims (
             agent TEXT NOT NULL,

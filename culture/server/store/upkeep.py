@@ -50,7 +50,7 @@ class Upkeep(Feature):
         self._next = self._clock.callLater(REST_SECONDS, self._step)
         try:
             self._events.settle()
-            if self._prune() or self._index.extend() or self._prune_work():
+            if self._prune() or self._prune_work() or self._index.extend():
                 self._next.reset(_STEP_SECONDS)
         except StorageFault as fault:
             _log.warn("Cannot prune or index history: {fault}", fault=fault)

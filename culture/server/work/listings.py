@@ -29,6 +29,7 @@ from culture.server.store.work.listing import (
 from culture.server.store.work.viewers import Viewer
 from culture.server.work.lines import Lines
 from culture.server.work.options import DEFAULT_LIMIT, read_options
+from culture.server.work.subscriptions import Subscriptions
 
 LAST_PAGE = "*"
 
@@ -39,8 +40,15 @@ _Listing = Callable[[Reader, Lines, list[Agent]], Iterable[_Entry]]
 
 class Listings(Feature):
     def __init__(
-        self, clock: IReactorTime, naming: Naming, network: Network, log: EventLog, history: History
+        self,
+        clock: IReactorTime,
+        naming: Naming,
+        network: Network,
+        log: EventLog,
+        history: History,
+        subscriptions: Subscriptions,
     ) -> None:
+        self._subscriptions = subscriptions
         self._clock = clock
         self._naming = naming
         self._network = network
@@ -132,10 +140,11 @@ class Listings(Feature):
             entries = listing(reader, lines, self._agents(reader, options))
             return _page(entries, options.get("limit", DEFAULT_LIMIT), self._history.page_bytes)
 
-        page, cursor = await self._history.read(read)
-        for line in page:
-            reply.send([line])
-        reply.line(f"{message.command}END", cursor)
+        with self._subscriptions.held(reply):
+            page, cursor = await self._history.read(read)
+            for line in page:
+                reply.send([line])
+            reply.line(f"{message.command}END", cursor)
 
     def _viewer(self, reply: Reply) -> Viewer:
         return Viewer.frozen(reply.member, self._network.channels, self._log.position)

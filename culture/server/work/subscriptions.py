@@ -1,6 +1,7 @@
 """SUBSCRIBE WORK: each change to the tables, sent as it is stored."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from twisted.internet.interfaces import IReactorTime
 
@@ -34,6 +35,7 @@ class Subscriptions(Feature):
         self._log = log
         self._tables = tables
         self._sessions: set[Session] = set()
+        self._held: dict[Session, list[Message]] = {}
         log.listen([REPORT, *SPEECH], self._tell_of_work)
         log.listen(["CONNECT", "QUIT"], lambda event: self.tell_of_agent(event.author))
 
@@ -50,14 +52,24 @@ class Subscriptions(Feature):
     def ended(self, session: Session, reason: str) -> None:
         self._sessions.discard(session)
 
+    @contextmanager
+    def held(self, reply: Reply) -> Iterator[None]:
+        """Changes wait until a page has been sent, or its older rows would replace them."""
+        self._held[reply.session] = []
+        try:
+            yield
+            reply.finish()
+        finally:
+            Reply(self._server, reply.session).send(self._held.pop(reply.session))
+
     def tell_of_agent(self, identity: str) -> None:
         """Send the AGENT line, if the identity is on the roster."""
         if not (self._sessions and identity.startswith(ACCOUNT)):
             return
         if agent := self._tables.roster.find(identity):
             online = identity in self._network.members
-            for reply, lines in self._subscribers():
-                reply.send([lines.agent(agent, online, self._clock.seconds())])
+            for session, lines in self._subscribers():
+                self._send(session, [lines.agent(agent, online, self._clock.seconds())])
 
     def _tell_of_work(self, event: Event) -> None:
         if not (self._sessions and (event.kind == REPORT or may_end_a_request(event))):
@@ -70,15 +82,21 @@ class Subscriptions(Feature):
             (approval, requests.find(agent.identity, approval.report.request))
             for approval in self._tables.approvals.changed_by(event)
         ]
-        for reply, lines in self._subscribers():
+        for session, lines in self._subscribers():
             shown = [lines.request(agent, request)] if request else []
             shown += [lines.approval(agent, *each) for each in approvals]
-            reply.send([line for line in shown if line is not None])
+            self._send(session, [line for line in shown if line is not None])
         if request or event.data.get("type") in ("STATUS", "SPENDING"):
             self.tell_of_agent(agent.identity)
 
-    def _subscribers(self) -> Iterator[tuple[Reply, Lines]]:
+    def _subscribers(self) -> Iterator[tuple[Session, Lines]]:
         for session in list(self._sessions):
-            reply = Reply(self._server, session)
-            viewer = Viewer.live(reply.member, self._network.channels, self._log.position)
-            yield reply, Lines(self._server, viewer, self._database.query)
+            assert session.member is not None
+            viewer = Viewer.live(session.member, self._network.channels, self._log.position)
+            yield session, Lines(self._server, viewer, self._database.query)
+
+    def _send(self, session: Session, lines: list[Message]) -> None:
+        if session in self._held:
+            self._held[session] += lines
+        else:
+            Reply(self._server, session).send(lines)

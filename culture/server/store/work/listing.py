@@ -20,7 +20,7 @@ from culture.server.store.work.rows import (
     StoredRequest,
     in_categories,
 )
-from culture.server.store.work.viewers import Viewer
+from culture.server.store.work.viewers import Readable, Viewer
 
 
 @dataclass(frozen=True)
@@ -180,17 +180,14 @@ def _ranges(query: Query, viewer: Viewer, agents: Sequence[Agent]) -> Iterator[_
             others.add(agent.identity)
     if not others:
         return
-    there = "place = ? AND agent = ?"
-    for identity in others.intersection(_distinct(query, "agent", "place = ?", viewer.identity)):
-        yield _Range(identity, "requests_by_place", there, (viewer.identity, identity))
-    for key in _distinct(query, "place", "place < '$'"):
-        readable = viewer.in_channel(key)
-        if readable.open_after == END:
-            continue
-        heard = f"{there} AND position > iif(private, ?, ?) AND position <= ?"
-        for identity in others.intersection(_distinct(query, "agent", "place = ?", key)):
-            arguments = key, identity, readable.private_after, readable.open_after, viewer.last
-            yield _Range(identity, "requests_by_place", heard, arguments, readable.open_after)
+    there = "place = ? AND agent = ? AND private = ? AND position > ? AND position <= ?"
+    for place in (viewer.identity, *_distinct(query, "place", "place < '$'")):
+        readable = viewer.in_channel(place) if place.startswith("#") else Readable(END, 0)
+        for identity in others.intersection(_distinct(query, "agent", "place = ?", place)):
+            for private, after in (False, readable.open_after), (True, readable.private_after):
+                if after != END:
+                    arguments = place, identity, private, after, viewer.last
+                    yield _Range(identity, "requests_by_place", there, arguments, after)
 
 
 def _distinct(query: Query, column: str, condition: str, *arguments: object) -> Iterator[str]:

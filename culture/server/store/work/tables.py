@@ -160,4 +160,7 @@ class WorkTables:
 
     def _mark_seen(self, event: Event) -> None:
         if event.author.startswith(ACCOUNT):
-            self.roster.mark_seen([event.author], self._clock.seconds())
+            # A QUIT may be stored late: after a fault, or when a link is back.
+            now = self._clock.seconds()
+            seen = min(event.time, now) if event.kind == "QUIT" else now
+            self.roster.mark_seen([event.author], seen)
