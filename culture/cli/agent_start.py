@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from culture.cli import processes
 from culture.cli.choosing import files_of
 from culture.cli.errors import CommandError
+from culture.cli.open_requests import stranded
 from culture.cli.settings import print_warning
 from culture.cli.terminal import progress
 from culture.config.agent import AgentConfig
@@ -35,6 +36,9 @@ def become_agent(machine: MachineConfig, name: str) -> None:
 def start_agents(machine: MachineConfig, suffixes: Iterable[str], *, skip_archived: bool) -> int:
     """Start each that can be started, say why the others are not up, and return an exit status."""
     processes.keep_running(Home.locate())
+    left_behind = "\n".join(map(str, stranded(machine)))
+    if left_behind:
+        print(f"warning: {left_behind}", file=sys.stderr)
     failures: list[int] = []
     launches: dict[str, processes.Launch] = {}
     for suffix in suffixes:
@@ -43,6 +47,8 @@ def start_agents(machine: MachineConfig, suffixes: Iterable[str], *, skip_archiv
             if agent.archived and skip_archived:
                 continue
             _refuse_archived(agent)
+            if left_behind and not Home.locate().registration(agent.nick).is_symlink():
+                raise CommandError(f"{agent.nick} is not started, as it may be that agent renamed")
             launch = _launch(machine, agent)
             if files_of(agent.nick).pid() is None:
                 with progress(f"Starting {agent.nick}"):
@@ -92,7 +98,7 @@ def _wait_until_up(nick: str, launch: processes.Launch) -> None:
     reason = "it is still starting"
     for _ in processes.polling(processes.START_SECONDS):
         if files_of(nick).pid() is None:
-            raise launch.failure("it exited")
+            raise launch.failure(files_of(nick).history()["last_exit"] or "it exited")
         try:
             status = call(nick, "status", timeout=10)
         except ControlError as error:

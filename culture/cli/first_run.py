@@ -49,7 +49,7 @@ def ensure_agent(machine: MachineConfig) -> str | None:
     if chosen:
         _make_agent(machine.path, chosen)
         if has_demo:
-            unregister_agent(machine.path, DEMO)
+            unregister_agent(machine.path, DEMO, force=True)
         return None
     if DEMO in backends and backends[DEMO].check(os.environ, {}).installed:
         if not has_demo:

@@ -17,6 +17,7 @@ from culture.services.launching import (
     DETACHED,
     ON_TERMINAL,
     Invocation,
+    invocation_of,
     keeper_files,
     twistd_command,
 )
@@ -86,7 +87,7 @@ class Launch:
 def keep_running(home: Home) -> None:
     """If the keeper has died, start another for the daemons that it left."""
     daemons = [*DaemonFiles.running(home, "server"), *DaemonFiles.running(home, "agent")]
-    if not all(files.history()["kept"] for files in daemons):
+    if any(not files.history()["kept"] and invocation_of(files) for files in daemons):
         keeping.adopt(home, _environment(home))
 
 

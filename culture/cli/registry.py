@@ -6,6 +6,7 @@ from pathlib import Path
 from culture.cli import processes
 from culture.cli.choosing import files_of
 from culture.cli.errors import CommandError
+from culture.cli.open_requests import how_to_settle, open_requests, stranded
 from culture.cli.settings import (
     absolute_path,
     add_config_option,
@@ -40,11 +41,13 @@ def configure_register(parser: ArgumentParser) -> None:
 
 def configure_unregister(parser: ArgumentParser) -> None:
     _add_agent(parser)
+    _add_force(parser)
     parser.set_defaults(run=_unregister)
 
 
 def configure_archive(parser: ArgumentParser) -> None:
     _add_agent(parser)
+    _add_force(parser)
     parser.set_defaults(run=_archive, archived=True)
 
 
@@ -63,6 +66,10 @@ def _add_agent(parser: ArgumentParser) -> None:
     parser.epilog = f"example:\n  {parser.prog} reviewer"
     parser.add_argument("agent", metavar="AGENT", help="a suffix or a nick")
     add_config_option(parser)
+
+
+def _add_force(parser: ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="even if it has open requests")
 
 
 def _register(arguments: Namespace) -> None:
@@ -97,18 +104,32 @@ def _chosen(file: AgentFile, wanted: str | None) -> list[str]:
     return chosen
 
 
-def unregister_agent(config: Path, name: str) -> None:
+def unregister_agent(config: Path, name: str, *, force: bool) -> None:
     with editing():
         manifest = Manifest.open(config)
-        suffix = registered_suffix(manifest.machine, name)
-        manifest.remove(suffix)
-        manifest.save()
-    _stop(full_nick(manifest.machine.server.name, suffix))
+        if fold(name) in (each.nick for each in stranded(manifest.machine)):
+            nick = suffix = name
+            _refuse_open_requests(nick, force)
+        else:
+            suffix = registered_suffix(manifest.machine, name)
+            nick = full_nick(manifest.machine.server.name, suffix)
+            _refuse_open_requests(nick, force)
+            manifest.remove(suffix)
+            manifest.save()
+    _stop(nick, "registered again")
+    Home.locate().registration(nick).unlink(missing_ok=True)
     print(f"Unregistered {suffix}. Its {AGENT_FILE} is unchanged.")
 
 
 def _unregister(arguments: Namespace) -> None:
-    unregister_agent(config_path(arguments), arguments.agent)
+    unregister_agent(config_path(arguments), arguments.agent, force=arguments.force)
+
+
+def _refuse_open_requests(nick: str, force: bool) -> None:
+    if not force and (requests := open_requests(nick)):
+        raise CommandError(
+            f"{nick} has {requests}; {how_to_settle(nick)}. To leave them unanswered, add --force"
+        )
 
 
 def _archive(arguments: Namespace) -> None:
@@ -117,18 +138,22 @@ def _archive(arguments: Namespace) -> None:
         machine = Manifest.open(config).machine
         agent = load_agent(machine, registered_suffix(machine, arguments.agent))
         if agent.archived != arguments.archived:
+            if arguments.archived:
+                _refuse_open_requests(agent.nick, arguments.force)
             file = AgentFile(agent.directory)
             file.put(agent.suffix, "archived", arguments.archived)
             file.save()
     if arguments.archived:
-        _stop(agent.nick)
+        _stop(agent.nick, "unarchived")
         print(f"{agent.nick} is archived.")
     else:
         print(f"{agent.nick} is not archived. Start it with `culture agent start {agent.suffix}`.")
 
 
-def _stop(nick: str) -> None:
+def _stop(nick: str, comeback: str) -> None:
     processes.stop([files_of(nick)])
+    if requests := open_requests(nick):
+        print(f"{nick} leaves {requests}, to be taken up if it is {comeback} and started.")
 
 
 def _migrate(arguments: Namespace) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from culture.cli import processes
 from culture.cli.choosing import make_default
 from culture.cli.errors import CommandError
+from culture.cli.open_requests import refuse_renamed_server
 from culture.cli.ports import port_problems
 from culture.cli.server_state import describe, server_status
 from culture.cli.terminal import progress
@@ -18,6 +19,7 @@ def start_server(
     machine: MachineConfig, flags: dict[str, Any], *, foreground: bool = False
 ) -> dict[str, Any]:
     """Return the server's status once it answers."""
+    configured = machine
     machine = replace(machine, server=replace(machine.server, **flags))
     files = DaemonFiles(Home.locate(), "server", machine.server.name)
     if not foreground:
@@ -34,8 +36,12 @@ def start_server(
     options = [f"--{key.replace('_', '-')}={value}" for key, value in flags.items()]
     if machine.path:
         options.append(f"--config={machine.path}")
+    if not foreground:
+        options.append(f"--started-as={files.name}")
     launch = processes.Launch(files, options)
     if pid is None:
+        if not foreground:  # Under a process manager, nobody is there to read a refusal.
+            refuse_renamed_server(configured)
         if problem := next(port_problems(machine), None):
             raise CommandError("; ".join(problem))
         make_default(files)

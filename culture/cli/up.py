@@ -4,6 +4,7 @@ import shlex
 import shutil
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from os.path import lexists
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from culture.cli.choosing import running_agents, running_servers
 from culture.cli.console import LINK_TERMS, login_link
 from culture.cli.errors import CommandError
 from culture.cli.login import ensure_account
+from culture.cli.open_requests import refuse_renamed_server
 from culture.cli.ports import is_local, reachable
 from culture.cli.server import (
     add_address_options,
@@ -106,6 +108,7 @@ def _write_config(path: Path, flags: dict[str, Any]) -> None:
             and DaemonFiles(Home.locate(), "server", before.name).pid()
         ):
             raise CommandError("the server is running; run `culture down` before you change it")
+        refuse_renamed_server(replace(manifest.machine, path=path))
         manifest.save()
     print(f"Wrote {path}.", flush=True)
 

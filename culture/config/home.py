@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from os.path import realpath
 from pathlib import Path
 
 from culture.protocol.names import fold
@@ -77,6 +78,15 @@ class Home:
     def agent_state(self, nick: str) -> Path:
         """An agent's ledger, and whatever its backend keeps."""
         return self.root / "agents" / fold(nick)
+
+    def registration(self, nick: str) -> Path:
+        """A link to the config from which an agent was last started, until it is unregistered."""
+        return self.agent_state(nick) / "config"
+
+    def agents_started_from(self, config: Path) -> list[str]:
+        folders = sorted((self.root / "agents").glob("*"))
+        nicks = (folder.name for folder in folders)
+        return [nick for nick in nicks if realpath(self.registration(nick)) == realpath(config)]
 
     def enrolment(self, nick: str) -> Path:
         """The password that an agent chose. A server with this home makes an account from it."""

@@ -1,6 +1,7 @@
 """``twistd culture-agent``."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def makeService(options: Options) -> IService:
     config = first.agent.config
     # A session may not be started again for days, so its leftovers cannot wait for that.
     end_strays(home, config.nick)
+    _note_registration(home, config.nick, first.agent.machine.path or home.config)
     plan_again = partial(plan_successor, reactor, home, first.agent.machine.path, config)
     daemon = Daemon(home, "agent", config.nick, keep_umask=True)
     # A process with no agent in it is of no use, and a process manager can start another.
@@ -41,3 +43,13 @@ def makeService(options: Options) -> IService:
     agent.setServiceParent(daemon)
     Signals(reactor, daemon.publish, agent.reload, agent.hurry).setServiceParent(daemon)
     return daemon
+
+
+def _note_registration(home: Home, nick: str, config: Path) -> None:
+    """By this, commands notice an agent that was renamed or removed while it had requests."""
+    link = home.registration(nick)
+    with suppress(OSError):  # A full disk is for the ledger to report.
+        if os.path.realpath(link) != os.path.realpath(config):
+            home.create(link.parent.parent, link.parent)
+            link.unlink(missing_ok=True)
+            link.symlink_to(config.absolute())

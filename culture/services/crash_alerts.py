@@ -1,6 +1,7 @@
 """The keeper's alerts, about daemons that are in no state to raise their own."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
+from culture.client import actions
+from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.registration import Login
-from culture.client.visit import Visit
 from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.config.machine import MachineConfig
@@ -84,14 +86,25 @@ class CrashAlerts:
         alerts.stopService()
 
     async def _say(self, machine: MachineConfig, channel: str, line: str) -> bool:
-        # Not as the agent: the server would take that for a second daemon.
-        login = Login(full_nick(machine.server.name, "keeper"))
-        visit = Visit(self._reactor, server_endpoint(self._reactor, machine), login)
-        try:
-            await visit.use("irc_send", {"target": channel, "text": line})
-        except (Disconnected, Refused) as error:
-            self._log.warn(
-                "Cannot say the alert in {channel}: {error}", channel=channel, error=error
-            )
-            return False
-        return True
+        for login in self._logins(machine):
+            try:
+                client = await connect(
+                    self._reactor, server_endpoint(self._reactor, machine), login
+                )
+                try:
+                    await actions.join(client, channel)
+                    await client.say(channel, line, notice=True)
+                finally:
+                    await client.close()
+            except (ConfigError, Disconnected, Refused) as error:
+                self._log.warn("{nick} cannot say the alert: {error}", nick=login.nick, error=error)
+            else:
+                return True
+        return False
+
+    def _logins(self, machine: MachineConfig) -> Iterator[Login]:
+        """A guest, or else the user. The server would take the agent for a second daemon."""
+        yield Login(full_nick(machine.server.name, "keeper"))
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads(self._home.login.read_bytes())
+            yield Login(full_nick(machine.server.name, stored["account"]), stored["password"])

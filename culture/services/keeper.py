@@ -22,7 +22,7 @@ from twisted.python.failure import Failure
 
 from culture.config.home import Home
 from culture.services.daemon import Daemon
-from culture.services.launching import KEEPER_SOCKET, Invocation, keeper_files
+from culture.services.launching import KEEPER_SOCKET, Invocation, invocation_of, keeper_files
 from culture.services.pidfile import DaemonFiles
 
 if TYPE_CHECKING:
@@ -129,8 +129,6 @@ class Keeper(MultiService):
         return {"status": status, "error": error}
 
     def _adopt(self) -> None:
-        from culture.services.kept_daemon import invocation_of
-
         for role in ("server", "agent"):
             for files in DaemonFiles.running(self._home, role):
                 if files.pid_file not in self._kept and (invocation := invocation_of(files)):

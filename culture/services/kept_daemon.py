@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-import psutil
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, DeferredLock
 from twisted.internet.error import ProcessExitedAlready, ProcessTerminated
@@ -16,7 +15,7 @@ from twisted.python.failure import Failure
 from twisted.runner.procmon import LoggingProtocol, ProcessMonitor
 
 from culture.config.secrets import masked, secrets_in
-from culture.services.launching import DETACHED, Invocation
+from culture.services.launching import Invocation, command_of, invocation_of
 from culture.services.pidfile import DaemonFiles
 from culture.services.strays import ending_strays
 
@@ -25,16 +24,6 @@ LOOP_CRASHES = 5
 STEADY_SECONDS = 600
 POLL_SECONDS = 0.1
 MAX_OUTPUT_BYTES = 8000
-
-
-def invocation_of(files: DaemonFiles) -> Invocation | None:
-    """How a running daemon was started, if it was a keeper that started it."""
-    if (pid := files.pid()) is not None:
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            if DETACHED in (command := process.cmdline()):
-                return Invocation(command, process.environ(), str(files.home.root))
-    return None
 
 
 class _Child(ProcessProtocol):
@@ -181,7 +170,7 @@ class KeptDaemon(ProcessMonitor):
         while self.running and (pid := self.files.pid()) is not None:
             if (invocation := invocation_of(self.files)) is not None:
                 self._invocation = invocation
-            elif _is_alive(pid):
+            elif command_of(self.files):
                 return None  # Another manager has taken over.
             await deferLater(self._spawner, POLL_SECONDS)
             while self.running and self.files.pid() == pid:
@@ -205,11 +194,3 @@ class KeptDaemon(ProcessMonitor):
 
 def _signal_name(number: int) -> str:
     return next((each.name for each in signal.Signals if each == number), f"signal {number}")
-
-
-def _is_alive(pid: int) -> bool:
-    """A process that is dying has lost its command line before it loses its locks."""
-    try:
-        return bool(psutil.Process(pid).cmdline())
-    except psutil.Error:
-        return False

@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+import psutil
 
 from culture.config.home import Home
 from culture.services.pidfile import DaemonFiles
@@ -22,6 +25,29 @@ class Invocation:
     command: Sequence[str]
     environment: dict[str, str] = field(repr=False)
     directory: str
+
+
+def command_of(files: DaemonFiles) -> list[str]:
+    """Empty unless the daemon lives. One that is dying loses its command line before its locks."""
+    if (pid := files.pid()) is not None:
+        with suppress(psutil.Error):
+            return psutil.Process(pid).cmdline()
+    return []
+
+
+def invocation_of(files: DaemonFiles) -> Invocation | None:
+    """How a running daemon was started, if it was a keeper that started it."""
+    if DETACHED in (command := command_of(files)) and (pid := files.pid()) is not None:
+        with suppress(psutil.Error):
+            if environment := psutil.Process(pid).environ():
+                return Invocation(command, environment, str(files.home.root))
+    return None
+
+
+def is_managed_elsewhere(files: DaemonFiles) -> bool:
+    """Whether it runs in the foreground of a terminal or of another process manager."""
+    command = command_of(files)
+    return DETACHED not in command and bool({"-n", "--nodaemon"} & set(command))
 
 
 def keeper_files(home: Home) -> DaemonFiles:

@@ -48,6 +48,7 @@ _FLAGS: dict[str, tuple[str, Callable[[str], object]]] = {
 class Options(usage.Options):
     optParameters = (
         ("config", None, None, "Use this instead of ~/.culture/server.yaml.", _path),
+        ("started-as", None, None, "Keep this name if the config has another by now."),
         *((flag, None, None, summary, kind) for flag, (summary, kind) in _FLAGS.items()),
     )
 
@@ -109,6 +110,10 @@ def makeService(options: Options) -> IService:
 
     with exit_on_config_error():
         machine = read(options["config"])
+        if options["started-as"] not in (None, machine.server.name):
+            # A crash must not carry out a rename: the agents that are running have the old name.
+            flags["name"] = options["started-as"]
+            machine = read(options["config"])
         server = ServerService(reactor, machine, home)
     daemon = _ServerDaemon(home, machine.server.name, server)
     signals = Signals(reactor, daemon.publish, lambda: server.reload(read(machine.path)))

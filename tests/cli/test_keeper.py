@@ -5,11 +5,15 @@ import secrets
 import signal
 import subprocess
 import sys
+from argparse import Namespace
 
 import psutil
 
+from culture.cli import keeping
+from culture.cli.doctor.daemons import check_agents, check_server
+from culture.cli.doctor.setup import Setup
 from culture.config.home import Home
-from culture.services.launching import keeper_files
+from culture.services.launching import Invocation, keeper_files
 from culture.services.pidfile import DaemonFiles
 from tests.cli.daemons import ProcessCase
 from tests.processes import is_alive
@@ -28,6 +32,12 @@ class KeeperCase(ProcessCase):
         process = psutil.Process(files.pid())
         process.send_signal(number)
         self.wait_for(lambda: files.pid() != process.pid)
+
+    def unkept(self):
+        setup = Setup.read(Namespace(config=None))
+        return [
+            each for each in (*check_server(setup), *check_agents(setup)) if "unkept" in each.text
+        ]
 
     def crash_and_return(self, files):
         self.kill(files)
@@ -97,7 +107,9 @@ class RestartTests(KeeperCase):
         for number in (signal.SIGTERM, signal.SIGKILL):
             self.kill(self.keeper, number)
             self.assertFalse(self.agent.history()["kept"])
+            self.assertEqual(len(self.unkept()), 2)
             self.culture("start", "a")
+            self.assertEqual(self.unkept(), [])
             self.assertEqual((self.server.pid(), self.agent.pid()), pids)
             self.assertTrue(self.server.history()["kept"])
         self.assertEqual(self.crash_and_return(self.agent).environ()["SOME_API_KEY"], "the first")
@@ -110,6 +122,33 @@ class RestartTests(KeeperCase):
         self.assertIsNone(self.keeper.pid())
         self.culture("start", "a")
         self.assertEqual([each.history()["kept"] for each in (self.server, self.agent)], [0, 1])
+        self.assertEqual(self.unkept(), [])
+
+    def test_a_crash_does_not_carry_out_a_rename(self):
+        self.culture("server", "start")
+        self.configure(name="thor")
+        self.crash_and_return(self.server)
+        self.assertEqual(self.server.facts()["name"], "spark")
+
+    def test_a_daemon_that_stands_down_stays_down_and_says_why(self):
+        code = """if True:
+            from twisted.internet import reactor
+            from culture.services.daemon import Daemon, Home, exit_for_good
+            daemon = Daemon(Home.locate(), "agent", "spark-a")
+            daemon.startService()
+            daemon.publish()
+            reactor.addSystemEventTrigger("before", "shutdown", daemon.stopService)
+            reactor.callLater(0.5, exit_for_good, reactor, "it has a twin")
+            reactor.run()
+        """
+        self.assertEqual(self.spawn(code=code).wait(60), os.EX_CONFIG)
+        self.assertFalse(self.agent.pid_file.exists())
+        invocation = Invocation([sys.executable, "-c", code], dict(os.environ), str(self.root))
+        keeping.start(self.agent, invocation)
+        self.wait_for(lambda: self.keeper.pid() is None)
+        self.assertEqual(
+            self.agent.history(), {"restarts": 0, "last_exit": "it has a twin", "kept": False}
+        )
 
 
 class HangupTests(KeeperCase):

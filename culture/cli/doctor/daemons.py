@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
-from culture.cli.doctor.findings import Finding, ok, problem
+from culture.cli.doctor.findings import Finding, ok, problem, warning
 from culture.cli.doctor.setup import Setup
+from culture.cli.open_requests import stranded
 from culture.cli.ports import port_problems
+from culture.services.launching import invocation_of, is_managed_elsewhere
+from culture.services.pidfile import DaemonFiles
 
 
 def check_server(setup: Setup) -> Iterator[Finding]:
@@ -25,14 +28,31 @@ def check_server(setup: Setup) -> Iterator[Finding]:
         ports = (status[key] for key in ("port", "http_port", "tls_port"))
         listed = ", ".join(str(port) for port in ports if port)
         yield ok(f"{config.name} is running on {status['host']}, ports {listed}")
+    yield from _keeping(DaemonFiles(setup.home, "server", config.name))
 
 
 def check_agents(setup: Setup) -> Iterator[Finding]:
     """Only what is wrong: it is the probe that shows an agent to be well."""
     for row in setup.rows:
         nick = row["nick"]
-        if row["pid"] is None:
+        files = DaemonFiles(setup.home, "agent", nick)
+        yield from _keeping(files)
+        if row["pid"] is None and not files.is_wanted():
             cure = f"run `culture start {nick}`, or `culture agent archive {nick}`"
             yield problem(f"{nick} is not running", cure)
-        elif row["problem"]:
+        elif row["pid"] is not None and row["problem"]:
             yield problem(f"{nick}: {row['problem']}", f"see `culture agent logs {nick}`")
+    yield from (problem(each.cause, each.cure) for each in stranded(setup.machine))
+
+
+def _keeping(files: DaemonFiles) -> Iterator[Finding]:
+    history = files.history()
+    if files.pid() is None:
+        if history["kept"]:
+            text = f"{files.name} is being restarted: {history['last_exit']}"
+            yield problem(text, f"see {files.log}")
+    elif not history["kept"] and not is_managed_elsewhere(files):
+        yield warning(
+            f"{files.name} runs unkept: nothing would restart it after a crash",
+            "run `culture up`" if invocation_of(files) else "stop it, then run `culture up`",
+        )
