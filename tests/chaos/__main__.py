@@ -12,6 +12,7 @@ from pathlib import Path
 from tests.chaos.mesh import Storm
 from tests.chaos.mesh_carriers import DirectCarrier, NatsCarrier
 from tests.chaos.overnight import Night
+from tests.chaos.sabotage import SABOTAGES
 
 
 def listed(counts):
@@ -21,7 +22,8 @@ def listed(counts):
 def overnight(home, arguments):
     night = Night(home, arguments.seed, arguments.sabotage)
     verdict = asyncio.run(night.run(arguments.requests, arguments.faults))
-    print(f"Faults: {listed(night.faults)}.")
+    print(f"Faults: {listed(night.faults.counts)}.")
+    print(f"Daemons started by hand, after a twin had taken over: {night.faults.starts_by_hand}.")
     print(f"Outcomes of {arguments.requests} requests: {listed(verdict.outcomes)}.")
     return passed(verdict)
 
@@ -53,12 +55,12 @@ def main():
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=RUNS, help="one run, not all")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--requests", type=int, default=1000)
-    parser.add_argument("--faults", type=int, default=120)
+    parser.add_argument("--requests", type=int, default=10_000)
+    parser.add_argument("--faults", type=int, default=1000)
     parser.add_argument(
         "--messages", type=int, default=10_000, help="for the runs of three servers"
     )
-    parser.add_argument("--sabotage", choices=("outbox", "catch-up"), help="it should then fail")
+    parser.add_argument("--sabotage", choices=SABOTAGES, help="it should then fail")
     arguments = parser.parse_args()
     status = 0
     for name in [arguments.only] if arguments.only else RUNS:

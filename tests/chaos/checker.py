@@ -1,4 +1,4 @@
-"""The verdict on a run, from the wire and the model's log alone."""
+"""The verdict on a run, from the wire, the server's table and the model's log alone."""
 
 import re
 from collections import Counter, defaultdict
@@ -52,6 +52,39 @@ def check(requests, stored, heard_live, prompts):
     if unstored := set(heard_live) - {line.tags.get("msgid") for line in stored}:
         verdict.faults["seen but not stored"] += sorted(unstored)
     return verdict
+
+
+def check_table(requests, stored, rows):
+    """Where the server's table differs from the wire. ``rows`` are all that anyone was listed."""
+    faults, ended = defaultdict(list), endings(stored)
+    # A row that a person may not read has no msgid for them, but it has for its asker.
+    by_request = defaultdict(list)
+    for row in rows:
+        if row["msgid"]:
+            by_request[row["agent"], row["msgid"]].append(row)
+    for asked in requests:
+        found = by_request.pop((asked.agent, asked.msgid), [])
+        pairs = [(row, line) for row in found for line in ended.get(asked.msgid, [])[:1]]
+        for fault, differs in (
+            ("without a row", not found),
+            ("left open in the table", any(row["state"] not in ENDINGS for row in found)),
+            ("with another ending in the table", any(_ends_otherwise(*each) for each in pairs)),
+            ("with another answer in the table", any(_answers_otherwise(*each) for each in pairs)),
+        ):
+            if differs:
+                faults[fault].append(asked.token)
+    for agent, msgid in by_request:
+        faults["in the table but never asked"].append(f"{agent} {msgid}")
+    return faults
+
+
+def _ends_otherwise(row, line):
+    return row["state"] in ENDINGS and row["state"] != line.tags["+culture.dev/state"]
+
+
+def _answers_otherwise(row, line):
+    """A notice that tells of an ending is no answer."""
+    return row["answer"] != (line.tags["msgid"] if line.command == "PRIVMSG" else None)
 
 
 def _astray(asked, line):

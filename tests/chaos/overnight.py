@@ -1,33 +1,38 @@
-"""One server and five agents, asked for work while everything around them is killed and cut."""
+"""One server and its agents, asked for work while everything around them is killed and cut."""
 
 import asyncio
 import json
 import random
 import sys
 import time
-from collections import Counter
+from string import ascii_lowercase
 
 import yaml
 
 from culture.config.server import ServerConfig
 from culture.server.store.accounts import open_accounts
 from culture.testing.network import add_account
-from tests.chaos.checker import Asked, check, endings
+from tests.chaos.checker import Asked, check, check_table
+from tests.chaos.faults import MIX, WAIT_SECONDS, Faults, eventually, schedule
+from tests.chaos.installation import Agent, Daemon, Installation
 from tests.chaos.person import Person
-from tests.chaos.processes import CHECKOUT, TWISTD, Process
+from tests.chaos.processes import CHECKOUT
 from tests.chaos.proxy import Proxy
 from tests.net.ports import free_ports
 
-AGENTS = "abcde"
-PEOPLE = ("spark-ori", "spark-kim")
+AGENTS = 10
+PEOPLE = ("spark-ori", "spark-kim", "spark-ada", "spark-lev")
 CHANNELS = ("#general", "#ops")
-TURN_SECONDS = 0.3
-SECONDS_PER_FAULT = 1.5
+# An ACP session is quiet for 0.7 seconds between turns, and each person's DMs have their own. With
+# three requests in five a DM, an agent keeps up with this pace though it is often down.
+PLACES = (*CHANNELS, None, None, None)
+SECONDS_PER_REQUEST = 0.7  # For each agent.
+TURN_SECONDS = 0.15
 # With no new outcome for this long after the last fault, no more will come.
 PATIENCE_SECONDS = 90
 
 
-def declare_agent(home, suffix, channels):
+def declare_agent(home, suffix, channels, turn_seconds=0.3, **settings):
     """An agent on the fake ACP program, which logs its prompts. Returns its directory."""
     directory = home / "projects" / suffix
     directory.mkdir(parents=True)
@@ -36,9 +41,9 @@ def declare_agent(home, suffix, channels):
         "backend": "acp",
         "acp_command": [sys.executable, "-S", str(CHECKOUT / "tests/backends/fake_acp_agent.py")],
         "channels": list(channels),
-        "env": {"FAKE_ACP_LOG": str(home / "model.log"), "FAKE_ACP_DELAY": str(TURN_SECONDS)},
+        "env": {"FAKE_ACP_LOG": str(home / "model.log"), "FAKE_ACP_DELAY": str(turn_seconds)},
     }
-    (directory / "culture.yaml").write_text(yaml.safe_dump(declaration))
+    (directory / "culture.yaml").write_text(yaml.safe_dump(declaration | settings))
     return directory
 
 
@@ -59,120 +64,108 @@ def logged_prompts(home):
 
 
 class Night:
-    def __init__(self, home, seed, sabotage=None, patience=PATIENCE_SECONDS):
+    """``culture up`` starts everything, and its keeper alone restarts what is killed."""
+
+    def __init__(
+        self, home, seed, sabotage=None, patience=PATIENCE_SECONDS, agents=AGENTS, mix=MIX
+    ):
+        self.faults = None
         self._home = home
         self._seed = seed
         self._patience = patience
-        breaker = (sys.executable, "-m", "tests.chaos.sabotage", sabotage)
-        self._launcher = breaker if sabotage else TWISTD
-        self._daemons, self._proxies, self._people = {}, {}, []
-        self.faults = Counter()
+        self._suffixes = ascii_lowercase[:agents]
+        self._mix = mix
+        self._installation = Installation(home, sabotage)
+        self._server = Daemon(self._installation, "server", "spark")
+        self._agents, self._people = [], []
 
     async def run(self, requests, faults):
-        await self._start()
         try:
-            await asyncio.wait_for(self._assembled(), 180)
-            gap = faults * SECONDS_PER_FAULT / requests
-            asked, _ = await asyncio.gather(self._ask(requests, gap), self._strike(faults))
-            stored = await self._settle(asked)
+            await self._start()
+            asked = await self._ask_and_strike(requests, faults)
+            await self.faults.wait_out()
+            return await self._settle(asked)
         finally:
             await self._stop()
-        live = [msgid for heard in self._heard for msgid in heard]
-        return check(asked, stored, live, logged_prompts(self._home))
 
     async def _start(self):
         home, [port] = self._home, free_ports(1)
         with open_accounts(home / "data", ServerConfig(name="spark")) as accounts:
             for nick in PEOPLE:
                 add_account(accounts, nick, owner=True)
-        flags = ("--name=spark", "--host=127.0.0.1", f"--port={port}", "--http-port=0")
-        self._server = Process.twistd(home, "server", "culture-server", *flags)
-        for suffix in AGENTS:
-            self._proxies[suffix] = proxy = await Proxy(port).start()
-            agents = {suffix: declare_agent(home, suffix, CHANNELS)}
-            config = home / f"{suffix}.yaml"
-            config.write_text(yaml.safe_dump(agent_machine("spark", proxy.port, agents)))
-            arguments = ("culture-agent", f"--config={config}", f"spark-{suffix}")
-            self._daemons[suffix] = Process.twistd(
-                home, suffix, *arguments, launcher=self._launcher
+        for suffix in self._suffixes:
+            # The first config is also the server's, so its agent can have no proxy.
+            proxy = await Proxy(port).start() if self._agents else None
+            directory = declare_agent(
+                home, suffix, CHANNELS, TURN_SECONDS, max_programs=len(PEOPLE) + 1
             )
+            machine = agent_machine("spark", proxy.port if proxy else port, {suffix: directory})
+            machine["server"]["http_port"] = 0
+            config = home / f"{suffix if proxy else 'server'}.yaml"
+            config.write_text(yaml.safe_dump(machine))
+            self._agents.append(Agent(self._installation, f"spark-{suffix}", config, proxy))
+        # Each returns once its agent is in its channels. A new agent would miss what came before.
+        await self._up(self._agents[0])
+        await asyncio.gather(*map(self._up, self._agents[1:]))
         self._people = [Person(nick, port, CHANNELS) for nick in PEOPLE]
+        chance = random.Random(f"victims {self._seed}")
+        self.faults = Faults(self._server, self._agents, self._people[0], port, chance)
+
+    async def _up(self, agent):
+        if not await self._installation.culture("up", f"--config={agent.config}"):
+            raise RuntimeError((self._home / "commands.out").read_text())
 
     async def _stop(self):
-        for each in (*self._people, *self._daemons.values(), self._server):
+        for each in filter(None, (self.faults, *self._people)):
             await each.stop()
-        for proxy in self._proxies.values():
-            proxy.stop()
+        await self._installation.culture("down", "--now")
+        for agent in self._agents:
+            if agent.proxy:
+                agent.proxy.stop()
 
-    async def _assembled(self):
-        """A new agent starts from now, so the night begins once all are in their channels."""
-        for channel in CHANNELS:
-            while True:
-                names = await self._people[0].ask(f"NAMES {channel}")
-                present = " ".join(line.params[-1] for line in names).replace("@", "").split()
-                if {f"spark-{suffix}" for suffix in AGENTS} <= set(present):
-                    break
-                await asyncio.sleep(0.2)
-
-    async def _ask(self, count, gap):
+    async def _ask_and_strike(self, requests, faults):
+        """The faults are spread evenly among the requests, however slow the machine is."""
         chance = random.Random(f"requests {self._seed}")
+        kinds = schedule(self._mix, random.Random(f"faults {self._seed}"))
         asked = []
-        for number in range(count):
-            person, agent = chance.choice(self._people), f"spark-{chance.choice(AGENTS)}"
-            channel, token = chance.choice((*CHANNELS, None)), f"job-{number}"
-            text = f"@{agent} do {token}" if channel else f"do {token}"
-            echo = await person.say(channel or agent, text, token)
-            asked.append(Asked(token, echo.tags["msgid"], person.nick, agent, channel))
-            await asyncio.sleep(chance.expovariate(1 / gap))
+        for number in range(requests):
+            person, agent = chance.choice(self._people), chance.choice(self._agents)
+            channel, token = chance.choice(PLACES), f"job-{number}"
+            text = f"@{agent.name} do {token}" if channel else f"do {token}"
+            saying = person.say(channel or agent.name, text, token)
+            echo = await asyncio.wait_for(saying, WAIT_SECONDS)
+            asked.append(Asked(token, echo.tags["msgid"], person.nick, agent.name, channel))
+            await asyncio.sleep(chance.expovariate(len(self._agents) / SECONDS_PER_REQUEST))
+            while self.faults.counts.total() < faults * len(asked) // requests:
+                # The agent that was just asked is the likeliest to be in the middle of something.
+                await self.faults.strike(next(kinds), agent)
         return asked
 
-    async def _strike(self, count):
-        """Only a fault that found something to break is counted."""
-        chance = random.Random(f"faults {self._seed}")
-        kinds = [self._kill_daemon, self._kill_backend, self._cut, self._swallow] * 2
-        kinds.append(self._kill_server)
-        while self.faults.total() < count:
-            for fault in chance.sample(kinds, len(kinds)):
-                await asyncio.sleep(chance.uniform(0.5, 1.5) * SECONDS_PER_FAULT)
-                if self.faults.total() < count and (name := await fault(chance.choice(AGENTS))):
-                    self.faults[name] += 1
-
-    async def _kill_server(self, suffix):
-        return self._server.kill() and "server killed"
-
-    async def _kill_daemon(self, suffix):
-        return self._daemons[suffix].kill() and "daemon killed"
-
-    async def _kill_backend(self, suffix):
-        return self._daemons[suffix].kill_children() and "backend killed"
-
-    async def _cut(self, suffix):
-        connected = self._proxies[suffix].connected
-        self._proxies[suffix].cut()
-        return connected and "connection reset"
-
-    async def _swallow(self, suffix):
-        """What goes one way is lost for a while, so that a reply or its echo may be."""
-        proxy, upstream = self._proxies[suffix], self.faults.total() % 2
-        connected = proxy.connected
-        proxy.swallow(upstream=upstream, downstream=not upstream)
-        asyncio.get_running_loop().call_later(3, proxy.cut)
-        return connected and "packets lost, then reset"
-
     async def _settle(self, asked):
-        """Wait for the outcomes. Returns all of history."""
-        # Three crashes in five minutes pause a backend for five more, unless an owner says so.
-        for suffix in AGENTS:
-            await self._people[0].say(f"spark-{suffix}", "!reset", f"reset-{suffix}")
+        """The verdict, once it has been clean for a while or has stopped getting better."""
+        daemons = (self._server, *self._agents)
+        await eventually(lambda: all(each.pid for each in daemons))
         histories = [[] for _ in self._people]
-        waiting, deadline, quiet_rounds = None, 0, 0
-        while quiet_rounds < 4 and (waiting is None or time.monotonic() < deadline):
+        least, deadline, clean_rounds = float("inf"), float("inf"), 0
+        while clean_rounds < 4 and time.monotonic() < deadline:  # A doubled reply would come late.
             await asyncio.sleep(1)
-            self._heard = [set(person.heard) for person in self._people]
-            histories = [await p.history(h) for p, h in zip(self._people, histories, strict=True)]
-            stored = [line for history in histories for line in history]
-            ended = endings(stored)
-            if (left := sum(each.msgid not in ended for each in asked)) != waiting:
-                waiting, deadline = left, time.monotonic() + self._patience
-            quiet_rounds += not left  # A doubled reply would come late.
-        return stored
+            async with asyncio.timeout(WAIT_SECONDS):
+                verdict = await self._judge(asked, histories)
+            if (left := sum(map(len, verdict.faults.values()))) < least:
+                least, deadline = left, time.monotonic() + self._patience
+            clean_rounds = 0 if left else clean_rounds + 1
+        verdict.faults.update(self.faults.problems)
+        if dead := [each.name for each in daemons if not each.pid]:
+            verdict.faults["not restarted"] = dead
+        return verdict
+
+    async def _judge(self, asked, histories):
+        live = [msgid for person in self._people for msgid in person.heard]
+        rows = []
+        for person, history in zip(self._people, histories, strict=True):
+            history[:] = await person.history(history)
+            rows += await person.rows("REQUESTS", "polls=yes")
+        stored = [line for history in histories for line in history]
+        verdict = check(asked, stored, live, logged_prompts(self._home))
+        verdict.faults.update(check_table(asked, stored, rows))
+        return verdict

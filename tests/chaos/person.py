@@ -1,6 +1,7 @@
 """A person's client, written apart from Culture's own, that keeps all that it sees on the wire."""
 
 import asyncio
+import json
 from base64 import b64encode
 from contextlib import suppress
 from itertools import count
@@ -58,6 +59,17 @@ class Person:
             if not page:
                 return lines
             lines += page
+
+    async def rows(self, verb, filters):
+        """All the pages of one of the server's tables."""
+        rows, cursor = [], ""
+        while True:
+            *page, end = await self.ask(f"{verb} {filters} limit=500{cursor}")
+            assert end.command == f"{verb}END", end
+            rows += [json.loads(line.tags["culture.dev/data"]) for line in page]
+            if end.params[0] == "*":
+                return rows
+            cursor = f" cursor={end.params[0]}"
 
     async def _stay_connected(self):
         while True:

@@ -31,8 +31,8 @@ class Process:
         self._keeper = asyncio.create_task(self._keep_running())
 
     @classmethod
-    def twistd(cls, home, name, *arguments, launcher=TWISTD):
-        return cls([*launcher, "--nodaemon", "--pidfile=", *arguments], home, name)
+    def twistd(cls, home, name, *arguments):
+        return cls([*TWISTD, "--nodaemon", "--pidfile=", *arguments], home, name)
 
     @property
     def pid(self):

@@ -1,11 +1,9 @@
-"""twistd, with one of the harness's safeguards taken out, to show that the checker notices."""
-
-import sys
-
-from twisted.scripts.twistd import run
+"""Ways to take one of the harness's safeguards out, to show that the checker notices."""
 
 from culture.harness.chat.inbox import Inbox
 from culture.harness.chat.outbox import Outbox
+from culture.harness.requests.claims import Claims
+from culture.harness.requests.reconciler import Reconciler
 
 
 def break_outbox():
@@ -27,5 +25,17 @@ def break_catch_up():
     Inbox._catch_up = nothing
 
 
-{"outbox": break_outbox, "catch-up": break_catch_up}[sys.argv.pop(1)]()
-run()
+def break_claim():
+    """Trust the ledger alone: ask the server neither what may begin nor what has been done."""
+
+    async def granted(self, request):
+        return True
+
+    async def nothing(self, client):
+        pass
+
+    Claims.claim = granted
+    Reconciler.run = nothing
+
+
+SABOTAGES = {"outbox": break_outbox, "catch-up": break_catch_up, "claim": break_claim}

@@ -8,6 +8,7 @@ from pathlib import Path
 from twisted.internet.threads import deferToThread
 from twisted.trial.unittest import TestCase
 
+from tests.chaos.faults import MIX
 from tests.chaos.overnight import Night
 
 
@@ -18,14 +19,22 @@ class ShortNightTests(TestCase):
         home = Path(tempfile.mkdtemp(prefix="chaos-"))
         self.addCleanup(shutil.rmtree, home)
         night = Night(home, seed=1, **options)
-        return await deferToThread(asyncio.run, night.run(requests, faults))
+        verdict = await deferToThread(asyncio.run, night.run(requests, faults))
+        return verdict, night.faults
 
     async def test_every_request_gets_one_outcome(self):
-        verdict = await self.night(120, 18)
+        verdict, faults = await self.night(100, 12, agents=4)
         self.assertEqual(dict(verdict.faults), {})
-        self.assertEqual(verdict.outcomes.total(), 120)
-        self.assertGreater(verdict.outcomes["done"], 90)
+        self.assertEqual(set(faults.counts), set(MIX))
+        self.assertEqual(verdict.outcomes.total(), 100)
+        self.assertGreater(verdict.outcomes["done"], 80)
 
     async def test_fails_without_catch_up(self):
-        verdict = await self.night(100, 9, sabotage="catch-up", patience=5)
+        mix = {"daemon killed": 1}
+        verdict, _ = await self.night(12, 3, sabotage="catch-up", patience=3, agents=1, mix=mix)
         self.assertIn("without an outcome", verdict.faults)
+
+    async def test_fails_without_the_claim(self):
+        mix = {"ledger restored": 1}
+        verdict, _ = await self.night(24, 3, sabotage="claim", patience=10, agents=1, mix=mix)
+        self.assertIn("run twice", verdict.faults)
