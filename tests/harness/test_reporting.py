@@ -187,6 +187,36 @@ class TwinTests(ReportingCase):
         self.assertEqual((bool(agent.stood_down), twin.stood_down), (True, []))
         self.assertEqual((self.ori.states(asked), twin.prompts), (["interrupted"], []))
 
+    def take_turns(self, asked_of_the_twin, cancelled):
+        """The first daemon goes on writing while a twin has its place, and then gets it back."""
+        agent = self.start_agent(echo)
+        self.ori.command("!sleep")
+        asked = [self.ori.say(f"@a before {number}") for number in range(cancelled)]
+        agent.connection.stopService()
+        self.network.pump()
+        twin = self.start_twin(agent)
+        self.advance(5)
+        asked += [self.ori.say(f"@a during {number}") for number in range(asked_of_the_twin)]
+        twin.stop()
+        for number in range(cancelled):
+            agent.control("stop", {"argument": str(number + 1)})
+        agent.stop()
+        agent.start()
+        self.advance(5)
+        rows = {row["msgid"]: row for row in self.listed()}
+        self.assertEqual({rows[each.msgid]["reason"] for each in asked[:cancelled]}, {"stopped"})
+        self.ori.command("!wake")
+        self.advance(5)
+        expected = ["cancelled"] * cancelled + ["done"] * asked_of_the_twin
+        self.assertEqual([self.ori.states(each)[-1] for each in asked], expected)
+        self.assertEqual(self.states(), dict(enumerate(expected, 1)))
+
+    def test_what_a_twin_left_queued_runs_though_the_first_used_the_same_serials(self):
+        self.take_turns(asked_of_the_twin=4, cancelled=2)
+
+    def test_what_a_twin_left_queued_runs_though_the_first_has_the_higher_serials(self):
+        self.take_turns(asked_of_the_twin=2, cancelled=4)
+
 
 class StorageFaultTests(ReportingCase):
     @contextmanager

@@ -36,18 +36,11 @@ class Reconciler:
     async def run(self, client: CultureClient) -> None:
         await self._place_old_requests(client)
         known = client.last_report
-        if known.serial > self._reports.serial:
-            self._log.warn("The ledger is older than the server's table, and is brought up to date")
-            async for row in work.every(client, "REQUESTS", after_serial=self._reports.serial):
-                await self._adopt(client, read(RequestReport, row))
-            with self._store.transaction():
-                self._store.outgoing.remove_reports()
-                self._reports.continue_after(known.serial)
-                if known.heard:
-                    # What lies before that has been dealt with, commands included.
-                    self._store.remember("cursor", [known.heard, known.heard_at])
+        # The server has had this ledger's reports before this one. A twin may have used the rest.
+        unsent = self._store.outgoing.first_serial() or self._reports.serial + 1
+        if known.serial >= unsent:
+            await self._catch_up(client, unsent)
         else:
-            unsent = self._store.outgoing.first_serial() or self._reports.serial + 1
             self._store.requests.mark_unreported(after=known.serial, before=unsent)
         for request in self._store.requests.begun():
             await self.adopt_ending(client, request)
@@ -64,10 +57,35 @@ class Reconciler:
                 return True
         return False
 
-    async def _adopt(self, client: CultureClient, report: RequestReport) -> None:
+    async def _catch_up(self, client: CultureClient, unsent: int) -> None:
+        """Take over what the server was told from the serial ``unsent`` on."""
+        known, adopted = client.last_report, set()
+        async for row in work.every(client, "REQUESTS", after_serial=unsent - 1):
+            if await self._adopt(client, report := read(RequestReport, row)):
+                adopted.add(report.msgid)
+        if known.serial == unsent <= self._reports.serial and not adopted:
+            return  # The server stored one report, and only its reply was lost.
+        self._log.warn("The ledger is older than the server's table, and is brought up to date")
+        with self._store.transaction():
+            untold = self._store.outgoing.reported_requests()
+            self._store.outgoing.remove_reports()
+            self._reports.continue_after(max(known.serial, self._reports.serial))
+            if known.heard:
+                # What lies before that has been dealt with, commands included.
+                self._store.remember("cursor", [known.heard, known.heard_at])
+            for msgid in untold:
+                if msgid not in adopted and (request := self._store.requests.with_msgid(msgid)):
+                    self._reports.report_request(request)
+
+    async def _adopt(self, client: CultureClient, report: RequestReport) -> bool:
+        """Returns whether the server knew more of this request than the ledger."""
         request = self._store.requests.with_msgid(report.msgid)
-        if request is None:
-            rebuilt = await self._rebuild(client, report)
+        if request is not None:
+            if is_news := _is_further(report, request):
+                self._store.requests.update(request, **_progress(report))
+            return is_news
+        rebuilt = await self._rebuild(client, report)
+        with self._store.transaction():
             taken = self._store.requests.find(report.number) is not None
             request = replace(
                 rebuilt or _without_text(report), number=0 if taken else report.number
@@ -76,7 +94,8 @@ class Reconciler:
             if rebuilt is None and report.state in OPEN_STATES:
                 # With no text it cannot run, so it is ended like a turn that was cut off.
                 report = replace(report, state=State.WORKING, reason="")
-        self._store.requests.update(request, **_progress(report))
+            self._store.requests.update(request, **_progress(report))
+        return True
 
     async def _rebuild(self, client: CultureClient, report: RequestReport) -> Request | None:
         """The request, from its message in history."""
@@ -142,6 +161,20 @@ def _without_text(report: RequestReport) -> Request:
         author=report.asker,
         identity=report.identity,
     )
+
+
+def _is_further(report: RequestReport, request: Request) -> bool:
+    """Of two endings of one attempt, the server's counts: it is the one that was sent."""
+    if _stage(report) == _stage(request):
+        return report.state not in OPEN_STATES and report.state is not request.state
+    return _stage(report) > _stage(request)
+
+
+def _stage(request: Request | RequestReport) -> tuple[int, bool, bool]:
+    """Its attempt, whether that has ended, and whether it has begun."""
+    ended = request.state not in OPEN_STATES
+    waits_to_begin = request.state is State.QUEUED or request.reason == Reason.USAGE_LIMIT
+    return request.attempt, ended, ended or not waits_to_begin
 
 
 def _progress(report: RequestReport) -> dict[str, Any]:

@@ -67,6 +67,12 @@ class OutgoingTable:
         row = self._execute(query).fetchone()
         return data_in(json.loads(row["tags"]))["serial"] if row else None
 
+    def reported_requests(self) -> list[str]:
+        """The msgids of the requests that have a report still to be sent, each once."""
+        query = "SELECT tags FROM outgoing WHERE kind = 'report' AND target = 'REQUEST' ORDER BY id"
+        msgids = (data_in(json.loads(row["tags"]))["msgid"] for row in self._execute(query))
+        return list(dict.fromkeys(msgids))
+
     def remove_reports(self) -> None:
         """Remove all that tells only of a state, for when the server knows of later ones."""
         self._execute("DELETE FROM outgoing WHERE kind IN ('report', 'mark')")
