@@ -36,5 +36,5 @@ class ShortNightTests(TestCase):
 
     async def test_fails_without_the_claim(self):
         mix = {"ledger restored": 1}
-        verdict, _ = await self.night(24, 3, sabotage="claim", patience=10, agents=1, mix=mix)
+        verdict, _ = await self.night(16, 2, sabotage="claim", patience=4, agents=1, mix=mix)
         self.assertIn("run twice", verdict.faults)
