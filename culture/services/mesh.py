@@ -16,7 +16,10 @@ from culture.server.federation.redactions import EarlyRedactions
 from culture.server.federation.replica import Replica
 from culture.server.federation.settings import Plan
 from culture.server.federation.state import State
+from culture.server.federation.work_intake import WorkIntake
+from culture.server.federation.work_offers import WorkOffers
 from culture.server.store.remote_accounts import RemoteAccounts
+from culture.server.store.work.copies import Copies
 
 if TYPE_CHECKING:
     from culture.services.chat import ChatServer
@@ -26,6 +29,7 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
     """Raises `StorageFault`."""
     config, database, network, log = chat.config, chat.database, chat.network, chat.log
     lineage = Lineage(reactor, database, network)
+    outgoing, copies = Outgoing(reactor, database, log), Copies(database, log, chat.naming)
     replica = Replica(
         reactor,
         config.name,
@@ -33,13 +37,15 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
         config.limits,
         network,
         log,
-        Outgoing(reactor, database, log),
+        outgoing,
         State(config.name, database, network, log, chat.accounts, lineage),
         lineage,
         Marks(database),
         RemoteAccounts(database),
         EarlyRedactions(database),
         LinkedOwners(database, chat.accounts),
+        WorkOffers(reactor, config.name, database, network, log, outgoing, chat.work),
+        WorkIntake(config.name, database, network, log, copies, chat.subscriptions.tell_of_agent),
     )
     active = bool(plan.links or plan.nats)
     mesh = Mesh(replica, active)
@@ -50,7 +56,7 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
 
         features.append(JetStream(reactor, mesh, plan.nats, plan.nats_password))
     if active:
-        WaitingNotices(chat.name, mesh)
+        WaitingNotices(chat.name, mesh, chat.work.roster)
     chat.table.add(*features)
     return mesh, direct
 

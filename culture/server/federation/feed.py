@@ -19,11 +19,13 @@ class Feed:
         self.acknowledged = mark.acknowledged
         self._confirmed = mark.confirmed
         self._replica = replica
+        self._mark = mark
         self._peer = mark.name
         self._trust = trust
         self._pipe: Pipe | None = None
         self._waiting_for: Pipe | None = None
         self._next: IDelayedCall | None = None
+        self._owes_work = False
         self._rewind("")
 
     def attach(self, pipe: Pipe | None) -> None:
@@ -46,10 +48,15 @@ class Feed:
             self._rewind(pulse.ticket)
         if changed:
             replica.marks.update(self._peer, acknowledged=self.acknowledged, confirmed=pulse.have)
+        if pulse.takes_work != self._mark.takes_work:
+            replica.marks.update(self._peer, takes_work=pulse.takes_work)
+            self._mark = replace(self._mark, takes_work=pulse.takes_work)
+            self.restate(work=True)
 
-    def restate(self) -> None:
+    def restate(self, work: bool = False) -> None:
         """What the peer may see has changed in a way that the log alone does not tell it."""
         self._owes_defences = self._owes_state = True
+        self._owes_work |= work
         self.wake()
 
     def wake(self) -> None:
@@ -58,7 +65,7 @@ class Feed:
 
     def _rewind(self, ticket: str) -> None:
         self._ticket, self._sent, self._position = ticket, self._confirmed, self.acknowledged
-        self.restate()
+        self.restate(work=True)
 
     def _note_anomaly(self, have: Cursor | None, position: int | None) -> None:
         if have is not None and position != have.position:
@@ -95,6 +102,11 @@ class Feed:
             state = replica.state.defences(*audience) if self._owes_defences else []
             self._owes_defences = False
             offered = (offer.pack(event, replica.name, *audience) for event, offer in page.offers)
+            if self._mark.takes_work:
+                self._owes_work |= page.gap
+                self._owes_state |= page.gap
+                work = replica.work_offers.changes(self._mark, self._trust, page)
+                batch = replace(batch, work=work)
             return replace(batch, events=list(filter(None, offered)), gap=page.gap, state=state)
         if not (self._owes_state and self._ticket):
             return None
@@ -102,5 +114,7 @@ class Feed:
         if self._trust != "restricted":
             accounts, withheld = replica.state.accounts(), replica.state.withheld_rooms()
             batch = replace(batch, accounts=accounts, withheld=withheld)
-        self._owes_defences = self._owes_state = False
+        if self._owes_work and self._mark.takes_work:
+            batch = replace(batch, work=replica.work_offers.whole(self._mark, self._trust))
+        self._owes_defences = self._owes_state = self._owes_work = False
         return batch

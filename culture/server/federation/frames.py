@@ -46,6 +46,19 @@ class Pulse:
     links: list[str] = field(default_factory=list)
     leaving: bool = False
     owners: OwnerList = NO_OWNERS
+    takes_work: bool = False  # Whether the sender keeps the tables of work.
+
+
+@dataclass(frozen=True)
+class Work:
+    """Rows of the tables of work, for the sender's own agents."""
+
+    agents: list[Any] = field(default_factory=list)  # Each one that the other rows name.
+    requests: list[Any] = field(default_factory=list)
+    approvals: list[Any] = field(default_factory=list)
+    spending: list[Any] = field(default_factory=list)
+    # Set in a whole state, which has every agent, all that is open, and spending from this time.
+    since: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +76,7 @@ class Batch:
     accounts: dict[str, str] | None = None
     withheld: list[str] = field(default_factory=list)  # The ids of rooms that it does not share.
     owners: OwnerList = NO_OWNERS
+    work: Work | None = None
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,11 @@ def _owners(value: Any) -> OwnerList:
     return OwnerList(version, tuple(names))
 
 
+def _work(value: Any) -> Work:
+    lists = dict.fromkeys(("agents", "requests", "approvals", "spending"), _parcels)
+    return Work(**c.fields(lists, since=c.optional(c.whole()))(value))
+
+
 _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
     "pulse": (
         Pulse,
@@ -94,6 +113,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             {"run": _token, "head": c.whole(), "have": c.optional(_cursor), "ticket": _token},
             links=c.listed(shapes.server, MAX_PEERS),
             leaving=c.flag,
+            takes_work=c.flag,
             owners=_owners,
         ),
     ),
@@ -108,6 +128,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             accounts=c.optional(c.mapped(shapes.nick, shapes.identity, MAX_ACCOUNTS)),
             withheld=c.listed(c.line(100), 2**20),
             owners=_owners,
+            work=c.optional(_work),
         ),
     ),
     "passing": (Passing, c.fields({"event": lambda value: value})),
@@ -118,6 +139,8 @@ _TYPE = c.fields({"type": c.line(16, _TYPES.__contains__, "a type of frame")})
 def encode(frame: Frame) -> bytes:
     """One line of ASCII."""
     named = {"type": type(frame).__name__.lower(), **vars(frame)}
+    if work := named.pop("work", None):
+        named["work"] = vars(work)
     return json.dumps(named, separators=(",", ":")).encode()
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from twisted.logger import Logger
 
+from culture.config.mesh import Trust
 from culture.protocol.names import fold
 from culture.server.core.allowance import Allowance
 from culture.server.core.events import CHAT, Event
@@ -27,13 +28,14 @@ _log = Logger()
 class Intake:
     """Its methods may raise `StorageFault`, and then the cursor says what was taken."""
 
-    def __init__(self, replica: Replica, gate: Gate, mark: Mark) -> None:
+    def __init__(self, replica: Replica, gate: Gate, trust: Trust, mark: Mark) -> None:
         self.have = mark.have
         self.refused = 0
         # Whether the peer's members are known, so that its comings and goings can be followed.
         self.in_step = False
         self._replica = replica
         self._gate = gate
+        self._trust = trust
         self._peer = mark.name
         self._warnings = Allowance(20, 1 / 60, replica.clock.seconds())
         self.ask_again()
@@ -61,6 +63,8 @@ class Intake:
         self._replay([each for each in self._unpack(batch.events) if each.position > known], batch)
         if batch.whole and batch.ticket == self.ticket:
             self._take_whole(batch)
+        elif not batch.whole:
+            self._take_work(batch)
         if self._gate.channels.lacks_a_channel and self.answered and not batch.whole:
             self.ask_again()
         self._gate.channels.lacks_a_channel = False
@@ -178,7 +182,14 @@ class Intake:
                 if speaks_for(self._peer, name) and home_of(identity) == fold(self._peer)
             }
             self._replica.accounts.replace(self._peer, own)
+            self._replica.work_intake.keep_only(self._peer, set(own.values()))
+        self._take_work(batch)
         self.in_step = self.answered = True
+
+    def _take_work(self, batch: Batch) -> None:
+        """After the batch's messages, by which it is judged who may read each request."""
+        if batch.work is not None:
+            self._replica.work_intake.take(self._peer, self._trust, batch.work, self.refusals)
 
 
 def _is_state(event: Event) -> bool:

@@ -17,6 +17,8 @@ class Mark:
     confirmed: Cursor | None = None  # The same, in its own words.
     have: Cursor | None = None  # How much of its log we have.
     gap_at: float | None = None  # When it last said that some had been pruned unsent.
+    since: int = 0  # The position in our log after which it began to be sent it.
+    takes_work: bool = False  # As its last pulse said.
 
 
 class Marks:

@@ -8,7 +8,14 @@ from twisted.internet.task import LoopingCall
 from culture.config.mesh import Trust
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
-from culture.server.core.channels import CHANNEL_EVENTS, PREFIXES, SEAT, leaver, mode_changes
+from culture.server.core.channels import (
+    CHANNEL_EVENTS,
+    PREFIXES,
+    SEAT,
+    Channel,
+    leaver,
+    mode_changes,
+)
 from culture.server.core.events import Event
 from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM, Member
@@ -24,6 +31,8 @@ from culture.server.federation.sharing import Sharing, reach_of
 from culture.server.store.database import StorageFault
 
 _TIDY_SECONDS = 600
+# `culture user` adds and removes agents from another process.
+_ROSTER_SECONDS = 2
 _MAX_PROBLEMS = 20
 
 
@@ -41,21 +50,25 @@ class Mesh(Feature):
         self._active = active
         self._sharing = Sharing(replica.network, replica.lineage)
         self._heartbeat, self._tidying = LoopingCall(self._tick), LoopingCall(self._tidy)
-        self._heartbeat.clock = self._tidying.clock = replica.clock
+        self._roster_checks = LoopingCall(self._check_roster)
+        self._heartbeat.clock = self._tidying.clock = self._roster_checks.clock = replica.clock
         replica.log.project(SHAPES if active else (*CHANNEL_EVENTS, "METADATA"), self._record)
         if active:
             replica.log.listen(["TAGMSG"], self._pass_on)
             replica.log.listen(("JOIN", "PART", "KICK", "MODE", SEAT), self._mend)
+            replica.work_offers.follow(self._wake_feeds)
+            replica.work_intake.follow()
 
     def start(self) -> None:
         self._tidying.start(_TIDY_SECONDS)
         if self._active:
             self.replica.outgoing.begin()
             self._heartbeat.start(self.replica.heartbeat, now=False)
+            self._roster_checks.start(_ROSTER_SECONDS)
         self._forget_former_peers()
 
     def stop(self) -> None:
-        for loop in (self._heartbeat, self._tidying):
+        for loop in (self._heartbeat, self._tidying, self._roster_checks):
             if loop.running:
                 loop.stop()
 
@@ -68,7 +81,8 @@ class Mesh(Feature):
             raise Unlinkable(f"a server has {MAX_PEERS} peers at most")
         mark = replica.marks.get(name)
         if mark is None:
-            mark = Mark(name, replica.outgoing.start_for_newcomer(), replica.clock.seconds())
+            start = replica.outgoing.start_for_newcomer()
+            mark = Mark(name, start, replica.clock.seconds(), since=start)
             replica.marks.put(mark)
         peer = self.peers[fold(name)] = Peer(replica, trust, mark, self._news, self._neighbours)
         replica.network.peers.add(fold(name))
@@ -80,6 +94,14 @@ class Mesh(Feature):
         """Send each peer a pulse now, as something that a pulse tells has changed."""
         for peer in self.peers.values():
             peer.pulse()
+
+    def is_away(self, server: str) -> bool:
+        peer = self.peers.get(fold(server))
+        return not (peer and peer.intake.in_step)
+
+    def shares(self, channel: Channel, server: str) -> bool:
+        peer = self.peers.get(fold(server))
+        return peer is not None and reach_of(channel.name, channel).includes(peer.name, peer.trust)
 
     def report(self, subject: str, problem: str | None) -> bool:
         """Keep, or with None withdraw, a problem for `culture link list`. True if it is new."""
@@ -102,6 +124,7 @@ class Mesh(Feature):
         """Or a message to one of their accounts would be taken, and never sent."""
         replica = self.replica
         replica.owners.forget_the_rest()
+        replica.work_intake.forget_former_peers(self.peers)
         for server in replica.accounts.servers() - self.peers.keys():
             replica.accounts.replace(server, {})
         for mark in replica.marks.all():
@@ -121,8 +144,16 @@ class Mesh(Feature):
             return
         if offer := self._sharing.offer(event, stamp):
             self.replica.outgoing.add(event, offer)
+            self._wake_feeds()
+
+    def _wake_feeds(self) -> None:
+        for peer in self.peers.values():
+            peer.feed.wake()
+
+    def _check_roster(self) -> None:
+        if self.replica.work_offers.roster_has_changed():
             for peer in self.peers.values():
-                peer.feed.wake()
+                peer.feed.restate(work=True)
 
     def _pass_on(self, event: Event) -> None:
         if not event.position and event.origin == self.replica.name:

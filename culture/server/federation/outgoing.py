@@ -62,6 +62,14 @@ class Outgoing:
         row = (event.position, json.dumps(offer.to_json()))
         self._database.write("INSERT INTO outgoing VALUES (?, ?)", row)
 
+    def add_if_missing(self, event: Event, offer: Offer) -> None:
+        if self.offer_at(event.position) is None:
+            self.add(event, offer)
+
+    def offer_at(self, position: int) -> Offer | None:
+        found = self._database.query("SELECT terms FROM outgoing WHERE position = ?", position)
+        return Offer.from_json(json.loads(found[0][0])) if found else None
+
     def head(self) -> int:
         return int(self._database.query("SELECT max(position) FROM outgoing")[0][0] or 0)
 

@@ -49,7 +49,7 @@ class Peer:
             mark.name, trust, r.network, r.log, r.state, self.channels, r.redactions, r.limits
         )
         self.feed = Feed(replica, trust, mark)
-        self.intake = Intake(replica, gate, mark)
+        self.intake = Intake(replica, gate, trust, mark)
         self._pipe: Pipe | None = None
         self._run = ""
         self._heard = self._noted = mark.heard_at
@@ -104,7 +104,7 @@ class Peer:
             self._pipe.signal(encode(Passing(packed)))
 
     def resynchronise(self) -> None:
-        self.feed.restate()
+        self.feed.restate(work=True)
         self.intake.ask_again()
         self.pulse()
 
@@ -126,9 +126,8 @@ class Peer:
         links = self._neighbours() if self.trust != "restricted" else []
         with suppress(StorageFault):
             owners = self._replica.owners.ours(self.trust)
-            pulse = Pulse(
-                outgoing.run, outgoing.head(), intake.have, intake.ticket, links, leaving, owners
-            )
+            progress = outgoing.run, outgoing.head(), intake.have, intake.ticket
+            pulse = Pulse(*progress, links, leaving, owners, takes_work=True)
             if self._pipe is not None:
                 self._pipe.signal(encode(pulse))
 

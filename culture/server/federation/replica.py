@@ -12,6 +12,8 @@ from culture.server.federation.outgoing import Outgoing
 from culture.server.federation.owners import LinkedOwners
 from culture.server.federation.redactions import EarlyRedactions
 from culture.server.federation.state import State
+from culture.server.federation.work_intake import WorkIntake
+from culture.server.federation.work_offers import WorkOffers
 from culture.server.store.log import EventLog
 from culture.server.store.remote_accounts import RemoteAccounts
 
@@ -34,3 +36,5 @@ class Replica:
     accounts: RemoteAccounts
     redactions: EarlyRedactions
     owners: LinkedOwners
+    work_offers: WorkOffers
+    work_intake: WorkIntake
