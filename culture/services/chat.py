@@ -35,6 +35,7 @@ from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.tokens import Tokens
 from culture.server.store.work.tables import WorkTables
 from culture.server.store.workers import Workers
+from culture.services.absence import add_absence
 from culture.services.bots import add_bots
 from culture.services.mesh import add_links, add_owners
 from culture.services.rooms import add_rooms
@@ -94,6 +95,7 @@ class ChatServer:
         self.subscriptions = add_work(self, reactor, self._workers)
         self.mesh, self.links = add_links(self, reactor, plan)
         add_owners(self, reactor)
+        add_absence(self, reactor)
         self.web_root = add_bots(self, reactor, home)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
         self.reception = Reception(reactor, config.limits, dispatcher, make_peers(self._workers))
