@@ -150,7 +150,7 @@ def _local_now(nick: str) -> Row:
     try:
         status = call(nick, "status", timeout=5) | {"local": True}
     except NotRunning:
-        status = {"state": f"{nick} is not running", "local": True, "running": False}
+        status = {"state": "not running", "local": True, "running": False}
     except ControlError as error:
         status = {"state": "unresponsive", "local": True, "problem": str(error)}
     return _now(status | {"approvals": []} if in_agents_shell() else status)

@@ -142,7 +142,7 @@ def entry_lines(entry: Entry, retry: str) -> list[str]:
     denied, seconds, cost = entry["denied"], entry["seconds"], entry["cost"]
     facts = [
         denied and f"{denied} action{'s' * (denied != 1)} denied",
-        seconds and f"took {duration(seconds)}",
+        seconds and f"took {duration(max(1, seconds))}",
         cost and (f"${cost:.2f}" if cost >= 0.01 else "under $0.01"),
     ]
     lines = [f"{entry_line(entry)} {', '.join(filter(None, facts))}".rstrip()]
