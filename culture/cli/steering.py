@@ -38,8 +38,8 @@ _WHICH_SESSION = "a private '#channel', a DM's nick, or all; by default the open
 _ARGUMENTS = {
     "cancel": ("N|all", "which request; by default the one that is running"),
     "retry": ("N", "which request; by default the last that was not done"),
-    "approve": ("ID", "which approval; without it, the open ones are listed"),
-    "always": ("ID", "which approval; without it, the open or else the standing ones are listed"),
+    "approve": ("ID", "which approval; needed if several are open, or on another machine"),
+    "always": ("ID", "which approval; with none open, the standing ones are listed"),
     "revoke": ("N|all", "which standing approval; `culture agent always AGENT` lists them"),
     "compact": ("PLACE", _WHICH_SESSION),
     "clear": ("PLACE", _WHICH_SESSION),
@@ -96,10 +96,15 @@ def _run(arguments: Namespace) -> None:
 
 
 def _through_socket(nick: str, verb: str, argument: str) -> Row:
+    approved = []
     if verb in _APPROVING and not argument:
-        argument = _without_an_id(nick, verb, call(nick, "status")["approvals"])
+        approvals = call(nick, "status")["approvals"]
+        if len(approvals) == 1:
+            argument, approved = approvals[0]["id"], [approvals[0]["action"]]
+        else:
+            argument = _without_an_id(nick, verb, approvals)
     result = call(nick, _CHAT_WORDS.get(verb, verb), {"argument": argument})
-    return {**result["data"], "text": result["text"]}
+    return {**result["data"], "text": "\n".join([result["text"], *approved])}
 
 
 async def _through_server(
@@ -138,10 +143,10 @@ async def _queue(server: "WorkVisit", nick: str, offline: str) -> Row:
 
 
 def _without_an_id(nick: str, verb: str, approvals: list[Row]) -> str:
-    """Nothing is approved unseen: an approval may have opened since the user last looked."""
+    """The argument for a command that names no approval. Any that are open are listed."""
     if approvals:
         lines = [line for each in approvals for line in approval_lines(nick, each)]
-        raise CommandError(harmless("\n".join(["nothing is approved without its id.", *lines])))
+        raise CommandError(harmless("\n".join(["name the approval by its id.", *lines])))
     if verb == "approve":
         raise CommandError("nothing is waiting for approval")
     return "list"

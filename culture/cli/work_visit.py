@@ -21,13 +21,12 @@ from culture.client.registration import Login
 from culture.config.machine import MachineConfig
 from culture.net.endpoints import server_endpoint
 from culture.protocol.chat import Chat
-from culture.protocol.extensions import REPLY
+from culture.protocol.extensions import ASIDE, REPLY
 from culture.protocol.names import fold
 
 T = TypeVar("T")
 
 # The console hides a command with this tag, and its reply.
-ASIDE = "+culture.dev/aside"
 REPLY_SECONDS = 15
 _UNKNOWN_COMMAND = "421"
 

@@ -31,6 +31,8 @@ STATE = "+culture.dev/state"
 REQUEST = "+culture.dev/request"
 # Beside STATE: which attempt at that request it is. An attempt ends once.
 ATTEMPT = "+culture.dev/attempt"
+# On a command that a program sent for a person. The console shows neither it nor its reply.
+ASIDE = "+culture.dev/aside"
 # On the reply to a command that the daemon did not carry out.
 REFUSED = "+culture.dev/refused"
 # The id of an approval: on the notice that asks for it, and with VERDICT once it is closed.

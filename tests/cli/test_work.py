@@ -79,9 +79,12 @@ class DistantAgentTests(WorkCase):
         self.agent.finish("done")
         self.assertEqual(self.ori.states(asked), ["cancelled", "done"])
 
-    def test_an_approval_is_shown_whole_and_given_only_by_its_id(self):
+    def test_an_approval_is_shown_and_given_only_by_its_id_if_several_are_open(self):
         self.eve.say("@a go")
-        deciding, approval = self.wants("rm x\n\x1b[2Jrm y")
+        self.agent.runner.wants("make").addErrback(lambda _: None)
+        deciding = self.agent.runner.wants("rm x\n\x1b[2Jrm y")
+        self.advance(0)
+        approval = self.agent.status()["approvals"][1]["id"]
         for verb in ("approve", "always"):
             for words in ((), (" ",)):
                 shown = self.culture("agent", verb, "a", *words, status=1).err

@@ -235,9 +235,8 @@ class CommandLineTests(AgentCase, CommandCase):
         self.eve.say("@a go")
         for words, allowed in ((["approve"], True), (["deny", "not", "now"], False)):
             deciding = self.agent.runner.wants("rm x")
-            [approval] = self.agent.status()["approvals"]
-            self.assertIn("rm x", self.twin("approve", "a", status=1).err)
-            self.twin(words[0], "a", approval["id"], *words[1:])
+            printed = self.twin(words[0], "a", *words[1:]).out
+            self.assertEqual("shell: rm x" in printed, allowed)
             self.assertEqual(self.successResultOf(deciding).allowed, allowed)
         deciding = self.agent.runner.wants("rm x")
         os.environ["CULTURE_NICK"] = "spark-a"

@@ -156,9 +156,6 @@ class RequestTable:
     def latest(self, states: Collection[State]) -> Request | None:
         return self._first(f"{_among(states)} AND kind != 'poll' ORDER BY changed_at DESC")
 
-    def open_or_changed_since(self, since: float) -> list[Request]:
-        return self._select(f"changed_at >= ? OR {_OPEN} ORDER BY number", since)
-
     def unplaced(self, limit: int) -> list[Request]:
         """Those from before requests had places: the open ones, then the newest."""
         return self._select(
