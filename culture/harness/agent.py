@@ -92,6 +92,7 @@ class Agent(MultiService):
         self._make_control = control
         self._make_recorder = make_recorder
         self._on_standing_down = stand_down
+        self._has_stood_down = False
         self._grace_seconds = config.stop_grace_seconds
         self._grace: Deferred[None] | None = None
 
@@ -120,8 +121,11 @@ class Agent(MultiService):
             self._grace.cancel()
 
     def _stand_down(self, reason: str) -> None:
-        self.hurry()
-        self._on_standing_down(reason)
+        # The connection goes on trying until the stop reaches it.
+        if not self._has_stood_down:
+            self._has_stood_down = True
+            self.hurry()
+            self._on_standing_down(reason)
 
     async def _stop(self) -> None:
         if not self.running:

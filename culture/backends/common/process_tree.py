@@ -44,7 +44,8 @@ class ProcessTree:
         """Record this run, and end what the runs of a killed daemon left behind."""
         try:
             self._records.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._record = (self._records / self._mark).open("wb")
+            self._record = (self._records / self._mark).open("wb", buffering=0)
+            self._record.write(bytes(self._records.resolve()))
         except OSError as error:
             raise BackendError(f"cannot write in {self._records}: {error.strerror}") from error
         # The lock lasts as long as this process: it tells a live run from an abandoned one.
@@ -74,7 +75,8 @@ def ending_abandoned(records: Iterable[Path]) -> Iterator[float]:
     """End what is left of those runs whose daemon is gone. Yields the seconds to wait meanwhile."""
     for record in list(records):
         if _is_abandoned(record):
-            yield from _ending(record.name, None)
+            if not _is_copy(record):
+                yield from _ending(record.name, None)
             record.unlink(missing_ok=True)
 
 
@@ -85,6 +87,14 @@ def _is_abandoned(record: Path) -> bool:
     except OSError:
         return False
     return True
+
+
+def _is_copy(record: Path) -> bool:
+    """A copy of a running daemon's folder has its records, but not their locks."""
+    with suppress(OSError):
+        original = Path(os.fsdecode(record.read_bytes())) / record.name
+        return not original.samefile(record)
+    return False
 
 
 def _ending(mark: str, program: psutil.Process | None) -> Iterator[float]:

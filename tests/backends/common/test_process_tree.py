@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -80,6 +81,12 @@ class ProcessTreeTests(TestCase):
         _, command = self.run_program((await self.begin()).environment)
         await (await self.begin()).end()
         self.assertTrue(is_alive(command))
+
+    async def test_a_copy_of_a_live_runs_folder_ends_nothing(self):
+        _, command = self.run_program((await self.begin()).environment)
+        self.state = Path(shutil.copytree(self.state, self.mktemp())).absolute()
+        await (await self.begin()).end()
+        self.assertEqual((is_alive(command), os.listdir(self.state / "runs")), (True, []))
 
     async def test_leftovers_of_a_killed_daemon_are_ended_and_strangers_are_not(self):
         (self.state / "runs").mkdir(parents=True)
