@@ -3,7 +3,8 @@
 from datetime import date
 
 from culture.cli.choosing import files_of
-from culture.cli.work_tables import Row, approval_of
+from culture.cli.keeping import keeping_facts
+from culture.cli.work_tables import Row, approval_of, approvals_in
 from culture.config.agent import AgentConfig
 from culture.config.problems import ConfigError
 from culture.ipc import ControlError
@@ -11,7 +12,7 @@ from culture.ipc.client import call
 
 __all__ = ["TROUBLE", "Row", "agent_row", "distant_row", "roster_facts", "shown_state"]
 
-TROUBLE = ("broken", "misconfigured", "unresponsive", "disconnected")
+TROUBLE = ("broken", "misconfigured", "unresponsive", "disconnected", "crashed")
 
 
 def _blank_row(nick: str) -> Row:
@@ -24,7 +25,9 @@ def _blank_row(nick: str) -> Row:
 def agent_row(nick: str, config: AgentConfig | ConfigError | None) -> Row:
     files = files_of(nick)
     row = _blank_row(nick) | {"local": True, "pid": files.pid(), "log": str(files.log)}
-    row |= files.history()
+    row |= keeping_facts(files)
+    if row["crashed"]:
+        row["state"] = "crashed"
     if isinstance(config, ConfigError):
         row |= {"state": "misconfigured", "config_error": str(config)}
     elif config:
@@ -36,6 +39,7 @@ def agent_row(nick: str, config: AgentConfig | ConfigError | None) -> Row:
     if row["pid"] is not None:
         try:
             row |= call(nick, "status", timeout=5)
+            row["approvals"] = approvals_in(row)
         except ControlError as error:
             row |= {"state": "unresponsive", "problem": str(error)}
     return row
@@ -45,6 +49,7 @@ def roster_facts(agent: Row) -> Row:
     """What the server knows of an agent even when it is dead, from its row of ``AGENTS``."""
     today = date.today().isoformat()
     facts = {key: agent[key] for key in ("server", "last_seen", "open")}
+    facts["unread"] = agent.get("unread", 0)
     if spent := {each["day"]: each["spent"] for each in agent["days"]}.get(today):
         facts["today"] = spent
     return facts | {"last_status": (agent["status"] or {}).get("summary")}
@@ -59,7 +64,8 @@ def distant_row(agent: Row, approvals: list[Row]) -> Row:
         row |= {"state": status.get("activity", "online"), "connected": True}
         row |= {key: status.get(key) or None for key in ("problem", "reason", "cure", "summary")}
         row["queued"] = status.get("queued", 0)
-        row["approvals"] = [approval_of(a) for a in approvals if a["agent"] == agent["agent"]]
+        own = (each for each in approvals if each["agent"] == agent["agent"])
+        row["approvals"] = [approval_of(each, agent) for each in own]
     return row
 
 

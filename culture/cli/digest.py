@@ -17,10 +17,12 @@ from culture.cli.work_tables import (
     NoTables,
     Row,
     approval_lines,
+    approvals_in,
     ask_server,
     in_agents_shell,
     last_seen,
     named,
+    unread_in_words,
 )
 from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
@@ -108,14 +110,14 @@ class _Reader:
             agent, is_local = roster.get(fold(nick)), self._is_local(nick)
             # The server shows all of an agent's requests only to its owners.
             if agent is None or (is_local and not agent["may"]):
-                digests[nick] = self.from_ledger(nick)
+                digests[nick] = self.from_ledger(nick) | _unread(agent)
                 continue
             untold, problem = self._ledger(nick, untold=True) if is_local else (Record(), None)
             record = await from_server(server, nick, self.scope, untold)
             now = _local_now(nick) if is_local else _now(distant_row(agent, approvals))
             if not now["running"]:
                 now["now"] += f"; {last_seen(agent)}"
-            digests[nick] = self._digest(now, record, "server", problem)
+            digests[nick] = self._digest(now, record, "server", problem) | _unread(agent)
         return digests
 
     def from_ledger(self, nick: str) -> Row:
@@ -143,12 +145,17 @@ class _Reader:
     def _digest(self, now: Row, record: Record, source: str | None, problem: str | None) -> Row:
         entries = (each | {"agent_offline": not now["running"]} for each in record.entries.values())
         summary = summarise(entries, record.tally, self.scope.most)
-        return now | summary | {"source": source, "ledger_problem": problem}
+        return now | summary | {"source": source, "ledger_problem": problem, "unread": 0}
+
+
+def _unread(agent: Row | None) -> Row:
+    return {"unread": (agent or {}).get("unread", 0)}
 
 
 def _local_now(nick: str) -> Row:
     try:
         status = call(nick, "status", timeout=5) | {"local": True}
+        status["approvals"] = approvals_in(status)
     except NotRunning:
         status = {"state": "not running", "local": True, "running": False}
     except ControlError as error:
@@ -183,7 +190,8 @@ def _lines(digests: dict[str, Row]) -> Iterator[str]:
     ]
     yield from ["Needs you:", *needs, ""] if needs else []
     for nick, digest in digests.items():
-        yield f"{nick}: {digest['now']}"
+        unread = f"; {unread_in_words(digest['unread'])}" if digest["unread"] else ""
+        yield f"{nick}: {digest['now']}{unread}"
         if digest["source"]:
             lines = digest_lines(digest, _retry(nick), _needs_the_user)
             yield from (f"  {line}" for line in lines)
@@ -201,9 +209,11 @@ def _questions(nick: str, digest: Row) -> Iterator[str]:
 
 def _troubles(nick: str, digest: Row) -> Iterator[str]:
     count = digest["counts"]["waiting"] + digest["counts"]["open"]
-    if count and not digest["running"]:
+    if (count or digest["unread"]) and not digest["running"]:
         where = "" if digest["local"] else "On its machine: "
-        yield f"{nick} is down, with {count} open request{'s' * (count != 1)}."
+        requests = f", with {count} open request{'s' * (count != 1)}" if count else ""
+        unread = f", and {unread_in_words(digest['unread'])}" if digest["unread"] else ""
+        yield f"{nick} is down{requests}{unread}."
         yield f"  {where}culture start {nick}"
     if digest["problem"]:
         yield f"{nick}: {'; '.join(filter(None, [digest['problem'], digest['cure']]))}"

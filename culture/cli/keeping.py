@@ -14,6 +14,7 @@ from culture.services.launching import (
     KEEPER_SOCKET,
     ON_TERMINAL,
     Invocation,
+    invocation_of,
     keeper_files,
     twistd_command,
 )
@@ -40,6 +41,15 @@ def release(files: DaemonFiles) -> None:
     """Afterwards, nothing starts the daemon again."""
     if files.history()["kept"]:
         _send(files.home, {"verb": "release", **_naming(files)})
+
+
+def keeping_facts(files: DaemonFiles) -> dict[str, Any]:
+    """Its history, whether it has lost its keeper, and whether it ended with none to see it."""
+    history, crashed = files.history(), files.has_crashed_unkept()
+    if crashed:
+        history["last_exit"] = "it was killed, or crashed, while nothing kept it"
+    unkept = not history["kept"] and invocation_of(files) is not None
+    return {**history, "unkept": unkept, "crashed": crashed}
 
 
 def _naming(files: DaemonFiles) -> dict[str, str]:

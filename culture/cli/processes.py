@@ -114,6 +114,8 @@ def stop(
         _signal(running, asking, grace + patience, "Stopped {}.")
         _signal(running, (signal.SIGKILL,), 10, "Killed {}, which did not stop in time.")
         for files in daemons:
+            if files.has_crashed_unkept():  # Earlier, or by the kill above. Now it is stopped.
+                files.forget_exits()
             if files.role == "agent":
                 end_strays(files.home, files.name)
     if running:

@@ -3,6 +3,7 @@
 import socket
 from typing import Any
 
+from culture.cli.keeping import keeping_facts
 from culture.cli.ports import reachable
 from culture.services.pidfile import DaemonFiles
 
@@ -16,7 +17,7 @@ def server_status(files: DaemonFiles, timeout: float = 5) -> dict[str, Any]:
         answers = _answers(reachable(facts["host"]), facts["port"], timeout)
         state = "running" if answers else "unresponsive"
     status = {"name": files.name, "state": state, "pid": pid, **(facts or {})}
-    return status | files.history() | {"log": str(files.log)}
+    return status | keeping_facts(files) | {"log": str(files.log)}
 
 
 def _answers(host: str, port: int, timeout: float) -> bool:
@@ -30,6 +31,7 @@ def _answers(host: str, port: int, timeout: float) -> bool:
 
 def describe(status: dict[str, Any]) -> str:
     if status["state"] == "stopped":
-        return f"The server {status['name']} is not running."
+        crashed = ": it has crashed" if status.get("crashed") else ""
+        return f"The server {status['name']} is not running{crashed}."
     address = f" on {status['host']}:{status['port']}" if "port" in status else ""
     return f"The server {status['name']} is {status['state']}{address} (pid {status['pid']})."

@@ -22,12 +22,14 @@ from culture.cli.work_tables import (
     ask_server,
     last_seen,
     named,
+    unread_in_words,
 )
 from culture.config.agent import AgentConfig
 from culture.config.loading import load_agents
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
 from culture.protocol.names import fold
+from culture.protocol.work import Kind
 
 if TYPE_CHECKING:
     from culture.cli.work_visit import WorkVisit
@@ -87,6 +89,8 @@ def _run(arguments: Namespace) -> int:
             print(harmless(f"{server['name']}: {restarts}"))
     if rows or not exit_status:
         _print_table(rows)
+    if warning := _unkept([server, *rows] if server else rows):
+        print(warning)
     if roster.problem and not (server and server["state"] == "stopped"):
         print(f"Only this machine's agents are listed: {roster.problem}")
     return exit_status
@@ -140,6 +144,8 @@ def _doing(row: Row) -> str:
     current = row.get("current")
     if not current:
         return ""
+    if current["kind"] == Kind.POLL:
+        return f"in a poll of {current['target']}, {current['seconds']:.0f} s"
     who = f"for {current['author']} " if current["author"] else ""
     return f"{who}in {current['target'] or 'private'}, {current['seconds']:.0f} s"
 
@@ -166,7 +172,15 @@ def _absence(row: Row) -> str:
         return ""
     status = f' (it last said "{row["last_status"]}")' if row["last_status"] else ""
     requests = f"; {row['open']} open request{'s' * (row['open'] != 1)}" if row["open"] else ""
-    return f"{last_seen(row)}{status}{requests}"
+    unread = f"; {unread_in_words(row['unread'])}" if row["unread"] else ""
+    return f"{last_seen(row)}{status}{requests}{unread}"
+
+
+def _unkept(daemons: list[Row]) -> str:
+    names = [each.get("nick") or each["name"] for each in daemons if each.get("unkept")]
+    if not names:
+        return ""
+    return f"The keeper is gone, so nothing would restart {', '.join(names)}. Run `culture up`."
 
 
 def _restarts(row: Row) -> str:
@@ -183,6 +197,7 @@ def _details(row: Row) -> str:
         "cure": row["cure"],
         "absence": _absence(row),
         "restarts": _restarts(row),
+        "keeper": _unkept([row]),
         "warning": row.get("warning"),
         "config": row["config_error"],
         "backend": " ".join(filter(None, [row["backend"], row["model"]])),
@@ -216,7 +231,7 @@ def _print_table(rows: list[Row]) -> None:
 
 def _cells(row: Row) -> list[object]:
     state = shown_state(row)
-    deserted = row.get("open") and not (row["pid"] or row["connected"])
+    deserted = (row.get("open") or row.get("unread")) and not (row["pid"] or row["connected"])
     colour = "red" if state in TROUBLE or deserted else _COLOURS.get(state, "dim")
     return [
         f"{row['icon'] or ''} {row['nick']}",

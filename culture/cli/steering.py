@@ -15,11 +15,13 @@ from culture.cli.work_tables import (
     Row,
     approval_lines,
     approval_of,
+    approvals_in,
     ask_server,
     entry_of,
     in_agents_shell,
     last_seen,
     named,
+    unread_in_words,
 )
 from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
@@ -28,6 +30,7 @@ from culture.ipc import ControlError, NotRunning
 from culture.ipc.client import call
 from culture.protocol.extensions import REFUSED
 from culture.protocol.names import full_nick
+from culture.protocol.work import OPEN_STATES, RETRIABLE
 
 if TYPE_CHECKING:
     from culture.cli.work_visit import WorkVisit
@@ -98,7 +101,7 @@ def _run(arguments: Namespace) -> None:
 def _through_socket(nick: str, verb: str, argument: str) -> Row:
     approved = []
     if verb in _APPROVING and not argument:
-        approvals = call(nick, "status")["approvals"]
+        approvals = approvals_in(call(nick, "status"))
         if len(approvals) == 1:
             argument, approved = approvals[0]["id"], [approvals[0]["action"]]
         else:
@@ -116,13 +119,12 @@ async def _through_server(
     nick = agent["agent"]
     offline = "" if agent["online"] else f"{nick} is offline ({last_seen(agent)})"
     if verb == "queue":
-        return await _queue(server, nick, offline)
+        return await _queue(server, nick, offline, agent.get("unread", 0))
     if verb in _APPROVING and not argument:
         rows = await server.rows("APPROVALS", agent=nick, state="open")
-        argument = _without_an_id(nick, verb, list(map(approval_of, rows)))
-    if offline and verb in ("cancel", "retry", "deny") and not argument:
-        # By the time that it is back, the command could fall on another.
-        raise CommandError(f"{offline}, so say which; `culture digest {nick}` gives the numbers")
+        argument = _without_an_id(nick, verb, [approval_of(row, agent) for row in rows])
+    if offline and (objection := await _why_it_cannot_wait(server, nick, verb, argument)):
+        raise CommandError(harmless(f"{offline}, {objection}"))
     if verb in ("compact", "clear"):
         argument = argument or "open"  # In a DM, no place would mean that DM.
     sent = await server.send_command(nick, f"!{_CHAT_WORDS.get(verb, verb)} {argument}".strip())
@@ -134,12 +136,35 @@ async def _through_server(
     return {"text": reply.text}
 
 
-async def _queue(server: "WorkVisit", nick: str, offline: str) -> Row:
+async def _why_it_cannot_wait(server: "WorkVisit", nick: str, verb: str, argument: str) -> str:
+    """A command must name what is there now, or it could fall on work that nobody was shown."""
+    if verb == "steer":
+        return "so there is no running request to steer"
+    if verb in ("cancel", "retry"):
+        if not (argument.isascii() and argument.isdecimal() and len(argument) < 10):
+            return f"so say which request, by its number; `culture digest {nick}` gives them"
+        states = ",".join(OPEN_STATES if verb == "cancel" else RETRIABLE)
+        if not await server.rows("REQUESTS", 1, agent=nick, number=int(argument), state=states):
+            return f"and the server shows no request {argument} that you could {verb}"
+    elif verb in (*_APPROVING, "deny") and (verb, argument) != ("always", "list"):
+        if not argument:
+            return "so say which approval, by its id"
+        wanted = argument.split()[0]
+        rows = await server.rows("APPROVALS", agent=nick, state="open")
+        if all(row["id"] != wanted for row in rows):
+            return f"and the server shows no open approval {wanted}"
+    return ""
+
+
+async def _queue(server: "WorkVisit", nick: str, offline: str, unread: int) -> Row:
     rows = await server.rows("REQUESTS", agent=nick, state="open", polls="yes")
     entries = (entry_of(row) | {"agent_offline": bool(offline)} for row in rows)
     requests = sorted(entries, key=itemgetter("id"))
-    lines = list(map(entry_line, requests)) or ["No request is open."]
-    return {"requests": requests, "text": "\n".join([f"{offline}."] * bool(offline) + lines)}
+    lines = list(map(entry_line, requests))
+    if unread:
+        lines.append(f"{unread_in_words(unread)}. Each request gets a number when it is back.")
+    lines = [f"{offline}."] * bool(offline) + (lines or ["No request is open."])
+    return {"requests": requests, "unread": unread, "text": "\n".join(lines)}
 
 
 def _without_an_id(nick: str, verb: str, approvals: list[Row]) -> str:

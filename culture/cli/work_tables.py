@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from culture.cli.errors import CommandError
 from culture.cli.login import read_login
 from culture.config.home import Home
+from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
 from culture.harness.wording import clip, duration, unmasked
 from culture.ipc import SESSION_VARIABLE
 from culture.protocol.names import fold, full_nick
+from culture.protocol.work import Kind
 
 if TYPE_CHECKING:
     from culture.cli.work_visit import WorkVisit
@@ -51,8 +53,20 @@ def ask_server(
 
 
 def named(roster: dict[str, Row], machine: MachineConfig, name: str) -> Row | None:
-    """The roster's row for a suffix on this server, or else for a nick on any."""
-    return roster.get(fold(full_nick(machine.server.name, name))) or roster.get(fold(name))
+    """The roster's row for a suffix on this server, a nick on any, or a suffix that one has."""
+    agent = roster.get(fold(full_nick(machine.server.name, name))) or roster.get(fold(name))
+    # An agent of this machine keeps its name, even before it has an account.
+    if agent or find_suffix(machine, name):
+        return agent
+    found = [row for nick, row in roster.items() if nick == fold(f"{row['server']}-{name}")]
+    if len(found) > 1:
+        nicks = " or ".join(sorted(row["agent"] for row in found))
+        raise CommandError(f"{name} could be {nicks}; give the whole nick")
+    return found[0] if found else None
+
+
+def unread_in_words(count: int) -> str:
+    return f"{count} unread message{'s wait' if count != 1 else ' waits'} for it"
 
 
 def last_seen(agent: Row) -> str:
@@ -75,18 +89,34 @@ def entry_of(row: Row) -> Row:
     }
 
 
-def approval_of(row: Row) -> Row:
-    """A row of ``APPROVALS``, with the keys that a daemon gives an approval."""
+def approval_of(row: Row, agent: Row) -> Row:
+    """Rows of ``APPROVALS`` and ``AGENTS``, with the keys that `approvals_in` gives."""
     return {"id": row["id"], "request": row["number"], "action": row["action"]} | {
         "cut": row["characters"] > len(row["action"] or ""),
         "yours": "approve" in row["may"],
+        "poll_of": row["target"] if row.get("kind") == Kind.POLL else None,
+        "behind": (agent["status"] or {}).get("queued", 0),
     }
+
+
+def approvals_in(status: Row) -> list[Row]:
+    """A daemon's approvals, each with the channel if it is for a poll, and what it holds up."""
+    current = status.get("current") or {}
+    polls = {current["id"]: current["target"]} if current.get("kind") == Kind.POLL else {}
+    return [
+        each | {"poll_of": polls.get(each["request"]), "behind": status.get("queued", 0)}
+        for each in status["approvals"]
+    ]
 
 
 def approval_lines(nick: str, approval: Row, most: int | None = None) -> list[str]:
     """The command that approves it is given only beside the whole of the action."""
     action = unmasked(approval["action"] or "")
     request = f", for request {approval['request']}" if approval["request"] else ""
+    if approval["poll_of"]:
+        request = f", for a poll of {approval['poll_of']}"
+    if behind := approval["behind"]:
+        request += f" ({behind} request{'s wait' if behind != 1 else ' waits'} behind it)"
     lines = [f"{nick} waits for approval {approval['id']}{request}:"]
     lines += [f"  | {line}" for line in action[:most].splitlines()]
     if not action or not approval.get("yours", True):

@@ -101,6 +101,13 @@ class DaemonFiles:
 
     def forget_exits(self) -> None:
         self._exits.unlink(missing_ok=True)
+        if self.pid_file.exists() and self.pid() is None:
+            with suppress(OSError):  # Its date tells `has_crashed_unkept` that this end is known.
+                _replace(self._exits, {})
+
+    def has_crashed_unkept(self) -> bool:
+        """A daemon that stops takes its pid file away, and a keeper records any other end."""
+        return not self.is_wanted() and _changed_at(self.pid_file) > _changed_at(self._exits)
 
     def facts(self) -> dict[str, Any] | None:
         """What the living daemon published once it was up."""
@@ -154,6 +161,12 @@ def _holder(path: Path) -> int | None:
         except BlockingIOError:
             return int(file.read())
     return None
+
+
+def _changed_at(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime_ns
+    return 0
 
 
 def _replace(path: Path, content: object) -> None:

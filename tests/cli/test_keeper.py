@@ -116,6 +116,20 @@ class RestartTests(KeeperCase):
         self.kill(self.server, signal.SIGTERM)
         self.wait_for(lambda: not self.server.is_wanted())
 
+    def test_status_tells_of_a_dead_keeper_and_of_a_crash_that_it_did_not_see(self):
+        self.culture("up")
+        self.crash_and_return(self.agent)
+        self.assertNotIn("keeper", self.culture("status").out)
+        self.kill(self.keeper)
+        self.assertIn("nothing would restart spark, spark-a.", self.culture("status").out)
+        self.kill(self.agent)
+        self.kill(self.server)
+        printed = self.culture("status").out
+        self.assertRegex(printed, "(?s)it has crashed.*spark-a +crashed.*while nothing kept it")
+        self.assertNotIn("SIGKILL", printed)
+        self.culture("stop", "a")
+        self.assertRegex(self.culture("status").out, "spark-a +stopped")
+
     def test_a_daemon_in_the_foreground_is_left_to_its_own_manager(self):
         self.spawn("server", "start", "--foreground")
         self.wait_for(self.server.facts)

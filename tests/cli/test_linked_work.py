@@ -44,7 +44,7 @@ class LinkedWorkTests(DirectCase):
         await self.settle()
         self.assertRegex((await culture("status"))[1], "thor-far +working")
 
-        cancelling = Deferred.fromCoroutine(culture("agent", "cancel", "thor-far", "7"))
+        cancelling = Deferred.fromCoroutine(culture("agent", "cancel", "far", "7"))
         command = await wait_until(reactor, lambda: seen.chats and seen.chats.pop(), "the command")
         self.assertEqual((command.text, command.account), ("!stop 7", "spark-ori"))
         self.assertIn("+culture.dev/aside", command.tags)

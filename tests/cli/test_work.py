@@ -9,6 +9,8 @@ from contextlib import closing
 from twisted.internet.defer import Deferred
 
 from culture.cli import digest, status, steering, work_tables, work_visit
+from culture.cli.errors import CommandError
+from culture.config.loading import load_machine
 from culture.contracts.events import Outcome, TurnEnd, Usage
 from culture.harness.store.store import LEDGER_FILE
 from culture.ipc import NotRunning
@@ -68,7 +70,38 @@ class WorkCase(AgentCase, CommandCase):
         return deciding, self.agent.status()["approvals"][-1]["id"]
 
 
-class DistantAgentTests(WorkCase):
+class PollChecks:
+    def test_a_poll_that_waits_for_approval_is_named_with_what_it_holds_up(self):
+        self.agent.stop()
+        self.agent = self.start_agent(machine={"poll_interval": None})
+        self.eve.say("the build is red", wait=601)
+        self.wants("make")
+        self.ori.say("@a next")
+        self.advance(5)
+        printed = self.culture("digest").out
+        self.assertIn("for a poll of #general (1 request waits behind it):", printed)
+        self.assertIn("1 a poll of #general (waiting", printed)
+
+
+class NamingTests(CommandCase):
+    def named(self, name, *nicks):
+        roster = {nick: {"agent": nick, "server": nick.split("-")[0]} for nick in nicks}
+        self.write(self.project / "culture.yaml", "suffix: a\n")
+        self.machine(f"server: {{name: spark}}\nagents: {{a: {self.project}}}\n")
+        agent = work_tables.named(roster, load_machine(None), name)
+        return agent and agent["agent"]
+
+    def test_a_suffix_means_our_own_agent_or_else_the_only_one_that_has_it(self):
+        self.assertEqual(self.named("B", "thor-b", "thor-a-b"), "thor-b")
+        self.assertEqual(self.named("b", "thor-b", "spark-b"), "spark-b")
+        self.assertIsNone(self.named("a", "thor-a"))
+
+    def test_a_suffix_that_several_have_lists_them(self):
+        error = self.assertRaises(CommandError, self.named, "b", "thor-b", "odin-b")
+        self.assertIn("odin-b or thor-b", str(error))
+
+
+class DistantAgentTests(PollChecks, WorkCase):
     def test_a_request_is_listed_cancelled_and_retried(self):
         asked = self.ori.say("@a go")
         [listed] = self.json("agent", "queue", "spark-a")["requests"]
@@ -128,6 +161,37 @@ class DistantAgentTests(WorkCase):
         self.advance(5)
         self.assertEqual(self.ori.states(second)[-1], "cancelled")
 
+    def test_messages_for_a_dead_agent_are_shown_until_it_has_read_them(self):
+        self.agent.stop()
+        self.ori.say("@a night job")
+        self.eve.dm("another")
+        waiting = "2 unread messages wait for it"
+        for words in (["status"], ["agent", "queue", "a"]):
+            self.assertIn(waiting, self.culture(*words).out)
+        self.assertIn(f"Needs you:\n  spark-a is down, and {waiting}.", self.culture("digest").out)
+        self.agent.start()
+        self.advance(5)
+        self.agent.kill()
+        queue = self.json("agent", "queue", "a")
+        self.assertEqual((len(queue["requests"]), queue["unread"]), (2, 0))
+
+    def test_a_command_that_names_nothing_known_does_not_wait_for_a_dead_agent(self):
+        self.ori.say("@a one")
+        second = self.ori.say("@a two")
+        self.agent.kill()
+        for verb, argument, reason in (
+            ("cancel", "all", "say which request"),
+            ("cancel", "9" * 30, "say which request"),
+            ("cancel", "99", "no request 99"),
+            ("retry", "2", "no request 2 that you could retry"),
+            ("steer", "faster", "no running request"),
+            *((verb, "abcde", "no open approval abcde") for verb in ("approve", "always", "deny")),
+        ):
+            self.assertIn(reason, self.culture("agent", verb, "a", argument, status=1).err)
+        self.agent.start()
+        self.advance(5)
+        self.assertNotIn("cancelled", self.ori.states(second))
+
     def test_the_wait_for_a_reply_is_bounded(self):
         self.agent.stop()
         self.network.add_account("mute", agent=True)
@@ -183,7 +247,7 @@ class DistantAgentTests(WorkCase):
         self.assertEqual(len(self.json("digest")["spark-a"]["done"]), 15)
 
 
-class LocalAgentTests(WorkCase):
+class LocalAgentTests(PollChecks, WorkCase):
     registered = "a"
 
     def test_without_the_server_the_digest_reads_the_ledger_and_says_so(self):

@@ -89,15 +89,14 @@ def entry_line(entry: Entry) -> str:
     who = f" from {entry['author']}" if entry["author"] else ""
     if entry["on_behalf_of"]:
         who += f" for {entry['on_behalf_of']}"
-    if entry["kind"] == Kind.POLL:
-        who = " a poll"
     where = entry["target"] if (entry["target"] or "").startswith("#") else "private"
+    origin = f" a poll of {where}" if entry["kind"] == Kind.POLL else f"{who} in {where}"
     joint = " for" if entry["state"] == State.WAITING else ":"
     state = entry["state"] + (f"{joint} {clip(entry['reason'], 200)}" if entry["reason"] else "")
     if entry.get("agent_offline") and entry["state"] in (State.WORKING, State.WAITING):
         state = "unfinished: the agent is offline"
     text = f' "{entry["text"]}"' if entry["text"] else ""
-    return f"{entry['id']}{who} in {where}{text} ({state})"
+    return f"{entry['id']}{origin}{text} ({state})"
 
 
 def digest_entry(request: Request, caller: Caller) -> Entry:

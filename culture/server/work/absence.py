@@ -60,7 +60,7 @@ class Absence(Feature):
     """
     An author is told by their own server, which can do that during a split too.
 
-    The agent's own server sees the same line, and notes that a request waits.
+    Each server that sees the line notes that a request waits.
     """
 
     def __init__(
@@ -72,9 +72,9 @@ class Absence(Feature):
         log: EventLog,
         names: Names,
         links: Links,
-        request_waits: Callable[[str], None],
+        request_waits: Callable[[str, Event], None],
     ) -> None:
-        """Notices come from ``source``. ``request_waits`` gets the identity of a local agent."""
+        """Notices come from ``source``. ``request_waits`` gets an agent's identity and the line."""
         self._clock = clock
         self._server = server
         self._source = source
@@ -173,8 +173,8 @@ class Absence(Feature):
             # A new daemon reads nothing from before its first login.
             yield f"{agent.nick} has never connected. Start it, and send this again."
         else:
-            if agent.server == self._server and not command:
-                self._request_waits(agent.identity)
+            if not command:
+                self._request_waits(agent.identity, event)
             what = "command" if command else "request"
             yield f"{agent.nick} {state}. Your {what} waits until it is back."
 

@@ -16,6 +16,7 @@ from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.records import Records
 from culture.server.store.work.listing import count_open
+from culture.server.store.work.unread import forget_unread, note_unread
 
 GRACE_SECONDS = 60
 # What is recorded of an agent's present absence. Its next login erases that.
@@ -26,7 +27,7 @@ _log = Logger()
 
 
 class AbsenceAlerts(Feature):
-    """Raises one `agent_error` for each absence of an agent of this server."""
+    """Notes what waits for any agent, and raises one `agent_error` for each absence of our own."""
 
     def __init__(
         self,
@@ -59,15 +60,17 @@ class AbsenceAlerts(Feature):
         while self._timers:
             self._timers.popitem()[1].cancel()
 
-    def request_waits(self, identity: str) -> None:
+    def request_waits(self, identity: str, message: Event) -> None:
         with suppress(StorageFault):
-            if self._absences.get(identity, _STAGE) is None:
+            note_unread(self._database, identity, message)
+            if is_local_account(identity) and self._absences.get(identity, _STAGE) is None:
                 self._absences.put(identity, _STAGE, _AWAITED)
                 if identity not in self._timers:
                     self._check_after(0, identity)
 
     def _arrived(self, event: Event) -> None:
-        if event.data.get("agent") and is_local_account(event.author):
+        if event.data.get("agent"):
+            forget_unread(self._database, event.author)
             self._absences.put(event.author, _STAGE, None)
 
     def _left(self, event: Event) -> None:

@@ -11,6 +11,7 @@ from culture.server.store import rows
 from culture.server.store.work.agents import Agent, Query, spending_by_day
 from culture.server.store.work.listing import count_open
 from culture.server.store.work.rows import Audience, StoredApproval, StoredRequest
+from culture.server.store.work.unread import count_unread
 from culture.server.store.work.viewers import Viewer
 
 MAX_TEXT_CHARACTERS = 300
@@ -58,6 +59,7 @@ class Lines:
             "agent": agent.nick,
             "number": request.report.number if request else None,
             "asker": request.report.asker if request else None,
+            "kind": request.report.kind if request and readable else None,
             "target": request.report.target if request and readable else None,
             "may": ["approve", "always", "deny"] if decides else [],
         }
@@ -75,6 +77,7 @@ class Lines:
             "last_seen": now if online else agent.last_seen,
             "status": asdict(status) if status else None,
             "open": count_open(self.query, agent.identity),
+            "unread": 0 if online else count_unread(self.query, self.viewer, agent),
             "days": [{"day": day, "spent": asdict(days[day])} for day in sorted(days)[-DAYS:]],
             "may": ["command"] if self.viewer.owns(agent) else [],
         }

@@ -123,6 +123,35 @@ class NoticeTests(Telling, WorkCase):
         self.assertEqual(notices(self.bob.take()), [WAITS])
 
 
+class UnreadTests(Telling, LinkedWorkCase):
+    def unread(self, *clients):
+        return [self.rows(each, "AGENTS agent=spark-ada")[0]["unread"] for each in clients]
+
+    def test_each_reader_counts_what_they_may_know_of_until_the_agent_is_back(self):
+        self.ada.send("QUIT")
+        self.told("@ada do x, @spark-ada")
+        self.told("!status", "ada")
+        self.told("in private", "spark-ada", self.kim)
+        self.assertEqual(self.unread(self.ori, self.bob, self.kim, self.lee), [2, 1, 2, 1])
+        self.daemon("first").send("QUIT")
+        self.assertEqual(self.unread(self.ori, self.kim), [0, 0])
+
+    def test_the_count_outlasts_a_restart_and_leaves_out_what_was_redacted(self):
+        self.ada.send("QUIT")
+        self.told("@ada do x")
+        self.bob.send(f"REDACT #general {self.say(self.bob, '#general', '@ada do y')}")
+        self.restart()
+        self.assertEqual(self.unread(self.person("ori")), [1])
+
+    def test_what_was_sent_in_a_split_is_counted_until_the_agent_is_in_reach(self):
+        self.pause = 0
+        with self.split():
+            self.told("@ada do x", author=self.kim)
+            self.assertEqual(self.unread(self.kim), [1])
+        self.ada.send("QUIT")
+        self.assertEqual(self.unread(self.kim), [0])
+
+
 class AlertTests(Telling, WorkCase):
     def setUp(self):
         self.posted = []

@@ -30,6 +30,7 @@ from culture.server.store.log import EventLog
 from culture.server.store.work.agents import Roster
 from culture.server.store.work.requests import Approvals, Requests, TooMany
 from culture.server.store.work.rows import IS_OPEN
+from culture.server.store.work.unread import forget_unread
 
 REPORT = "REPORT"
 MAX_ID_BYTES = 128
@@ -112,6 +113,7 @@ class WorkTables:
         if (removed := self.roster.removed()) is None:
             return False
         if not any(self._delete(table, "agent = ?", removed) for table in _KEYS):
+            forget_unread(self._database, removed)
             self._database.write("DELETE FROM agents WHERE identity = ?", (removed,))
         return True
 
