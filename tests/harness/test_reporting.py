@@ -252,6 +252,16 @@ class StorageFaultTests(ReportingCase):
         self.ori.command("@a !approve", "#general")
         self.assertTrue(self.successResultOf(deciding).allowed)
 
+    def test_a_connection_made_meanwhile_is_given_up_with_a_reason_and_made_again(self):
+        agent = self.start_agent(echo)
+        with self.locked(agent):
+            agent.connection.client.abort("cut")
+            self.advance(3)
+            asked = self.ori.say("@a go")
+            self.assertIn("database is locked", agent.status()["problem"])
+        self.advance(15)
+        self.assertEqual((self.ori.states(asked)[-1], self.flushLoggedErrors()), ("done", []))
+
     def test_a_stop_does_not_wait_for_a_ledger_that_stays_locked(self):
         agent = self.start_agent()
         asked = self.ori.say("@a go")

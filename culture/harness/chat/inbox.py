@@ -96,10 +96,14 @@ class Inbox(Observer):
                 owners = self._authority.server_owners
                 (owners.add if sign == "+" else owners.discard)(fold(account))
                 self._events.publish(OwnersChanged(account))
-        if self._client:
-            self._channels.notice(self._client, message)
-            self._rooms.notice(self._client, message)
-            answer_probe(self._client, message)
+        if client := self._client:
+            try:
+                self._channels.notice(client, message)
+                self._rooms.notice(client, message)
+            except sqlite3.Error as error:
+                client.abort(f"cannot write to the ledger: {error}")
+            else:
+                answer_probe(client, message)
 
     async def _come_online(self, client: CultureClient) -> None:
         try:
