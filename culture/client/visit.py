@@ -16,6 +16,8 @@ from culture.client.room_tools import ROOM_TOOLS
 from culture.ipc import results
 from culture.ipc.results import Result
 from culture.protocol.chat import Chat
+from culture.protocol.extensions import REPLY
+from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.threads import in_thread
 
@@ -48,7 +50,7 @@ class Visit(Observer):
         match tool:
             case "irc_send":
                 await actions.enter(client, given["target"])
-                return await _send(client, **given)
+                return await self._send(client, **given)
             case "irc_ask":
                 await actions.enter(client, given["target"])
                 return results.answer(actions.row(await self._ask(client, **given)))
@@ -98,12 +100,19 @@ class Visit(Observer):
         except TimeoutError:
             raise Refused("TIMEOUT", f"nobody replied within {timeout} seconds") from None
 
-
-async def _send(client: CultureClient, target: str, text: str, thread: str = "") -> Result:
-    if thread:
-        await threads.check_postable(client, target, thread)
-    echo = await client.say(target, in_thread(thread, text))
-    return results.sent(echo.target, echo.msgid)
+    async def _send(
+        self, client: CultureClient, target: str, text: str, thread: str = ""
+    ) -> Result:
+        if thread:
+            await threads.check_postable(client, target, thread)
+        notices: list[Chat] = []
+        self._listener = lambda chat: None if chat.msgid else notices.append(chat)
+        echo = await client.say(target, in_thread(thread, text))
+        # The server tells of an absent agent as it delivers the message, so before this reply.
+        await client.request(Message("TIME"))
+        result = results.sent(echo.target, echo.msgid)
+        told = [chat.text for chat in notices if chat.tags.get(REPLY) == echo.msgid]
+        return result | {"text": "\n".join([result["text"], *told])}
 
 
 def _answers(chat: Chat, question: Chat, named: set[str]) -> bool:

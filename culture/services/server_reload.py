@@ -24,7 +24,7 @@ RELOADABLE = (
     "server.limits.registration_seconds",
 )
 # The blocks that the server reads. The rest of the file is for agents.
-_BLOCKS = ("server", "links", "mesh", "system_bots", "telemetry")
+_BLOCKS = ("server", "links", "mesh", "system_bots", "telemetry", "webhooks")
 
 
 def take_up(old: MachineConfig, new: MachineConfig) -> MachineConfig:

@@ -89,6 +89,10 @@ class AsAPersonTests(DaemonCase):
             [(each["nick"], each["text"]) for each in found], [("spark-a", "A Needle")]
         )
 
+    async def test_the_sender_is_told_of_an_agent_that_does_not_exist(self):
+        _, output, _ = await culture("channel", "message", "#c", "@wrtier do x")
+        self.assertIn("wrtier", output)
+
     async def test_joining_lasts_until_parting_and_a_typo_makes_no_channel(self):
         self.assertIn("#typo", await self.failure("channel", "message", "#typo", "hi"))
         self.assertEqual((await self.data("topic", "#c", "Plans"))["topic"], "Plans")

@@ -82,6 +82,8 @@ class Inbox(Observer):
 
     def heard(self, chat: Chat) -> None:
         client = self._connection.client
+        if not chat.msgid:  # The server's word to this connection alone, which is in no history.
+            return
         if client is None:
             self._held.append(chat)
             return
