@@ -16,6 +16,7 @@ from culture.client import work
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
+from culture.client.outgoing import whole
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.config.machine import MachineConfig
@@ -82,7 +83,7 @@ class WorkVisit(Observer):
     async def send_command(self, nick: str, command: str) -> Chat:
         """Returns once the server has stored it."""
         self._notices = DeferredQueue()
-        return await self._in_time(self._client.say(nick, command, {ASIDE: ""}))
+        return await self._in_time(self._client.say(nick, command, {ASIDE: "", **whole()}))
 
     async def reply_to(self, command: Chat) -> Chat:
         async def listen() -> Chat:

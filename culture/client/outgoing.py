@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from secrets import token_urlsafe
 
 from culture.client.errors import Refused
-from culture.protocol.extensions import CONCAT, MULTILINE
+from culture.protocol.extensions import CONCAT, KEY, MULTILINE
 from culture.protocol.framing import MAX_CLIENT_TAG_BYTES, STANDARD_LINE_BYTES
 from culture.protocol.message import Message, UnsendableMessage
 from culture.protocol.names import is_channel, is_nick
@@ -39,6 +40,11 @@ def encode(message: Message) -> bytes:
     if len(rest) > STANDARD_LINE_BYTES or len(tags) + len(" ") > MAX_CLIENT_TAG_BYTES:
         raise UnsendableMessage(f"{message.command} is too long for an IRC line")
     return line + b"\r\n"
+
+
+def whole() -> dict[str, str]:
+    """The tags of a message that is complete in itself, and no line of a paste."""
+    return {KEY: token_urlsafe(12)}
 
 
 def checked_channel(name: str) -> str:

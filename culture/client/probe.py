@@ -7,6 +7,7 @@ from twisted.internet.defer import Deferred, DeferredQueue
 from twisted.internet.interfaces import IReactorTime
 
 from culture.client.observer import Observer
+from culture.client.outgoing import whole
 from culture.client.protocol import CultureClient
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import PROBE, REPLY, STATE
@@ -58,7 +59,7 @@ class Prober(Observer):
         """The reply, and the seconds that it took."""
 
         async def converse(replies: _Replies) -> Chat:
-            asked = await client.say(nick, text)
+            asked = await client.say(nick, text, whole())
             while True:
                 reply = await replies.get()
                 final = reply.tags.get(STATE) not in _UNDER_WAY

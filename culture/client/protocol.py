@@ -11,13 +11,14 @@ from twisted.internet.protocol import connectionDone
 from twisted.python.failure import Failure
 from twisted.words.protocols import irc
 
-from culture.client.batches import Assembler, Batch, lines_in, time_of, unpack
+from culture.client.batches import Assembler, Batch, lines_in, unpack
 from culture.client.errors import Disconnected, Refused
 from culture.client.keepalive import GIVE_UP_AFTER, Keepalive
 from culture.client.labels import Labels
 from culture.client.observer import Observer
 from culture.client.outgoing import MessageLimits, checked_target, encode, speech
 from culture.client.registration import Login, Registration
+from culture.net.clock import wall_time
 from culture.net.failures import explain
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import MULTILINE
@@ -38,7 +39,6 @@ class CultureClient(irc.IRCClient):
 
     def __init__(self, clock: IReactorTime, login: Login, observer: Observer) -> None:
         self.nickname = login.nick
-        self.signed_on_at = 0.0  # By the server's clock.
         self._clock = clock
         self._observer = observer
         self._registration = Registration(login)
@@ -213,7 +213,6 @@ class CultureClient(irc.IRCClient):
         if not registration.done or registration.welcome is None or self._signing_on is None:
             return
         self.nickname = registration.welcome.params[0]
-        self.signed_on_at = time_of(registration.welcome, self._clock.seconds())
         self._limits = MessageLimits.offered(registration.offered.get(MULTILINE, ""))
         self._abort_after(None)
         self._keepalive = Keepalive(
@@ -225,7 +224,7 @@ class CultureClient(irc.IRCClient):
 
     def _dispatch(self, item: Message | Batch) -> None:
         if not (isinstance(item, Batch) and item.overflowed):
-            for each in unpack(item, self._clock.seconds(), history=False):
+            for each in unpack(item, wall_time(self._clock), history=False):
                 if isinstance(each, Chat):
                     self._observer.heard(each)
                     continue
@@ -250,5 +249,5 @@ class CultureClient(irc.IRCClient):
         return reply
 
     def _chats_in(self, item: Message | Batch) -> list[Chat]:
-        everything = unpack(item, self._clock.seconds(), history=True)
+        everything = unpack(item, wall_time(self._clock), history=True)
         return [each for each in everything if isinstance(each, Chat)]

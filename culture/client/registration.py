@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from culture.client.errors import Refused, refusal_in
-from culture.protocol.extensions import CHATHISTORY, IDENTITY, MULTILINE, WORK
+from culture.protocol.extensions import CHATHISTORY, IDENTITY, MULTILINE, REDACTION, WORK
 from culture.protocol.message import Message
 from culture.protocol.sasl import authenticate_lines
 from culture.protocol.work import LastReport, data_in, read
 
 _REQUIRED = ("message-tags", "server-time", "echo-message", "batch", "labeled-response")
-_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY, IDENTITY, WORK)
+_OPTIONAL = (MULTILINE, "account-tag", CHATHISTORY, IDENTITY, REDACTION, WORK)
 _SASL_SUCCESS = "903"
 _SASL_FAILURES = ("902", "904", "905", "906")
 _END_OF_WELCOME = ("376", "422")

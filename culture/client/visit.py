@@ -10,6 +10,7 @@ from culture.client import actions, threads
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
+from culture.client.outgoing import whole
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.client.room_tools import ROOM_TOOLS
@@ -92,7 +93,7 @@ class Visit(Observer):
                 reply.errback(Disconnected(reason))
 
         named = await actions.mentioned(client, target, question)
-        asked = await client.say(target, question)
+        asked = await client.say(target, question, whole())
         self._listener = listen
         client.when_closed().addCallback(lose)
         try:
@@ -107,7 +108,7 @@ class Visit(Observer):
             await threads.check_postable(client, target, thread)
         notices: list[Chat] = []
         self._listener = lambda chat: None if chat.msgid else notices.append(chat)
-        echo = await client.say(target, in_thread(thread, text))
+        echo = await client.say(target, in_thread(thread, text), whole())
         # The server tells of an absent agent as it delivers the message, so before this reply.
         await client.request(Message("TIME"))
         result = results.sent(echo.target, echo.msgid)

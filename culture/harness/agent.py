@@ -6,11 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from twisted.application.internet import TimerService
 from twisted.application.service import IService, MultiService
 from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
 from twisted.internet.defer import TimeoutError as TimedOut
-from twisted.logger import Logger
 
 from culture.client.observer import Observer
 from culture.config.agent import AgentConfig
@@ -50,24 +48,24 @@ from culture.harness.requests.reconciler import Reconciler
 from culture.harness.requests.refusals import Refusals
 from culture.harness.requests.reports import WorkReports
 from culture.harness.requests.scheduler import Scheduler
+from culture.harness.requests.shares import Shares
+from culture.harness.requests.withdrawals import Withdrawals
 from culture.harness.requests.worker import Worker
 from culture.harness.sessions.chore_queue import ChoreQueue
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.session import SessionParts
 from culture.harness.sessions.settings import ProgramSettings
+from culture.harness.store.pruning import Pruning
 from culture.harness.store.store import LEDGER_FILE, Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.net.alerts import Alerts
+from culture.net.clock import wall_time
 from culture.telemetry.recorder import Recorder
-
-PRUNE_SECONDS = 86400
 
 
 class Agent(MultiService):
     """The service tree of one agent. Its parts are built as it starts, after twistd has forked."""
-
-    _log = Logger()
 
     def __init__(
         self,
@@ -98,7 +96,7 @@ class Agent(MultiService):
 
     def startService(self) -> None:
         state = self._home.agent_state(self.config.nick)
-        self._store = Store(self._reactor.seconds, state / LEDGER_FILE)
+        self._store = Store(partial(wall_time, self._reactor), state / LEDGER_FILE)
         self._recorder = self._make_recorder()
         for service in self._build(self._store, state):
             service.setServiceParent(self)
@@ -113,6 +111,9 @@ class Agent(MultiService):
 
     def wind_down(self) -> Deferred[None]:
         return self._scheduler.wind_down()
+
+    def try_channels_again(self) -> None:
+        self._channels.try_again(kicked_too=True)
 
     def hurry(self) -> None:
         """A stop, begun or to come, is not to wait for the turn."""
@@ -146,11 +147,6 @@ class Agent(MultiService):
         self._store.close()
         self._recorder.close()
 
-    def _prune(self) -> None:
-        with self._log.failuresHandled("Pruning the ledger"):
-            self._store.prune()
-            self._sessions.forget_unused()
-
     def _build(self, store: Store, state: Path) -> list[IService]:
         """The services, in the order in which they start."""
         clock, machine, config, settings = self._reactor, self.machine, self.config, self.settings
@@ -158,12 +154,14 @@ class Agent(MultiService):
         authority = Authority(machine.server, config)
         cadence = Cadence.configured(machine.attention, config.attention, machine.poll_interval)
 
-        channels = Channels(store, config.channels, machine.buffer_size, cadence)
         writes = self._writes = WriteQueue(clock, store, events)
+        channels = self._channels = Channels(
+            clock, store, writes, config.channels, machine.buffer_size, cadence, events
+        )
         outbox = Outbox(clock, store, writes, connection, events)
         reports = WorkReports(store, outbox, events)
         reconciler = Reconciler(store, reports)
-        ledger = Ledger(clock.seconds, store, writes, outbox, reports, events)
+        ledger = Ledger(partial(wall_time, clock), store, writes, outbox, reports, events)
         alerts = Alerts(clock, machine.webhooks, config.nick, state, outbox.announce)
         alert = alerts.raise_alert
         telemetry = AgentTelemetry(clock, self._recorder, config, store.requests, events)
@@ -207,7 +205,8 @@ class Agent(MultiService):
             alerts,
         )
         background = Background(clock, connection, authority)
-        claims = Claims(connection, store.requests, ledger, reconciler)
+        withdrawals = Withdrawals(store, writes, ledger, channels, sessions)
+        claims = Claims(connection, store.requests, ledger, reconciler, withdrawals)
         self._scheduler = Scheduler(
             clock,
             store,
@@ -228,11 +227,13 @@ class Agent(MultiService):
             clock, authority, store, ledger, outbox, sessions, chores, approvals, sleep, reporter
         )
         router = CommandRouter(authority, sessions, commands, tools, outbox)
+        shares = Shares(clock, authority, store.requests, ledger)
         intake = Intake(
             clock,
             authority,
             store,
             ledger,
+            shares,
             channels,
             outbox,
             questions,
@@ -249,12 +250,11 @@ class Agent(MultiService):
             channels,
             rooms,
             reconciler,
+            withdrawals,
             events,
             hear=intake.hear,
             stand_down=self._stand_down,
         )
-        pruning = TimerService(PRUNE_SECONDS, self._prune)
-        pruning.clock = clock
         return [
             # First, since it is what finds that the agent is running already.
             self._make_control(router.from_socket),
@@ -263,8 +263,10 @@ class Agent(MultiService):
             Presence(clock, connection, reporter, store.requests, events),
             RosterReports(clock, connection, store.spending, events),
             outbox,
+            channels,
+            shares,
             sleep,
-            pruning,
+            Pruning(clock, store, sessions.forget_unused),
             sessions,
             self._scheduler,
         ]

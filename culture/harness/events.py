@@ -30,6 +30,13 @@ class OwnersChanged:
 
 
 @dataclass(frozen=True)
+class SeatChanged:
+    """The agent has got into a channel, or has been put out of one."""
+
+    channel: str
+
+
+@dataclass(frozen=True)
 class NewsHeard:
     """A channel has a line that is worth a poll."""
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 
+from culture.net.clock import delay_towards
+
 
 class Timer:
     """Calls one function at a moment that can be moved or cancelled."""
@@ -30,6 +32,10 @@ class Timer:
 
     def after(self, seconds: float) -> None:
         self.at(self._clock.seconds() + seconds)
+
+    def towards(self, wall: float) -> None:
+        """Call at this time of the wall clock, or sooner, in case that is set meanwhile."""
+        self.after(delay_towards(self._clock, wall) if wall < math.inf else wall)
 
     def soon(self) -> None:
         """Call in the reactor's next turn, and so after the open transaction has ended."""

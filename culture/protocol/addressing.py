@@ -8,7 +8,15 @@ from typing import NamedTuple
 PASTE_GAP_SECONDS = 2.6
 
 _FENCED_CODE = re.compile(r"```.*?```", re.DOTALL)
-_FORMATTING = re.compile(r"[\x02\x0f\x11\x16\x1d\x1e\x1f]|\x03(?:[0-9]{1,2}(?:,[0-9]{1,2})?)?")
+_FORMATTING = re.compile(
+    r"[\x02\x0f\x11\x16\x1d\x1e\x1f]|\x03(?:[0-9]{1,2}(?:,[0-9]{1,2})?)?|\x04[0-9A-Fa-f]{6}"
+)
+# What keyboards and bridges put in place of a space, a colon or an @, or hide inside a name.
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u3000\uff1a\uff0c\uff20", "   :,@", "\u200b\u2060\ufeff")
+# How a bridge says who spoke: <carol>, [carol], (carol) or [slack] <carol>.
+_RELAYED = r"(?:(?:<[^<>\n]{1,64}>|\[[^\[\]\n]{1,64}\]|\([^()\n]{1,64}\)):? ){0,2}"
+# A client completes several nicks as "spark-a, spark-b: ".
+_OTHER_NICKS = r"(?:\w++-[\w-]++[:,] +){0,8}?"
 _COMMAND = r"!(?P<word>[a-z]+)[.!]*(?:\s+(?P<argument>.*))?"
 _FLAGS = re.IGNORECASE | re.ASCII | re.DOTALL
 _ANY_NAME = r"(?P<name>\w++(?:-++\w++)*+)"
@@ -31,8 +39,9 @@ def _leading(nick: str) -> str:
 
 
 _AT_ANYONE = re.compile(_at(_ANY_NAME), _FLAGS)
-_LEADING_ANYONE = re.compile(rf"\s*{_leading(_ANY_NAME)}", _FLAGS)
-_PUNCTUATED_START = re.compile(r"(?:\[thread:\S++)?[\0- ]*+[^\s:,]++[:,]")
+_RELAY_NOTE = re.compile(rf"\A{_RELAYED}")
+_LEADING_ANYONE = re.compile(rf"\s*{_RELAYED}{_leading(_ANY_NAME)}", _FLAGS)
+_PUNCTUATED_START = re.compile(r"(?:\[thread:\S++)?[\0- ]*+(?:[<\[(]|[^\s:,]++[:,])")
 # A decorator with a comment after it is code, and so is a line that ends in { or ;.
 _THEN_PROSE = r"[^\s#](?!.*[{;]$)"
 _OPENING = re.compile(rf"(?:@|(?=[\w-]+[:,])){_ANY_NAME}[,:]? +{_THEN_PROSE}", _FLAGS)
@@ -59,7 +68,7 @@ class Addressing:
     def __init__(self, server: str, nick: str, suffix: str) -> None:
         full, short = re.escape(nick), re.escape(suffix)
         at, leading = _at(f"{full}|{short}"), _leading(full)
-        self._mention = re.compile(rf"{at}|^\s*{leading}", _FLAGS)
+        self._mention = re.compile(rf"{at}|^\s*{_RELAYED}{_OTHER_NICKS}{leading}", _FLAGS)
         self._addressed_command = re.compile(rf"(?:{at}[:,]?|{leading})\s*{_COMMAND}", _FLAGS)
         self._bare_command = re.compile(_COMMAND, _FLAGS)
         self._name_alone = re.compile(rf"{at},?|{leading}", _FLAGS)
@@ -71,18 +80,22 @@ class Addressing:
         return bool(self._mention.search(_prose(text)))
 
     def opens_with_a_name(self, text: str) -> bool:
-        return bool(self._to_anyone.match(text))
+        return bool(self._to_anyone.match(_plain(text)))
 
     def commands_another(self, text: str) -> bool:
-        return bool(self._command_to_anyone.fullmatch(text.strip()))
+        return bool(self._command_to_anyone.fullmatch(_plain(text).strip()))
 
     def promises_more(self, text: str) -> bool:
         """Whether a line reads like the lead-in to a paste."""
-        text = text.strip()
+        text = _plain(text).strip()
         return text.endswith(":") or "```" in text or bool(self._name_alone.fullmatch(text))
 
-    def command(self, text: str, direct: bool) -> Command | None:
-        text = text.strip()
+    def command(self, text: str, direct: bool, relayed: bool = False) -> Command | None:
+        """With ``relayed``, the line may begin with a bridge's note of who spoke."""
+        name, mark, rest = text.partition("!")
+        text = (_plain(name) + mark + _FORMATTING.sub("", rest)).strip()
+        if relayed:
+            text = _RELAY_NOTE.sub("", text, count=1)
         match = self._addressed_command.fullmatch(text)
         if direct and not match:
             match = self._bare_command.fullmatch(text)
@@ -113,12 +126,17 @@ def opening_name(text: str) -> Name | None:
 
 def is_command(text: str, direct: bool) -> bool:
     """Whether a line is a command to the agent that it is sent to, or that it begins by naming."""
-    match = _ANY_COMMAND.fullmatch(text.strip())
+    match = _ANY_COMMAND.fullmatch(_plain(text).strip())
     return bool(match and (direct or match["to"]))
 
 
 def _prose(text: str) -> str:
-    return _FENCED_CODE.sub(" ", _FORMATTING.sub("", text))
+    return _FENCED_CODE.sub(" ", _plain(text))
+
+
+def _plain(text: str) -> str:
+    text = _FORMATTING.sub("", text)
+    return text if text.isascii() else text.translate(_LOOKALIKES)
 
 
 def spoken(text: str) -> str | None:

@@ -21,6 +21,10 @@ ONLY_TO = "culture.dev/to"
 # On a command that reads history: an identity, a period or ANYONE, who must be able to read it too.
 READER = "culture.dev/reader"
 ANYONE = "*"
+# On CHATHISTORY for all targets: each channel only from when the sender took a seat there.
+SEATED = "culture.dev/seated"
+# A capability: the client is told when a message is deleted.
+REDACTION = "draft/message-redaction"
 # The sender's own id for a message. The server stores one message per account and key.
 KEY = "+culture.dev/key"
 # Which request a message descends from. Believed only beside AGENT.

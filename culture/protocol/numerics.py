@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 # Nothing was stored or delivered; the same command may work later.
 CLAIM_TAKEN = "TAKEN"
+CLAIM_WITHDRAWN = "WITHDRAWN"
 DUPLICATE_DAEMON = "DUPLICATE"
 STORAGE_UNAVAILABLE = "STORAGE_UNAVAILABLE"
 # Those for whom alone a message was meant are no longer the ones who would receive it.

@@ -66,6 +66,7 @@ class Reason(StrEnum):
     LOOP = "loop"
     DEADLOCK = "deadlock"
     STOPPED = "stopped"
+    WITHDRAWN = "withdrawn"
     TIMED_OUT = "timed_out"
     ERROR = "error"
     CRASHED = "crashed"

@@ -47,6 +47,7 @@ class ReloadingAgent(Service):
         """Raises `ConfigError`."""
         plan = self._plan_again()
         if plan.settings == self._wanted.settings:
+            self._agent.try_channels_again()
             return Reloaded("none of its settings has changed")
         self._wanted = plan
         when = "after this turn" if self._agent.is_busy else "now"

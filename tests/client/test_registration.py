@@ -14,7 +14,7 @@ class SigningOnTests(WireCase):
         connecting = self.dial()
         self.wire.welcome()
         client = self.successResultOf(connecting)
-        self.assertEqual((client.nickname, client.signed_on_at), ("spark-a", 100))
+        self.assertEqual(client.nickname, "spark-a")
         self.assertEqual((client.max_message_bytes, client.max_message_lines), (2000, 10))
 
     def test_a_list_of_capabilities_may_take_several_lines(self):

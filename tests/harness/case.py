@@ -10,7 +10,6 @@ from secrets import token_hex
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
-from twisted.internet.task import Clock
 
 from culture.client import actions
 from culture.client.connection import Connection
@@ -26,6 +25,7 @@ from culture.harness.store.store import LEDGER_FILE
 from culture.protocol.extensions import REPLY, STATE
 from culture.protocol.message import Message
 from culture.services.credentials import agent_password
+from culture.testing.clock import SettableClock
 from culture.testing.lines import PASSWORD
 from culture.testing.network import MemoryNetwork
 from tests.client.wire import Recorder
@@ -225,7 +225,7 @@ class AgentCase(FilesCase):
         self.ori.join("#alerts")
 
     def make_network(self):
-        self.clock = Clock()
+        self.clock = SettableClock()
         self.clock.advance(NOON)
         return MemoryNetwork(self.clock, self.root, config=self.server, home=Home(self.home))
 

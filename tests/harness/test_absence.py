@@ -149,7 +149,7 @@ class AbsentServerTests(AgentCase):
         self.ori.say("@a go", wait=70)
         self.assertEqual(self.ori.answers(), ["re a go"])
 
-    def test_a_server_that_has_lost_its_data_is_caught_up_with_by_time(self):
+    def test_a_server_that_has_lost_its_data_is_joined_afresh(self):
         agent = self.start_agent(echo)
         self.ori.say("@a one")
         agent.stop()
@@ -158,9 +158,10 @@ class AbsentServerTests(AgentCase):
         self.network.start()
         self.advance(15)
         self.eve.join("#general")
-        self.eve.say("@a two")
+        self.eve.say("@a before it has a seat again")
         agent.start()
         self.advance(5)
+        self.eve.say("@a two")
         self.assertEqual(self.eve.answers(), ["re a two"])
 
     def test_it_still_hears_commands_in_the_alert_channel_after_a_cut(self):

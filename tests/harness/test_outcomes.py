@@ -5,7 +5,7 @@ from twisted.internet.defer import Deferred
 from culture.config.agent import Budget
 from culture.contracts.events import Outcome, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
-from culture.harness.chat import intake
+from culture.harness.requests import shares
 from tests.harness.case import HOUR, NOON, AgentCase, echo
 
 
@@ -25,7 +25,7 @@ class QueueTests(AgentCase):
         self.assertEqual(len(self.alerts("agent_complete")), 3)
 
     def test_a_full_queue_refuses(self):
-        self.patch(intake, "MAX_OPEN_REQUESTS", 2)
+        self.patch(shares, "MAX_OPEN", 2)
         self.start_agent()
         asked = [self.ori.say("@a job") for _ in range(3)]
         self.assertEqual(self.ori.states(asked[2]), ["refused"])

@@ -274,11 +274,11 @@ class StorageFaultTests(ReportingCase):
     def test_a_prune_that_fails_ends_nothing(self):
         agent = self.start_agent(turn_timeout_seconds=0)
 
-        def locked(store):
+        def locked(store, cutoff):
             raise sqlite3.OperationalError("database is locked")
 
         self.patch(Store, "prune", locked)
-        self.skip_to(self.clock.seconds() + 49 * HOUR)
+        self.skip_to(self.clock.seconds() + 2.5 * HOUR)
         self.assertEqual(len(self.flushLoggedErrors(sqlite3.OperationalError)), 2)
         self.advance(30)
         self.ori.say("@a go")

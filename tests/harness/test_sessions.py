@@ -152,14 +152,15 @@ class LifetimeTests(PrivateCase):
         folder = agent.runner.settings.state_directory
         folder.mkdir(parents=True)
         agent.stop()
-        self.clock.rightNow += 20 * DAY
+        self.clock.step(20 * DAY)
         agent.start()
-        self.advance(60)
         self.ori.dm("hi")
         kept = agent.runner.session
         agent.stop()
-        self.clock.rightNow += 11 * DAY
+        self.clock.step(11 * DAY)
         agent.start()
+        self.assertTrue(folder.exists())
+        self.skip_to(self.clock.seconds() + 2 * DAY + 3 * HOUR)
         self.advance(60)
         self.assertFalse(folder.exists())
         for person, resumed in ((self.bob, None), (self.ori, kept)):

@@ -19,6 +19,7 @@ from twisted.web.client import Agent, readBody
 from twisted.web.http_headers import Headers
 
 from culture.contracts.events import Outcome, TurnEnd, Usage
+from culture.net.clock import wall_time
 
 HOST = "127.0.0.1"
 TIMEOUT_SECONDS = 10
@@ -44,7 +45,7 @@ class OpenCodeServer:
     async def stall(self, session_id: str) -> TurnEnd | None:
         match (await self._get("session/status")).get(session_id):
             case {"type": "retry", "message": str(words), "next": int(due) | float(due)}:
-                now, moment = self._reactor.seconds(), due / 1000
+                now, moment = wall_time(self._reactor), due / 1000
                 if moment - now > LONGEST_WAIT_SECONDS:
                     # Only a Retry-After header makes the wait this long.
                     return TurnEnd(Outcome.USAGE_LIMIT, error=words, retry_at=moment)

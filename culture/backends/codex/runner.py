@@ -26,6 +26,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings, ToolReply
+from culture.net.clock import wall_time
 
 _HELLO = {
     "clientInfo": {"name": "culture", "version": __version__},
@@ -107,7 +108,7 @@ class CodexRunner(RpcRunner):
             self._turn = None
         if self._ended is not None:
             raise self._ended
-        return turn_end(turn.account, turn.answer, self._limits, self._reactor.seconds())
+        return turn_end(turn.account, turn.answer, self._limits, wall_time(self._reactor))
 
     async def _clear(self) -> None:
         await self._end_commands()

@@ -23,6 +23,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
 from culture.contracts.settings import RunnerSettings, ToolReply
+from culture.net.clock import wall_time
 
 START_SECONDS = 300.0
 COMPACT_SECONDS = 600.0
@@ -184,7 +185,7 @@ class BaseRunner(ABC):
                     return TurnEnd(Outcome.CANCELLED)
                 end = TurnEnd(Outcome.CRASHED, error=str(error))
             except BackendError as error:
-                end = classify_failure(str(error), self._reactor.seconds(), self._status_of(error))
+                end = classify_failure(str(error), wall_time(self._reactor), self._status_of(error))
             end = with_whole_characters(end)
             return TurnEnd(Outcome.CANCELLED, end.text) if self._cancelled else end
 

@@ -1,23 +1,32 @@
 """The channels that an agent is in: which they are, what was said, and when to look."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
 from culture.client import actions
-from culture.client.batches import time_of
-from culture.client.errors import Refused
+from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.attention import Cadence, ChannelAttention
 from culture.harness.chat.buffer import ChannelBuffer
+from culture.harness.events import Events, SeatChanged
+from culture.harness.places import Place
 from culture.harness.store.store import Store
+from culture.harness.store.write_queue import WriteQueue
+from culture.harness.timer import Timer
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 
 MAX_JOINED_BY_TOOL = 100
+RETRY_SECONDS = 45
 
 
 @dataclass
@@ -30,25 +39,45 @@ class Channel:
     joined: bool = False
 
 
-class Channels:
+class Channels(Service):
     """Keeps the agent in the channels of its config, and in those that it has joined since."""
 
     _log = Logger()
 
     def __init__(
-        self, store: Store, configured: tuple[str, ...], buffer_size: int, cadence: Cadence
+        self,
+        clock: IReactorTime,
+        store: Store,
+        writes: WriteQueue,
+        configured: tuple[str, ...],
+        buffer_size: int,
+        cadence: Cadence,
+        events: Events,
     ) -> None:
+        self._clock = clock
         self._store = store
+        self._writes = writes
+        self._events = events
         self._buffer_size = buffer_size
         self._cadence = cadence
         self._channels: dict[str, Channel] = {}
         self._chosen: list[str] = store.recall("channels", [])
         self._configured = configured
-        # When it first joined each, by the server's clock.
-        self._since: dict[str, float] = store.recall("joined", {})
+        self._client: CultureClient | None = None
+        self._kicked: set[str] = set()  # It goes back to these only when someone asks it to.
+        self._retry = Timer(clock, self.try_again)
         self.refusals: dict[str, str] = {}
         for name in (*configured, *self._chosen):
             self._add(name)
+        for chat in store.news.all():
+            if channel := self.get(chat.target):
+                self.buffer(channel, chat, news=True)
+            else:
+                store.news.remove([chat])
+
+    def stopService(self) -> None:
+        super().stopService()
+        self._retry.close()
 
     def get(self, name: str) -> Channel | None:
         return self._channels.get(fold(name))
@@ -60,9 +89,32 @@ class Channels:
         channel = self.get(name)
         return channel is not None and channel.joined
 
-    def predates_joining(self, chat: Chat) -> bool:
-        """A public channel's history reaches back to when the agent was not there to be asked."""
-        return chat.time < self._since.get(fold(chat.target), 0)
+    def buffer(self, channel: Channel, chat: Chat, news: bool) -> None:
+        """Keep a line that was no request. News is stored, until a poll has seen it."""
+        self._store.news.remove(channel.buffer.add(chat, news))
+        if news:
+            self._store.news.add(chat)
+            channel.attention.heard_news(self._clock.seconds())
+
+    def read(
+        self, channel: Channel, place: Place, visible: Callable[[Chat], bool], limit: int
+    ) -> tuple[list[Chat], int]:
+        """The oldest lines that ``place`` has not read, and how many are left after them."""
+        chats, left = channel.buffer.read(place, visible, limit)
+        seen = [chat for chat in chats if Place.of(chat) == place]
+        self._writes.add(partial(self._store.news.remove, seen))
+        return chats, left
+
+    def take_news(self, channel: Channel) -> list[Chat]:
+        self._store.news.remove(channel.buffer.news())
+        news = channel.buffer.take_news()
+        if not channel.buffer.news():
+            channel.attention.looked()
+        return news
+
+    def erase(self, name: str, msgid: str) -> None:
+        if channel := self.get(name):
+            self._store.news.remove(channel.buffer.remove(msgid))
 
     def next_poll(self) -> tuple[float, Channel | None]:
         channel = min(self._channels.values(), key=lambda each: each.attention.due, default=None)
@@ -76,13 +128,26 @@ class Channels:
                 with suppress(Refused):
                     await self.part(client, name)
         self._store.remember("configured", self._configured)
-        for channel in list(self._channels.values()):
+        self._client = client
+        await self._join_each(client, list(self._channels.values()))
+
+    def try_again(self, kicked_too: bool = False) -> None:
+        """Ask to join the channels that have refused it: a ban may have been lifted."""
+        names = self.refusals.keys() - (() if kicked_too else self._kicked)
+        if self._client and (channels := [each for each in map(self.get, names) if each]):
+            joining = Deferred.fromCoroutine(self._join_each(self._client, channels))
+            joining.addErrback(lambda failure: failure.trap(Disconnected))
+
+    async def _join_each(self, client: CultureClient, channels: list[Channel]) -> None:
+        for channel in channels:
             try:
                 await actions.join(client, channel.name)
             except Refused as refusal:
-                self._log.warn("Cannot join {name}: {why}", name=channel.name, why=refusal.text)
+                if self.refusals.get(channel.name) != refusal.text:
+                    self._log.warn("Cannot join {name}: {why}", name=channel.name, why=refusal.text)
                 channel.joined = False
                 self.refusals[channel.name] = refusal.text
+                self._retry.after(RETRY_SECONDS)
             else:
                 self._entered(channel)
 
@@ -107,28 +172,30 @@ class Channels:
     def notice(self, client: CultureClient, message: Message) -> None:
         """Follow what happens to our channels."""
         match message.command, message.params:
-            case "JOIN", (name, *_) if fold(message.nick) == fold(client.nickname):
-                self._since.setdefault(fold(name), time_of(message, 0))
-                self._store.remember("joined", self._since)
             case "KICK", (name, nick, *_) if fold(nick) == fold(client.nickname):
                 self._forget(name)
                 if fold(name) in map(fold, self._configured):  # Tried again at the next connection.
-                    self.refusals[self._add(name).name] = f"{name}: {message.nick} kicked it out"
+                    name = self._add(name).name
+                    self.refusals[name] = f"{name}: {message.nick} kicked it out"
+                    self._kicked.add(name)
+                    self._events.publish(SeatChanged(name))
             case "PART", (name, *_) if fold(message.nick) == fold(client.nickname):
                 self._forget(name)
 
     def _entered(self, channel: Channel) -> None:
         channel.joined = True
         self.refusals.pop(channel.name, None)
+        self._kicked.discard(channel.name)
+        self._events.publish(SeatChanged(channel.name))
 
     def _add(self, name: str) -> Channel:
         new = Channel(name, ChannelBuffer(self._buffer_size), ChannelAttention(self._cadence))
         return self._channels.setdefault(fold(name), new)
 
     def _forget(self, name: str) -> None:
-        self._channels.pop(fold(name), None)
-        self._since.pop(fold(name), None)
-        self._store.remember("joined", self._since)
+        if channel := self._channels.pop(fold(name), None):
+            self._store.news.remove(channel.buffer.remove(None))
+            self.refusals.pop(channel.name, None)
         self._choose([each for each in self._chosen if fold(each) != fold(name)])
 
     def _choose(self, names: list[str]) -> None:

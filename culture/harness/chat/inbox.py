@@ -17,9 +17,10 @@ from culture.harness.chat.rooms import Rooms
 from culture.harness.control.authority import Authority
 from culture.harness.events import ConnectionChanged, Events, OwnersChanged
 from culture.harness.requests.reconciler import Reconciler
+from culture.harness.requests.withdrawals import Withdrawals
 from culture.harness.store.store import Store
 from culture.protocol.chat import Chat
-from culture.protocol.extensions import WORK
+from culture.protocol.extensions import SEATED, WORK
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.numerics import DUPLICATE_DAEMON, UNKNOWN_MSGID
@@ -42,6 +43,7 @@ class Inbox(Observer):
         channels: Channels,
         rooms: Rooms,
         reconciler: Reconciler,
+        withdrawals: Withdrawals,
         events: Events,
         *,
         hear: Callable[[Chat], None],
@@ -53,6 +55,7 @@ class Inbox(Observer):
         self._channels = channels
         self._rooms = rooms
         self._reconciler = reconciler
+        self._withdrawals = withdrawals
         self._hear = hear
         self._stand_down = stand_down
         self._events = events
@@ -60,8 +63,6 @@ class Inbox(Observer):
         self._held: list[Chat] = []
 
     def connected(self, client: CultureClient) -> None:
-        if self._store.recall("cursor") is None:
-            self._store.remember("cursor", [None, client.signed_on_at])
         if not client.has_capability(WORK):
             client.abort(_OLD_SERVER)
             return
@@ -98,6 +99,8 @@ class Inbox(Observer):
                 owners = self._authority.server_owners
                 (owners.add if sign == "+" else owners.discard)(fold(account))
                 self._events.publish(OwnersChanged(account))
+            case "REDACT", (target, msgid, *_):
+                self._withdrawals.message_deleted(target, msgid)
         if client := self._client:
             try:
                 self._channels.notice(client, message)
@@ -110,6 +113,7 @@ class Inbox(Observer):
     async def _come_online(self, client: CultureClient) -> None:
         try:
             await self._learn_owners(client)
+            await self._begin_history(client)
             await self._rooms.forget_lost(client)
             await self._channels.rejoin(client)
             await self._rooms.arrive(client)
@@ -135,16 +139,30 @@ class Inbox(Observer):
         if warning := self._authority.warning:
             self._log.warn("Check this agent's owners: {why}", why=warning)
 
-    async def _catch_up(self, client: CultureClient) -> None:
+    async def _begin_history(self, client: CultureClient) -> None:
+        """A new agent starts from the server's latest message for it, before it joins anything."""
+        if self._store.recall("cursor") is None:
+            latest = await client.history("LATEST", "*", "*", "1")
+            self._store.remember("cursor", [latest[0].msgid if latest else None, 0])
+
+    async def _first_page(self, client: CultureClient) -> list[Chat]:
+        """After the last message that the server still knows: it may have been restored since."""
         msgid, time = self._store.recall("cursor")
-        # The bound is exclusive, and other messages may share its millisecond.
-        by_time = f"timestamp={format_time(time - 0.001)}"
-        try:
-            page = await self._page(client, f"msgid={msgid}" if msgid else by_time)
-        except Refused as refusal:
-            if refusal.code != UNKNOWN_MSGID:
-                raise
-            page = await self._page(client, by_time)
+        if msgid is None:  # An earlier version noted a time, if it had heard nothing.
+            return await self._page(client, f"timestamp={format_time(max(0, time - 0.001))}")
+        back = 1
+        while msgid:
+            try:
+                return await self._page(client, f"msgid={msgid}")
+            except Refused as refusal:
+                if refusal.code != UNKNOWN_MSGID:
+                    raise
+            msgid, back = self._store.heard_before(back), back * 2
+        # All that it has heard is pruned, so all that is left is new.
+        return await self._page(client, f"timestamp={format_time(0)}")
+
+    async def _catch_up(self, client: CultureClient) -> None:
+        page = await self._first_page(client)
         while page:
             for chat in page:
                 self._take(chat)
@@ -155,7 +173,9 @@ class Inbox(Observer):
     def _page(self, client: CultureClient, after: str) -> Deferred[list[Chat]]:
         # What was heard so far is stored, so this page or a later one has it.
         self._held.clear()
-        return client.history("AFTER", "*", after, str(PAGE_SIZE))
+        # What was said in a channel before the agent had a seat there was not said to it.
+        asking = Message("CHATHISTORY", ("AFTER", "*", after, str(PAGE_SIZE)), {SEATED: ""})
+        return client.replay(asking)
 
     def _take(self, chat: Chat) -> None:
         """The cursor moves in the same commit as all that the message causes."""

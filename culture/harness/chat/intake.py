@@ -16,22 +16,22 @@ from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.places import Place, ReplyTo
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import Ending, Request
+from culture.harness.requests.request import Request
+from culture.harness.requests.shares import PERIOD_SECONDS, Shares
 from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
 from culture.net.alerts import RaiseAlert
+from culture.net.clock import wall_time
 from culture.protocol.addressing import PASTE_GAP_SECONDS, Addressing, Command, spoken
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, unmarked
-from culture.protocol.work import OPEN_STATES, Kind, Reason, State
+from culture.protocol.work import Kind, State
 
-MAX_OPEN_REQUESTS = 500
 MAX_PASTE_CHARACTERS = 1_000_000
 PASTE_AT_ONCE_SECONDS = 0.3
 _REMEMBERED_STRANGERS = 100
-_NOT_ALLOWED = Ending(State.REFUSED, Reason.NOT_ALLOWED, "you are not in this agent's allow_from")
 
 
 class Intake:
@@ -43,6 +43,7 @@ class Intake:
         authority: Authority,
         store: Store,
         ledger: Ledger,
+        shares: Shares,
         channels: Channels,
         outbox: Outbox,
         questions: Questions,
@@ -59,6 +60,7 @@ class Intake:
         self._authority = authority
         self._obey = obey
         self._ledger = ledger
+        self._shares = shares
         self._channels = channels
         self._outbox = outbox
         self._store = store
@@ -79,16 +81,15 @@ class Intake:
                 channel.attention.spoke(self._clock.seconds())
             return
         text = spoken(chat.text)
-        if text is None or self._channels.predates_joining(chat):
+        if text is None:
             return
         chat = replace(chat, text=text)
         if self._take_up(replace(chat, text=unmarked(text)) if THREAD in chat.tags else chat):
             return
         if channel:
             news = not chat.notice and self._is_news(chat)
-            channel.buffer.add(chat, news)
+            self._channels.buffer(channel, chat, news)
             if news:
-                channel.attention.heard_news(self._clock.seconds())
                 self._events.publish(NewsHeard(channel.name))
 
     def _is_news(self, chat: Chat) -> bool:
@@ -101,13 +102,14 @@ class Intake:
             return self._answers(chat, addressed=False)
         if chat.from_stranger and not self._authority.may_ask(chat):
             return self._turn_away(chat)
-        command = self._addressing.command(chat.text, chat.direct)
+        # A person's line that looks like a bridge's may be a quotation, so it commands nothing.
+        command = self._addressing.command(chat.text, chat.direct, relayed=not chat.from_person)
         paste = self._paste_before(chat, target)
         if paste and _is_code(chat, command, self._store.pastes.extent(paste)):
             self._continue_paste(chat, target, paste)
             return True
         if command:
-            self._obey(command, chat)
+            self._command(command, chat)
             return True
         mentioned = self._addressing.mentions_me(chat.text)
         addressed = mentioned or chat.direct
@@ -121,10 +123,19 @@ class Intake:
             self._admit(chat, target)
         return addressed
 
+    def _command(self, command: Command, chat: Chat) -> None:
+        left = 1 if self._authority.is_owner(chat) else self._shares.count_reply(chat.identity)
+        if left > 0:
+            self._obey(command, chat)
+        elif left == 0:
+            text = f"{chat.sender}: too many commands; I ignore yours for up to {PERIOD_SECONDS} s."
+            self._outbox.reply(ReplyTo.of(chat), text, refused=True)
+
     def _turn_away(self, chat: Chat) -> bool:
         """A stranger makes no request, not even a refused one, and is told why just once."""
         addressed = chat.direct or self._addressing.mentions_me(chat.text)
-        if addressed and chat.identity not in self._strangers_told:
+        untold = addressed and chat.identity not in self._strangers_told
+        if untold and self._shares.count_reply(chat.identity) > 0:
             self._strangers_told.append(chat.identity)
             self._outbox.reply(
                 ReplyTo.of(chat),
@@ -141,6 +152,10 @@ class Intake:
         request = None if is_whole(chat) else self._store.requests.still_pasting(chat, target)
         if request is None or chat.tags.get(THREAD, request.thread) != request.thread:
             return None
+        if chat.time < request.pasting_until - 2 * PASTE_GAP_SECONDS:
+            # Its server's clock has been set back, and will pass the same moment again.
+            self._store.requests.update(request, pasting_until=0)
+            return None
         return request
 
     def _continue_paste(self, chat: Chat, target: str, request: Request) -> None:
@@ -149,8 +164,8 @@ class Intake:
         if request.state in (State.REFUSED, State.CANCELLED):
             self._ledger.update(request, pasting_until=until)
         elif request.state is State.QUEUED and has_room:
-            pastes.add(request, chat.text)
-            not_before = self._clock.seconds() + PASTE_GAP_SECONDS
+            pastes.add(request, chat.msgid, chat.text)
+            not_before = wall_time(self._clock) + PASTE_GAP_SECONDS
             self._ledger.update(request, pasting_until=until, not_before=not_before)
         else:
             self._admit(chat, target, follows=request)
@@ -158,7 +173,7 @@ class Intake:
     def _admit(self, chat: Chat, target: str, follows: Request | None = None) -> None:
         if self._store.requests.with_msgid(chat.msgid):
             return
-        now = self._clock.seconds()
+        now = wall_time(self._clock)
         request = replace(request_from(chat), text=chat.text, trace=self._telemetry.trace_of(chat))
         if follows:
             request = replace(request, thread=follows.thread)
@@ -170,14 +185,9 @@ class Intake:
                 pasting_until=chat.time + PASTE_GAP_SECONDS,
                 follows=follows.number if follows else None,
             )
-        request = self._ledger.add(request)
-        if not self._authority.may_ask(chat):
-            self._ledger.end(request, _NOT_ALLOWED)
-        elif self._store.requests.count(*OPEN_STATES) > MAX_OPEN_REQUESTS:
-            full = f"{MAX_OPEN_REQUESTS} are queued already"
-            self._ledger.end(request, Ending(State.REFUSED, Reason.QUEUE_FULL, full))
-        elif channel := self._channels.get(target):
-            channel.attention.mentioned(now)
+        queued = self._shares.admit(request, self._authority.may_ask(chat))
+        if queued and (channel := self._channels.get(target)):
+            channel.attention.mentioned(self._clock.seconds())
 
     def _follow_chain(self, chat: Chat, own: bool) -> None:
         root = Chain.of(chat).root
@@ -217,4 +227,4 @@ def _is_code(chat: Chat, command: Command | None, paste: Extent) -> bool:
 
 def is_whole(chat: Chat) -> bool:
     """Whether a message comes from a program, or from a client that sends a paste as one."""
-    return chat.from_agent or KEY in chat.tags or "\n" in chat.text
+    return not chat.from_person or KEY in chat.tags or "\n" in chat.text

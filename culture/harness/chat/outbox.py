@@ -64,8 +64,12 @@ class Outbox(Service):
 
     def post(self, message: Outgoing) -> str:
         """Returns the message's key."""
-        # Answers are bounded by the queue of requests; notices by nothing else.
-        if message.is_notice and len(self._store.outgoing) >= MAX_WAITING:
+        # What is said of a request is bounded by the queue; other notices by nothing else.
+        if (
+            message.is_notice
+            and message.request is None
+            and len(self._store.outgoing) >= MAX_WAITING
+        ):
             target = message.address.target
             self._log.warn("The outbox is full: dropping a notice for {target}", target=target)
             return message.key

@@ -16,6 +16,7 @@ from culture.harness.events import (
     OwnersChanged,
     ProgramChanged,
     RequestChanged,
+    SeatChanged,
     SleepChanged,
     Spent,
     StatusPublished,
@@ -29,6 +30,7 @@ from culture.harness.places import Address
 from culture.harness.requests.request import Request
 from culture.harness.store.requests import RequestTable
 from culture.harness.timer import Timer
+from culture.net.clock import wall_time
 from culture.protocol.extensions import TYPING
 from culture.protocol.message import Message
 from culture.protocol.times import format_time
@@ -42,6 +44,7 @@ _CAUSES = (
     DirectoryChanged,
     ProgramChanged,
     RequestChanged,
+    SeatChanged,
     SleepChanged,
     OwnersChanged,
     Spent,
@@ -98,10 +101,10 @@ class Presence(Service):
         self._show_typing(client, self._in_hand(status))
         self._events.publish(StatusPublished(status.as_report()))
         if status.today != Spending():  # Tomorrow, today's figures are no longer true.
-            self._midnight.at(next_midnight(self._clock.seconds()))
+            self._midnight.towards(next_midnight(wall_time(self._clock)))
 
     def _send(self, client: CultureClient, report: dict[str, Any]) -> None:
-        now = self._clock.seconds()
+        now = wall_time(self._clock)
         if any(report[key] != self._published.get(key) for key in ("state", "task")):
             self._since = format_time(now)
         self._published = report

@@ -54,15 +54,18 @@ class Rooms:
         await self._one_at_a_time.run(self._follow_tags, client)
 
     def notice(self, client: CultureClient, message: Message) -> None:
-        if message.command not in ("ROOMINVITE", "ROOMTAGNOTICE") or not message.params:
-            return
-        if "!" not in message.source:
-            self._later(self._follow_tags, client)
-            return
-        room = message.params[0]
-        inviter = Chat(message.nick, room, "", "", 0, tags=message.tags)
-        if self._agent.join_rooms and self._authority.may_ask(inviter):
-            self._later(self._accept, client, room)
+        match message.command, message.params:
+            case (("ROOMINVITE" | "ROOMTAGNOTICE"), _) if "!" not in message.source:
+                self._later(self._follow_tags, client)
+            # Whoever invites it to a room sends this too.
+            case "INVITE", (nick, channel, *_) if fold(nick) == fold(client.nickname):
+                if self._follows(Chat(message.nick, channel, "", "", 0, tags=message.tags)):
+                    self._later(self._accept, client, channel)
+
+    def _follows(self, invitation: Chat) -> bool:
+        if self._channels.get(invitation.target):  # It has been trying to get in.
+            return True
+        return self._agent.join_rooms and self._authority.may_ask(invitation)
 
     def _later(self, step: Callable[..., Awaitable[None]], *arguments: object) -> None:
         def failed(failure: Failure) -> None:

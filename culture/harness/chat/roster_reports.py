@@ -13,6 +13,7 @@ from culture.harness.chat.connection import ConnectionState
 from culture.harness.events import ConnectionChanged, Events, Spent, StatusPublished
 from culture.harness.store.spending import SpendingTable
 from culture.harness.timer import Timer
+from culture.net.clock import wall_time
 from culture.protocol.work import SpendingReport, StatusReport
 
 RETRY_SECONDS = 5
@@ -51,7 +52,7 @@ class RosterReports(Service):
 
     def _note_spending(self, event: Spent) -> None:
         if self._spent_since is None:
-            self._spent_since = self._clock.seconds() - 1
+            self._spent_since = wall_time(self._clock) - 1
         self._timer.soon()
 
     def _note_connection(self, event: ConnectionChanged) -> None:

@@ -18,6 +18,7 @@ from culture.harness.store.standing import StandingTable
 from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration, unmasked
 from culture.net.alerts import RaiseAlert
+from culture.net.clock import wall_time
 from culture.protocol.extensions import APPROVAL, VERDICT
 from culture.protocol.work import MAX_REPORT_BYTES, ApprovalReport, Reason, State, Verdict
 
@@ -102,7 +103,7 @@ class Approvals:
             return Decision(True)
         if turn is None or len(self.open) >= MAX_OPEN:
             return _CANNOT_BE_SHOWN
-        approval = Approval(self._new_id(), turn.request, action, self._clock.seconds())
+        approval = Approval(self._new_id(), turn.request, action, wall_time(self._clock))
         self.open[approval.id] = approval
         try:
             return await self._ask(turn, approval)

@@ -24,6 +24,7 @@ from culture.harness.sessions.prompts import steering_prompt
 from culture.harness.store.reader import LedgerReader
 from culture.harness.store.store import Store
 from culture.ipc import ControlError
+from culture.net.clock import wall_time
 from culture.protocol.names import fold, spellings
 from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, State
 
@@ -100,7 +101,7 @@ class Commands:
     def do_digest(self, invocation: Invocation) -> str:
         span = invocation.argument
         try:
-            since = self.clock.seconds() - (
+            since = wall_time(self.clock) - (
                 digest.parse_span(span) if span else digest.DEFAULT_SECONDS
             )
         except ValueError as error:
@@ -162,7 +163,9 @@ class Commands:
         if request is None or request.kind is Kind.POLL:
             raise ControlError("there is no request to retry")
         if not request.text:
-            raise ControlError(f"the text of request {request.number} is lost; ask again")
+            raise ControlError(
+                f"the text of request {request.number} is deleted or lost; ask again"
+            )
         self.ledger.retry(request)
         return f"Retrying request {request.number}."
 

@@ -59,7 +59,7 @@ class Tools:
             return not chat.period or chat.msgid in readable
 
         place = context.request.place if context.request else context.place
-        chats, left = joined.buffer.read(place, visible, limit)
+        chats, left = self._channels.read(joined, place, visible, limit)
         rows = [actions.row(chat) for chat in chats]
         result = results.messages(channel, rows, none="No unread messages.")
         if left:

@@ -20,6 +20,7 @@ from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.net.alerts import Alerts
+from culture.net.clock import wall_time
 from culture.protocol.work import Reason, State
 
 
@@ -60,6 +61,9 @@ class StatusReporter:
             connected=self.connection.client is not None,
             owners=self.authority.owners,
             storage_fault=self.writes.fault,
+            turn_fault=next(
+                (each.turn_fault for each in reversed(sessions) if each.turn_fault), None
+            ),
             backend_fault=self._backend_fault(),
             connection_problem=self.connection.problem,
             refused_channels=tuple(self.channels.refusals.values()),
@@ -70,7 +74,7 @@ class StatusReporter:
         )
 
     def hold(self) -> Hold | None:
-        now, phase = self.clock.seconds(), self.sleep.phase
+        now, phase = wall_time(self.clock), self.sleep.phase
         if phase.asleep:
             return Hold(Reason.ASLEEP, now, phase.until)
         if any(each.chore is ChoreKind.COMPACT for each in self.sessions):

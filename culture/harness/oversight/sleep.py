@@ -9,6 +9,7 @@ from culture.harness.events import Events, SleepChanged
 from culture.harness.oversight.schedule import Phase, Schedule
 from culture.harness.store.store import Store
 from culture.harness.timer import Timer
+from culture.net.clock import wall_time
 
 
 class Sleep(Service):
@@ -22,6 +23,7 @@ class Sleep(Service):
         self._store = store
         self._events = events
         self._chosen = Phase(*store.recall("sleep", (False, 0)))
+        self._announced: Phase | None = None
         self._edge = Timer(clock, self._announce)
 
     def startService(self) -> None:
@@ -34,7 +36,7 @@ class Sleep(Service):
 
     @property
     def phase(self) -> Phase:
-        now = self._clock.seconds()
+        now = wall_time(self._clock)
         scheduled = self._schedule.phase(now)
         # A choice made with no schedule gives way to one that was written since.
         outlived = self._chosen.until == math.inf != scheduled.until
@@ -46,10 +48,12 @@ class Sleep(Service):
 
     def choose(self, asleep: bool) -> None:
         """Holds until the schedule's next edge."""
-        self._chosen = Phase(asleep, self._schedule.phase(self._clock.seconds()).until)
+        self._chosen = Phase(asleep, self._schedule.phase(wall_time(self._clock)).until)
         self._store.remember("sleep", self._chosen)
         self._announce()
 
     def _announce(self) -> None:
-        self._edge.at(self._schedule.phase(self._clock.seconds()).until)
-        self._events.publish(SleepChanged(self.phase))
+        self._edge.towards(self._schedule.phase(wall_time(self._clock)).until)
+        if self.phase != self._announced:
+            self._announced = self.phase
+            self._events.publish(SleepChanged(self._announced))

@@ -25,6 +25,7 @@ _CURES = {
     Reason.APPROVAL: "an owner's !approve or !deny lets it go on",
     Reason.ANSWER: "an answer to its question lets it go on",
     Reason.BACKEND: "`culture doctor` on its machine names the cure; then !reset",
+    Reason.ERROR: "if the session is at fault, an owner's !clear in its place mends it",
     Reason.STORAGE: "make room on its disk, or close the program that has its ledger open",
 }
 
@@ -87,6 +88,7 @@ class AgentStatus:
     owners: tuple[str, ...]
     storage_fault: str | None
     backend_fault: Fault | None
+    turn_fault: Fault | None
     connection_problem: str | None
     refused_channels: tuple[str, ...]  # Each with the server's reason.
     owners_warning: str | None
@@ -111,7 +113,9 @@ class AgentStatus:
             return min(self.turn.waits, default=None)
         if self.backend_fault and not self.chore:
             return Reason.BACKEND
-        return self.hold.reason if self.hold else None
+        if self.hold:
+            return self.hold.reason
+        return Reason.ERROR if self.turn_fault and not self.chore else None
 
     @property
     def cure(self) -> str:
@@ -178,7 +182,7 @@ class AgentStatus:
             "reason": self.reason,
             "queued": self.queued,
             "asleep": self.asleep,
-            "broken": bool(self.backend_fault or self.storage_fault),
+            "broken": self.activity is Activity.BROKEN,
             "tokens_in": self.today.input_tokens,
             "tokens_out": self.today.output_tokens,
             "cost": round(self.today.cost, 4),
@@ -200,6 +204,8 @@ class AgentStatus:
             return Activity.BROKEN, "broken"
         if self.hold:
             return Activity.SLEEPING if self.asleep else Activity.WAITING, str(self.hold)
+        if self.turn_fault:
+            return Activity.BROKEN, "broken"
         if self.starting:
             return Activity.STARTING, "starting its backend"
         return (Activity.IDLE, "idle") if self.programs else (Activity.RESTING, "resting")
@@ -207,8 +213,8 @@ class AgentStatus:
     def _problem(self, caller: Caller) -> str | None:
         if self.storage_fault:
             return f"its ledger cannot be written: {self.storage_fault}"
-        if self.backend_fault:
-            return _describe(self.backend_fault, caller)
+        if fault := self.backend_fault or self.turn_fault:
+            return _describe(fault, caller)
         if self.connection_problem or not self.refused_channels:
             return self.connection_problem
         if caller.oversees:

@@ -5,9 +5,10 @@ from culture.harness.chat.connection import ConnectionState
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.reconciler import Reconciler
 from culture.harness.requests.request import Ending, Request
+from culture.harness.requests.withdrawals import Withdrawals
 from culture.harness.store.requests import RequestTable
 from culture.protocol.message import Message
-from culture.protocol.numerics import CLAIM_TAKEN
+from culture.protocol.numerics import CLAIM_TAKEN, CLAIM_WITHDRAWN
 from culture.protocol.work import Reason, State
 
 # A server that takes longer is given up, and asked again on the next connection.
@@ -26,11 +27,13 @@ class Claims:
         requests: RequestTable,
         ledger: Ledger,
         reconciler: Reconciler,
+        withdrawals: Withdrawals,
     ) -> None:
         self._connection = connection
         self._requests = requests
         self._ledger = ledger
         self._reconciler = reconciler
+        self._withdrawals = withdrawals
 
     async def claim(self, request: Request) -> bool:
         """Whether it may begin. Raises `Refused` if the server cannot say for now."""
@@ -40,6 +43,9 @@ class Claims:
                 asking = Message("CLAIM", (request.msgid, str(request.attempt)))
                 await client.request(asking, CLAIM_SECONDS)
             except Refused as refusal:
+                if refusal.code == CLAIM_WITHDRAWN:  # It was deleted while the agent was away.
+                    self._withdrawals.message_deleted(request.target, request.msgid)
+                    return False
                 if refusal.code != CLAIM_TAKEN:
                     raise
                 adopted = await self._reconciler.adopt_ending(client, request)

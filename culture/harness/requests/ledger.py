@@ -24,6 +24,7 @@ from culture.protocol.threads import in_thread
 from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
 from culture.telemetry.context import tags_for
 
+MAX_TOLD = 5
 _MAX_DETAIL_CHARACTERS = 1000
 _ENDINGS = {
     State.FAILED: "failed: {detail}. !retry {number} runs it again.",
@@ -64,6 +65,17 @@ class Ledger:
             self._report(request)
         return request
 
+    def add_refused(self, request: Request, ending: Ending) -> Request:
+        """One of a flood: it has no notice, and is reported when the outbox has nothing else."""
+        refused = replace(request, state=ending.state, reason=ending.reason, detail=ending.detail)
+        return self._store.requests.add(refused)
+
+    def tell_of_refusals(self, last: Request, count: int) -> None:
+        text = f"Request {last.number} is refused too: {last.detail}."
+        if count > 1:
+            text = f"{count} more requests, up to {last.number}, are refused too: {last.detail}."
+        self._writes.add(partial(self.tell, last, State.REFUSED, text))
+
     def update(self, request: Request, **changes: Any) -> None:
         """Change when it may start, of which the server need not know."""
         self._events.publish(RequestChanged(self._store.requests.update(request, **changes)))
@@ -92,10 +104,14 @@ class Ledger:
         return self._outbox.post(_message(OutgoingKind.NOTICE, request, text, tags))
 
     def tell_delay(self, request: Request, reason: Reason, why: str) -> None:
+        """An author with many requests in the queue hears of the first few."""
+        requests = self._store.requests
         with self._store.transaction():
-            self._store.requests.update(request, told=reason)
-            if request.kind is not Kind.POLL and request.follows is None:
-                self.tell(request, State.QUEUED, f"Request {request.number} is {why}.")
+            told = requests.count_told(request.identity, reason)
+            requests.update(request, told=reason)
+            if request.kind is not Kind.POLL and request.follows is None and told < MAX_TOLD:
+                last = " Later ones get no such notice; !queue lists them." * (told == MAX_TOLD - 1)
+                self.tell(request, State.QUEUED, f"Request {request.number} is {why}.{last}")
 
     def move(
         self,

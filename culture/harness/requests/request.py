@@ -58,6 +58,8 @@ class Request:
     account: str | None = None
     identity: str = ""
     from_person: bool = False
+    for_owner: bool = False  # It had an owner's rights when it came, and so an owner's room.
+    deferred: bool = False  # It is past its author's share, and waits for the others.
     awaited: bool = False  # It is a question, and another agent's turn waits for the answer.
     thread: str = ""  # Of the target, if it was asked in one.
     trace: str = ""  # The trace context that messages about it carry.
@@ -65,7 +67,9 @@ class Request:
     state: State = State.QUEUED
     reason: Reason | None = None
     detail: str = ""  # The reason in words. It is only ever shown.
-    not_before: float = 0  # Held until then: a paste is still arriving, or a usage limit holds.
+    not_before: float = (
+        0  # Held until this wall time: a paste is still arriving, or a usage limit holds.
+    )
     limit_hits: int = 0
     told: Reason | None = None  # The last cause of delay that its author was told.
     pasting_until: float = 0  # Its author's lines until then, by the server's clock, belong to it.

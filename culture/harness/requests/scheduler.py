@@ -39,6 +39,8 @@ from culture.harness.sessions.session import Session
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.timer import Timer
+from culture.net.clock import RECHECK_SECONDS, wall_time
+from culture.protocol.addressing import PASTE_GAP_SECONDS
 from culture.protocol.work import Kind, Reason, State
 
 PAUSE_AFTER_FAULT_SECONDS = 5
@@ -91,6 +93,8 @@ class Scheduler(Service):
         self._delays = delays
         self._job: Deferred[None] | None = None
         self._winding_down = False
+        # The request that is next and its `not_before`, and when that wait is over at the latest.
+        self._awaited, self._deadline = (0, 0.0), 0.0
         self._look_again = Timer(clock, self._look)
         self._when_due = Timer(clock, self._look_again.soon)
         self._pause = Timer(clock, self._look_again.soon)
@@ -186,10 +190,18 @@ class Scheduler(Service):
         return session.program.fault is not None
 
     def _is_due(self, request: Request) -> bool:
-        early = request.not_before > self._clock.seconds()
-        if early:
-            self._when_due.at(request.not_before)
-        return not early
+        """A usage limit ends at a time of day. Setting the clock back makes no wait longer."""
+        now, left = self._clock.seconds(), request.not_before - wall_time(self._clock)
+        if self._awaited != (request.number, request.not_before):
+            self._awaited = request.number, request.not_before
+            held = request.not_before - request.changed_at
+            self._deadline = now + min(
+                left, held if request.is_held_by_limit else PASTE_GAP_SECONDS
+            )
+        left = min(left, self._deadline - now)
+        if left > 0:
+            self._when_due.after(min(left, RECHECK_SECONDS))
+        return left <= 0
 
     def _due_poll(self) -> Request | None:
         due, channel = self._channels.next_poll()
@@ -198,16 +210,14 @@ class Scheduler(Service):
             return None
         if self._store.requests.has_open_poll():
             return None
-        news = channel.buffer.take_news()
-        if not channel.buffer.has_news():
-            channel.attention.looked()
-        if not news:
-            self._look_again.soon()
-            return None
-        text, chain, place = prompts.poll_text(news), Chain.of_poll(news), Place.of(news[0])
-        return self._ledger.add(
-            Request(f"poll-{token_hex(8)}", Kind.POLL, place, channel.name, text, chain)
-        )
+        with self._store.transaction():
+            if not (news := self._channels.take_news(channel)):
+                self._look_again.soon()
+                return None
+            text, chain, place = prompts.poll_text(news), Chain.of_poll(news), Place.of(news[0])
+            return self._ledger.add(
+                Request(f"poll-{token_hex(8)}", Kind.POLL, place, channel.name, text, chain)
+            )
 
     def _hand_over_paste(self, turn: Turn) -> None:
         """The late lines of a paste go into the turn that began without them."""

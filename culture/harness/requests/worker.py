@@ -26,6 +26,7 @@ from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration, moment
 from culture.net.alerts import Alerts
+from culture.net.clock import wall_time
 from culture.protocol.work import Kind, Reason, State
 
 # With no reset time given, that is about two days of waiting.
@@ -33,6 +34,7 @@ MAX_LIMIT_HITS = 50
 FIRST_LIMIT_WAIT_SECONDS = 60
 LONGEST_LIMIT_WAIT_SECONDS = 3600
 LONGEST_TOLD_WAIT_SECONDS = 8 * 86400
+_TRY_CLEAR = "So did the last one here; if the session is at fault, an owner's !clear here mends it"
 
 
 class Worker:
@@ -133,7 +135,9 @@ class Worker:
             elif end.outcome is Outcome.COMPLETED and turn.additions:
                 if not prompts.is_silence(end.text):
                     add = self._ledger.add_to_answer
-                    self._writes.add(partial(add, turn.request, end.text, State.WORKING))
+                    self._writes.add(
+                        partial(add, turn.request, prompts.without_silence(end.text), State.WORKING)
+                    )
                     turn.sent[""] = end.text.strip()
                 prompt = ""
             else:
@@ -162,16 +166,19 @@ class Worker:
             await self._hold(request, end.retry_at)
         else:
             ending = ending or _ending_for(end)
+            if ending.reason is Reason.ERROR and session.note_failure(request, ending.detail):
+                ending = replace(
+                    ending, detail=f"{clip(ending.detail, 800).rstrip('.')}. {_TRY_CLEAR}"
+                )
             await self._writes.complete(partial(self._ledger.end, request, ending))
             if ending.reason is not Reason.AGENT_STOPPED:  # Whoever stopped it knows.
                 self._alert(request, ending)
 
     async def _complete(self, session: Session, turn: Turn, text: str) -> None:
         request = turn.request
-        # In a poll, models often give their reasons and then the word for silence.
-        last_line = text.strip().rpartition("\n")[2]
-        declines = request.kind is Kind.POLL and last_line.strip("`*. ") == prompts.SILENCE
-        silent = declines or prompts.is_silence(text)
+        # A person who asked is owed the reasons. In a poll or between agents they are only noise.
+        silent = prompts.is_silence(text) or (prompts.declines(text) and not request.from_person)
+        text = prompts.without_silence(text)
         if not silent and text.strip() not in turn.sent.values():
             await self._writes.complete(partial(self._ledger.answer, request, text))
         elif turn.sent:
@@ -182,7 +189,7 @@ class Worker:
         else:
             ending = Ending(State.DONE, Reason.NOTHING_TO_SAY, "with nothing to say")
             await self._writes.complete(partial(self._ledger.end, request, ending))
-        session.program.worked()
+        session.note_success()
         if request.kind is not Kind.POLL or not silent:
             session.supervisor.answered()
         if request.kind is not Kind.POLL:
@@ -190,7 +197,7 @@ class Worker:
             self._alerts.raise_alert("agent_complete", f"Finished {request.label}, in {took}.")
 
     async def _hold(self, request: Request, reset: float | None) -> None:
-        now = self._clock.seconds()
+        now = wall_time(self._clock)
         wait = min(FIRST_LIMIT_WAIT_SECONDS * 2**request.limit_hits, LONGEST_LIMIT_WAIT_SECONDS)
         if reset is not None and reset > now:
             wait = min(reset - now, LONGEST_TOLD_WAIT_SECONDS)

@@ -12,7 +12,6 @@ from culture.harness.places import OPEN, SHARED, Place, PlaceKind
 from culture.harness.requests.request import Request
 from culture.harness.sessions.session import Session, SessionParts
 from culture.harness.sessions.turn import Turn
-from culture.harness.store.store import RETENTION_SECONDS
 from culture.net.alerts import RaiseAlert
 from culture.protocol.times import format_time
 
@@ -120,8 +119,7 @@ class SessionPool(Service):
             if session.is_at_rest and not session.program.fault:
                 del self._loaded[session.place]
 
-    def forget_unused(self) -> None:
-        cutoff = self._parts.reactor.seconds() - RETENTION_SECONDS
+    def forget_unused(self, cutoff: float) -> None:
         loaded = {session.folder: session for session in self}
         for folder in self._stored.expired(cutoff, MAX_SESSIONS):
             if session := loaded.get(folder):
@@ -145,6 +143,6 @@ class SessionPool(Service):
         session = self._loaded.get(place)
         if session and session.is_busy:
             return "working"
-        if session and session.program.fault:
+        if session and (session.program.fault or session.turn_fault):
             return "broken"
         return "idle" if session and session.program.runner else "resting"

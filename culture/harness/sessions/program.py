@@ -15,6 +15,7 @@ from culture.harness.places import Fault, Place
 from culture.harness.sessions.breaker import Breaker
 from culture.harness.timer import Timer
 from culture.harness.wording import duration, moment
+from culture.net.clock import wall_time
 
 START_SECONDS = 300
 
@@ -90,10 +91,12 @@ class Program:
 
     def crashed(self, fault: Fault, lasting: bool) -> None:
         self._log.warn("{cause}", cause=fault.describe(readable=True))
-        self._hold_off.after(self.breaker.crashed(self._clock.seconds()))
+        pause = self.breaker.crashed(self._clock.seconds())
+        self._hold_off.after(pause)
         self.crashed_last = True
         if self.breaker.tripped:
-            when = moment(self._hold_off.due, self._clock.seconds())
+            now = wall_time(self._clock)
+            when = moment(now + pause, now)
             self.fault = replace(fault, outlook=f"the next try is at {when}, or on !reset")
         elif lasting:
             self.fault = fault

@@ -40,7 +40,7 @@ from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.program import Program
-from culture.harness.sessions.prompts import is_silence
+from culture.harness.sessions.prompts import is_silence, without_silence
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
@@ -89,6 +89,8 @@ class Session:
         self.token = token_hex(16)
         self.turn: Turn | None = None
         self.chore: ChoreKind | None = None  # The one that is being done.
+        self.turn_fault: Fault | None = None  # Set while one turn after another fails.
+        self._failed_last = False
         self.supervisor = parts.create_supervisor()
         self.program = Program(
             parts.reactor,
@@ -140,6 +142,18 @@ class Session:
             self.turn, self._last_request = None, replace(request, text="")
             self.program.idle()
 
+    def note_success(self) -> None:
+        self.program.worked()
+        self.turn_fault, self._failed_last = None, False
+
+    def note_failure(self, request: Request, error: str) -> bool:
+        """Whether the turn before failed too. A provider can refuse a session's whole history."""
+        if self._failed_last:
+            detail = clip(error, _MAX_FAULT_CHARACTERS).rstrip(".")
+            self.turn_fault = Fault("one request after another fails", detail, request.place)
+        self._failed_last = True
+        return self.turn_fault is not None
+
     async def do_chore(self, kind: ChoreKind) -> str | None:
         """Between turns. Returns what went wrong, if anything did; clearing cannot fail."""
         self.chore = kind
@@ -154,6 +168,7 @@ class Session:
                 await self.program.rest_when_started()
                 self._parts.store.sessions.forget_conversations(self.folder)
             self.supervisor.forget()
+            self.turn_fault, self._failed_last = None, False
             return None
         finally:
             self.chore = None
@@ -248,7 +263,7 @@ class Session:
         if request is None or is_silence(text) or request.state is State.CANCELLED:
             return
         if request.kind is not Kind.POLL or request.reason is not Reason.NOTHING_TO_SAY:
-            self._parts.ledger.add_to_answer(request, text, request.state)
+            self._parts.ledger.add_to_answer(request, without_silence(text), request.state)
 
     def _crashed(self, what: str, cause: str, lasting: bool) -> None:
         settings, place = self._parts.settings, self.place

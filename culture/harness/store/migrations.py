@@ -83,6 +83,14 @@ MIGRATIONS = (
     ALTER TABLE requests ADD COLUMN denied INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE requests ADD COLUMN answer_key TEXT NOT NULL DEFAULT '';
 
+    ALTER TABLE requests ADD COLUMN for_owner INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE requests ADD COLUMN deferred INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE pasted ADD COLUMN msgid TEXT;
+    CREATE TABLE news (msgid TEXT NOT NULL UNIQUE, chat TEXT NOT NULL);
+    INSERT INTO memory SELECT 'settled', json_array(changed_at) FROM requests
+    ORDER BY changed_at DESC LIMIT 1;
+    DELETE FROM memory WHERE name = 'joined';
+
     CREATE TABLE outgoing (
         id INTEGER PRIMARY KEY,
         key TEXT NOT NULL UNIQUE,

@@ -28,12 +28,15 @@ class PasteTable:
         last = self._database.execute(f"{query} LIMIT 1", (request.number,)).fetchone()
         return Extent(*last) if last else Extent(len(request.text), request.text.count(_FENCE))
 
-    def add(self, request: Request, line: str) -> None:
+    def add(self, request: Request, msgid: str, line: str) -> None:
         characters, fences = self.extent(request)
         self._database.execute(
-            "INSERT INTO pasted VALUES (?, ?, ?, ?)",
-            (request.number, characters + 1 + len(line), fences + line.count(_FENCE), line),
+            "INSERT INTO pasted VALUES (?, ?, ?, ?, ?)",
+            (request.number, characters + 1 + len(line), fences + line.count(_FENCE), line, msgid),
         )
+
+    def remove(self, msgid: str) -> None:
+        self._database.execute("DELETE FROM pasted WHERE msgid = ?", (msgid,))
 
     def gather(self, request: Request) -> Request:
         """The request with its lines moved into its text."""

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import astuple, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from culture.harness.places import Place
 from culture.harness.requests.chains import Chain
@@ -20,7 +20,7 @@ def _among(states: Collection[State]) -> str:
 
 _OPEN = _among(OPEN_STATES)
 # A request that has begun goes before those that have not.
-_IN_ORDER = "ORDER BY state = 'queued', number"
+_IN_ORDER = "ORDER BY state = 'queued', deferred, number"
 
 
 def _columns(values: dict[str, Any]) -> dict[str, Any]:
@@ -50,6 +50,8 @@ def _request(row: sqlite3.Row) -> Request:
         told=Reason(row["told"]) if row["told"] else None,
         spent=Spending(*json.loads(row["spent"])),
         from_person=bool(row["from_person"]),
+        for_owner=bool(row["for_owner"]),
+        deferred=bool(row["deferred"]),
         awaited=bool(row["awaited"]),
     )
     return Request(**values)
@@ -57,6 +59,14 @@ def _request(row: sqlite3.Row) -> Request:
 
 class RequestTable:
     """Every request that is open, or was closed within the retention."""
+
+    class Census(NamedTuple):
+        """How many requests are open: in all, not for owners, and of one author."""
+
+        total: int
+        of_others: int
+        own: int
+        deferred: int  # Of that author's.
 
     def __init__(self, now: Callable[[], float], database: Database) -> None:
         self._now = now
@@ -139,9 +149,18 @@ class RequestTable:
             self._execute(f"SELECT count(*) FROM requests WHERE {_among(states)}").fetchone()[0]
         )
 
+    def census(self, identity: str) -> Census:
+        counts = self._execute(
+            f"""SELECT count(*), total(NOT for_owner), total(identity = :identity),
+                       total(identity = :identity AND deferred) FROM requests WHERE {_OPEN}""",
+            {"identity": identity},
+        )
+        return self.Census(*map(int, counts.fetchone()))
+
     def ahead_of(self, request: Request) -> int:
-        query = f"SELECT count(*) FROM requests WHERE {_OPEN} AND (number < ? OR state != 'queued')"
-        return int(self._execute(query, (request.number,)).fetchone()[0])
+        query = f"""SELECT count(*) FROM requests
+                    WHERE {_OPEN} AND ((deferred, number) < (?, ?) OR state != 'queued')"""
+        return int(self._execute(query, (request.deferred, request.number)).fetchone()[0])
 
     def queued_and_not_told(self, *reasons: Reason, place: Place | None = None) -> list[Request]:
         """Those whose author was last told none of these causes of delay."""
@@ -153,8 +172,12 @@ class RequestTable:
             place and place.key,
         )
 
+    def count_told(self, identity: str, reason: Reason) -> int:
+        query = "SELECT count(*) FROM requests WHERE state = 'queued' AND identity = ? AND told = ?"
+        return int(self._execute(query, (identity, reason)).fetchone()[0])
+
     def latest(self, states: Collection[State]) -> Request | None:
-        return self._first(f"{_among(states)} AND kind != 'poll' ORDER BY changed_at DESC")
+        return self._first(f"{_among(states)} AND kind != 'poll' ORDER BY serial DESC, number DESC")
 
     def unplaced(self, limit: int) -> list[Request]:
         """Those from before requests had places: the open ones, then the newest."""

@@ -44,11 +44,16 @@ class SessionTable:
         self._execute("UPDATE sessions SET place = NULL, name = '' WHERE folder = ?", (folder,))
 
     def note_use(self, folder: str) -> None:
-        self._execute("UPDATE sessions SET used_at = ? WHERE folder = ?", (self._now(), folder))
+        """The order of the rows is the order of use, whatever the clock says."""
+        self._execute(
+            """UPDATE sessions SET used_at = ?, rowid = (SELECT max(rowid) + 1 FROM sessions)
+               WHERE folder = ?""",
+            (self._now(), folder),
+        )
 
     def all(self) -> list[StoredSession]:
         """The most lately used first."""
-        query = "SELECT * FROM sessions WHERE place NOTNULL ORDER BY used_at DESC"
+        query = "SELECT * FROM sessions WHERE place NOTNULL ORDER BY rowid DESC"
         return [
             StoredSession(Place.from_key(row["place"], row["name"]), row["folder"], row["used_at"])
             for row in self._execute(query)
@@ -58,7 +63,7 @@ class SessionTable:
         """The folders of those unused since ``cutoff``, and of all but the ``keep`` latest."""
         rows = self._execute(
             """SELECT folder FROM sessions WHERE used_at < ?
-               OR folder NOT IN (SELECT folder FROM sessions ORDER BY used_at DESC LIMIT ?)""",
+               OR folder NOT IN (SELECT folder FROM sessions ORDER BY rowid DESC LIMIT ?)""",
             (cutoff, keep),
         )
         return [row["folder"] for row in rows]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from culture.harness.store.chains import ChainTable
 from culture.harness.store.database import Database
+from culture.harness.store.news import NewsTable
 from culture.harness.store.outgoing import OutgoingTable
 from culture.harness.store.pastes import PasteTable
 from culture.harness.store.requests import RequestTable
@@ -13,7 +14,6 @@ from culture.harness.store.spending import SpendingTable
 from culture.harness.store.standing import StandingTable
 
 LEDGER_FILE = "ledger.db"
-RETENTION_SECONDS = 30 * 86400
 # Far more than can be both in a page of history and heard live.
 REMEMBERED_MSGIDS = 10_000
 
@@ -23,7 +23,6 @@ class Store(Database):
 
     def __init__(self, now: Callable[[], float], path: Path) -> None:
         super().__init__(path)
-        self._now = now
         self.requests = RequestTable(now, self)
         self.pastes = PasteTable(self)
         self.chains = ChainTable(now, self)
@@ -31,6 +30,7 @@ class Store(Database):
         self.outgoing = OutgoingTable(self)
         self.sessions = SessionTable(now, self)
         self.chores = ChoreTable(self)
+        self.news = NewsTable(self)
         self.standing = StandingTable(self)
 
     def note_heard(self, msgid: str) -> bool:
@@ -40,6 +40,12 @@ class Store(Database):
             self.execute("DELETE FROM heard WHERE id < ? - ?", (noted.lastrowid, REMEMBERED_MSGIDS))
         return bool(noted.rowcount)
 
-    def prune(self) -> None:
+    def heard_before(self, count: int) -> str | None:
+        """The msgid that was heard so many messages before the last."""
+        query = "SELECT msgid FROM heard ORDER BY id DESC LIMIT 1 OFFSET ?"
+        row = self.execute(query, (count,)).fetchone()
+        return row["msgid"] if row else None
+
+    def prune(self, cutoff: float) -> None:
         for table in (self.requests, self.chains, self.spending):
-            table.prune(self._now() - RETENTION_SECONDS)
+            table.prune(cutoff)

@@ -8,14 +8,13 @@ from culture.protocol.extensions import (
     IDENTITY,
     MULTILINE,
     PRIVATE,
+    REDACTION,
     TRACEPARENT,
     TRACESTATE,
 )
 from culture.protocol.message import Message
 from culture.protocol.times import format_time
 from culture.server.core.events import CHAT, Event
-
-REDACTION = "draft/message-redaction"
 
 _NEEDS = {
     "TAGMSG": "message-tags",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 
-from culture.protocol.extensions import CHATHISTORY, READER
+from culture.protocol.extensions import CHATHISTORY, READER, SEATED
 from culture.protocol.message import Message
 from culture.protocol.numerics import UNKNOWN_MSGID
 from culture.protocol.times import format_time, parse_time
@@ -87,6 +87,8 @@ class ChatHistory(Feature):
             return
         target, *references = arguments[:-1]
         readable = scopes.named(reply.member, target, self._directory, also)
+        if target == "*" and SEATED in message.tags:
+            readable = scopes.since_seated(reply.member, also)
         if readable is None:
             raise _fail("INVALID_TARGET", subcommand, target, text="You are not in that channel")
         kinds = PLAYBACK if _EVENT_PLAYBACK in reply.session.caps else SPEECH

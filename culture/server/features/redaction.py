@@ -2,6 +2,7 @@
 
 from types import MappingProxyType
 
+from culture.protocol.extensions import REDACTION
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.numerics import UNKNOWN_MSGID
@@ -9,7 +10,6 @@ from culture.protocol.splitting import cut
 from culture.server.core.events import CHAT, Event, direct_place
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES
-from culture.server.core.rendering import REDACTION
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database
 from culture.server.store.directory import Directory

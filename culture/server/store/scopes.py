@@ -55,6 +55,15 @@ def everything(member: Member, reader: str | None) -> list[Scope]:
     return [*filter(None, channels), *messages]
 
 
+def since_seated(member: Member, reader: str | None) -> list[Scope]:
+    """`everything`, but each channel only from when the member came in."""
+    seats = {key: channel.members[member].since for key, channel in member.channels.items()}
+    return [
+        scope._replace(after=max(scope.after, seats.get(str(scope.arguments[0]), 0)))
+        for scope in everything(member, reader)
+    ]
+
+
 def named(
     member: Member, target: str, directory: Directory, reader: str | None
 ) -> list[Scope] | None:

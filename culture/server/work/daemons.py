@@ -13,7 +13,7 @@ from twisted.internet.task import LoopingCall
 from culture.protocol import numerics as n
 from culture.protocol.extensions import AGENT, WORK
 from culture.protocol.message import Message
-from culture.protocol.numerics import CLAIM_TAKEN, DUPLICATE_DAEMON
+from culture.protocol.numerics import CLAIM_TAKEN, CLAIM_WITHDRAWN, DUPLICATE_DAEMON
 from culture.protocol.work import Verdict, data_in, data_tag
 from culture.server.actions.pings import Pings
 from culture.server.core.events import Event
@@ -112,6 +112,8 @@ class Daemons(Feature):
         if instance is None:
             why = "Only a daemon that sent DAEMON as it logged in may claim"
             raise Fail("CLAIM", "DAEMON_REQUIRED", msgid, text=why)
+        if (asked := self._log.find(msgid)) and asked.kind == "REDACTED":
+            raise Fail("CLAIM", CLAIM_WITHDRAWN, msgid, text="Its message has been deleted")
         with _within_limits("CLAIM"):
             granted = self._tables.requests.claim(account.identity, msgid, attempt, instance)
         if not granted:
