@@ -2,36 +2,25 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 from uuid import uuid4
 
-from twisted.application.internet import backoffPolicy
 from twisted.application.service import Service
-from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import IReactorTime
-from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
 from culture.config.daemon import AlertEvent, Webhooks
 from culture.net.alert import Alert, shorten
-from culture.net.alert_queue import AlertQueue
+from culture.net.clock import wall_time
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
+from culture.net.post_queue import PostQueue, Posts
 
-GIVE_UP_AFTER = 24 * 3600.0
-MAX_RETRY_AFTER = 3600.0
-RETRY_POLICY = backoffPolicy(initialDelay=1, maxDelay=300, factor=2)
+MAX_ALERTS = 100
 
 RaiseAlert = Callable[[AlertEvent, str], None]
 
 
-class Posts(Protocol):
-    """What `Alerts` needs of an HTTP poster."""
-
-    def post(self, url: str, body: object) -> Deferred[Outcome]: ...
-
-
 class Alerts(Service):
-    """Posts one alert at a time, in order, each at least once."""
+    """Says each alert in a channel, and queues it for the webhook."""
 
     _log = Logger()
 
@@ -43,18 +32,29 @@ class Alerts(Service):
         state_directory: Path,
         announce: Callable[[str, str], object],
         poster: Posts | None = None,
-        retry_policy: Callable[[int], float] = RETRY_POLICY,
+        retry_policy: Callable[[int], float] | None = None,
     ) -> None:
         """With no ``poster``, ``clock`` is the reactor."""
         self._clock = clock
         self._config = config
         self._nick = nick
         self._announce = announce
-        self._poster = poster
-        self._retry_policy = retry_policy
-        self._queue = AlertQueue(state_directory / "alerts.json")
-        self._sending: Deferred[None] | None = None
+        path = state_directory / "alerts.json"
+        self._queue = PostQueue(clock, path, MAX_ALERTS, self._tried, poster, retry_policy)
         self.problem: str | None = None  # Why the latest post failed, for a status report.
+
+    @property
+    def waiting(self) -> int:
+        """How many alerts the webhook has yet to take."""
+        return len(self._queue)
+
+    def reconfigure(self, config: Webhooks) -> None:
+        """Alerts that wait go to the new URL."""
+        if config.url != self._config.url:
+            self.problem = None
+        self._config = config
+        if self.running:
+            self._queue.send_to(config.url)
 
     def sends(self, event: AlertEvent) -> bool:
         """Whether alerts of this kind are switched on."""
@@ -64,64 +64,25 @@ class Alerts(Service):
         """``agent`` is the one that the alert is about, if that is not the sender."""
         if not self.sends(event):
             return
-        alert = Alert(uuid4().hex, event, agent or self._nick, shorten(text), self._clock.seconds())
+        alert = Alert(
+            uuid4().hex, event, agent or self._nick, shorten(text), wall_time(self._clock)
+        )
         if self._config.url:
-            self._queue.add(alert)
-            self._send()
+            self._queue.add(alert.webhook_body(), event)
         self._announce(self._config.irc_channel, alert.line)
 
     def startService(self) -> None:
         super().startService()
-        self._send()
+        self._queue.send_to(self._config.url)
 
     def stopService(self) -> None:
         super().stopService()
-        if self._sending is not None:
-            self._sending.cancel()
+        self._queue.send_to(None)
 
-    def _send(self) -> None:
-        if self.running and self._config.url and (self._sending is None or self._sending.called):
-            self._sending = Deferred.fromCoroutine(self._drain(self._config.url))
-
-    async def _drain(self, url: str) -> None:
-        failures = 0
-        try:
-            while self._queue.alerts:
-                alert = self._queue.alerts[0]
-                match await self._post(url, alert):
-                    case RetryLater(reason, after):
-                        self.problem = reason
-                        failures += 1
-                        delay = max(self._retry_policy(failures), min(after, MAX_RETRY_AFTER))
-                        self._log.warn(
-                            "The webhook failed ({reason}); trying again in {delay:.0f} seconds",
-                            reason=reason,
-                            delay=delay,
-                        )
-                        await deferLater(self._clock, delay)
-                        continue
-                    case Rejected(reason):
-                        self.problem = reason
-                        self._log.warn(
-                            "The webhook missed an {event} alert: {reason}",
-                            event=alert.event,
-                            reason=reason,
-                        )
-                    case Delivered():
-                        self.problem = None
-                        failures = 0
-                self._queue.discard(alert)
-        except CancelledError:
-            pass
-        except Exception:
-            self._log.failure("Posting alerts")
-
-    async def _post(self, url: str, alert: Alert) -> Outcome:
-        if self._clock.seconds() - alert.time > GIVE_UP_AFTER:
-            return Rejected("it could not be delivered for a day")
-        if self._poster is None:
-            # Most agents never need it, and it costs memory.
-            from culture.net.poster import Poster
-
-            self._poster = Poster(self._clock)
-        return await self._poster.post(url, alert.webhook_body())
+    def _tried(self, outcome: Outcome) -> None:
+        self.problem = None if isinstance(outcome, Delivered) else outcome.reason
+        match outcome:
+            case RetryLater(reason):
+                self._log.warn("The webhook failed, and will be tried again: {why}", why=reason)
+            case Rejected(reason):
+                self._log.warn("The webhook missed an alert: {why}", why=reason)

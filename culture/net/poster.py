@@ -16,6 +16,7 @@ from twisted.web.iweb import IPolicyForHTTPS
 from zope.interface import implementer
 
 from culture import __version__
+from culture.net.clock import wall_time
 from culture.net.failures import explain
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
 
@@ -86,7 +87,7 @@ class Poster:
         if 200 <= status < 300:
             return Delivered()
         if status in (408, 429) or status >= 500:
-            return RetryLater(f"HTTP {status}", _seconds(retry_after, self._reactor.seconds()))
+            return RetryLater(f"HTTP {status}", _seconds(retry_after, wall_time(self._reactor)))
         if status < 400:
             return Rejected(f"HTTP {status}: redirects are not followed")
         return Rejected(f"HTTP {status}")

@@ -7,6 +7,7 @@ from twisted.logger import Logger
 from culture.config.home import Home
 from culture.config.machine import SYSTEM_BOTS
 from culture.server.bots.catalogue import Catalogue
+from culture.server.bots.outbound import Outbound
 from culture.server.bots.system_channel import SystemChannel
 from culture.server.bots.triggers import Bots
 from culture.server.bots.voice import Voices
@@ -25,13 +26,14 @@ def add_bots(chat: "ChatServer", reactor: Any, home: Home) -> WebRoot:
     machine, server, network, log = chat.machine, chat.config.name, chat.network, chat.log
     for name in machine.system_bots.keys() - SYSTEM_BOTS:
         _log.warn("No system bot is called {name}; there are {all}", name=name, all=SYSTEM_BOTS)
-    if machine.runs_system_bot("events"):
-        chat.table.add(SystemChannel(server, log, chat.happenings))
-    if machine.runs_system_bot("welcome"):
-        chat.table.add(WelcomeBot(reactor, server, network, chat.database, log))
+    chat.table.add(
+        SystemChannel(machine.runs_system_bot("events"), server, log, chat.happenings),
+        WelcomeBot(machine.runs_system_bot("welcome"), server, network, chat.database, log),
+    )
     voices = Voices(
         chat.naming, network, chat.directory, chat.database, log, chat.usher, chat.speech
     )
-    bots = Bots(reactor, Catalogue(home.bots), voices, chat.happenings)
+    outbound = Outbound(reactor, chat.data_dir / "bot-posts")
+    bots = Bots(reactor, Catalogue(home.bots), voices, chat.happenings, outbound)
     chat.table.add(bots)
     return WebRoot(Webhooks(bots, Origins(chat.config)))

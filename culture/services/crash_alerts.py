@@ -18,7 +18,6 @@ from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
-from culture.net.alert_queue import AlertQueue
 from culture.net.alerts import Alerts
 from culture.net.endpoints import server_endpoint
 from culture.protocol.names import full_nick
@@ -80,7 +79,7 @@ class CrashAlerts:
             for _ in range(ATTEMPTS):
                 if lines and await self._say(machine, *lines[0]):
                     lines.clear()
-                if not lines and not AlertQueue(state / "alerts.json").alerts:
+                if not lines and not alerts.waiting:
                     break
                 await deferLater(self._reactor, PAUSE_SECONDS)
         alerts.stopService()

@@ -4,21 +4,20 @@ from pathlib import Path
 
 from twisted.internet import reactor
 from twisted.internet.defer import Deferred, DeferredQueue
-from twisted.internet.task import Clock
 from twisted.trial.unittest import SynchronousTestCase, TestCase
 from twisted.web.resource import Resource
 from twisted.web.server import Site
 
 from culture.config.daemon import Webhooks
-from culture.net.alert_queue import MAX_ALERTS
-from culture.net.alerts import Alerts
+from culture.net.alerts import MAX_ALERTS, Alerts
 from culture.net.outcomes import Delivered, Rejected, RetryLater
+from culture.testing.clock import SettableClock
 from culture.testing.waiting import wait_until
 
 
 class AlertTests(SynchronousTestCase):
     def setUp(self):
-        self.clock, self.directory = Clock(), Path(self.mktemp())
+        self.clock, self.directory = SettableClock(), Path(self.mktemp())
         self.announced, self.bodies, self.replies = [], [], []
 
     def start(self, url="https://hooks.invalid/secret", **settings):
@@ -35,6 +34,7 @@ class AlertTests(SynchronousTestCase):
         return alerts
 
     def post(self, url, body):
+        self.url = url
         self.bodies.append(body)
         self.replies.append(Deferred())
         return self.replies[-1]
@@ -105,6 +105,42 @@ class AlertTests(SynchronousTestCase):
             alerts.raise_alert("agent_error", str(number))
         self.answer(Delivered())
         self.assertEqual(self.posted, ["0", "5"])
+
+    def test_a_flood_of_one_kind_pushes_out_no_other(self):
+        alerts = self.start()
+        alerts.raise_alert("agent_error", "first")
+        alerts.raise_alert("agent_question", "may I?")
+        for number in range(2 * MAX_ALERTS):
+            alerts.raise_alert("agent_error", str(number))
+        self.answer(Delivered())
+        self.assertEqual(self.posted, ["first", "may I?"])
+
+    def test_the_day_is_one_of_trying_whatever_the_wall_clock_says(self):
+        alerts = self.start()
+        alerts.raise_alert("agent_error", "one")
+        self.clock.step(400 * 86400)
+        for _ in range(2):
+            self.clock.advance(13 * 3600)
+            alerts.stopService()
+            alerts = self.start()
+        self.assertEqual((self.posted, alerts.waiting), (["one", "one"], 0))
+
+    def test_a_file_of_the_first_release_is_delivered(self):
+        self.directory.mkdir()
+        alert = {"id": "i", "event": "agent_error", "agent": "a", "text": "old", "time": 60}
+        (self.directory / "alerts.json").write_text(json.dumps({"version": 1, "alerts": [alert]}))
+        self.start()
+        [body] = self.bodies
+        self.assertEqual(
+            (body["alert_id"], body["message"], body["time"][:16]), ("i", "old", "1970-01-01T00:01")
+        )
+
+    def test_what_waits_goes_to_a_new_url_at_once(self):
+        alerts = self.start()
+        alerts.raise_alert("agent_error", "one")
+        self.answer(RetryLater("HTTP 503"))
+        alerts.reconfigure(Webhooks(url="https://new.invalid/"))
+        self.assertEqual((self.posted, self.url), (["one", "one"], "https://new.invalid/"))
 
     def test_an_unreadable_queue_is_kept_aside(self):
         self.directory.mkdir()

@@ -6,6 +6,7 @@ from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.clock import wall_time
 from culture.protocol.extensions import AGENT, CHAIN, STRANGER
 from culture.server.core.channels import is_system_channel, leaver
 from culture.server.core.events import Event
@@ -78,7 +79,7 @@ class Happenings:
     def report(self, type: str, nick: str | None = None, **data: Any) -> None:
         """Tell of something that concerns this server alone, and so is not in the log."""
         data["server"] = self._server
-        self._tell(Happening(type, self._clock.seconds(), nick or self._server, None, data))
+        self._tell(Happening(type, wall_time(self._clock), nick or self._server, None, data))
 
     def fall_asleep(self) -> None:
         """The last word: the departures that follow a stop are no news."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
+from culture.net.clock import wall_time
 from culture.server.bots.defusing import Part, defuse
 from culture.server.bots.happenings import Happenings
 from culture.server.bots.membership import line_breaks
@@ -46,7 +47,7 @@ class Reports:
         name = self._naming.short(name)
         with suppress(StorageFault):
             runs = self._records.get(name).runs + 1
-            self._records.update(name, runs=runs, last_run=self._clock.seconds(), failing=False)
+            self._records.update(name, runs=runs, last_run=wall_time(self._clock), failing=False)
 
     def problem(self, name: str, owner: str | None, why: str) -> None:
         """The cause may quote a file or a payload, so #system is not told it."""
@@ -56,7 +57,10 @@ class Reports:
             record = self._records.get(self._naming.short(name))
             if not record.failing or record.problem != why:
                 self._records.update(
-                    self._naming.short(name), problem=why, problem_at=now, failing=True
+                    self._naming.short(name),
+                    problem=why,
+                    problem_at=wall_time(self._clock),
+                    failing=True,
                 )
         if now < self._quiet_until.get(name, now):
             return

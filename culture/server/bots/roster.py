@@ -6,10 +6,10 @@ from contextlib import suppress
 from twisted.logger import Logger
 
 from culture.config.problems import ConfigError
-from culture.protocol.names import fold
 from culture.server.bots.bot import Bot
 from culture.server.bots.catalogue import Catalogue
 from culture.server.bots.handlers import BotFault
+from culture.server.bots.outbound import Outbound
 from culture.server.bots.reports import Reports
 from culture.server.bots.running import RunningBot
 from culture.server.bots.voice import Voices
@@ -26,11 +26,13 @@ class Roster:
         catalogue: Catalogue,
         voices: Voices,
         reports: Reports,
+        outbound: Outbound,
         make_running: Callable[[Bot, Member], RunningBot],
     ) -> None:
         self._catalogue = catalogue
         self._voices = voices
         self._reports = reports
+        self._outbound = outbound
         self._make_running = make_running
         self._records = BotRecords(voices.database)
         self._stamps: dict[str, object] = {}
@@ -51,9 +53,9 @@ class Roster:
     def sweep(self) -> None:
         """Forget the bots that were removed while the server was down."""
         with suppress(OSError, StorageFault):
-            present = set(map(self._key, self._catalogue.names()))
+            present = set(map(self._voices.key, self._catalogue.names()))
             for name in set(self._records.names()) - present:
-                self._voices.forget(name)
+                self._forget(name)
 
     def refresh(self) -> None:
         """What cannot be read or stored now is tried again the next time."""
@@ -61,7 +63,7 @@ class Roster:
             names = self._distinct(self._catalogue.names())
             for name in self._stamps.keys() - set(names):
                 self._retire(name, "Removed")
-                self._voices.forget(name)
+                self._forget(name)
                 del self._stamps[name]
             for name in names:
                 stamp = self._catalogue.stamp(name)
@@ -74,16 +76,17 @@ class Roster:
     def dismiss(self) -> None:
         """They keep their nicks and seats for the next start."""
         while self._running:
-            self._voices.leave(self._running.popitem()[1].member, "The server is stopping")
+            self._running.popitem()[1].leave("The server is stopping")
 
-    def _key(self, name: str) -> str:
-        return fold(self._voices.naming.short(name))
+    def _forget(self, name: str) -> None:
+        self._outbound.forget(self._voices.key(name))
+        self._voices.forget(name)
 
     def _distinct(self, names: list[str]) -> list[str]:
         """Of folders that would have one nick, such as ci and spark-ci, the earlier keeps it."""
         holders: dict[str, str] = {}
         for name in sorted(names, key=lambda name: name not in self._stamps):
-            holders.setdefault(self._key(name), name)
+            holders.setdefault(self._voices.key(name), name)
         twins = set(names) - set(holders.values())
         for name in twins - self._twins:
             _log.warn("Skipping the bot {name}, as another has its nick; rename it", name=name)
@@ -123,5 +126,5 @@ class Roster:
     def _retire(self, name: str, reason: str) -> None:
         self._nickless.pop(name, None)
         if running := self._running.pop(name, None):
-            self._voices.leave(running.member, reason)
+            running.leave(reason)
         self._records.update(self._voices.naming.short(name), holds_nick=False)

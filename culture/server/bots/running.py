@@ -1,12 +1,17 @@
 """A bot on the network: from a trigger to its outputs."""
 
 import secrets
+from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.chat_services import chat_body
+from culture.net.clock import wall_time
+from culture.protocol.times import format_time
 from culture.server.bots.bot import Bot, Draft
 from culture.server.bots.handlers import BotFault
 from culture.server.bots.outbound import HOPS, Outbound
@@ -15,14 +20,22 @@ from culture.server.bots.voice import Voices
 from culture.server.core.allowance import Allowance
 from culture.server.core.members import Member
 from culture.server.store.bots import Seen, digest
+from culture.server.store.database import StorageFault
 
 MAX_HOPS = 5
+# For each source. A bot has `SHARES` times as many for all together.
 BURST_RUNS = 120
 RUNS_PER_SECOND = 1
+SHARES = 2
+MAX_SOURCES = 1000
 
 
 class Overrun(BotFault):
     """A run was refused, to keep within a limit."""
+
+
+class Loop(Overrun):
+    """A run was refused for good, since too many others led up to it."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,12 @@ class Occasion:
     direct: bool = False  # Whether a direct message began it.
     stranger: bool = False  # Whether a stranger began it. All that it leads to is tagged so.
     delivery: str | None = None  # A webhook sender's id, the same in a resend.
+    author: str = ""  # The identity of the member who set it off, if one did.
+
+    @property
+    def source(self) -> str:
+        """Whose share it counts against. Strangers have one, as they can take any name."""
+        return "strangers" if self.stranger else self.author
 
 
 class RunningBot:
@@ -47,18 +66,23 @@ class RunningBot:
     ) -> None:
         self.bot = bot
         self.member = member
-        self.due: float | None = None
+        self._due: float | None = None
+        self._looked = wall_time(clock)
         self._clock = clock
         self._voices = voices
         self._reports = reports
-        self._outbound = outbound
-        self._allowance = Allowance(BURST_RUNS, RUNS_PER_SECOND, clock.seconds())
+        self._posts = outbound.queue(voices.key(bot.name), self.complain)
+        self._allowance = Allowance(SHARES * BURST_RUNS, SHARES * RUNS_PER_SECOND, clock.seconds())
+        self._shares: dict[str, Allowance] = {}  # The one that was used last comes last.
+        self._under_way: Counter[str] = Counter()
         self.delivered = Seen(voices.database, member.identity)
 
     def adopt(self, bot: Bot) -> None:
         """Take on a definition, and its channels."""
+        if self._due is None or bot.trigger != self.bot.trigger:
+            self._due = bot.next_due(wall_time(self._clock))
         self.bot = bot
-        self.due = bot.next_due(self._clock.seconds())
+        self._posts.send_to(bot.output.webhook)
         self._voices.describe(self.member, bot.about.description)
         self._voices.resume_seats(self.member, bot.output.channels)
         for channel in bot.output.channels:
@@ -67,19 +91,54 @@ class RunningBot:
             except BotFault as fault:
                 self.complain(str(fault))
 
+    def leave(self, reason: str) -> None:
+        self._posts.send_to(None)
+        self._voices.leave(self.member, reason)
+
+    def take_due(self, now: float) -> dict[str, str] | None:
+        """The fields of the scheduled run that the wall time ``now`` calls for, if any."""
+        set_back, self._looked = now < self._looked, now
+        due = self._due
+        if due is None or (now < due and not set_back):
+            return None
+        self._due = self.bot.next_due(now)
+        if now < due:
+            return None
+        # A clock that was set back passes the same times again, perhaps after a restart.
+        with suppress(StorageFault):
+            if f"schedule {due}" in self.delivered:
+                return None
+            self.delivered.add(f"schedule {due}")
+        return {"time": format_time(due)}
+
     def complain(self, why: str) -> None:
         self._reports.problem(self.bot.name, self.bot.about.owner, why)
 
     def admit(self, occasion: Occasion) -> None:
-        """Count a run that is to come. Raises `Overrun`."""
+        """Count a `run` that is to come. Raises `Overrun`."""
         if occasion.hops >= MAX_HOPS:
-            raise Overrun(f"a loop was stopped, after {MAX_HOPS} runs had each set off the next")
-        if self._allowance.wait(self._clock.seconds()):
+            raise Loop(f"a loop was stopped, after {MAX_HOPS} runs had each set off the next")
+        source, now = occasion.source, self._clock.seconds()
+        share = self._shares.pop(source, None) or Allowance(BURST_RUNS, RUNS_PER_SECOND, now)
+        self._shares[source] = share
+        if len(self._shares) > MAX_SOURCES:
+            del self._shares[next(iter(self._shares))]
+        if share.wait(now) or self._allowance.wait(now):
             raise Overrun(f"it is skipping runs, after {BURST_RUNS} in quick succession")
+        if self._under_way[source] >= BURST_RUNS or self._under_way.total() >= SHARES * BURST_RUNS:
+            raise Overrun(f"it is skipping runs, as {BURST_RUNS} are waiting for its handler")
+        share.spend()
         self._allowance.spend()
+        self._under_way[source] += 1
 
     async def run(self, occasion: Occasion) -> list[str]:
         """Returns where it posted, once that is stored. Raises `BotFault` or `StorageFault`."""
+        try:
+            return await self._run(occasion)
+        finally:
+            self._under_way -= Counter([occasion.source])
+
+    async def _run(self, occasion: Occasion) -> list[str]:
         bot = self.bot
         draft = await bot.draft(self._clock, occasion.fields)
         if self._voices.network.members.get(self.member.identity) is not self.member:
@@ -94,7 +153,7 @@ class RunningBot:
         if draft is not None:
             self._pass_on(bot, draft, occasion, run)
         if occasion.delivery is not None:
-            self.delivered.add(occasion.delivery, self._clock.seconds())
+            self.delivered.add(occasion.delivery)
         return posted
 
     def _post(
@@ -134,4 +193,4 @@ class RunningBot:
             self._voices.fire(self.member, channel or "", recipient, run, data, occasion.stranger)
         if output.webhook is not None and (text := draft.text()):
             extra = {"id": digest(run), "bot": self.member.nick, "message": text, HOPS: hops}
-            self._outbound.post(output.webhook, text, self.complain, **extra)
+            self._posts.add({**chat_body(text), **extra}, occasion.source)

@@ -3,6 +3,7 @@
 import json
 from base64 import b64encode
 
+from culture.config.machine import MachineConfig
 from culture.protocol.splitting import SAFE_LINE_BYTES, cut
 from culture.server.bots.defusing import Part, defuse
 from culture.server.bots.fields import shown
@@ -40,16 +41,24 @@ def system_member(server: str) -> Member:
 
 
 class SystemChannel(Feature):
-    def __init__(self, server: str, log: EventLog, happenings: Happenings) -> None:
+    def __init__(self, enabled: bool, server: str, log: EventLog, happenings: Happenings) -> None:
+        self._enabled = enabled
+        self._following = False
         self._voice = system_member(server)
         self._log = log
         self._happenings = happenings
 
     def start(self) -> None:
-        self._happenings.follow(self._show)
+        if self._enabled and not self._following:
+            self._following = True
+            self._happenings.follow(self._show)
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._enabled = machine.runs_system_bot("events")
+        self.start()
 
     def _show(self, happening: Happening) -> None:
-        if self._happenings.is_public(happening):
+        if self._enabled and self._happenings.is_public(happening):
             tags = {"event": happening.type, "event-data": _encoded(happening)}
             tags |= stranger_tag(happening.stranger)
             self._log.post(

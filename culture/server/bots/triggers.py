@@ -5,9 +5,9 @@ from typing import Any
 from twisted.internet.task import LoopingCall, deferLater
 from twisted.logger import Logger
 
+from culture.net.clock import wall_time
 from culture.protocol.extensions import RESTRICTED
 from culture.protocol.names import fold
-from culture.protocol.times import format_time
 from culture.server.bots.bot import Bot
 from culture.server.bots.catalogue import Catalogue
 from culture.server.bots.handlers import BotFault
@@ -30,7 +30,12 @@ _log = Logger()
 
 class Bots(Feature):
     def __init__(
-        self, reactor: Any, catalogue: Catalogue, voices: Voices, happenings: Happenings
+        self,
+        reactor: Any,
+        catalogue: Catalogue,
+        voices: Voices,
+        happenings: Happenings,
+        outbound: Outbound,
     ) -> None:
         self._clock = reactor
         self._voices = voices
@@ -40,8 +45,8 @@ class Bots(Feature):
             reactor, voices.naming, voices.directory, voices.log, records, happenings
         )
         self.tasks = Tasks(reactor)
-        self.roster = Roster(catalogue, voices, self._reports, self._make_running)
-        self._outbound = Outbound(reactor, self.tasks)
+        self.roster = Roster(catalogue, voices, self._reports, outbound, self._make_running)
+        self._outbound = outbound
         self._following = False
         # Going by the wall clock at each check keeps a schedule true across a laptop's sleep.
         self._checks = LoopingCall(self._check)
@@ -73,13 +78,10 @@ class Bots(Feature):
     def _check(self) -> None:
         with _log.failuresHandled("While checking the bots"):
             self.refresh()
-            now = self._clock.seconds()
+            now = wall_time(self._clock)
             for running in self.roster:
-                if running.due is not None and running.due <= now:
-                    fields = {"time": format_time(running.due)}
-                    running.due = running.bot.next_due(now)
-                    if running.bot.wants(fields):
-                        self._trigger(running, Occasion(fields))
+                if (fields := running.take_due(now)) and running.bot.wants(fields):
+                    self._trigger(running, Occasion(fields))
 
     def _hear(self, happening: Happening) -> None:
         fields = {"event": happening.fields()}
@@ -88,7 +90,10 @@ class Bots(Feature):
             heard = bot.trigger.type == "event" and self._may_hear(running.member, happening)
             if heard and bot.wants(fields):
                 hops, place = self._happenings.hops(happening), place_of(fields["event"])
-                occasion = Occasion(fields, hops, place, happening.direct, happening.stranger)
+                author = happening.cause.author if happening.cause else ""
+                occasion = Occasion(
+                    fields, hops, place, happening.direct, happening.stranger, author=author
+                )
                 self._trigger(running, occasion)
 
     def _may_hear(self, member: Member, happening: Happening) -> bool:

@@ -36,6 +36,10 @@ class Voices:
     usher: Usher
     speech: Speech
 
+    def key(self, name: str) -> str:
+        """What a bot's things are stored under. Folders with one nick have one key."""
+        return fold(self.naming.short(name))
+
     def arrive(self, name: str, description: str) -> Member:
         """Raises `BotFault`."""
         nick = self.naming.full(name)

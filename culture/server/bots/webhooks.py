@@ -13,7 +13,7 @@ from culture.server.bots.fields import child
 from culture.server.bots.handlers import BotFault
 from culture.server.bots.outbound import HOPS
 from culture.server.bots.payloads import BadPayload, webhook_fields
-from culture.server.bots.running import Occasion, Overrun, RunningBot
+from culture.server.bots.running import Loop, Occasion, Overrun, RunningBot
 from culture.server.bots.triggers import Bots
 from culture.server.core.origins import Origins, is_proxied, peer_address
 from culture.server.core.secrets import same_secret
@@ -136,7 +136,10 @@ class Webhooks(Resource):
             return await running.run(occasion)
         except Overrun as overrun:
             running.complain(str(overrun))
-            raise _Refused(HTTPStatus.TOO_MANY_REQUESTS, str(overrun)) from None
+            # A 429 asks to be tried again, which cannot help a loop.
+            final = isinstance(overrun, Loop)
+            status = HTTPStatus.UNPROCESSABLE_ENTITY if final else HTTPStatus.TOO_MANY_REQUESTS
+            raise _Refused(status, str(overrun)) from None
         except BotFault as fault:
             running.complain(str(fault))
             why = f"the bot failed; see `culture bot inspect {name}`"

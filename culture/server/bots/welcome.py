@@ -2,14 +2,13 @@
 
 from contextlib import suppress
 
-from twisted.internet.interfaces import IReactorTime
-
+from culture.config.machine import MachineConfig
 from culture.protocol.names import fold
 from culture.server.bots.membership import connect, identity_of, line_breaks
 from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.features import Feature
-from culture.server.core.members import is_stranger, stranger_tag
+from culture.server.core.members import Member, is_stranger, stranger_tag
 from culture.server.core.network import Network
 from culture.server.store.bots import Seen
 from culture.server.store.database import Database, StorageFault
@@ -22,9 +21,10 @@ class WelcomeBot(Feature):
     """It takes no seat, which would keep every channel open, and its notices wake no agent."""
 
     def __init__(
-        self, clock: IReactorTime, server: str, network: Network, database: Database, log: EventLog
+        self, enabled: bool, server: str, network: Network, database: Database, log: EventLog
     ) -> None:
-        self._clock = clock
+        self._enabled = enabled
+        self._member: Member | None = None
         self._server = server
         self._network = network
         self._log = log
@@ -32,15 +32,32 @@ class WelcomeBot(Feature):
         self._greeted = Seen(database, identity_of(self._nick, server))
 
     def start(self) -> None:
+        self._log.listen(["JOIN"], self._greet)
+        if self._enabled:
+            self._arrive()
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        if not machine.runs_system_bot("welcome"):
+            self._leave("Turned off")
+        elif self._member is None:
+            self._arrive()
+
+    def stop(self) -> None:
+        self._leave("The server is stopping")
+
+    def _arrive(self) -> None:
         self._member = connect(
             self._network, self._log, self._server, self._nick, "Greets newcomers", account=False
         )
-        self._log.listen(["JOIN"], self._greet)
 
-    def stop(self) -> None:
-        self._log.announce(self._member.event("QUIT", text="The server is stopping"))
+    def _leave(self, reason: str) -> None:
+        member, self._member = self._member, None
+        if member is not None:
+            self._log.announce(member.event("QUIT", text=reason))
 
     def _greet(self, join: Event) -> None:
+        if self._member is None:
+            return
         if join.origin != self._server or "bot" in join.tags or is_system_channel(join.target):
             return
         channel = self._network.channel_named(join.target)
@@ -49,7 +66,7 @@ class WelcomeBot(Feature):
         key = f"{who} {fold(join.target)}"
         with suppress(StorageFault):
             if channel is not None and key not in self._greeted:
-                self._greeted.add(key, self._clock.seconds())
+                self._greeted.add(key)
                 text = f"Welcome to {channel.name}, {join.nick}. {_introduction(channel)}"
                 tags = stranger_tag(is_stranger(join.author))
                 self._log.post(

@@ -49,14 +49,19 @@ class Seen:
         self._identity = identity
         self._records = Records(database, "seen")
         self._added = 0
+        self._serial: float | None = None
 
     def __contains__(self, key: str) -> bool:
         return self._records.get(self._identity, digest(key)) is not None
 
-    def add(self, key: str, time: float) -> None:
-        self._records.put(self._identity, digest(key), time)
+    def add(self, key: str) -> None:
+        mine = "FROM records WHERE owner = ?1 AND collection = 'seen'"
+        if self._serial is None:
+            newest = f"SELECT coalesce(max(CAST(value AS REAL)), 0) {mine}"
+            self._serial = float(self._database.query(newest, self._identity)[0][0])
+        self._serial += 1
+        self._records.put(self._identity, digest(key), self._serial)
         if self._added % _PRUNE_EVERY == 0:
-            mine = "FROM records WHERE owner = ?1 AND collection = 'seen'"
             newest_first = "ORDER BY CAST(value AS REAL) DESC LIMIT -1 OFFSET ?2"
             self._database.write(
                 f"DELETE {mine} AND key IN (SELECT key {mine} {newest_first})",

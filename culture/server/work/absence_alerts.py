@@ -5,6 +5,7 @@ from contextlib import suppress
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 
+from culture.config.machine import MachineConfig
 from culture.net.alerts import Alerts
 from culture.protocol.extensions import AGENT
 from culture.server.core.events import Event
@@ -54,6 +55,9 @@ class AbsenceAlerts(Feature):
         for account in self._accounts.all():
             if account.agent:
                 self._check_after(GRACE_SECONDS, account.identity)
+
+    def reconfigure(self, machine: MachineConfig) -> None:
+        self._alerts.reconfigure(machine.webhooks)
 
     def stop(self) -> None:
         self._alerts.stopService()

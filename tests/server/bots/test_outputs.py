@@ -6,8 +6,9 @@ from twisted.trial.unittest import TestCase
 from twisted.web.resource import Resource
 from twisted.web.server import Site
 
+from culture.net import post_queue
 from culture.net.poster import Poster
-from culture.server.bots import outbound, tasks
+from culture.server.bots import tasks
 from culture.server.bots.handlers import TIMEOUT_SECONDS
 from culture.server.bots.running import MAX_HOPS
 from culture.server.store.bots import BotRecords
@@ -156,7 +157,7 @@ class OutboundTests(TestCase):
     timeout = 60
 
     def setUp(self):
-        self.patch(outbound, "RETRY_SECONDS", (0, 0))
+        self.patch(post_queue, "RETRY_POLICY", lambda failures: 0)
         self.server = LocalServer(reactor, self.mktemp())
         self.addCleanup(self.server.stop)
         self.url = f"http://127.0.0.1:{self.server.http_port}/ci"
@@ -190,15 +191,15 @@ class OutboundTests(TestCase):
         self.assertEqual(first["text"], "&lt;!here&gt; hi")
 
     async def test_giving_up_is_reported_without_the_url(self):
-        self.listen(500, 500, 500)
+        self.listen(400)
         await Poster(reactor).post(self.url, BUILD)
         problem = await wait_until(reactor, lambda: self.record().problem, "the report")
-        self.assertEqual(problem, "its webhook missed a post: HTTP 500")
+        self.assertEqual(problem, "its webhook missed a post: HTTP 400")
 
     async def test_a_bot_that_posts_to_itself_stops(self):
         self.write_bot(self.url)
         await Poster(reactor).post(self.url, BUILD)
-        await wait_until(reactor, lambda: "429" in (self.record().problem or ""), "the refusal")
+        await wait_until(reactor, lambda: "422" in (self.record().problem or ""), "the refusal")
         self.assertEqual(self.record().runs, MAX_HOPS)
 
     async def test_a_handler_that_hangs_does_not_keep_the_server_from_stopping(self):

@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+from culture.config.machine import SystemBot
 from culture.protocol.addressing import Addressing
 from tests.server.bots.case import CI, TAGS, BotCase, events
 from tests.server.case import commands, texts
@@ -161,3 +164,13 @@ class DisabledTests(BotCase):
     def test_system_bots_that_are_off_say_nothing(self):
         self.assertEqual(commands(self.ori.ask("JOIN #system,#new")), ["JOIN", "353", "366"] * 2)
         self.assertFalse(self.is_online("system-spark-welcome"))
+
+    def test_a_reload_turns_them_on_and_off(self):
+        server = self.network.server
+        self.ori.ask("JOIN #system")
+        for number, enabled in enumerate((True, True, False, True)):
+            bots = dict.fromkeys(("events", "welcome"), SystemBot(enabled=enabled))
+            server.reconfigure(replace(server.machine, system_bots=bots))
+            heard = commands(self.ori.ask(f"JOIN #c{number}"))
+            self.assertEqual((heard.count("PRIVMSG"), heard.count("NOTICE")), (enabled, enabled))
+            self.assertEqual(self.is_online("system-spark-welcome"), enabled)

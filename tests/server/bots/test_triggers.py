@@ -62,6 +62,15 @@ class EventTests(BotCase):
         )
 
 
+class ShareTests(BotCase):
+    def test_one_members_flood_leaves_runs_for_others(self):
+        self.patch(running, "BURST_RUNS", 3)
+        self.write_bot("echo", on_event(ANY_MESSAGE, channels="builds", template="{event.nick}"))
+        self.client("bob").send(*["PRIVMSG echo :x"] * 9)
+        self.ori.send("PRIVMSG echo :x")
+        self.assertEqual([text for _, text in said(self.ori)], ["spark-bob"] * 3 + ["spark-ori"])
+
+
 class LoopTests(BotCase):
     def test_two_bots_that_answer_each_other_stop(self):
         for name in ("ping", "pong"):
@@ -94,7 +103,7 @@ class LoopTests(BotCase):
         for name in "abcde":
             self.write_bot(name, on_event(ANY_MESSAGE, template=name))
         self.ori.send("PRIVMSG #builds :go")
-        self.assertEqual(len(said(self.ori)), 5 * 20)
+        self.assertEqual(len(said(self.ori)), 5 * 20 * running.SHARES)
 
 
 class ScheduleTests(BotCase):
@@ -120,3 +129,25 @@ class ScheduleTests(BotCase):
         self.clock.rightNow += DAY
         self.settle()
         self.assertEqual(self.record("tick").runs, 1)
+
+    def step(self, seconds):
+        wall = getattr(self.clock, "wall_seconds", self.clock.seconds)
+        self.clock.wall_seconds = lambda: wall() + seconds
+
+    def test_a_clock_that_is_set_back_repeats_no_run_even_after_a_restart(self):
+        self.schedule("every: 1m")
+        self.network.advance(125)
+        self.step(-120)
+        self.network.advance(60)
+        self.restart()
+        self.network.advance(125)
+        self.assertEqual(self.record("tick").runs, 3)
+
+    def test_a_clock_that_jumps_ahead_and_back_fires_once_and_is_followed(self):
+        self.schedule("every: 1m")
+        self.step(365 * DAY)
+        self.settle()
+        self.assertEqual(self.times(), ["08:01:00"])
+        self.step(-365 * DAY)
+        self.network.advance(125)
+        self.assertEqual(self.times(), ["08:02:00"])

@@ -106,7 +106,7 @@ class PostingTests(BotCase):
         self.patch(bots, "MAX_REMEMBERED", 3)
         seen = bots.Seen(self.network.server.database, "bot-x")
         for number in range(251):
-            seen.add(str(number), number)
+            seen.add(str(number))
         self.assertEqual([each for each in range(251) if str(each) in seen], [248, 249, 250])
 
     def test_a_flood_is_refused_until_it_slows(self):
