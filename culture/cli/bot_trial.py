@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _test(arguments: Namespace) -> None:
-    from twisted.internet import reactor
+    from culture.net.reactor import reactor
 
     site = Site.chosen(arguments)
     bot = site.catalogue.load(site.existing(arguments.bot), print_warning)

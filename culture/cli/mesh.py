@@ -36,11 +36,10 @@ def _add_options(parser: ArgumentParser) -> None:
 
 def mesh_status(machine: MachineConfig) -> Report:
     """Raises `CommandError`. It runs the reactor, so call it once."""
-    from twisted.internet import reactor
-
     from culture.client.mesh import survey
     from culture.client.registration import Login
     from culture.net.endpoints import server_endpoint
+    from culture.net.reactor import reactor
 
     saved = Home.locate().login
     guest = Login(full_nick(machine.server.name, f"mesh{os.getpid()}"))

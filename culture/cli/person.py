@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from twisted.internet import reactor as _reactor
 from twisted.internet.interfaces import IStreamClientEndpoint
 
 from culture.cli.errors import CommandError
@@ -22,8 +21,7 @@ from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.ipc.results import Result
 from culture.net.endpoints import server_endpoint
-
-reactor: Any = _reactor
+from culture.net.reactor import reactor
 
 
 def use_as_person(config: str | Path | None, tool: str, arguments: dict[str, Any]) -> Result:

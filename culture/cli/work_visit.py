@@ -3,10 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from twisted.internet import reactor as global_reactor
 from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, TimeoutError
 from twisted.internet.interfaces import IReactorTime
-from twisted.internet.selectreactor import SelectReactor
 
 from culture.cli.errors import CommandError
 from culture.cli.running import run_reactor
@@ -21,6 +19,8 @@ from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.config.machine import MachineConfig
 from culture.net.endpoints import server_endpoint
+from culture.net.reactor import private_reactor
+from culture.net.reactor import reactor as global_reactor
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import ASIDE, REPLY
 from culture.protocol.names import fold
@@ -125,6 +125,6 @@ def visit(
 ) -> T:
     # The global reactor runs only once, and a program that calls `main` may need it. But Twisted's
     # TLS sends nothing unless that one runs.
-    reactor: Any = global_reactor if machine.connect.tls else SelectReactor()
+    reactor = global_reactor if machine.connect.tls else private_reactor()
     endpoint = server_endpoint(reactor, machine)
     return run_reactor(reactor, WorkVisit(reactor, patience).run(endpoint, login, job))

@@ -25,8 +25,7 @@ class Options(usage.Options):
 
 def makeService(options: Options) -> IService:
     # Importing the IRC client installs a reactor, and twistd must first get to choose one.
-    from twisted.internet import reactor
-
+    from culture.net.reactor import reactor
     from culture.services.agent_plan import plan_agent, plan_successor
 
     home = Home.locate()

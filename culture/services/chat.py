@@ -11,6 +11,7 @@ from twisted.logger import Logger
 
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
+from culture.net.clock import wall_time
 from culture.server.actions.joining import Usher
 from culture.server.actions.pings import Pings
 from culture.server.actions.speaking import Speech
@@ -134,7 +135,7 @@ class ChatServer:
         self.log.project((*CHANNEL_EVENTS, SEAT), channels.project)
         self.log.project(["QUIT"], partial(forget_guest, database))
         self.accounts = Accounts(database, self.naming)
-        self.tokens = Tokens(self._reactor.seconds, database, self.accounts)
+        self.tokens = Tokens(partial(wall_time, self._reactor), database, self.accounts)
         remote = RemoteAccounts(database)
         self.directory = Directory(self.network, self.accounts, remote, self.naming)
         self.work = WorkTables(self._reactor, database, self.log, self.naming)

@@ -160,7 +160,7 @@ class Keeper(MultiService):
 
 
 def makeService(options: Options) -> IService:
-    from twisted.internet import reactor
+    from culture.net.reactor import reactor
 
     files = keeper_files(Home.locate())
     daemon = Daemon(files.home, files.role, files.name)

@@ -94,8 +94,7 @@ class _ServerDaemon(Daemon):
 
 def makeService(options: Options) -> IService:
     # Importing Twisted's IRC module installs a reactor, and twistd must first get to choose one.
-    from twisted.internet import reactor
-
+    from culture.net.reactor import reactor
     from culture.services.listening import ServerService
 
     home = Home.locate()

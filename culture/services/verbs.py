@@ -83,7 +83,7 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
         PlainHistory(chat.history, chat.directory),
         Replay(clock, database, log, chat.history, kept.replay_messages),
         Redaction(database, chat.directory, log),
-        ReadMarkers(database),
+        ReadMarkers(clock, database),
         Metadata(chat.name, database, network, chat.directory, log),
         Monitor(chat.name, network, log),
         Presence(network, log),

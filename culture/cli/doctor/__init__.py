@@ -43,8 +43,6 @@ def _run(arguments: Namespace) -> int:
 
 
 def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
-    from twisted.internet import reactor
-
     from culture.cli.doctor import (
         backends,
         bots,
@@ -57,6 +55,7 @@ def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
     )
     from culture.cli.doctor.setup import Setup
     from culture.cli.running import run_reactor
+    from culture.net.reactor import reactor
 
     try:
         setup = Setup.read(arguments)

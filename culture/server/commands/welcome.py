@@ -7,6 +7,7 @@ from twisted.internet.interfaces import IReactorTime
 import culture
 from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
+from culture.net.clock import wall_time
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import MAX_CHANNEL_BYTES, MAX_NICK_LENGTH
@@ -40,7 +41,7 @@ class Welcome(Feature):
         self._config = config
         self._network = network
         self._table = table
-        self._started = clock.seconds()
+        self._started = wall_time(clock)
         self._most_local = self._most_global = 0
         log.listen(["CONNECT"], self._count)
         speech = f"PRIVMSG:{MAX_TARGETS},NOTICE:{MAX_TARGETS},TAGMSG:{MAX_TARGETS}"
@@ -65,7 +66,7 @@ class Welcome(Feature):
         nick = reply.member.nick
         text = f"Welcome to {self._config.name}, {nick}"
         greeting = reply.compose(n.RPL_WELCOME.code, nick, text=text)
-        reply.send([reply.timed(greeting, self._clock.seconds())])
+        reply.send([reply.timed(greeting, wall_time(self._clock))])
         reply.numeric(n.RPL_YOURHOST, text=f"Your host is {reply.server}, running {VERSION}")
         reply.numeric(n.RPL_CREATED, text=f"This server started {format_time(self._started)}")
         channel_modes = "".join(sorted((*LIST_MODES, *FLAG_MODES, *PREFIXES, *"kl")))
@@ -97,7 +98,7 @@ class Welcome(Feature):
 
     @verb("TIME", "Show the server's time.")
     def time(self, message: Message, reply: Reply) -> None:
-        now = self._clock.seconds()
+        now = wall_time(self._clock)
         reply.numeric(n.RPL_TIME, reply.server, str(int(now)), text=format_time(now))
 
     @verb("HELP [<command>]", "List the commands, or explain one.")

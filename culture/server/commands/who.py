@@ -5,6 +5,7 @@ from types import MappingProxyType
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.clock import wall_time
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.server.core.channels import Channel
@@ -93,7 +94,7 @@ class Who(Feature):
             "n": member.nick,
             "f": flags + "B" * ("B" in member.modes),
             "d": "0" if local else "1",
-            "l": str(max(0, int(self._clock.seconds() - member.spoke_at))),
+            "l": str(max(0, int(wall_time(self._clock) - member.spoke_at))),
             "a": member.account or "0",
             "o": "n/a",
         }

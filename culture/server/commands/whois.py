@@ -7,6 +7,7 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
+from culture.net.clock import wall_time
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import fold
@@ -96,7 +97,7 @@ class Whois(Feature):
             reply.numeric(n.RPL_WHOISBOT, nick)
         if member.away is not None:
             reply.numeric(n.RPL_AWAY, nick, text=member.away)
-        idle = max(0, int(self._clock.seconds() - member.spoke_at))
+        idle = max(0, int(wall_time(self._clock) - member.spoke_at))
         reply.numeric(n.RPL_WHOISIDLE, nick, str(idle), str(int(member.signed_on)))
 
     def _server_of(self, reply: Reply, member: Member) -> str:

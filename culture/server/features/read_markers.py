@@ -2,6 +2,9 @@
 
 from types import MappingProxyType
 
+from twisted.internet.interfaces import IReactorTime
+
+from culture.net.clock import wall_time
 from culture.protocol.message import Message
 from culture.protocol.names import fold, is_channel, is_nick
 from culture.protocol.times import format_time, parse_time
@@ -18,7 +21,8 @@ _CAP = "draft/read-marker"
 class ReadMarkers(Feature):
     capabilities = MappingProxyType({_CAP: ""})
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, clock: IReactorTime, database: Database) -> None:
+        self._clock = clock
         self._markers = Records(database, "read")
 
     @verb("MARKREAD <target> [timestamp=<time>]", "Show or move on how far you have read.")
@@ -45,7 +49,8 @@ class ReadMarkers(Feature):
         except ValueError:
             raise Fail("MARKREAD", "INVALID_PARAMS", text="Expected timestamp=<time>") from None
         earlier = self._markers.get(identity, fold(target), "")
-        if moment <= earlier:
+        # A marker that a wrong clock put in the future would hide all that is said until then.
+        if moment == earlier or moment < earlier <= format_time(wall_time(self._clock)):
             return False
         if not earlier:
             self._markers.make_room(identity, MAX_MARKERS)

@@ -10,6 +10,7 @@ from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
+from culture.net.clock import wall_time
 from culture.protocol.extensions import PRIVATE
 from culture.protocol.names import fold
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
@@ -148,7 +149,7 @@ class EventLog:
         return int(found[0][0]) if found else 0
 
     def _stamp(self, events: Sequence[Event]) -> None:
-        now = rows.milliseconds(self._clock.seconds())
+        now = rows.milliseconds(wall_time(self._clock))
         self._arrived = max(self._arrived, now)
         sequences = count(self._sequence + 1)
         for offset, event in enumerate(events, 1):

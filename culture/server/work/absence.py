@@ -112,11 +112,11 @@ class Absence(Feature):
             self._consider(event)
         pastes = text.endswith(":") or "```" in text or self._is_in_a_paste(event)
         if pastes and not _is_whole(event):
-            _remember(self._pasting, event.author, event.time)
+            _remember(self._pasting, event.author, self._clock.seconds())
 
     def _is_in_a_paste(self, event: Event) -> bool:
         last = self._pasting.get(event.author)
-        return last is not None and event.time - last <= PASTE_GAP_SECONDS
+        return last is not None and self._clock.seconds() - last <= PASTE_GAP_SECONDS
 
     def _reconsider(self, concerns: Callable[[str], bool], confirmed: int) -> None:
         for key in [key for key in self._unconfirmed if concerns(key[0])]:

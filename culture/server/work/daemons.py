@@ -10,6 +10,7 @@ from twisted.internet.defer import Deferred, DeferredLock
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import LoopingCall
 
+from culture.net.clock import wall_time
 from culture.protocol import numerics as n
 from culture.protocol.extensions import AGENT, WORK
 from culture.protocol.message import Message
@@ -159,7 +160,7 @@ class Daemons(Feature):
         online = [member.identity for member in self._network.members.values() if member.agent]
         if online:
             with suppress(StorageFault):  # The next round makes up for it.
-                self._tables.roster.mark_seen(online, self._clock.seconds())
+                self._tables.roster.mark_seen(online, wall_time(self._clock))
 
 
 def _agent_account(message: Message, session: Session) -> Account:

@@ -7,6 +7,7 @@ from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.clock import wall_time
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.work import Spending, State
@@ -121,7 +122,7 @@ class Listings(Feature):
     @verb("AGENTS [<key>=<value> ...]", "List every agent, online or not.")
     async def agents(self, message: Message, reply: Reply) -> None:
         options = read_options(message)
-        online, now = set(self._network.members), self._clock.seconds()
+        online, now = set(self._network.members), wall_time(self._clock)
 
         def listing(reader: Reader, lines: Lines, agents: list[Agent]) -> Iterator[_Entry]:
             for agent in agents:

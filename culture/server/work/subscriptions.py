@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.clock import wall_time
 from culture.protocol.message import Message
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.features import Feature, verb
@@ -69,7 +70,7 @@ class Subscriptions(Feature):
         if agent := self._tables.roster.find(identity):
             online = identity in self._network.members
             for session, lines in self._subscribers():
-                self._send(session, [lines.agent(agent, online, self._clock.seconds())])
+                self._send(session, [lines.agent(agent, online, wall_time(self._clock))])
 
     def _tell_of_work(self, event: Event) -> None:
         if not (self._sessions and (event.kind == REPORT or may_end_a_request(event))):

@@ -7,6 +7,7 @@ from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.clock import wall_time
 from culture.protocol.extensions import AGENT, ATTEMPT, REPLY, REQUEST, STATE
 from culture.protocol.message import is_word
 from culture.protocol.work import (
@@ -163,6 +164,6 @@ class WorkTables:
     def _mark_seen(self, event: Event) -> None:
         if event.author.startswith(ACCOUNT):
             # A QUIT may be stored late: after a fault, or when a link is back.
-            now = self._clock.seconds()
+            now = wall_time(self._clock)
             seen = min(event.time, now) if event.kind == "QUIT" else now
             self.roster.mark_seen([event.author], seen)
