@@ -1,5 +1,6 @@
 """Letting a member into a channel."""
 
+from itertools import chain
 from typing import Any
 
 from culture.config.server import Limits
@@ -113,8 +114,8 @@ def _status(member: Member, channel: Channel | None) -> str:
         return ""
     if channel is None:
         return "o"
-    seats = [*channel.members.values(), *channel.settings.regulars.values()]
-    people = [other for other in channel.members if "B" not in other.modes]
+    seats = chain(channel.members.values(), channel.settings.regulars.values())
+    people = any("B" not in other.modes for other in channel.members)
     if people or any("o" in seat.status for seat in seats):
         return ""
     return "o" if member.account or not channel.settings.regulars else ""

@@ -1,37 +1,61 @@
 """Channels' settings, kept in step with the log."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from culture.protocol.names import fold
-from culture.server.core.channels import Seat, Settings
+from culture.server.core.channels import Seat, Settings, leaver, mode_changes
 from culture.server.core.events import Event
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records, forget
 
 
 class StoredChannels:
+    """Each seat is a record of its own, so that an event reads and writes only those it names."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._records = Records(database, "channels")
+        self._seats = Records(database, "seats")
 
     def load(self) -> list[Settings]:
-        return [_settings(record) for record in self._records.all(SERVER).values()]
+        return [
+            replace(_settings(record), regulars=_regulars(self._seats.all(key)))
+            for key, record in self._records.all(SERVER).items()
+        ]
 
     def project(self, event: Event) -> None:
         key = fold(event.target)
         if event.data.get("takeover"):
             forget(self._database, key)
         stored = self._records.get(SERVER, key)
+        seats = {identity: self._seats.get(key, identity) for identity in _named_by(event)}
         settings = Settings.before(event, _settings(stored) if stored else None)
+        settings.regulars = _regulars(seats)
         settings.apply(event)
-        record = None if settings.blank else asdict(settings)
+        for identity, before in seats.items():
+            seat = settings.regulars.get(identity)
+            if (after := asdict(seat) if seat else None) != before:
+                self._seats.put(key, identity, after)
+        record = None if settings.blank and not self._seats.has_any(key) else _record(settings)
         if record != stored:
             self._records.put(SERVER, key, record)
 
 
+def _named_by(event: Event) -> set[str]:
+    """The identities whose seats ``event`` may change."""
+    changes = mode_changes(event) if event.kind == "MODE" else []
+    return {event.author, leaver(event), *(change.identity for change in changes)}
+
+
+def _regulars(seats: dict[str, Any]) -> dict[str, Seat]:
+    return {identity: Seat(**seat) for identity, seat in seats.items() if seat}
+
+
+def _record(settings: Settings) -> dict[str, Any]:
+    return {name: value for name, value in asdict(settings).items() if name != "regulars"}
+
+
 def _settings(record: dict[str, Any]) -> Settings:
-    regulars = {identity: Seat(**seat) for identity, seat in record["regulars"].items()}
-    modes = dict(record["modes"])
     lists = {mode: dict(masks) for mode, masks in record["lists"].items()}
-    return Settings(**{**record, "regulars": regulars, "modes": modes, "lists": lists})
+    return Settings(**{**record, "modes": dict(record["modes"]), "lists": lists})

@@ -34,6 +34,10 @@ class Records:
         )
         return {key: json.loads(value) for key, value in rows}
 
+    def has_any(self, owner: str) -> bool:
+        query = "SELECT 1 FROM records WHERE owner = ? AND collection = ? LIMIT 1"
+        return bool(self._database.query(query, owner, self._collection))
+
     def put(self, owner: str, key: str, value: object) -> None:
         """Store ``value``, or with None, remove what is there."""
         address = (owner, self._collection, key)

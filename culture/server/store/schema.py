@@ -173,4 +173,27 @@ MIGRATIONS: list[list[str]] = [
         """,
         "CREATE INDEX spending_by_change ON spending (changed)",
     ],
+    [
+        # Until this version, a channel's record held all of its seats.
+        """
+        INSERT INTO records SELECT channel.key, 'seats', seat.key, seat.value
+        FROM records AS channel, json_each(channel.value, '$.regulars') AS seat
+        WHERE channel.owner = '' AND channel.collection = 'channels'
+        """,
+        """
+        UPDATE records SET value = json_remove(value, '$.regulars')
+        WHERE owner = '' AND collection = 'channels'
+        """,
+        """
+        CREATE TABLE shares (
+            kind TEXT NOT NULL,  -- "channels" or "rooms".
+            name TEXT NOT NULL,
+            maker TEXT NOT NULL,
+            guests TEXT,  -- The kind of guest that the maker was, if any.
+            PRIMARY KEY (kind, name)
+        ) WITHOUT ROWID
+        """,
+        "CREATE INDEX shares_by_maker ON shares (kind, maker)",
+        "CREATE INDEX shares_by_guests ON shares (kind, guests)",
+    ],
 ]
