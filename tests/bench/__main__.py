@@ -3,12 +3,14 @@
 from argparse import ArgumentParser
 from functools import partial
 
-from tests.bench import agents, history, load, requests
+from tests.bench import agents, history, load, neighbours, requests
 
 BENCHMARKS = {
     **{name: partial(load.measure, scenarios=[name]) for name in load.SCENARIOS},
     "mention": agents.measure_mention,
     "history": history.measure,
+    "search": neighbours.measure_search,
+    "seats": neighbours.measure_seats,
     "requests": requests.measure,
     "resting": agents.measure_resting,
 }

@@ -6,7 +6,9 @@ scans the messages that the index has not reached.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 from sqlite3 import Connection
+from typing import Any
 
 from culture.server.core.events import Event
 from culture.server.store import rows
@@ -17,6 +19,8 @@ from culture.server.store.scopes import Scope
 _SEARCHED = "+place IS NOT NULL AND kind IN ('PRIVMSG', 'NOTICE')"
 _STEP_EVENTS = 200
 _STEP_CHARACTERS = 32768
+# What a scan and the index each read in one turn of a search. The two take about as long.
+_TURN_ROWS, _TURN_HITS = 50, 100
 
 
 class SearchIndex:
@@ -77,24 +81,50 @@ def matches(connection: Connection, scope: Scope, text: str) -> Iterator[Event]:
             yield rows.from_row(row)
 
 
-def _candidates(connection: Connection, scope: Scope, needle: str) -> Iterator[tuple[str, ...]]:
+def _candidates(connection: Connection, scope: Scope, needle: str) -> Iterator[Any]:
+    """
+    The rows that may hold ``needle``, newest first.
+
+    The index covers every conversation, so most of what it finds may be outside the scope. A scan
+    of the scope and the index therefore take turns, each going on from where the other stopped.
+    The search ends with whichever has less to read.
+    """
     trigrams = {needle[start : start + 3] for start in range(len(needle) - 2)}
     progress = connection.execute(
         "SELECT value FROM records WHERE owner = ? AND collection = 'search'", (SERVER,)
     ).fetchone()
     indexed = int(progress[0]) if progress and trigrams else 0
-    where = f"WHERE {scope.condition} AND {_SEARCHED}"
-    yield from connection.execute(
-        f"{rows.SELECT} {where} AND position > ? ORDER BY position DESC",
-        (*scope.arguments, max(indexed, scope.after)),
-    )
-    if indexed:
-        query = " ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
-        found = connection.execute(
-            "SELECT rowid FROM trigrams WHERE trigrams MATCH ? AND rowid > ? ORDER BY rowid DESC",
-            (query, scope.after),
+
+    def select(positions: str, *arguments: int) -> Iterator[Any]:
+        return connection.execute(
+            f"{rows.SELECT} WHERE {scope.condition} AND {_SEARCHED} AND position {positions} "
+            "ORDER BY position DESC",
+            (*scope.arguments, *arguments),
         )
-        for (position,) in found:
-            yield from connection.execute(
-                f"{rows.SELECT} {where} AND position = ?", (*scope.arguments, position)
-            )
+
+    yield from select("> ?", max(indexed, scope.after))
+    hits = _hits(connection, trigrams, scope.after)
+    unread = indexed  # The newest position that neither has dealt with.
+    while unread > scope.after:
+        scanned = 0
+        for row in islice(select("BETWEEN ? AND ?", scope.after + 1, unread), _TURN_ROWS):
+            scanned, unread = scanned + 1, row[0] - 1
+            yield row
+        if scanned < _TURN_ROWS:
+            return
+        found = list(islice(hits, _TURN_HITS))
+        if new := [position for position in found if position <= unread]:
+            yield from select(f"IN ({','.join('?' * len(new))})", *new)
+            unread = new[-1] - 1
+        if len(found) < _TURN_HITS:
+            return
+
+
+def _hits(connection: Connection, trigrams: set[str], after: int) -> Iterator[int]:
+    """The positions of the messages that have all of ``trigrams``, newest first."""
+    query = " ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
+    for (position,) in connection.execute(
+        "SELECT rowid FROM trigrams WHERE trigrams MATCH ? AND rowid > ? ORDER BY rowid DESC",
+        (query, after),
+    ):
+        yield position
