@@ -65,7 +65,7 @@ def create_agent(config: Path, name: str, directory: Path, settings: Mapping[str
                 f"edit it there, and run `culture agent register {directory}`"
             )
         file.declare({"suffix": suffix, **settings})
-        agent = file.read(server, suffix)
+        agent = file.read(manifest.machine, suffix)
         manifest.add(suffix, directory)
         file.save()
         manifest.save()

@@ -73,6 +73,8 @@ def _add_force(parser: ArgumentParser) -> None:
 
 
 def _register(arguments: Namespace) -> None:
+    from culture.contracts.discovery import option_names
+
     directory: Path = arguments.directory
     if directory.name == AGENT_FILE and directory.is_file():
         directory = directory.parent
@@ -82,7 +84,7 @@ def _register(arguments: Namespace) -> None:
         file = AgentFile(directory, print_warning)
         suffixes = _chosen(file, arguments.suffix)
         for suffix in suffixes:
-            file.read(manifest.machine.server.name, suffix)
+            file.read(manifest.machine, suffix, option_names())
             refuse_taken_name(manifest.machine.server.name, suffix)
         added = {suffix: manifest.add(suffix, directory) for suffix in suffixes}
         manifest.save()

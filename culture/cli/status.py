@@ -51,6 +51,8 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _run(arguments: Namespace) -> int:
+    from culture.contracts.discovery import option_names
+
     exit_status = 0
     try:
         machine = machine_config(arguments)
@@ -58,9 +60,8 @@ def _run(arguments: Namespace) -> int:
         # What is running still matters, and may be why the user is looking.
         print(error, file=sys.stderr)
         machine, exit_status = MachineConfig(), os.EX_CONFIG
-    configs: _Configs = {
-        fold(nick): config for nick, config in load_agents(machine, print_warning).items()
-    }
+    agents = load_agents(machine, print_warning, option_names())
+    configs: _Configs = {fold(nick): config for nick, config in agents.items()}
     if arguments.agent:
         row = _one_agent(arguments, None if exit_status else machine, configs)
         print(json.dumps(row, indent=2) if arguments.json else _details(row))

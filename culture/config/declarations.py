@@ -1,6 +1,7 @@
 """Where an agent is declared: in a culture.yaml, or in the list of a legacy agents.yaml."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import MappingProxyType
 
@@ -15,13 +16,18 @@ from culture.config.values import BackendName, Suffix
 from culture.protocol.names import MAX_NICK_LENGTH, fold, full_nick, is_nick
 
 AGENT_FILE = "culture.yaml"
-LEGACY_BACKEND = "copilot"
 # The keys that only the legacy format has, and what culture.yaml has in their place.
 LEGACY_KEYS = {
     "nick": "use suffix",
     "agent": "use backend",
     "directory": "an agent works in the folder of its culture.yaml",
 }
+_OTHER_SPELLINGS = {"token_budget": "budget.tokens", "attention_overrides": "attention"}
+# Copilot offers Claude models too, but spells them claude-sonnet-4 and claude-opus-4.6.
+_CLAUDE_MODEL = re.compile(r"(?!claude-sonnet-4$)(claude-|opus|sonnet|haiku)[^.]*", re.IGNORECASE)
+
+# The installed backends by name, each with the keys that it reads.
+BackendKeys = Mapping[str, Collection[str]]
 
 
 def declarations(document: Document) -> dict[str, MappingNode]:
@@ -86,24 +92,40 @@ def read_agent(
     suffix: str,
     directory: Path,
     legacy: bool = False,
-    option_names: Collection[str] = (),
+    backends: BackendKeys | None = None,
+    supervisor_backend: str | None = None,
 ) -> AgentConfig:
-    """Raises every error that the document has on record."""
+    """
+    Raises every error that the document has on record.
+
+    With ``backends``, the agent's must be among them, and a key that nothing reads gets a warning.
+    """
     reader = Reader(document)
     known = written_fields(AgentConfig)
     others = {name: entry for name, entry in document.entries(node).items() if name not in known}
     arguments = reader.keys(AgentConfig, node, skip=others) | {"suffix": suffix}
     if legacy:
-        backend = reader.value(BackendName, document.child(node, "agent"), "agent")
-        arguments.setdefault("backend", backend or LEGACY_BACKEND)
+        _check_legacy_nick(document, node, server, suffix)
+        if "backend" not in arguments:
+            arguments["backend"] = _legacy_backend(document, node, suffix, arguments.get("model"))
+    backend = arguments.get("backend", AgentConfig.backend)
+    if backends is not None and backend not in backends:
+        document.error(
+            document.child(node, "backend") or document.child(node, "agent") or node,
+            f"the backend {backend} is not installed; "
+            f"install its plugin, or use one of {', '.join(sorted(backends))}",
+        )
     options = {}
     for name, (key, value) in others.items():
         if name in LEGACY_KEYS:
             if not legacy:
                 document.warn(key, f"{name} is ignored in {AGENT_FILE}; {LEGACY_KEYS[name]}")
             continue
-        if name not in option_names and (doubt := _doubt(name, [*known, *option_names])):
-            document.warn(key, doubt)
+        if backends is not None and backend in backends:
+            read = {*backends[backend], *backends.get(supervisor_backend or backend, ())}
+            if name not in read:
+                cure = _cure_for_unread(name, read, backends)
+                document.warn(key, f"neither Culture nor {backend} reads {name}; {cure}")
         if not is_null(value):
             options[name] = reader.value(object, value, name)
     nick = full_nick(server, suffix)
@@ -115,9 +137,39 @@ def read_agent(
     )
 
 
-def _doubt(name: str, known: Collection[str]) -> str | None:
-    """Why a key that goes to the backend may not have been meant for it."""
+def _check_legacy_nick(document: Document, node: MappingNode, server: str, suffix: str) -> None:
+    """A nick that starts with another server's name cannot be had here."""
+    written = document.child(node, "nick")
+    assert written is not None
+    nick = written.value.strip()
+    other, dash, _ = nick.partition("-")
+    if dash and not fold(nick).startswith(fold(f"{server}-")):
+        document.error(
+            written,
+            f"the nick {nick} does not start with this server's name, {server}; "
+            f"set server.name to {other} in this file, or write {full_nick(server, suffix)}",
+        )
+
+
+def _legacy_backend(document: Document, node: MappingNode, suffix: str, model: str | None) -> str:
+    """The backend that an entry names, or else the one that its other keys point to."""
+    named: str | None = Reader(document).value(BackendName, document.child(node, "agent"), "agent")
+    if named:
+        return named
+    if document.child(node, "acp_command") is not None:
+        backend, why = "acp", "since it has an acp_command"
+    elif model and _CLAUDE_MODEL.fullmatch(model):
+        backend, why = "claude", f"since its model is {model}"
+    else:
+        backend, why = "copilot", "the default of this format"
+    document.warn(node, f"{suffix} names no backend, so it runs on {backend}, {why}")
+    return backend
+
+
+def _cure_for_unread(name: str, read: Collection[str], backends: BackendKeys) -> str:
     if name in written_fields(MachineConfig):
-        return f"{name} has no effect on one agent; move it to the top level of server.yaml"
-    guess = nearest(name, known, 0.8)
-    return guess and f"unknown key {name} goes to the backend; did you mean {guess}?"
+        return "move it to the top level of server.yaml"
+    if readers := sorted(backend for backend, keys in backends.items() if name in keys):
+        return f"it is for the backend {readers[0]}"
+    guess = _OTHER_SPELLINGS.get(name) or nearest(name, [*written_fields(AgentConfig), *read], 0.8)
+    return f"did you mean {guess}?" if guess else "it has no effect"

@@ -1,6 +1,5 @@
 """Reading a machine's config, and the agents that it lists."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from os.path import isdir, lexists
 from pathlib import Path
@@ -11,6 +10,7 @@ from yaml import MappingNode, SequenceNode
 from culture.config.agent import AgentConfig
 from culture.config.declarations import (
     AGENT_FILE,
+    BackendKeys,
     declarations,
     legacy_declarations,
     legacy_directory,
@@ -19,6 +19,7 @@ from culture.config.declarations import (
 from culture.config.document import Document, line_of
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
+from culture.config.mesh import Link, ListedLink
 from culture.config.problems import ConfigError, Problem, Warn, ignore
 from culture.config.reader import Reader
 from culture.protocol.names import fold, full_nick
@@ -38,8 +39,12 @@ def load_machine(path: Path | None = None, warn: Warn = ignore) -> MachineConfig
 
 def read_machine(document: Document) -> MachineConfig:
     listed = document.child(document.root, "agents")
-    is_list = isinstance(listed, SequenceNode)
-    arguments = Reader(document).keys(MachineConfig, document.root, ["agents"] if is_list else [])
+    links = document.child(document.root, "links")
+    given = {"agents": listed, "links": links}
+    lists = [name for name, node in given.items() if isinstance(node, SequenceNode)]
+    arguments = Reader(document).keys(MachineConfig, document.root, lists)
+    if isinstance(links, SequenceNode):
+        arguments["links"] = MappingProxyType(_listed_links(document, links))
     machine = MachineConfig(path=document.path, **arguments)
     if isinstance(listed, SequenceNode) and listed.value:
         agents = {
@@ -52,6 +57,16 @@ def read_machine(document: Document) -> MachineConfig:
         _refuse_shared_nicks(document, listed, machine.server.name)
     document.check()
     return machine
+
+
+def _listed_links(document: Document, listed: SequenceNode) -> dict[str, Link]:
+    links: dict[str, Link] = {}
+    for node in listed.value:
+        if entry := Reader(document).value(ListedLink, node, "links"):
+            if entry.name in links:
+                document.error(node, f"the link to {entry.name} is listed twice; keep one")
+            links[entry.name] = entry.link
+    return links
 
 
 def _refuse_shared_nicks(document: Document, manifest: MappingNode, server: str) -> None:
@@ -72,12 +87,12 @@ def find_suffix(machine: MachineConfig, name: str) -> str | None:
 
 
 def load_agent(
-    machine: MachineConfig, name: str, warn: Warn = ignore, option_names: Collection[str] = ()
+    machine: MachineConfig, name: str, warn: Warn = ignore, backends: BackendKeys | None = None
 ) -> AgentConfig:
     """
     Read one registered agent, by suffix or nick. Errors in the others' settings do not matter.
 
-    ``option_names`` are the keys that backends read, so that a slip in one gets a warning too.
+    With ``backends``, its backend and the keys that it has for that are checked too.
     """
     source = machine.path or Home.locate().config
     server = machine.server.name
@@ -110,19 +125,20 @@ def load_agent(
         suffix=suffix,
         directory=directory,
         legacy=machine.legacy,
-        option_names=option_names,
+        backends=backends,
+        supervisor_backend=machine.supervisor.backend,
     )
 
 
 def load_agents(
-    machine: MachineConfig, warn: Warn = ignore, option_names: Collection[str] = ()
+    machine: MachineConfig, warn: Warn = ignore, backends: BackendKeys | None = None
 ) -> dict[str, AgentConfig | ConfigError]:
     """Every registered agent by nick, archived or not: its config, or why that cannot be read."""
     agents: dict[str, AgentConfig | ConfigError] = {}
     for suffix in machine.agents:
         nick = full_nick(machine.server.name, suffix)
         try:
-            agents[nick] = load_agent(machine, suffix, warn, option_names)
+            agents[nick] = load_agent(machine, suffix, warn, backends)
         except ConfigError as error:
             agents[nick] = error
     return agents

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -34,8 +34,21 @@ class Link:
     ca_file: Path | None = None
     pinned_certificate: Path | None = None
     allow_plaintext: bool = False
-    # From --link, in place of a file.
+    # From --link or a listed link's password, in place of a file.
     secret: str | None = field(default=None, repr=False, metadata=DERIVED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListedLink(Link):
+    """A link as an older format has it: an item of a list, with its name and its password."""
+
+    name: ServerName
+    password: str | None = field(default=None, repr=False)
+
+    @property
+    def link(self) -> Link:
+        link = Link(**{each.name: getattr(self, each.name) for each in fields(Link)})
+        return replace(link, secret=self.password)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from culture.config.declarations import LEGACY_KEYS, legacy_declarations
 from culture.config.document import Document
 from culture.config.loading import load_agents, read_machine
 from culture.config.machine import MachineConfig
-from culture.config.problems import ConfigError
+from culture.config.problems import ConfigError, Problem
 from culture.config.registry import AgentFile, Manifest
 from culture.config.saving import save
 from culture.protocol.names import full_nick
@@ -29,6 +29,9 @@ def migrate(source: Path, target: Path) -> list[str]:
     if target != source and lexists(target):
         manifest = Manifest.open(target)
         notes.append(f"Only the agents were moved: the other settings of {target} stand.")
+        old, new = machine.server.name, manifest.machine.server.name
+        if old != new:
+            notes.append(f"Its server.name is {new}, so their nicks start with {new}-, not {old}-.")
     else:
         manifest = Manifest(splicing.put(Document(target, document.text), ("agents",), None))
     for suffix, directory in machine.agents.items():
@@ -48,12 +51,13 @@ def migrate(source: Path, target: Path) -> list[str]:
 def _declare_agents(
     document: Document, machine: MachineConfig
 ) -> tuple[list[AgentFile], list[str]]:
-    agents = load_agents(machine)
+    warnings: list[Problem] = []
+    agents = load_agents(machine, warnings.append)
     errors = [each for each in agents.values() if isinstance(each, ConfigError)]
     if errors:
         raise ConfigError(problem for error in errors for problem in error.problems)
     changed: dict[Path, AgentFile] = {}
-    notes = []
+    notes = [warning.message for warning in warnings]
     for suffix, node in legacy_declarations(document, machine.server.name).items():
         agent = agents[full_nick(machine.server.name, suffix)]
         assert not isinstance(agent, ConfigError)

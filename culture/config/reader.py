@@ -101,7 +101,7 @@ class Reader:
         if node.value:  # `null` or `~`, typed on purpose.
             return None if kind.optional else _NOTHING
         lost = self._document.lost_to_comment(node)
-        if lost and not kind.is_block and get_origin(kind.base) is not Mapping:
+        if lost and not kind.has_keys:
             cure = "quote the value" if place.secret else f'quote it: "{lost}"'
             if "channel" in place.name:
                 cure = f'quote the channel: "{lost}"'
@@ -111,6 +111,8 @@ class Reader:
     def _convert(self, kind: Kind, node: Node, place: _Place) -> Any:
         if kind.base is object:
             return self._as_typed(node)
+        if isinstance(node, SequenceNode) and not node.value and kind.has_keys:
+            node = MappingNode("", [], node.start_mark, node.end_mark)  # `[]` is typed for `{}`.
         if kind.is_block:
             return self._block(kind.base, node, place)
         if get_origin(kind.base) is Mapping:

@@ -8,9 +8,10 @@ from yaml import SequenceNode
 
 from culture.config import splicing
 from culture.config.agent import AgentConfig
-from culture.config.declarations import AGENT_FILE, declarations, read_agent
-from culture.config.document import Document
+from culture.config.declarations import AGENT_FILE, BackendKeys, declarations, read_agent
+from culture.config.document import Document, line_of
 from culture.config.loading import find_suffix, read_machine
+from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError, Problem, Warn, ignore
 from culture.config.saving import save
 from culture.config.template import first_config
@@ -32,6 +33,13 @@ class Manifest:
         return manifest
 
     def put(self, keys: splicing.Keys, value: object) -> None:
+        links = self.document.child(self.document.root, "links")
+        if keys[0] == "links" and isinstance(links, SequenceNode) and links.value:
+            message = (
+                "commands cannot edit links as a list; make each a block under its name, "
+                "and move its password to links/<name>.secret in the home, with mode 600"
+            )
+            raise ConfigError([Problem(self.document.path, line_of(links), message)])
         self._adopt(splicing.put(self.document, keys, value))
 
     def add(self, suffix: str, directory: Path) -> bool:
@@ -74,10 +82,17 @@ class AgentFile:
     def find(self, suffix: str) -> str | None:
         return next((each for each in self.suffixes() if fold(each) == fold(suffix)), None)
 
-    def read(self, server: str, suffix: str) -> AgentConfig:
-        node = declarations(self.document)[suffix]
+    def read(
+        self, machine: MachineConfig, suffix: str, backends: BackendKeys | None = None
+    ) -> AgentConfig:
         return read_agent(
-            self.document, node, server=server, suffix=suffix, directory=self.directory
+            self.document,
+            declarations(self.document)[suffix],
+            server=machine.server.name,
+            suffix=suffix,
+            directory=self.directory,
+            backends=backends,
+            supervisor_backend=machine.supervisor.backend,
         )
 
     def declare(self, entry: Mapping[str, object]) -> None:

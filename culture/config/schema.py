@@ -31,6 +31,10 @@ class Kind:
     def is_block(self) -> bool:
         return is_dataclass(self.base)
 
+    @property
+    def has_keys(self) -> bool:
+        return self.is_block or get_origin(self.base) is Mapping
+
 
 @cache
 def written_fields(schema: Any) -> Mapping[str, tuple[Field[Any], Kind]]:

@@ -9,9 +9,9 @@ def installed_backends() -> dict[str, IBackend]:
     return {backend.name: backend for backend in getPlugins(IBackend)}
 
 
-def option_names() -> set[str]:
-    """The keys of culture.yaml that any backend reads."""
-    return {name for backend in installed_backends().values() for name in backend.option_names}
+def option_names() -> dict[str, frozenset[str]]:
+    """The keys of culture.yaml that each installed backend reads."""
+    return {name: backend.option_names for name, backend in installed_backends().items()}
 
 
 def find_backend(name: str) -> IBackend:

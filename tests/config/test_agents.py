@@ -117,7 +117,7 @@ class AgentTests(FilesCase):
 
     def test_a_key_of_the_machine_gets_a_warning_unless_the_backend_has_it_too(self):
         text = "suffix: a\npoll_interval: 0\nsleep_start: off\ntelemetry: no\n"
-        self.agent(text, option_names={"telemetry"})
+        self.agent(text, backends={"claude": {"telemetry"}})
         self.assertEqual(
             [(each.line, each.message.rpartition(" ")[2]) for each in self.warnings],
             [(2, "server.yaml"), (3, "server.yaml")],
@@ -125,7 +125,7 @@ class AgentTests(FilesCase):
 
     def test_a_near_miss_gets_a_warning(self):
         text = "suffix: a\nchanels: x\nacp_comand: y\nmodels: z\nagent: codex\n"
-        self.agent(text, option_names={"acp_command", "models"})
+        self.agent(text, backends={"claude": {"acp_command", "models"}})
         self.assertEqual(
             [(each.line, each.message.rpartition(" ")[2]) for each in self.warnings],
             [(2, "channels?"), (3, "acp_command?"), (5, "backend")],
@@ -185,7 +185,9 @@ class LegacyTests(FilesCase):
         first, second = load_agents(load_machine(), self.warnings.append).values()
         self.assertEqual((first.suffix, first.channels), ("copilot", ("#general", "#benchmarks")))
         self.assertEqual((second.nick, second.backend), ("spark-copilot2", "copilot"))
-        self.assertEqual((second.model, second.options, self.warnings), (None, {}, []))
+        self.assertEqual((second.model, second.options), (None, {}))
+        (warning,) = self.warnings
+        self.assertIn("copilot2 names no backend, so it runs on copilot", warning.message)
 
     def test_an_agent_needs_a_nick_and_a_directory(self):
         problems = self.problems(self.machine, "agents:\n  - nick: culture-a\n  - directory: /\n")
