@@ -35,7 +35,7 @@ _FILL = """
     WITH RECURSIVE numbers (n) AS (SELECT ?1 UNION ALL SELECT n + ?2 FROM numbers WHERE n + ?2 < ?3)
     INSERT OR REPLACE INTO requests SELECT
         n, json_extract(?4, '$[' || (n / ?2 % json_array_length(?4)) || ']'), printf('m%07d', n),
-        ?5, n, ?6, 'someone', NULL, json_set(?7, '$.number', n), ?8, n, n, 0, 0
+        ?5, n, ?6, 'someone', NULL, json_set(?7, '$.number', n), ?8, n, n, 0, 0, NULL
     FROM numbers
 """
 

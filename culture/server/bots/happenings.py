@@ -88,7 +88,7 @@ class Happenings:
         self._log.flush()
 
     def is_public(self, happening: Happening) -> bool:
-        if happening.direct:
+        if happening.direct or (happening.cause and happening.cause.period):
             return False
         if happening.channel is None or happening.cause is None:
             return True

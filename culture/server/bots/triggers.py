@@ -104,6 +104,8 @@ class Bots(Feature):
         if cause is not None and happening.direct:
             return cause.kind == FOLLOW_ON or cause.recipient == member.identity
         inside = fold(happening.channel or "") in member.channels
+        if cause is not None and cause.period:  # Even if the channel is open on this server.
+            return inside and cause.is_for(member.identity)
         return inside or self._happenings.is_public(happening)
 
     def _trigger(self, running: RunningBot, occasion: Occasion) -> None:

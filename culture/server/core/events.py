@@ -35,6 +35,13 @@ class Event:
     # For chat in a channel: the period of privacy in which it was said, or "" if the channel was
     # open. None if it was stored before periods were.
     period: str | None = None
+    # For private chat from a linked server: the identities that may read it. It is None unless
+    # someone had a seat here who had none there when it was said.
+    readers: frozenset[str] | None = None
+
+    def is_for(self, identity: str) -> bool:
+        """Whether one who is in its channel may read it."""
+        return self.readers is None or identity in self.readers
 
     @property
     def nick(self) -> str:

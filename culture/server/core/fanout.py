@@ -30,7 +30,8 @@ def runs(posts: Iterable[Post]) -> Iterator[list[Post]]:
 
 def _audience_key(post: Post) -> object:
     event = post.event
-    return event.target if event.kind in CHAT and event.recipient is None else object()
+    in_channel = event.kind in CHAT and event.recipient is None
+    return (event.target, event.readers) if in_channel else object()
 
 
 def deliver(run: Sequence[Post], audience: Iterable[Member]) -> None:

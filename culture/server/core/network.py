@@ -75,6 +75,8 @@ class Network:
             parties = dict.fromkeys((event.author, event.recipient))
             return [self.members[party] for party in parties if party in self.members]
         channel = self.channel_named(event.target)
+        if channel and event.readers is not None:
+            return [member for member in channel.members if event.is_for(member.identity)]
         return channel.members if channel else ()
 
     def apply(self, event: Event) -> None:

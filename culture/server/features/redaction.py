@@ -11,6 +11,7 @@ from culture.server.core.events import CHAT, Event, direct_place
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES
 from culture.server.core.replies import Fail, Reply
+from culture.server.store import rows
 from culture.server.store.database import Database
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
@@ -56,6 +57,6 @@ class Redaction(Feature):
             self._index.remove(original.position, original.position)
             self._database.write(
                 "UPDATE events SET kind = 'REDACTED', place = NULL, text = NULL, tags = NULL, "
-                "data = NULL WHERE position = ?",
-                (original.position,),
+                "data = ? WHERE position = ?",
+                (rows.readers_column(original), original.position),
             )

@@ -18,6 +18,7 @@ from culture.server.core.channels import (
     mode_words,
 )
 from culture.server.core.events import CHAT, Event
+from culture.server.core.masks import covers
 from culture.server.core.network import Network
 from culture.server.federation.checks import require
 from culture.server.federation.lineage import (
@@ -105,6 +106,13 @@ class ChannelGate:
             return [] if muted or channel.settings.bans(member) else [event]
         return [event]
 
+    def readers(self, name: str, inside: list[str]) -> frozenset[str] | None:
+        """Who may read a private message, or None if all may who have a seat here."""
+        channel = self._network.channel_named(name)
+        seated, peer = occupants(channel) if channel else set(), fold(self._peer)
+        outside = {each for each in seated.difference(inside) if home_of(each) != peer}
+        return frozenset(seated - outside) if outside else None
+
     def _may_begin(self, name: str, event: Event, terms: Terms) -> bool:
         if terms.guarded and not closes(event):
             # Stored now, it would be read by whoever next made a channel of this name.
@@ -142,7 +150,9 @@ class ChannelGate:
     def _may_remove(self, identity: str, channel: Channel) -> bool:
         member = self._network.members.get(identity)
         seat = (member and channel.members.get(member)) or channel.settings.regulars.get(identity)
-        return seat is not None and (self._may_govern(identity) or "o" not in seat.status)
+        if seat is None:
+            return self._may_govern(identity) and identity in self._lineage.guests(channel.name)
+        return self._may_govern(identity) or "o" not in seat.status
 
     def _shown(self, leaving: Event) -> Event:
         """Clients go by the nick in a KICK, so it must be that of the one who is put out."""
@@ -188,8 +198,8 @@ class ChannelGate:
             if (taken := self._taken(change, channel))
         ]
         events = _with_changes(event, changes)
-        if channel and inside is not None and any(shuts(each, channel) for each in events):
-            events += self._evictions(channel, inside)
+        if channel and inside is not None and changes:
+            events += self._evictions(channel, self._kept_out(channel, changes) - set(inside))
         return events
 
     def _taken(self, change: ModeChange, channel: Channel | None) -> ModeChange | None:
@@ -207,14 +217,26 @@ class ChannelGate:
             return None
         return change._replace(argument=listed or change.argument)
 
-    def _evictions(self, channel: Channel, inside: list[str]) -> list[Event]:
+    def _kept_out(self, channel: Channel, changes: list[ModeChange]) -> set[str]:
+        """Those with a seat who might not have got it, had the changes been here first."""
+        if any(shuts(change, channel) for change in changes):
+            return occupants(channel)
+        masks = [change.argument for change in changes if change.adding and change.mode == "b"]
+        return {
+            member.identity
+            for member in (channel.members if masks else ())
+            if any(covers(mask, member) for mask in masks)
+            and not channel.settings.lists_member("e", member)
+        }
+
+    def _evictions(self, channel: Channel, unseen: set[str]) -> list[Event]:
         """Put out our own who came in unseen, as during a split, while it was being closed."""
         kicks = []
-        for identity in sorted(occupants(channel) - set(inside)):
+        for identity in sorted(unseen):
             if not home_of(identity) and self._may_remove(identity, channel):
                 member = self._network.members.get(identity)
                 data = {"args": [member.nick if member else self._server], "identity": identity}
-                why = f"It was made private on {self._peer} before you were seen there"
+                why = f"It was closed to you on {self._peer} before you were seen there"
                 kind, data = ("KICK", data) if member in channel.members else (SEAT, {})
                 kicks.append(Event(kind, self._server, identity, channel.name, why, data=data))
         return kicks

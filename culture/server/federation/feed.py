@@ -8,6 +8,7 @@ from twisted.logger import Logger
 from culture.config.mesh import Trust
 from culture.server.federation.frames import Batch, Cursor, Pipe, Pulse, encode
 from culture.server.federation.marks import Mark
+from culture.server.federation.parcels import abridged
 from culture.server.federation.replica import Replica
 from culture.server.store.database import StorageFault
 
@@ -107,7 +108,8 @@ class Feed:
                 self._owes_state |= page.gap
                 work = replica.work_offers.changes(self._mark, self._trust, page)
                 batch = replace(batch, work=work)
-            return replace(batch, events=list(filter(None, offered)), gap=page.gap, state=state)
+            events = list(abridged(filter(None, offered)))
+            return replace(batch, events=events, gap=page.gap, state=state)
         if not (self._owes_state and self._ticket):
             return None
         batch = replace(batch, state=replica.state.whole(*audience), whole=True)

@@ -66,6 +66,8 @@ class Gate:
         if name is not None:
             if parcel.terms.guarded and event.kind in CHAT:
                 self._mark_private(name, parcel)
+            if parcel.terms.inside is not None and event.kind in CHAT:
+                event.readers = self.channels.readers(name, parcel.terms.inside)
             return [] if self._state.already_holds(event) else self.channels.admit(name, parcel)
         if event.recipient is not None or event.kind == "EVENT":
             return [event]

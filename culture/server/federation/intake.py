@@ -17,7 +17,7 @@ from culture.server.federation.frames import Batch, Cursor
 from culture.server.federation.gate import Gate
 from culture.server.federation.marks import Mark
 from culture.server.federation.names import home_of, speaks_for
-from culture.server.federation.parcels import Parcel, unpack
+from culture.server.federation.parcels import Parcel, Unpacker
 from culture.server.federation.replica import Replica
 from culture.server.federation.shapes import SHAPES
 from culture.server.store.rows import key_of
@@ -100,10 +100,10 @@ class Intake:
         return after.run == self.have.run and after.position <= self.have.position
 
     def _unpack(self, packed: Iterable[Any]) -> list[Parcel]:
-        parcels = []
+        parcels, unpacker = [], Unpacker(self._peer, self._replica.name)
         for each in packed:
             with self.refusals():
-                parcels.append(unpack(each, self._peer, self._replica.name))
+                parcels.append(unpacker.unpack(each))
         return parcels
 
     def _replay(self, parcels: list[Parcel], batch: Batch) -> None:
@@ -174,6 +174,7 @@ class Intake:
         with self.refusals():
             for event in self._gate.vacancies(parcels):
                 self._adopt([event])
+        self._replica.lineage.forget_absent_guests(self._peer)
         self._replica.state.forget_rooms(self._peer, set(batch.withheld))
         if batch.accounts is not None:
             own = {

@@ -16,9 +16,17 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
-from culture.server.core.channels import LIST_MODES, PREFIXES, Channel, ModeChange, mode_changes
+from culture.server.core.channels import (
+    LIST_MODES,
+    PREFIXES,
+    Channel,
+    ModeChange,
+    leaver,
+    mode_changes,
+)
 from culture.server.core.events import Event
 from culture.server.core.network import Network
+from culture.server.federation.names import home_of
 from culture.server.federation.parcels import MAX_KIN
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records
@@ -28,6 +36,7 @@ from culture.server.store.rows import milliseconds
 LOCAL_MODES = ("R", "S")
 _DOORS = ("i", "k")
 CLOSING_MODES = (*_DOORS, "s")
+_BARRING = (*CLOSING_MODES, "b")
 TOPIC = "topic"
 _MAX_STAMPS = 1000
 _REMEMBERED_SECONDS = 30 * 86400
@@ -44,10 +53,20 @@ def closes(event: Event) -> bool:
     return sets(event, CLOSING_MODES)
 
 
-def shuts(event: Event, channel: Channel) -> bool:
-    """Whether it closes an open channel, or gives a door to one that was only secret."""
-    had_door = not channel.settings.modes.keys().isdisjoint(_DOORS)
-    return not had_door and sets(event, _DOORS if channel.settings.private else CLOSING_MODES)
+def bars(event: Event, channel: Channel | None) -> bool:
+    """Whether it keeps people out of what is private: it closes a channel, or bans from one."""
+    return closes(event) or bool(channel and channel.settings.private and sets(event, ("b",)))
+
+
+def shuts(change: ModeChange, channel: Channel) -> bool:
+    """Whether it closes an open channel, or gives a private one another door or key."""
+    modes = _DOORS if channel.settings.private else CLOSING_MODES
+    is_new = channel.settings.modes.get(change.mode) != change.argument
+    return change.adding and change.mode in modes and is_new
+
+
+def _barring_modes(event: Event) -> list[str]:
+    return [each.mode for each in mode_changes(event) if each.adding and each.mode in _BARRING]
 
 
 def mode_setting(change: ModeChange) -> str | None:
@@ -76,7 +95,9 @@ class Lineage:
         self._kin = Records(database, "kin")
         self._stamps = Records(database, "stamps")
         self._inside = Records(database, "inside")
+        self._inside_by_mode = {mode: Records(database, f"inside {mode}") for mode in _BARRING}
         self._sharers = Records(database, "sharers")
+        self._guests = Records(database, "guests")
 
     def kin(self, channel: str) -> list[str]:
         kin: list[str] | None = self._kin.get(SERVER, fold(channel))
@@ -91,9 +112,41 @@ class Lineage:
     def stamps(self, channel: str) -> dict[str, Stamp]:
         return dict(self._stamps.get(SERVER, fold(channel), {}))
 
-    def inside(self, channel: str) -> list[str]:
-        """Who was in it when it was last closed. Those seen since may have slipped in unasked."""
-        return list(self._inside.get(SERVER, fold(channel), []))
+    def inside(self, barring: Event) -> list[str] | None:
+        """Who was in it when that mode was last set. Those seen since may have slipped in."""
+        key, mode = fold(barring.target), _barring_modes(barring)[0]
+        inside: list[str] | None = self._inside_by_mode[mode].get(SERVER, key)
+        if inside is None and mode != "b":  # It was closed before each mode had a list.
+            inside = self._inside.get(SERVER, key, [])
+        return inside
+
+    def guests(self, channel: str) -> list[str]:
+        """Other servers' guests who are in it. They seem to quit in a split, and are still in."""
+        return list(self._guests.get(SERVER, fold(channel), []))
+
+    def occupants(self, channel: Channel) -> set[str]:
+        """All who have a seat in a private channel, as far as this server knows."""
+        return occupants(channel).union(self.guests(channel.name))
+
+    def follow_guests(self, event: Event) -> None:
+        """Note an event that has yet to be applied."""
+        if event.kind == "JOIN" and home_of(event.author) and "account" not in event.tags:
+            self._change_guests(event.target, add=[event.author])
+        elif event.kind in ("PART", "KICK") and home_of(leaver(event)):
+            self._change_guests(event.target, remove=[leaver(event)])
+        # A QUIT with no sequence was made up here, for a split.
+        elif event.kind in ("QUIT", "ACCOUNT") and event.sequence and home_of(event.author):
+            member = self._network.members.get(event.author)
+            renamed = [event.data["identity"]] if event.kind == "ACCOUNT" else []
+            for key in member.channels if member else ():
+                self._change_guests(key, add=renamed, remove=[event.author])
+
+    def forget_absent_guests(self, server: str) -> None:
+        """That server has said who is there, or is no peer any more."""
+        for key, guests in self._guests.all(SERVER).items():
+            theirs = {each for each in guests if home_of(each) == fold(server)}
+            channel = self._network.channels.get(key)
+            self._change_guests(key, remove=theirs - occupants(channel) if channel else theirs)
 
     def sharers(self, channel: str) -> list[str]:
         """The servers that ``+S`` named when it was last closed."""
@@ -105,17 +158,19 @@ class Lineage:
             self.begin_again(join.target, ())
         elif self._network.channel_named(join.target) is None:
             self.inherit(join.target, ())
+            self._guests.put(SERVER, fold(join.target), None)
 
     def begin_again(self, channel: str, kin: Iterable[str]) -> None:
         self._stamps.put(SERVER, fold(channel), None)
+        self._guests.put(SERVER, fold(channel), None)
         self.inherit(channel, kin)
 
     def record(self, event: Event) -> Stamp | None:
         """Stamp the settings that an event changes. One from a peer brings its stamp along."""
         if not (names := settings_in(event)):
             return None
-        if closes(event):
-            self._note_closing(event)
+        if bars(event, self._network.channel_named(event.target)):
+            self._note_inside(event)
         stamps = self.stamps(event.target)
         replaced = (stamps[name][0] + 1 for name in names if name in stamps)
         version = max([milliseconds(event.time), *replaced])
@@ -130,20 +185,34 @@ class Lineage:
     def sweep(self) -> None:
         """Forget channels that are gone, once no peer can still have an older word on them."""
         horizon = milliseconds(self._clock.seconds() - _REMEMBERED_SECONDS)
-        for records in (self._kin, self._inside, self._sharers):
+        lists = self._inside, *self._inside_by_mode.values(), self._sharers, self._guests
+        for records in (self._kin, *lists):
             for key in records.all(SERVER).keys() - self._network.channels.keys():
                 records.put(SERVER, key, None)
         for key, stamps in self._stamps.all(SERVER).items():
             if key not in self._network.channels and max(stamps.values())[0] < horizon:
                 self._stamps.put(SERVER, key, None)
 
-    def _note_closing(self, event: Event) -> None:
-        channel, inside = self._network.channel_named(event.target), event.data.get("inside")
+    def _note_inside(self, event: Event) -> None:
+        key, inside = fold(event.target), event.data.get("inside")
+        channel = self._network.channels.get(key)
+        if channel and not channel.settings.private:
+            # Whoever closes it cannot see the guests across a split, so they are not let in.
+            self._change_guests(key, remove=set(self.guests(key)) - occupants(channel))
         if inside is None:
-            inside = sorted(occupants(channel)) if channel else []
-        self._inside.put(SERVER, fold(event.target), inside)
-        sharers = list(channel.settings.lists.get("S", ())) if channel else []
-        self._sharers.put(SERVER, fold(event.target), sharers or None)
+            inside = sorted(self.occupants(channel)) if channel else []
+        for mode in _barring_modes(event):
+            self._inside_by_mode[mode].put(SERVER, key, inside)
+        if closes(event):
+            sharers = list(channel.settings.lists.get("S", ())) if channel else []
+            self._sharers.put(SERVER, key, sharers or None)
+
+    def _change_guests(
+        self, channel: str, add: Iterable[str] = (), remove: Iterable[str] = ()
+    ) -> None:
+        before = set(self.guests(channel))
+        if (after := before.difference(remove).union(add)) != before:
+            self._guests.put(SERVER, fold(channel), sorted(after) or None)
 
     def _lapsed(self, name: str, stamps: dict[str, Stamp]) -> list[str]:
         channel = self._network.channel_named(name)

@@ -21,7 +21,7 @@ from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM, Member
 from culture.server.core.replies import Refusal
 from culture.server.federation.frames import MAX_PEERS
-from culture.server.federation.lineage import LOCAL_MODES, closes
+from culture.server.federation.lineage import LOCAL_MODES, bars
 from culture.server.federation.marks import Mark
 from culture.server.federation.names import clash, home_of
 from culture.server.federation.peer import Peer
@@ -130,6 +130,7 @@ class Mesh(Feature):
         for mark in replica.marks.all():
             if fold(mark.name) not in self.peers:
                 replica.marks.remove(mark.name)
+                replica.lineage.forget_absent_guests(mark.name)
         for channel in list(replica.network.channels.values()):
             for identity in list(channel.settings.regulars):
                 if (server := home_of(identity)) and server not in self.peers:
@@ -139,6 +140,7 @@ class Mesh(Feature):
         lineage, own = self.replica.lineage, event.origin == self.replica.name
         if own and event.kind == "JOIN":
             lineage.found(event)
+        lineage.follow_guests(event)
         stamp = lineage.record(event)
         if not (own and self._active) or event.kind == SEAT:
             return
@@ -170,8 +172,9 @@ class Mesh(Feature):
         # A peer changed a seat of ours, and what we last said of it may be on its way.
         crossed = concerns_ours and (event.origin != self.replica.name or event.kind == SEAT)
         # The one who closed it may not reach the others before our own members speak there.
-        closed = closes(event) and event.origin != self.replica.name
-        named = reach_of(event.target, self.replica.network.channel_named(event.target)).named
+        channel = self.replica.network.channel_named(event.target)
+        closed = bars(event, channel) and event.origin != self.replica.name
+        named = reach_of(event.target, channel).named
         for key, peer in self.peers.items():
             if any(change.mode in LOCAL_MODES for change in changes):
                 peer.resynchronise()

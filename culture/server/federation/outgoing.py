@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from hashlib import sha256
 from typing import NamedTuple
 
 from twisted.internet.interfaces import IReactorTime
@@ -20,6 +21,15 @@ _MAX_RUNS = 1000
 _PRUNE_STEP = 20_000
 # A peer that is first met this soon after the start gets all that was said since.
 _MEETING_SECONDS = 600
+# Messages share one stored list of who was inside. Its key starts with the number of their span of
+# positions, by which it is pruned.
+_SPAN = 4096
+_KEEP_LIST = "INSERT OR IGNORE INTO records VALUES (?, 'audiences', ?, ?)"
+_LIST = "SELECT value FROM records WHERE owner = ? AND collection = 'audiences' AND key = ?"
+_DROP_LISTS = """
+    DELETE FROM records WHERE owner = ? AND collection = 'audiences'
+    AND CAST(key AS INTEGER) < (SELECT min(position) FROM outgoing) / ?
+"""
 _JOINED = "outgoing JOIN events USING (position)"
 _LAST_PRUNED = """
     SELECT coalesce(max(position), 0) FROM outgoing
@@ -59,7 +69,12 @@ class Outgoing:
         return position if self._clock.seconds() - time < _MEETING_SECONDS else self._log.position
 
     def add(self, event: Event, offer: Offer) -> None:
-        row = (event.position, json.dumps(offer.to_json()))
+        *stored, inside = offer.to_json()
+        if inside:
+            key = f"{event.position // _SPAN} {sha256(' '.join(inside).encode()).hexdigest()[:32]}"
+            self._database.write(_KEEP_LIST, (SERVER, key, json.dumps(inside)))
+            inside = key
+        row = (event.position, json.dumps([*stored, inside]))
         self._database.write("INSERT INTO outgoing VALUES (?, ?)", row)
 
     def add_if_missing(self, event: Event, offer: Offer) -> None:
@@ -68,7 +83,7 @@ class Outgoing:
 
     def offer_at(self, position: int) -> Offer | None:
         found = self._database.query("SELECT terms FROM outgoing WHERE position = ?", position)
-        return Offer.from_json(json.loads(found[0][0])) if found else None
+        return self._offer(found[0][0], {}) if found else None
 
     def head(self) -> int:
         return int(self._database.query("SELECT max(position) FROM outgoing")[0][0] or 0)
@@ -77,6 +92,7 @@ class Outgoing:
         pruned = self._database.query(_LAST_PRUNED)[0][0]
         last = start = max(after, pruned)
         terms, room = [], _PAGE_CHARACTERS
+        lists: dict[str, list[str]] = {}
         for position, stored, size in self._database.query(
             f"SELECT position, terms, length(text) FROM {_JOINED} WHERE position > ? "
             "ORDER BY position LIMIT ?",
@@ -84,7 +100,7 @@ class Outgoing:
             PAGE_EVENTS,
         ):
             last, room = position, room - (size or 0)
-            terms.append(Offer.from_json(json.loads(stored)))
+            terms.append(self._offer(stored, lists))
             if room < 0:
                 break
         found = self._database.query(
@@ -111,3 +127,13 @@ class Outgoing:
             f"(SELECT position FROM outgoing WHERE position < ({_LAST_PRUNED}) LIMIT ?)",
             (_PRUNE_STEP,),
         )
+        self._database.write(_DROP_LISTS, (SERVER, _SPAN))
+
+    def _offer(self, stored: str, lists: dict[str, list[str]]) -> Offer:
+        """``lists`` has those that were read for earlier offers."""
+        *rest, inside = json.loads(stored)
+        if isinstance(inside, str):
+            if inside not in lists:
+                lists[inside] = json.loads(self._database.query(_LIST, SERVER, inside)[0][0])
+            inside = lists[inside]
+        return Offer.from_json([*rest, inside])

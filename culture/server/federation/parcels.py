@@ -1,5 +1,6 @@
 """An event as it crosses a link."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -18,6 +19,8 @@ MAX_KIN = 16
 # What IRCv3 allows, less room for the tags that are added as it is sent to a client.
 _MAX_TAG_BYTES = 7680
 _ADDED_HERE = ("batch", "label", "msgid", "time", RESTRICTED)
+_AS_BEFORE = "inside_as_before"
+_INSIDE = c.listed(shapes.identity, 2**20)
 
 _ENVELOPE = c.fields(
     {
@@ -35,7 +38,7 @@ _ENVELOPE = c.fields(
         kin=c.listed(c.matching("[0-9a-f]{1,32}", "an id"), MAX_KIN),
         guarded=c.flag,
         stamp=c.row(c.whole(), shapes.server),
-        inside=c.listed(shapes.identity, 2**20),
+        inside=_INSIDE,
     ),
 )
 
@@ -47,7 +50,9 @@ class Terms:
     kin: list[str] = field(default_factory=list)
     guarded: bool = False  # It is private, and not to be merged with another of its name.
     stamp: list[Any] | None = None  # The version and origin of a change to its settings.
-    inside: list[str] | None = None  # Who was in it, when the change made it private.
+    # Who was in it, at a change that keeps people out. For a private message, who was in it from
+    # other servers.
+    inside: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,39 @@ def unpack(packed: Any, sender: str, server: str) -> Parcel:
         terms = replace(terms, inside=[localised(each, server) for each in terms.inside])
     event = translated(event, partial(localised, server=server))
     return Parcel(event, terms, envelope.get("position", 0))
+
+
+def abridged(parcels: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """The packed events of one batch. A message leaves out a list that it would repeat."""
+    last = None
+    for packed in parcels:
+        terms = packed.get("terms", {})
+        if packed["kind"] in CHAT and "inside" in terms:
+            if terms["inside"] == last:
+                del terms["inside"]
+                packed[_AS_BEFORE] = True
+            else:
+                last = terms["inside"]
+        yield packed
+
+
+class Unpacker:
+    """Unpacks the events of one batch in order, and puts back what `abridged` left out."""
+
+    def __init__(self, sender: str, server: str) -> None:
+        self._names = sender, server
+        self._last: list[str] = []
+
+    def unpack(self, packed: Any) -> Parcel:
+        """Raises `Malformed`."""
+        last, terms = self._last, packed.get("terms") if isinstance(packed, dict) else None
+        if isinstance(terms, dict) and "inside" in terms and packed.get("kind") in CHAT:
+            self._last = []  # Or a malformed list would leave the one before it in force.
+            self._last = [localised(each, self._names[1]) for each in _INSIDE(terms["inside"])]
+        parcel = unpack(packed, *self._names)
+        if packed.get(_AS_BEFORE):
+            return replace(parcel, terms=replace(parcel.terms, inside=last))
+        return parcel
 
 
 def _present(values: dict[str, Any]) -> dict[str, Any]:

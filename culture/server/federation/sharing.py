@@ -9,7 +9,7 @@ from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.members import SYSTEM
 from culture.server.core.network import Network
-from culture.server.federation.lineage import Lineage, Stamp, closes, sets
+from culture.server.federation.lineage import Lineage, Stamp, bars, sets
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Terms, channel_of, pack
 from culture.server.federation.shapes import SHAPES
@@ -89,7 +89,11 @@ class Sharing:
         if not reach.everyone or sets(event, ("R",)):
             return None
         kin = self._lineage.kin(name)
-        if closes(event):
+        if bars(event, channel):
             latecomers = frozenset(reach.named).difference(self._lineage.sharers(name))
-            return Offer(reach, Terms(kin, True, stamp, self._lineage.inside(name)), latecomers)
-        return Offer(reach, Terms(kin, channel is not None and channel.settings.private, stamp))
+            return Offer(reach, Terms(kin, True, stamp, self._lineage.inside(event)), latecomers)
+        inside = None
+        if channel and event.period:
+            inside = sorted(filter(home_of, self._lineage.occupants(channel)))
+        guarded = channel is not None and channel.settings.private
+        return Offer(reach, Terms(kin, guarded, stamp, inside))

@@ -11,8 +11,9 @@ SELECT = (
     "SELECT position, origin, sequence, time, msgid, kind, source, author, target, recipient, "
     "tags, data, text FROM events"
 )
-# The period shares the column of the event's data, but is no part of it: data crosses links.
+# These share the column of the event's data, but are no part of it: data crosses links.
 _PERIOD = "period"
+READERS = "readers"
 _ONLY_OPEN = json.dumps({_PERIOD: ""})
 
 
@@ -47,7 +48,14 @@ def to_row(event: Event, arrived: int) -> tuple[object, ...]:
     )
 
 
+def readers_column(event: Event) -> str | None:
+    """What stays of a redacted event's data: its readers also decide who sees its request."""
+    return None if event.readers is None else json.dumps({READERS: sorted(event.readers)})
+
+
 def _data_column(event: Event) -> str | None:
+    if event.readers is not None:
+        return json.dumps({**event.data, _PERIOD: event.period, READERS: sorted(event.readers)})
     if event.period is None:
         return json.dumps(event.data) if event.data else None
     if event.period or event.data:
@@ -59,7 +67,7 @@ def from_row(row: Sequence[Any]) -> Event:
     position, origin, sequence, time, msgid, kind, source, author, target, *rest = row
     recipient, tags, data, text = rest
     data = json.loads(data or "{}")
-    period = data.pop(_PERIOD, None)
+    period, readers = data.pop(_PERIOD, None), data.pop(READERS, None)
     return Event(
         kind,
         source,
@@ -75,4 +83,5 @@ def from_row(row: Sequence[Any]) -> Event:
         msgid=msgid,
         position=position,
         period=period,
+        readers=None if readers is None else frozenset(readers),
     )

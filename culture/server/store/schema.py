@@ -129,7 +129,8 @@ MIGRATIONS: list[list[str]] = [
             number INTEGER NOT NULL,
             serial INTEGER NOT NULL,
             denied INTEGER NOT NULL,
-            changed_at REAL NOT NULL
+            changed_at REAL NOT NULL,
+            readers TEXT  -- Also part of `Audience`.
         )
         """,
         "CREATE UNIQUE INDEX requests_by_msgid ON requests (agent, msgid)",

@@ -8,9 +8,14 @@ from culture.server.core.channels import Channel
 from culture.server.core.events import direct_place
 from culture.server.core.members import Member
 from culture.server.store.directory import Directory
+from culture.server.store.rows import READERS
 
 IN_PLACE = "place = ?"
 _SAID_IN_THE_OPEN = f"""json_extract(tags, '$."{PRIVATE}"') IS NULL"""
+# `instr` spares nearly every row the parsing of its JSON.
+_IS_FOR = f"""(data IS NULL OR NOT instr(data, '"{READERS}"')
+    OR json_type(data, '$.{READERS}') IS NULL
+    OR ? IN (SELECT value FROM json_each(data, '$.{READERS}')))"""
 
 
 class Scope(NamedTuple):
@@ -22,7 +27,8 @@ class Scope(NamedTuple):
 
 
 def in_channel(member: Member, channel: Channel) -> Scope:
-    return Scope(IN_PLACE, (channel.key,), channel.readable_after(member))
+    scope = Scope(IN_PLACE, (channel.key,), channel.readable_after(member))
+    return _for_seat(scope, member.identity, channel.members[member].since)
 
 
 def direct(member: Member) -> list[Scope]:
@@ -40,12 +46,10 @@ def shared(member: Member, channel: Channel, reader: str | None) -> Scope | None
     if (hidden := channel.hidden_until(reader)) is None:
         return None
     after = max(own.after, hidden)
-    # A message may have been private on a linked server, though the channel was open here. It is
-    # only for a reader who was inside when it arrived.
+    both = own._replace(after=after)
     if (since := channel.inside_since(reader)) is None:
-        return Scope(f"{IN_PLACE} AND {_SAID_IN_THE_OPEN}", own.arguments, after)
-    condition = f"{IN_PLACE} AND (+position > ? OR {_SAID_IN_THE_OPEN})"
-    return Scope(condition, (*own.arguments, since), after)
+        return _narrowed(both, _SAID_IN_THE_OPEN)
+    return both if reader == channel.settings.period else _for_seat(both, reader, since)
 
 
 def everything(member: Member, reader: str | None) -> list[Scope]:
@@ -93,6 +97,23 @@ def named(
             (*received.arguments, f"{nick}!"),
         ),
     ]
+
+
+def _for_seat(scope: Scope, identity: str, since: int) -> Scope:
+    """
+    A message may have been private on a linked server, even if the channel was open here.
+
+    It is only for one who had a seat when it arrived, and had one there when it was said.
+    """
+    if since > scope.after:
+        scope = _narrowed(scope, f"(+position > ? OR {_SAID_IN_THE_OPEN})", since)
+    return _narrowed(scope, _IS_FOR, identity)
+
+
+def _narrowed(scope: Scope, condition: str, *arguments: str | int) -> Scope:
+    return scope._replace(
+        condition=f"{scope.condition} AND {condition}", arguments=(*scope.arguments, *arguments)
+    )
 
 
 def _between(member: Member, identity: str) -> Scope:

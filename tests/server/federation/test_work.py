@@ -101,6 +101,20 @@ class CrossingTests(Case):
         self.assertEqual(self.row(self.kim)["text"], "quiet")
         self.assertEqual(self.listed(self.lee) + self.rows(self.lee, "APPROVALS"), [])
 
+    def test_one_who_is_let_in_during_a_split_sees_no_request_that_was_private(self):
+        for client in (self.ori, self.ada, self.kim):
+            client.send("JOIN #inner")
+        self.ori.send("MODE #inner +io thor-kim")
+        with self.split():
+            self.kim.send("MODE #inner -i")
+            self.lee.ask("JOIN #inner", "SUBSCRIBE WORK")
+            self.approval(self.request(self.ori, "#inner", "quiet"))
+        self.assertEqual(
+            {each.command for each in self.lee.take()} & {"REQUEST", "APPROVAL"}, set()
+        )
+        self.assertEqual(self.row(self.kim)["text"], "quiet")
+        self.assertEqual(self.listed(self.lee) + self.rows(self.lee, "APPROVALS"), [])
+
 
 class PrivacyTests(Case):
     def setUp(self):

@@ -85,7 +85,8 @@ class CopiedRequests(Requests):
         """A channel's message from one server may arrive after its request has, from another."""
         self._database.write(
             "UPDATE requests INDEXED BY requests_by_msgid "
-            "SET place = ?, position = ?, private = ?, author = ? WHERE msgid = ? AND place = '' "
+            "SET place = ?, position = ?, private = ?, author = ?, readers = ? "
+            "WHERE msgid = ? AND place = '' "
             "AND agent IN (SELECT identity FROM agents WHERE server IS NOT NULL)",
             (*Audience.of(message, ""), message.msgid),
         )

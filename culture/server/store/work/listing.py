@@ -180,13 +180,16 @@ def _ranges(query: Query, viewer: Viewer, agents: Sequence[Agent]) -> Iterator[_
             others.add(agent.identity)
     if not others:
         return
-    there = "place = ? AND agent = ? AND private = ? AND position > ? AND position <= ?"
+    there = (
+        "place = ? AND agent = ? AND private = ? AND position > ? AND position <= ? "
+        "AND (readers IS NULL OR instr(' ' || readers || ' ', ?))"
+    )
     for place in (viewer.identity, *_distinct(query, "place", "place < '$'")):
         readable = viewer.in_channel(place) if place.startswith("#") else Readable(END, 0)
         for identity in others.intersection(_distinct(query, "agent", "place = ?", place)):
             for private, after in (False, readable.open_after), (True, readable.private_after):
                 if after != END:
-                    arguments = place, identity, private, after, viewer.last
+                    arguments = place, identity, private, after, viewer.last, f" {viewer.identity} "
                     yield _Range(identity, "requests_by_place", there, arguments, after)
 
 

@@ -208,9 +208,10 @@ class Requests:
         )
         changed_at = min(report.changed_at or arrived, arrived)
         indexed = str(Category.of(report)), report.number, report.serial, report.denied, changed_at
+        *placed, readers = audience
         self._database.write(
-            f"INSERT OR REPLACE INTO requests VALUES ({', '.join('?' * 14)})",
-            (event.position, agent, msgid, *audience, answer, dumped(report), *indexed),
+            f"INSERT OR REPLACE INTO requests VALUES ({', '.join('?' * 15)})",
+            (event.position, agent, msgid, *placed, answer, dumped(report), *indexed, readers),
         )
         if report.state not in OPEN_STATES:
             self._approvals.withdraw(event, msgid)

@@ -11,7 +11,7 @@ from culture.server.core.events import SPEECH, Event
 
 T = TypeVar("T")
 
-REQUEST_COLUMNS = "changed, agent, place, position, private, author, answer, report"
+REQUEST_COLUMNS = "changed, agent, place, position, private, author, readers, answer, report"
 APPROVAL_COLUMNS = "ordinal, agent, report"
 
 
@@ -22,6 +22,7 @@ class Audience(NamedTuple):
     position: int = 0
     private: bool = True
     author: str = ""
+    readers: str | None = None  # `Event.readers`, with spaces between.
 
     @classmethod
     def of(cls, message: Event | None, agent: str) -> "Audience":
@@ -32,7 +33,8 @@ class Audience(NamedTuple):
             place, private = message.place if message.in_channel else "", bool(message.period)
             # Redaction erases the period.
             unsure = message.kind == "REDACTED"
-            return cls(place, message.position, private or unsure, message.author)
+            readers = None if message.readers is None else " ".join(sorted(message.readers))
+            return cls(place, message.position, private or unsure, message.author, readers)
         if agent not in (message.author, message.recipient):
             return cls()
         other = message.recipient if message.author == agent else message.author
@@ -48,8 +50,8 @@ class StoredRequest(NamedTuple):
 
     @classmethod
     def from_row(cls, row: Sequence[Any]) -> "StoredRequest":
-        changed, agent, place, position, private, author, answer, report = row
-        audience = Audience(place, position, bool(private), author)
+        changed, agent, place, position, private, author, readers, answer, report = row
+        audience = Audience(place, position, bool(private), author, readers)
         return cls(changed, agent, audience, answer, loaded(RequestReport, report))
 
     @property

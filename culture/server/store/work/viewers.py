@@ -73,6 +73,8 @@ class Viewer:
         """Whether it may read a message to or from ``agent``."""
         if not audience.place.startswith("#"):
             return bool(audience.place) and self.identity in (audience.place, agent.identity)
+        if audience.readers is not None and self.identity not in audience.readers.split(" "):
+            return False
         readable = self.in_channel(audience.place)
         after = readable.private_after if audience.private else readable.open_after
         return after < audience.position <= self.last
