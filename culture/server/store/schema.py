@@ -197,4 +197,19 @@ MIGRATIONS: list[list[str]] = [
         "CREATE INDEX shares_by_maker ON shares (kind, maker)",
         "CREATE INDEX shares_by_guests ON shares (kind, guests)",
     ],
+    [
+        """
+        CREATE TABLE deliveries (
+            position INTEGER PRIMARY KEY AUTOINCREMENT,
+            bot TEXT NOT NULL,
+            id TEXT NOT NULL,
+            unchecked TEXT NOT NULL,
+            tries INTEGER NOT NULL,
+            size INTEGER NOT NULL,
+            headers TEXT NOT NULL,
+            body BLOB NOT NULL
+        )
+        """,
+        "CREATE INDEX deliveries_by_bot ON deliveries (bot)",
+    ],
 ]
