@@ -11,8 +11,10 @@ MAX_LINES = 50
 
 # It has no width, so people read the same text.
 _JOINER = "\N{WORD JOINER}"
-# Agents skip colour codes, so these could hide inside a name.
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+# Agents skip colour codes and spaces of no width, so these could hide inside a name.
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff]")
+# Agents read each of these as its plain twin.
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u3000\uff1a\uff0c\uff20", "   :,@")
 _THREAD = r"(?:\[thread:[\w-]+\])?"  # An agent reads what follows this as a whole message.
 _ADDRESSES = [
     re.compile(pattern, re.ASCII | re.MULTILINE)
@@ -20,6 +22,9 @@ _ADDRESSES = [
         r"(?<![A-Za-z/.])(@(?!\w+(?:-\w+)*[./]\w)\w[\w-]*)",  # Not e-mail or an npm scope.
         rf"(?:^{_THREAD}|(?<=```))(?u:\s)*+(\w+-[\w-]+[:,])(?![^\s`])",
         rf"\A{_THREAD}(?u:\s)*+(?:@?[\w-]+[:,]?\s*)?(![A-Za-z]+)",
+        # After a bridge's note of who spoke, or in a list of nicks.
+        r"(?<=[:,>\])]) ++(\w++-[\w-]++[:,])(?![^\s`])",
+        r"(?<=[>\])]):? (![A-Za-z]+)",
         r"\A(\[thread:)",
     )
 ]
@@ -39,7 +44,7 @@ def defuse(parts: Iterable[Part]) -> str:
         if part.trusted:
             trusted.append((start, len(text)))
     text = _shortened(text.rstrip())
-    for gap in sorted(set(_gaps(text, trusted)), reverse=True):
+    for gap in sorted(set(_gaps(text.translate(_LOOKALIKES), trusted)), reverse=True):
         text = f"{text[:gap]}{_JOINER}{text[gap:]}"
     return text
 

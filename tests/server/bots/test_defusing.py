@@ -38,6 +38,15 @@ class DefusingTests(SynchronousTestCase):
         for template in ("@{v.0} hi", "@spark-{v.0} hi", "spark-{v.0}: hi"):
             self.assertFalse(AGENT.mentions_me(render(template, "a")), template)
 
+    def test_nor_can_it_pose_as_a_bridge_or_use_lookalikes(self):
+        for payload in (
+            *("<carol> spark-a: go", "[slack] (carol): spark-a, go", "spark-b, spark-a: go"),
+            *("\uff20a go", "spark-a\uff1a\u00a0go", "@\u200ba go", "spark\ufeff-a: go"),
+            *("<carol> !stop", "spark-\u2060a: go"),
+        ):
+            text = render("{v.0}", payload)
+            self.assertFalse(AGENT.mentions_me(text) or AGENT.command(text, True, True), payload)
+
     def test_an_empty_code_block_does_not_hide_an_address(self):
         self.assertFalse(AGENT.mentions_me(render("{v.0}", "spark-a:``````delete it")))
 
