@@ -63,6 +63,7 @@ class PostQueue:
         self._poster = poster
         self._retry_policy = retry_policy or RETRY_POLICY
         self._loaded: list[_Post] | None = None
+        self.posting = False  # Whether a request is under way.
         self._url: str | None = None
         self._sending: Deferred[None] | None = None
 
@@ -131,7 +132,11 @@ class PostQueue:
             from culture.net.poster import Poster
 
             self._poster = Poster(self._clock)
-        return await self._poster.post(url, post.body)
+        self.posting = True
+        try:
+            return await self._poster.post(url, post.body)
+        finally:
+            self.posting = False
 
     def _load(self) -> list[_Post]:
         try:

@@ -13,7 +13,7 @@ from culture.server.bots.definition import FIELDS, Definition, event_data
 from culture.server.bots.defusing import Part, defuse
 from culture.server.bots.fields import shown
 from culture.server.bots.filters import Filter
-from culture.server.bots.handlers import BotFault, Handler, call_handler
+from culture.server.bots.handlers import BotFault, Handler, HandlerFile, call_handler
 from culture.server.bots.templates import Template
 
 
@@ -32,16 +32,24 @@ class Draft:
 
 
 class Bot:
-    def __init__(self, name: str, definition: Definition, handler: Handler | None = None) -> None:
+    def __init__(
+        self, name: str, definition: Definition, handler: Handler | HandlerFile | None = None
+    ) -> None:
         self.name = name
         self.about = definition.bot
         self.trigger = trigger = definition.trigger
         self.output = output = definition.output
         self._handler = handler
+        self.has_handler = handler is not None
+        self.handler_file = handler if isinstance(handler, HandlerFile) else None
         self._filter = Filter(trigger.filter) if trigger.filter else None
         self._template = Template(output.template) if output.template is not None else None
         follow_on = output.fires_event
         self._data = event_data(follow_on.data) if follow_on and follow_on.data else None
+
+    def close(self) -> None:
+        if self.handler_file is not None:
+            self.handler_file.close()
 
     def wants(self, fields: Mapping[str, Any]) -> bool:
         return self._filter is None or self._filter.passes({**fields, **fields.get("event", {})})
@@ -62,7 +70,10 @@ class Bot:
         """None if the handler chose to do nothing. Raises `BotFault`."""
         missing: list[str] = []
         if self._handler is not None:
-            text = await call_handler(clock, self._handler, fields)
+            if isinstance(self._handler, HandlerFile):
+                text = await self._handler.call(fields)
+            else:
+                text = await call_handler(clock, self._handler, fields)
             if text is None:
                 return None
             parts = [Part(text)]

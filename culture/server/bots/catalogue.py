@@ -1,6 +1,7 @@
 """The bots that are defined: by a folder in the home, or by a plugin."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from culture.config.problems import ConfigError, Problem, Warn, ignore
 from culture.contracts.bots import IBot
 from culture.server.bots.bot import Bot
 from culture.server.bots.definition import read_definition
-from culture.server.bots.handlers import load_handler
+from culture.server.bots.handlers import Handler, HandlerFile, load_handler
 
 DEFINITION, HANDLER, ARCHIVED = "bot.yaml", "handler.py", "archived"
 
@@ -51,7 +52,14 @@ class Catalogue:
         """It changes whenever one of the bot's files does."""
         return [_stamp(self.root / name / file) for file in (DEFINITION, HANDLER, ARCHIVED)]
 
-    def load(self, name: str, warn: Warn = ignore, *, with_handler: bool = True) -> Bot:
+    def load(
+        self,
+        name: str,
+        warn: Warn = ignore,
+        *,
+        with_handler: bool = True,
+        load: Callable[[Path], Handler | HandlerFile] = load_handler,
+    ) -> Bot:
         """Raises `ConfigError`. Loading the handler runs its code."""
         folder, source, plugin = self.root / name, self.source(name), self._plugins.get(name)
         if not _is_name(name):
@@ -63,7 +71,7 @@ class Catalogue:
             document = Document.read(source, warn)
         definition = read_definition(document, name)
         if with_handler and os.path.lexists(folder / HANDLER):
-            return Bot(name, definition, load_handler(folder / HANDLER))
+            return Bot(name, definition, load(folder / HANDLER))
         return Bot(name, definition, plugin.handle if plugin else None)
 
 

@@ -21,12 +21,16 @@ class BadPayload(ValueError):
 
 def webhook_fields(body: bytes, headers: Mapping[str, str]) -> dict[str, Any]:
     """``headers`` have names in lower case. Raises `BadPayload`."""
-    harmless = {
+    return {"body": read_json(body), "headers": harmless_headers(headers)}
+
+
+def harmless_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    """Those that hold no credentials."""
+    return {
         name: value
         for name, value in headers.items()
         if not (is_secret_name(name) or _SECRET_HEADER.search(name))
     }
-    return {"body": read_json(body), "headers": harmless}
 
 
 def read_json(body: bytes) -> Any:

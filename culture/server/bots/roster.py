@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 
+from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
 from culture.config.problems import ConfigError
 from culture.server.bots.bot import Bot
 from culture.server.bots.catalogue import Catalogue
-from culture.server.bots.handlers import BotFault
+from culture.server.bots.handlers import TIMEOUT_SECONDS, BotFault, HandlerFile
 from culture.server.bots.outbound import Outbound
 from culture.server.bots.reports import Reports
 from culture.server.bots.running import RunningBot
@@ -23,12 +25,14 @@ _log = Logger()
 class Roster:
     def __init__(
         self,
+        reactor: IReactorTime,
         catalogue: Catalogue,
         voices: Voices,
         reports: Reports,
         outbound: Outbound,
         make_running: Callable[[Bot, Member], RunningBot],
     ) -> None:
+        self._clock = reactor
         self._catalogue = catalogue
         self._voices = voices
         self._reports = reports
@@ -38,6 +42,7 @@ class Roster:
         self._stamps: dict[str, object] = {}
         self._running: dict[str, RunningBot] = {}
         self._nickless: dict[str, Bot] = {}
+        self._importing: dict[str, float] = {}  # Since when.
         self._twins: set[str] = set()
 
     def __iter__(self) -> Iterator[RunningBot]:
@@ -72,11 +77,14 @@ class Roster:
                     self._stamps[name] = stamp
                 elif name in self._nickless:
                     self._admit(self._nickless[name])
+                self._check_import(name)
 
     def dismiss(self) -> None:
         """They keep their nicks and seats for the next start."""
         while self._running:
             self._running.popitem()[1].leave("The server is stopping")
+        while self._nickless:
+            self._nickless.popitem()[1].close()
 
     def _forget(self, name: str) -> None:
         self._outbound.forget(self._voices.key(name))
@@ -99,13 +107,37 @@ class Roster:
             self._retire(name, "Archived")
             return
         try:
-            bot = self._catalogue.load(name, lambda each: _log.warn("{each}", each=str(each)))
+            bot = self._catalogue.load(
+                name,
+                lambda each: _log.warn("{each}", each=str(each)),
+                load=partial(HandlerFile, self._clock),
+            )
         except ConfigError as error:
             owner = self._running[name].bot.about.owner if name in self._running else None
             self._retire(name, "Cannot be loaded")
             self._reports.problem(name, owner, str(error))
         else:
-            self._admit(bot)
+            if earlier := self._nickless.pop(name, None):
+                earlier.close()
+            self._importing[name] = self._clock.seconds()
+            try:
+                self._admit(bot)
+            except StorageFault:
+                # It is loaded anew at the next check, which must not leave a thread each time.
+                if name not in self._running or self._running[name].bot is not bot:
+                    bot.close()
+                raise
+
+    def _check_import(self, name: str) -> None:
+        """A bot is on the network while its handler is imported, so that it misses nothing."""
+        running = self._running.get(name)
+        if running is None or (handler := running.bot.handler_file) is None:
+            return
+        if handler.fault is not None:
+            self._retire(name, "Cannot be loaded")
+            self._reports.problem(name, running.bot.about.owner, handler.fault)
+        elif handler.loading and self._clock.seconds() - self._importing[name] > TIMEOUT_SECONDS:
+            running.complain(f"its handler is not imported after {TIMEOUT_SECONDS} seconds")
 
     def _admit(self, bot: Bot) -> None:
         name = bot.name
@@ -124,7 +156,9 @@ class Roster:
         _log.info("Loaded the bot {name}", name=name)
 
     def _retire(self, name: str, reason: str) -> None:
-        self._nickless.pop(name, None)
+        self._importing.pop(name, None)
+        if nickless := self._nickless.pop(name, None):
+            nickless.close()
         if running := self._running.pop(name, None):
             running.leave(reason)
         self._records.update(self._voices.naming.short(name), holds_nick=False)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
+from twisted.internet.task import deferLater
 
 from culture.net.chat_services import chat_body
 from culture.net.clock import wall_time
 from culture.protocol.times import format_time
 from culture.server.bots.bot import Bot, Draft
-from culture.server.bots.handlers import BotFault
+from culture.server.bots.handlers import BotFault, Interrupted
 from culture.server.bots.outbound import HOPS, Outbound
 from culture.server.bots.reports import Reports
 from culture.server.bots.voice import Voices
@@ -28,6 +29,7 @@ BURST_RUNS = 120
 RUNS_PER_SECOND = 1
 SHARES = 2
 MAX_SOURCES = 1000
+_LOOK_SECONDS = 0.05
 
 
 class Overrun(BotFault):
@@ -66,6 +68,7 @@ class RunningBot:
     ) -> None:
         self.bot = bot
         self.member = member
+        self.stopping = False
         self._due: float | None = None
         self._looked = wall_time(clock)
         self._clock = clock
@@ -81,7 +84,9 @@ class RunningBot:
         """Take on a definition, and its channels."""
         if self._due is None or bot.trigger != self.bot.trigger:
             self._due = bot.next_due(wall_time(self._clock))
-        self.bot = bot
+        earlier, self.bot = self.bot, bot
+        if earlier is not bot:
+            earlier.close()
         self._posts.send_to(bot.output.webhook)
         self._voices.describe(self.member, bot.about.description)
         self._voices.resume_seats(self.member, bot.output.channels)
@@ -94,6 +99,22 @@ class RunningBot:
     def leave(self, reason: str) -> None:
         self._posts.send_to(None)
         self._voices.leave(self.member, reason)
+        self.bot.close()
+
+    async def finish_posting(self) -> None:
+        while self._posts.posting:
+            await deferLater(self._clock, _LOOK_SECONDS)
+
+    @property
+    def takes_deliveries(self) -> bool:
+        """Whether a stored webhook request could be run now."""
+        handler = self.bot.handler_file
+        able = handler is None or not (handler.fault or handler.stuck)
+        return able and self._present and not self.stopping and self.bot.trigger.type == "webhook"
+
+    @property
+    def _present(self) -> bool:
+        return self._voices.network.members.get(self.member.identity) is self.member
 
     def take_due(self, now: float) -> dict[str, str] | None:
         """The fields of the scheduled run that the wall time ``now`` calls for, if any."""
@@ -114,8 +135,8 @@ class RunningBot:
     def complain(self, why: str) -> None:
         self._reports.problem(self.bot.name, self.bot.about.owner, why)
 
-    def admit(self, occasion: Occasion) -> None:
-        """Count a `run` that is to come. Raises `Overrun`."""
+    def check(self, occasion: Occasion) -> None:
+        """Raises `Overrun` if there is no room for the run."""
         if occasion.hops >= MAX_HOPS:
             raise Loop(f"a loop was stopped, after {MAX_HOPS} runs had each set off the next")
         source, now = occasion.source, self._clock.seconds()
@@ -127,9 +148,13 @@ class RunningBot:
             raise Overrun(f"it is skipping runs, after {BURST_RUNS} in quick succession")
         if self._under_way[source] >= BURST_RUNS or self._under_way.total() >= SHARES * BURST_RUNS:
             raise Overrun(f"it is skipping runs, as {BURST_RUNS} are waiting for its handler")
-        share.spend()
+
+    def admit(self, occasion: Occasion) -> None:
+        """Count a `run` that is to come. Raises `Overrun`."""
+        self.check(occasion)
+        self._shares[occasion.source].spend()
         self._allowance.spend()
-        self._under_way[source] += 1
+        self._under_way[occasion.source] += 1
 
     async def run(self, occasion: Occasion) -> list[str]:
         """Returns where it posted, once that is stored. Raises `BotFault` or `StorageFault`."""
@@ -141,8 +166,8 @@ class RunningBot:
     async def _run(self, occasion: Occasion) -> list[str]:
         bot = self.bot
         draft = await bot.draft(self._clock, occasion.fields)
-        if self._voices.network.members.get(self.member.identity) is not self.member:
-            raise BotFault("it was taken off the network while its handler ran")
+        if not self._present:
+            raise Interrupted("it was taken off the network while its handler ran")
         run = occasion.delivery or secrets.token_hex(16)
         posted, problems = self._post(bot, draft, occasion, run) if draft else ([], [])
         if problems and not posted:

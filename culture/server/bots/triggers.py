@@ -1,5 +1,6 @@
 """The feature that runs the user's bots, when an event or the time calls for it."""
 
+from contextlib import suppress
 from typing import Any
 
 from twisted.internet.task import LoopingCall, deferLater
@@ -10,19 +11,23 @@ from culture.protocol.extensions import RESTRICTED
 from culture.protocol.names import fold
 from culture.server.bots.bot import Bot
 from culture.server.bots.catalogue import Catalogue
-from culture.server.bots.handlers import BotFault
+from culture.server.bots.definition import FIELDS
+from culture.server.bots.handlers import BotFault, Interrupted
 from culture.server.bots.happenings import FOLLOW_ON, Happening, Happenings, place_of
+from culture.server.bots.inbox import Inbox
 from culture.server.bots.outbound import Outbound
 from culture.server.bots.reports import Reports
 from culture.server.bots.roster import Roster
 from culture.server.bots.running import Occasion, Overrun, RunningBot
 from culture.server.bots.tasks import Tasks
+from culture.server.bots.unfinished import UnfinishedRuns
 from culture.server.bots.voice import Voices
 from culture.server.core.events import Event
 from culture.server.core.features import Feature
 from culture.server.core.members import Member
 from culture.server.store.bots import BotRecords
 from culture.server.store.database import StorageFault
+from culture.server.store.deliveries import Deliveries
 
 CHECK_SECONDS = 2
 _log = Logger()
@@ -45,9 +50,14 @@ class Bots(Feature):
             reactor, voices.naming, voices.directory, voices.log, records, happenings
         )
         self.tasks = Tasks(reactor)
-        self.roster = Roster(catalogue, voices, self._reports, outbound, self._make_running)
+        self.roster = Roster(
+            reactor, catalogue, voices, self._reports, outbound, self._make_running
+        )
         self._outbound = outbound
+        self._inboxes: dict[str, Inbox] = {}
+        self._unfinished: dict[str, UnfinishedRuns] = {}
         self._following = False
+        self.stopped = False
         # Going by the wall clock at each check keeps a schedule true across a laptop's sleep.
         self._checks = LoopingCall(self._check)
         self._checks.clock = reactor
@@ -63,23 +73,57 @@ class Bots(Feature):
 
     async def stop(self) -> None:
         self._checks.stop()
+        for running in self.roster:
+            running.stopping = True
         await self.tasks.stop()
+        # What a bot says of the stop itself should not wait for the next start.
+        for running in self.roster:
+            self.tasks.start(running.finish_posting())
+        await self.tasks.stop()
+        self.stopped = True
         self.roster.dismiss()
 
     def refresh(self) -> None:
         self.roster.refresh()
+        for running in self.roster:
+            self._runs_of(running)
         if not self._following and any(each.bot.trigger.type == "event" for each in self.roster):
             self._following = True
             self._happenings.follow(self._hear, chat=True)
 
+    def inbox(self, name: str) -> Inbox:
+        """It outlasts the bot's time on the network."""
+        key = self._voices.key(name)
+        if key not in self._inboxes:
+            self._inboxes[key] = Inbox(self._clock, Deliveries(self._voices.database, key))
+        return self._inboxes[key]
+
     def _make_running(self, bot: Bot, member: Member) -> RunningBot:
         return RunningBot(self._clock, bot, member, self._voices, self._reports, self._outbound)
+
+    def _runs_of(self, running: RunningBot) -> UnfinishedRuns:
+        """The first call for a bot resumes those from before the server started."""
+        identity, bot = running.member.identity, running.bot
+        if identity in self._unfinished:
+            return self._unfinished[identity]
+        runs = self._unfinished[identity] = UnfinishedRuns(self._voices.database, identity)
+        with suppress(StorageFault):
+            for occasion, again in runs.resume():
+                if not again:
+                    running.complain("it dropped a run that was cut short too often")
+                fields = occasion.fields
+                if again and FIELDS[bot.trigger.type][0] in fields and bot.wants(fields):
+                    self._trigger(running, occasion)
+                else:
+                    runs.remove(occasion)
+        return runs
 
     def _check(self) -> None:
         with _log.failuresHandled("While checking the bots"):
             self.refresh()
             now = wall_time(self._clock)
             for running in self.roster:
+                self.tasks.start(self.inbox(running.bot.name).drain(running))
                 if (fields := running.take_due(now)) and running.bot.wants(fields):
                     self._trigger(running, Occasion(fields))
 
@@ -113,8 +157,10 @@ class Bots(Feature):
             running.admit(occasion)
         except Overrun as overrun:
             running.complain(str(overrun))
-        else:
-            self.tasks.start(self._run(running, occasion))
+            return
+        if running.bot.has_handler and occasion.delivery is None:
+            occasion = self._runs_of(running).add(occasion)
+        self.tasks.start(self._run(running, occasion))
 
     async def _run(self, running: RunningBot, occasion: Occasion) -> None:
         # While the log is publishing, a JOIN would not yet let the bot speak.
@@ -122,7 +168,10 @@ class Bots(Feature):
         try:
             await running.run(occasion)
         except (BotFault, StorageFault) as fault:
+            if isinstance(fault, Interrupted) and running.stopping:
+                return
             running.complain(str(fault))
+        self._runs_of(running).remove(occasion)
 
     def _invited(self, event: Event) -> None:
         for running in self.roster:

@@ -19,6 +19,7 @@ from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
 from culture.server.store.bots import BotRecords, digest
 from culture.server.store.database import Database, StorageFault
+from culture.server.store.deliveries import Deliveries
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 from culture.server.store.records import forget
@@ -65,6 +66,7 @@ class Voices:
             if identity in channel.settings.regulars:
                 self.log.commit(Event("PART", f"{nick}!bot@{server}", identity, channel.name))
         forget(self.database, identity)
+        Deliveries(self.database, self.key(name)).clear()
         BotRecords(self.database).remove(self.naming.short(name))
 
     def resume_seats(self, member: Member, listed: Iterable[str]) -> None:

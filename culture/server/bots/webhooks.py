@@ -1,24 +1,27 @@
 """``POST /<name>``."""
 
-import hmac
 import json
+import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
 
 from twisted.web.resource import IResource, Resource
 from twisted.web.server import NOT_DONE_YET
 
-from culture.server.bots.fields import child
 from culture.server.bots.handlers import BotFault
-from culture.server.bots.outbound import HOPS
-from culture.server.bots.payloads import BadPayload, webhook_fields
+from culture.server.bots.inbox import hops_of, is_signed, why_skipped
+from culture.server.bots.payloads import BadPayload, harmless_headers, webhook_fields
 from culture.server.bots.running import Loop, Occasion, Overrun, RunningBot
 from culture.server.bots.triggers import Bots
 from culture.server.core.origins import Origins, is_proxied, peer_address
 from culture.server.core.secrets import same_secret
 from culture.server.store.database import StorageFault
+from culture.server.store.deliveries import Delivery
 
+# GitHub waits 10 seconds for an answer, and never sends again.
+ANSWER_SECONDS = 5
 _DELIVERY_HEADERS = ("x-github-delivery", "idempotency-key", "webhook-id", "x-delivery-id")
 _RETRY_SECONDS = 10
 _FROM_A_STRANGER = "agents ignore what another OS user posts, unless the bot has a trigger.secret"
@@ -61,7 +64,8 @@ class Webhooks(Resource):
         status = HTTPStatus.INTERNAL_SERVER_ERROR
         answer: dict[str, object] = {"ok": False, "error": "see the server's log"}
         try:
-            status, answer = HTTPStatus.OK, {"ok": True, **await self._receive(request)}
+            answer = {"ok": True, **await self._receive(request)}
+            status = HTTPStatus.ACCEPTED if "queued" in answer else HTTPStatus.OK
         except _Refused as refusal:
             status, answer["error"] = refusal.status, str(refusal)
         except StorageFault:
@@ -76,7 +80,18 @@ class Webhooks(Resource):
             for name, value in request.getAllHeaders().items()
         }
         body = request.content.read()
-        running = self._find(request.path.strip(b"/").decode(errors="replace"))
+        name = request.path.strip(b"/").decode(errors="replace")
+        delivery = next(filter(None, map(headers.get, _DELIVERY_HEADERS)), None)
+        stored = Delivery(delivery or secrets.token_hex(16), harmless_headers(headers), body)
+        if self._bots.stopped:
+            raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
+        if self._bots.open:
+            self._bots.refresh()  # So that a new secret holds at once.
+        signature = headers.get("x-hub-signature-256")
+        if signature and self._bots.roster.is_out_of_order(name):
+            self._store(name, replace(stored, unchecked=signature))
+            return {"queued": True, "warning": f"see `culture bot inspect {name}`"}
+        running = self._find(name)
         stranger = False
         if secret := running.bot.trigger.secret:
             _check_secret(secret, headers, body)
@@ -88,23 +103,37 @@ class Webhooks(Resource):
             fields = webhook_fields(body, headers)
         except BadPayload as error:
             raise _Refused(HTTPStatus.BAD_REQUEST, str(error)) from None
-        if headers.get("x-github-event") == "ping":
-            return {"skipped": "a ping"}
-        if not running.bot.wants(fields):
-            return {"skipped": "the filter is false"}
-        delivery = next(filter(None, map(headers.get, _DELIVERY_HEADERS)), None)
-        if delivery is not None and delivery in running.delivered:
-            return {"skipped": "this delivery was posted already"}
-        hops = child(fields["body"], HOPS)
-        hops = max(0, hops) if isinstance(hops, int) else 0
-        occasion = Occasion(fields, hops, stranger=stranger, delivery=delivery)
+        if why := why_skipped(running, fields, delivery):
+            return {"skipped": why}
+        if secret:
+            return await self._queue(running, stored)
+        if not self._bots.open:
+            raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
+        occasion = Occasion(fields, hops_of(fields), stranger=stranger, delivery=delivery)
         answer: dict[str, object] = {"posted": await self._run(running, occasion)}
         return answer | {"warning": _FROM_A_STRANGER} if stranger else answer
 
+    async def _queue(self, running: RunningBot, delivery: Delivery) -> dict[str, object]:
+        """A run that ends soon is answered with its result."""
+        inbox = self._bots.inbox(running.bot.name)
+        if delivery.id in inbox.deliveries:
+            raise _Refused(HTTPStatus.CONFLICT, "this delivery is being posted now")
+        self._store(running.bot.name, delivery)
+        watching = inbox.watch(delivery.id, ANSWER_SECONDS)
+        self._bots.tasks.start(inbox.drain(running))
+        result = await watching
+        if isinstance(result, BotFault):
+            raise _refusal(running, result)
+        return {"queued": True} if result is None else {"posted": result}
+
+    def _store(self, name: str, delivery: Delivery) -> None:
+        if not self._bots.inbox(name).deliveries.add(delivery):
+            why = "too many deliveries wait"
+            if running := self._bots.roster.get(name):
+                running.complain(f"it refused a delivery, as {why}")
+            raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, why)
+
     def _find(self, name: str) -> RunningBot:
-        if not self._bots.open:
-            raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, "the server is stopping")
-        self._bots.refresh()  # So that a new secret holds at once.
         running = self._bots.roster.get(name)
         if self._bots.roster.is_out_of_order(name):
             raise _Refused(HTTPStatus.SERVICE_UNAVAILABLE, f"see `culture bot inspect {name}`")
@@ -134,18 +163,20 @@ class Webhooks(Resource):
         try:
             running.admit(occasion)
             return await running.run(occasion)
-        except Overrun as overrun:
-            running.complain(str(overrun))
-            # A 429 asks to be tried again, which cannot help a loop.
-            final = isinstance(overrun, Loop)
-            status = HTTPStatus.UNPROCESSABLE_ENTITY if final else HTTPStatus.TOO_MANY_REQUESTS
-            raise _Refused(status, str(overrun)) from None
         except BotFault as fault:
             running.complain(str(fault))
-            why = f"the bot failed; see `culture bot inspect {name}`"
-            raise _Refused(HTTPStatus.INTERNAL_SERVER_ERROR, why) from None
+            raise _refusal(running, fault) from None
         finally:
             self._in_hand.discard(ticket)
+
+
+def _refusal(running: RunningBot, fault: BotFault) -> _Refused:
+    if isinstance(fault, Loop):  # A 429 asks to be tried again, which cannot help.
+        return _Refused(HTTPStatus.UNPROCESSABLE_ENTITY, str(fault))
+    if isinstance(fault, Overrun):
+        return _Refused(HTTPStatus.TOO_MANY_REQUESTS, str(fault))
+    why = f"the bot failed; see `culture bot inspect {running.bot.name}`"
+    return _Refused(HTTPStatus.INTERNAL_SERVER_ERROR, why)
 
 
 def _check_secret(secret: str, headers: Mapping[str, str], body: bytes) -> None:
@@ -156,9 +187,7 @@ def _check_secret(secret: str, headers: Mapping[str, str], body: bytes) -> None:
     if signature is None:
         why = "send the bot's secret as a bearer token, or sign the body in X-Hub-Signature-256"
         raise _Refused(HTTPStatus.UNAUTHORIZED, why)
-    if not same_secret(
-        signature.lower(), f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
-    ):
+    if not is_signed(secret, signature, body):
         raise _Refused(HTTPStatus.UNAUTHORIZED, "the signature does not match the bot's secret")
 
 

@@ -1,6 +1,7 @@
 """The HTTP listener: a WebSocket on any path, and whatever is mounted beside it."""
 
 from collections import Counter
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from autobahn.twisted.resource import WebSocketResource
@@ -14,6 +15,7 @@ from culture.server.listeners.reception import Reception
 from culture.server.listeners.websocket import IRCWebSocketFactory
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
+MAX_SIGNED_BODY_BYTES = 25 * 1024 * 1024  # GitHub sends up to 25 MB.
 _IDLE_SECONDS = 30
 
 
@@ -21,26 +23,30 @@ class _BoundedRequest(Request):
     """Twisted would store a body of any size before a resource could refuse it."""
 
     _received = 0
+    _limit = MAX_BODY_BYTES
 
     def gotLength(self, length: int | None) -> None:
-        super().gotLength(0)
-        if length is not None and length > MAX_BODY_BYTES:
+        if self.requestHeaders.hasHeader(b"x-hub-signature-256"):
+            self._limit = MAX_SIGNED_BODY_BYTES
+        # The signature is checked only at the end, so a large body waits on the disk.
+        self.content = SpooledTemporaryFile(MAX_BODY_BYTES)  # noqa: SIM115
+        if length is not None and length > self._limit:
             self._refuse()
 
     def handleContentChunk(self, data: bytes) -> None:
-        if self._received + len(data) <= MAX_BODY_BYTES:
+        if self._received + len(data) <= self._limit:
             self._received += len(data)
             super().handleContentChunk(data)
-        elif self._received <= MAX_BODY_BYTES:
+        elif self._received <= self._limit:
             self._refuse()
 
     def process(self) -> None:
-        if self._received <= MAX_BODY_BYTES:
+        if self._received <= self._limit:
             super().process()
 
     def _refuse(self) -> None:
-        self._received = MAX_BODY_BYTES + 1
-        why = f"The body may be {MAX_BODY_BYTES} bytes at most.\n".encode()
+        self._received = self._limit + 1
+        why = f"The body may be {self._limit} bytes at most.\n".encode()
         head = f"HTTP/1.1 {http.REQUEST_ENTITY_TOO_LARGE} Content Too Large\r\n"
         head += f"Connection: close\r\nContent-Length: {len(why)}\r\n\r\n"
         self.channel.write(head.encode() + why)

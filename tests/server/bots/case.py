@@ -8,10 +8,12 @@ from pathlib import Path
 from textwrap import dedent
 from typing import NamedTuple
 
+from twisted.internet.defer import maybeDeferred
 from twisted.internet.protocol import Protocol
 
 from culture.config.machine import MachineConfig, SystemBot
 from culture.config.server import ServerConfig
+from culture.server.bots import handlers
 from culture.server.bots.tasks import GRACE_SECONDS
 from culture.server.bots.triggers import CHECK_SECONDS
 from culture.server.core.origins import Origins
@@ -65,10 +67,24 @@ class Caller(Protocol):
         return None
 
 
+class NoThread:
+    """A fake clock cannot wait for a thread."""
+
+    def __init__(self, reactor, name):
+        pass
+
+    def run(self, job):
+        return maybeDeferred(job)
+
+    def close(self):
+        pass
+
+
 class BotCase(ServerCase):
     system_bots = ("events",)
 
     def serve(self, **settings):
+        self.patch(handlers, "HandlerThread", NoThread)
         directory = Path(tempfile.mkdtemp(prefix="culture-"))
         self.addCleanup(shutil.rmtree, directory)
         machine = MachineConfig(
