@@ -22,6 +22,7 @@ from culture.net.clock import wall_time
 from culture.net.failures import explain
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import MULTILINE
+from culture.protocol.framing import MAX_SERVER_LINE_BYTES
 from culture.protocol.message import MalformedLine, Message, UnsendableMessage
 from culture.protocol.names import fold
 from culture.protocol.work import LastReport
@@ -36,6 +37,7 @@ class CultureClient(irc.IRCClient):
     """Sends nothing until `sign_on`. None of `IRCClient`'s handlers run, so CTCP is only text."""
 
     performLogin = False
+    MAX_LENGTH = MAX_SERVER_LINE_BYTES
 
     def __init__(self, clock: IReactorTime, login: Login, observer: Observer) -> None:
         self.nickname = login.nick

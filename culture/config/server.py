@@ -18,6 +18,7 @@ from culture.config.values import (
     Words,
     matching,
 )
+from culture.protocol.framing import MAX_LINE_BYTES
 
 _Hostname = Annotated[str, matching(r"[A-Za-z0-9._-]{1,63}", "a host name of up to 63 letters")]
 _Line = Annotated[str, matching(r"[^\0\r\n]{1,100}", "one line of up to 100 characters")]
@@ -36,7 +37,7 @@ class Tls:
 @dataclass(frozen=True)
 class Limits:
     # A line without its tags, as it is sent and as it is relayed.
-    line_bytes: Annotated[int, Between(512, 16384)] = 512
+    line_bytes: Annotated[int, Between(512, MAX_LINE_BYTES)] = 512
     # The text of one multiline message, and the lines that carry it.
     message_bytes: Annotated[int, Between(4096, 2**24)] = 512 * 1024
     message_lines: Annotated[int, Between(16, 2**20)] = 32768
@@ -55,7 +56,7 @@ class Limits:
     burst_lines: PositiveCount = 400
     # Whether loopback is free of the limits on connections and rate.
     exempt_loopback: bool = True
-    # Channels on the server, and for one member.
+    # Channels on the server, of which one member may have made a tenth, and that one may be in.
     channels: PositiveCount = 10000
     channels_per_member: PositiveCount = 250
 

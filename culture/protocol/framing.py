@@ -4,6 +4,11 @@
 MAX_CLIENT_TAG_BYTES = 4096
 # What every peer takes after the tags, without the line break.
 STANDARD_LINE_BYTES = 510
+# The most that a server can be set to allow after the tags.
+MAX_LINE_BYTES = 16384
+# What a client must be able to read: such a line, with room to spare for the tags of its sender and
+# of the server, and for the words that HISTORY puts before a message.
+MAX_SERVER_LINE_BYTES = 4 * MAX_LINE_BYTES
 
 
 class EndlessLine(Exception):

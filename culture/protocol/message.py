@@ -28,7 +28,7 @@ class Message:
     @property
     def nick(self) -> str:
         """The nick in the source, or the server's name."""
-        return self.source.partition("!")[0]
+        return nick_in(self.source)
 
     @classmethod
     def parse(cls, line: str) -> "Message":
@@ -68,6 +68,11 @@ class Message:
         if _breaks(line):
             raise UnsendableMessage(f"{self.command} holds NUL, CR or LF")
         return line.encode()
+
+
+def nick_in(source: str) -> str:
+    """The first part of ``nick[!user][@host]``."""
+    return source.partition("!")[0].partition("@")[0]
 
 
 def _breaks(line: str) -> bool:

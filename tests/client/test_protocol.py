@@ -15,6 +15,11 @@ class HearingTests(SignedOnCase):
         [chat] = self.observer.chats
         self.assertEqual(chat, Chat("ori", "#c", "\t漢 C:\\new \x10n", "1", 5, False, chat.tags))
 
+    def test_a_source_may_lack_its_user_or_its_host(self):
+        sources = ("ori", "ori@host", "ori!user", "ori!user@host")
+        self.wire.feed(*(f":{source} PRIVMSG #c :hi" for source in sources))
+        self.assertEqual([chat.sender for chat in self.observer.chats], ["ori"] * 4)
+
     def test_bad_utf8_and_blank_lines_do_no_harm(self):
         self.client.dataReceived(b"  \r\n:o PRIVMSG #c :a\xffb\r\n")
         self.assertEqual([chat.text for chat in self.observer.chats], ["a\ufffdb"])

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from culture.protocol.message import nick_in
 from culture.protocol.names import fold
 from culture.protocol.splitting import Piece
 
@@ -45,7 +46,7 @@ class Event:
 
     @property
     def nick(self) -> str:
-        return self.source.partition("!")[0]
+        return nick_in(self.source)
 
     @property
     def in_channel(self) -> bool:

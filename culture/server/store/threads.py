@@ -7,6 +7,7 @@ So servers that have the same events have the same threads, and one ends with it
 from typing import NamedTuple
 
 from culture.protocol import numerics as n
+from culture.protocol.message import nick_in
 from culture.protocol.names import fold
 from culture.protocol.threads import CLOSED, THREAD
 from culture.server.core.channels import Channel
@@ -98,6 +99,6 @@ def open_threads(reader: Reader, place: str, scope: Scope, limit: int) -> list[T
         *(*scope.arguments, scope.after, reader.last, place, limit),
     )
     return [
-        Thread(name, source.partition("!")[0], messages, time / 1000)
+        Thread(name, nick_in(source), messages, time / 1000)
         for name, source, messages, time in reversed(found)
     ]

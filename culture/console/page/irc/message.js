@@ -14,7 +14,7 @@ export function parse(line) {
   const [words, trailing] = cut(rest, " :");
   const params = words.split(" ").filter(Boolean);
   if (rest.includes(" :")) params.push(trailing);
-  return { tags, nick: cut(source, "!")[0], command, params };
+  return { tags, nick: source.split(/[!@]/)[0], command, params };
 }
 
 // Throws rather than let a parameter become two, or a second line.
