@@ -1,4 +1,5 @@
 from culture.config.server import History, Limits
+from culture.server.features.replay import Replay
 from tests.server.case import DAY, HISTORY, ServerCase, batch, commands, texts
 
 EPOCH = "timestamp=2000-01-01T00:00:00.000Z"
@@ -207,6 +208,47 @@ class ReplayTests(HistoryCase):
         self.assertFalse(self.kim.closed)
         told = {line.params[0] for line in lines if line.command != "JOIN"}
         self.assertEqual(told, set(channels))
+
+    def test_without_server_time_every_line_starts_with_its_time(self):
+        self.kim.send("QUIT")
+        self.say("\x01ACTION waves\x01", "é" * 220)
+        self.ori.send(*batch("#general", ["one", "", "two"]))
+        self.network.advance(60)
+        lines = self.come_back(caps=())
+        stamp = "[2027-01-15 08:00:00 UTC] "
+        action, start, rest, one, two = texts(lines)
+        self.assertEqual(action, f"\x01ACTION {stamp}waves\x01")
+        self.assertEqual((start + rest).split(stamp), ["", start[len(stamp) :], rest[len(stamp) :]])
+        self.assertEqual((start + rest).count("é"), 220)
+        self.assertEqual([one, two], [f"{stamp}one", f"{stamp}two"])
+        self.assertLessEqual(max(len(line.encode()) for line in lines), 510)
+
+    def test_a_bot_gets_none_unless_it_can_tell_that_they_are_old(self):
+        self.kim.send("MODE spark-kim +B", "QUIT")
+        for caps, expected in (((), []), (("server-time",), ["!deploy"])):
+            self.say("!deploy")
+            self.assertEqual(texts(self.come_back(caps)), expected)
+            self.kim.send("QUIT")
+
+    def test_an_account_that_stays_without_the_mode_is_a_bot_no_longer(self):
+        self.kim.send("MODE spark-kim +B", "QUIT")
+        self.come_back(caps=())
+        self.network.advance(61)
+        self.kim.send("QUIT")
+        self.say("missed")
+        self.assertEqual(len(texts(self.come_back(caps=()))), 1)
+
+    def test_a_crash_repeats_nothing_that_a_plain_client_has_had_for_two_seconds(self):
+        self.network.advance(5)
+        self.say("an alert")
+        self.say("for you", target="kim")
+        self.network.advance(2)
+        self.kim.wire.stalled = True
+        self.say("missed")
+        self.network.advance(5)
+        self.patch(Replay, "ended", lambda *_: None)  # A killed server stores nothing more.
+        self.restart()
+        self.assertEqual(texts(self.come_back(caps=())), ["[2027-01-15 08:00:07 UTC] missed"])
 
     def test_it_says_when_there_is_more(self):
         self.kim.send("QUIT")

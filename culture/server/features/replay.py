@@ -1,17 +1,21 @@
 """What a person missed, for clients that cannot ask for it with CHATHISTORY."""
 
 from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
-from twisted.internet.interfaces import IReactorTime
+from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.internet.task import LoopingCall
 
 from culture.protocol.extensions import CHATHISTORY
+from culture.protocol.framing import STANDARD_LINE_BYTES
+from culture.protocol.splitting import split_text
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import SPEECH, Event
 from culture.server.core.features import Feature
-from culture.server.core.members import Session
+from culture.server.core.members import Member, Session, is_local_account
 from culture.server.core.replies import Reply
 from culture.server.store import scopes
 from culture.server.store.database import Database, StorageFault
@@ -22,6 +26,11 @@ from culture.server.store.scopes import Scope
 
 # After a crash, about this much is replayed that had been seen.
 CHECKPOINT_SECONDS = 60
+# A client without server-time cannot know a line again, so it is pinged this soon after each
+# message, and its answer is stored as soon.
+CONFIRM_SECONDS = 1
+_TIMED = "server-time"
+_ACTION = "\x01ACTION "
 
 
 class _Missed(NamedTuple):
@@ -46,12 +55,21 @@ class Replay(Feature):
         self._live_after: dict[Session, dict[Scope, int]] = {}
         self._checkpoints = LoopingCall(self._checkpoint)
         self._checkpoints.clock = clock
+        self._clock = clock
+        # The current sessions that lack server-time, each with the position that it must confirm.
+        self._untimed: dict[Session, int | None] = {}
+        self._spoken_to: set[str] = set()  # Channels and identities, since the last confirmation.
+        self._confirmation: IDelayedCall | None = None
+        log.listen(SPEECH, self._spoken)
+        log.listen(["UMODE"], self._modes_changed)
 
     def start(self) -> None:
         self._checkpoints.start(CHECKPOINT_SECONDS)
 
     def stop(self) -> None:
         self._checkpoints.stop()
+        if self._confirmation is not None:
+            self._confirmation.cancel()
 
     def welcomed(self, reply: Reply) -> None:
         if reply.member.account and CHATHISTORY not in reply.session.caps and self._limit:
@@ -69,14 +87,19 @@ class Replay(Feature):
         marks = [other.heard_at for other in member.sessions if other in self._current]
         after = max([self._marks.get(member.identity, "seen", 0), *marks])
         session.heard_at = self._log.position
-        missed = await self._history.read(partial(self._missed, places, after))
-        for each in missed:
-            _show(reply, *each)
+        # A bot that cannot tell old lines from new ones would act on them as if they were new.
+        if _TIMED in session.caps or not self._is_bot(member):
+            for each in await self._history.read(partial(self._missed, places, after)):
+                _show(reply, *each)
         if not session.closed:
             self._current.add(session)
+            if _TIMED not in session.caps:
+                self._untimed[session] = session.heard_at
+                self._confirm_soon()
 
     def ended(self, session: Session, reason: str) -> None:
         self._live_after.pop(session, None)
+        self._untimed.pop(session, None)
         if session in self._current:
             self._current.remove(session)
             self._mark(session)
@@ -98,9 +121,48 @@ class Replay(Feature):
             missed.append(_Missed(shown[::-1], left_out[0] if left_out else None))
         return missed
 
+    def _is_bot(self, member: Member) -> bool:
+        """A client sets +B only after it has logged in, so what it set last time counts too."""
+        return "B" in member.modes or bool(self._marks.get(member.identity, "bot"))
+
+    def _modes_changed(self, event: Event) -> None:
+        if is_local_account(event.author):
+            self._remember_modes(event.author, event.data["modes"])
+
+    def _remember_modes(self, identity: str, modes: str) -> None:
+        with suppress(StorageFault):  # The next checkpoint tries again.
+            if (bot := "B" in modes or None) != self._marks.get(identity, "bot"):
+                self._marks.put(identity, "bot", bot)
+
+    def _spoken(self, event: Event) -> None:
+        if self._untimed:
+            self._spoken_to.add(event.recipient or event.place)
+            self._confirm_soon()
+
+    def _confirm_soon(self) -> None:
+        if self._confirmation is None:
+            self._confirmation = self._clock.callLater(CONFIRM_SECONDS, self._confirm)
+
+    def _confirm(self) -> None:
+        self._confirmation, spoken_to, self._spoken_to = None, self._spoken_to, set()
+        for session, position in self._untimed.items():
+            assert session.member is not None
+            if position is not None and session.heard_at >= position:
+                self._mark(session)
+                position = None
+            places = session.member.identity, *session.member.channels
+            if position is None and not spoken_to.isdisjoint(places):
+                position = self._log.position
+                session.link.write(b"PING :seen\r\n")
+            self._untimed[session] = position
+            if position is not None:
+                self._confirm_soon()
+
     def _checkpoint(self) -> None:
         for session in self._current:
+            assert session.member is not None
             self._mark(session)
+            self._remember_modes(session.member.identity, session.member.modes)
 
     def _mark(self, session: Session) -> None:
         assert session.member is not None
@@ -117,4 +179,17 @@ def _show(reply: Reply, events: list[Event], left_out: Event | None) -> None:
         reply.line("NOTICE", place, text=advice)
     # Not in a batch: clients that lack chathistory may hide one, or skip its highlights.
     for event in events:
-        reply.show(event)
+        reply.show(event if _TIMED in reply.session.caps else _with_time_in_text(event))
+
+
+def _with_time_in_text(event: Event) -> Event:
+    """Every line starts with the time at which it was said. One that no longer fits is split."""
+    stamp = f"[{datetime.fromtimestamp(event.time, UTC):%Y-%m-%d %H:%M:%S} UTC] "
+    frame = f":{event.source} {event.kind} {event.target} :{_ACTION}{stamp}\x01"
+    room = STANDARD_LINE_BYTES - len(frame.encode())
+    lines: list[str] = []
+    for line, _ in event.pieces():
+        start, end = (_ACTION, "\x01") if line.startswith(_ACTION) else ("", "")
+        parts = split_text(line.removeprefix(start).removesuffix(end), room)
+        lines += (f"{start}{stamp}{part.text}{end}" for part in parts if part.text)
+    return replace(event, text="\n".join(lines), data={})
