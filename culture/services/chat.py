@@ -33,6 +33,7 @@ from culture.server.store.local_peers import LocalPeers
 from culture.server.store.log import EventLog
 from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
+from culture.server.store.shares import Shares
 from culture.server.store.tokens import Tokens
 from culture.server.store.work.tables import WorkTables
 from culture.server.store.workers import Workers
@@ -82,7 +83,10 @@ class ChatServer:
             self.database.path, self.log, self._workers, config.limits.send_queue_bytes // 4
         )
         self.table = CommandTable()
-        self.usher = Usher(self.name, self.network, self.log, self.table, config.limits)
+        self.shares = Shares(self.database, self.accounts)
+        self.usher = Usher(
+            self.name, self.network, self.log, self.table, config.limits, self.shares
+        )
         parts = self.network, self.directory, self.log
         self.speech = (
             TracedSpeech(*parts, reactor, recorder) if recorder.tracing else Speech(*parts)

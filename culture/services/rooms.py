@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def add_rooms(chat: "ChatServer") -> None:
     database, network, log, usher = chat.database, chat.network, chat.log, chat.usher
-    caretaker = Caretaker(network, log, usher, StoredRooms(database))
+    caretaker = Caretaker(network, log, usher, StoredRooms(database), chat.shares)
     threads, line_bytes = StoredThreads(database), chat.config.limits.line_bytes
     chat.table.add(
         Rooms(network, chat.directory, log, usher, caretaker),

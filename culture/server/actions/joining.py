@@ -5,8 +5,14 @@ from typing import Any
 
 from culture.config.server import Limits
 from culture.protocol import numerics as n
-from culture.protocol.names import is_channel
-from culture.server.core.channels import Channel, ModeChange, is_system_channel, mode_event
+from culture.protocol.names import fold, is_channel
+from culture.server.core.channels import (
+    SYSTEM_CHANNEL,
+    Channel,
+    ModeChange,
+    is_system_channel,
+    mode_event,
+)
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable
 from culture.server.core.members import Member
@@ -15,17 +21,35 @@ from culture.server.core.replies import Refusal, Reply
 from culture.server.core.secrets import same_secret
 from culture.server.core.showing import show_names, show_topic
 from culture.server.store.log import EventLog
+from culture.server.store.shares import Shares, Supply
+
+# These count against nobody, so that faults can be told however many channels there are.
+_ALWAYS_ALLOWED = (SYSTEM_CHANNEL, "#alerts")
 
 
 class Usher:
     def __init__(
-        self, server: str, network: Network, log: EventLog, table: CommandTable, limits: Limits
+        self,
+        server: str,
+        network: Network,
+        log: EventLog,
+        table: CommandTable,
+        limits: Limits,
+        shares: Shares,
     ) -> None:
         self._server = server
         self._network = network
         self._log = log
         self._table = table
         self._limits = limits
+        self._shares = shares
+        self._supply = Supply(
+            "channels",
+            limits.channels,
+            total=lambda: len(network.channels),
+            exists=lambda key: key in network.channels,
+            cure="clear the topic and modes of one, and leave it",
+        )
 
     def join(
         self,
@@ -48,8 +72,8 @@ class Usher:
             return
         if len(member.channels) >= self._limits.channels_per_member:
             raise Refusal(n.ERR_TOOMANYCHANNELS, name)
-        if channel is None and len(self._network.channels) >= self._limits.channels:
-            raise Refusal(n.ERR_TOOMANYCHANNELS, name, text="This server has too many channels")
+        if channel is None and fold(name) not in _ALWAYS_ALLOWED:
+            self._shares.claim(member, self._supply, name)
         if channel is not None and member.account and channel.is_abandoned:
             self._enter(member, _join(member, channel.name, None, takeover=True), cause)
         else:

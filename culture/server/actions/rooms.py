@@ -17,16 +17,21 @@ from culture.server.core.rooms import DEFAULTS, ROOM_EVENTS, Room, State
 from culture.server.store.directory import Party
 from culture.server.store.log import EventLog
 from culture.server.store.rooms import StoredRooms
+from culture.server.store.shares import Shares, Supply
 
 MAX_ROOMS = 1000
 
 
 class Caretaker:
-    def __init__(self, network: Network, log: EventLog, usher: Usher, rooms: StoredRooms) -> None:
+    def __init__(
+        self, network: Network, log: EventLog, usher: Usher, rooms: StoredRooms, shares: Shares
+    ) -> None:
         self.rooms = rooms
         self._network = network
         self._log = log
         self._usher = usher
+        self._shares = shares
+        self._supply = Supply("rooms", MAX_ROOMS, rooms.count_open, rooms.is_open, "archive one")
         log.project(ROOM_EVENTS, rooms.project)
 
     def create(self, reply: Reply, name: str, settings: Mapping[str, str], modes: str = "") -> Room:
@@ -36,11 +41,10 @@ class Caretaker:
             raise Refusal(n.ERR_CHANOPRIVSNEEDED, name)
         if self.rooms.at(name).state != State.VACATED:
             raise Fail("ROOMCREATE", "ROOM_EXISTS", name, text=f"{name} is a room already")
-        if self.rooms.count_open() >= MAX_ROOMS:
-            raise Refusal(n.ERR_TOOMANYCHANNELS, name, text="This server has too many rooms")
         channel = self._network.channel_named(name)
         if channel is not None and occupants(channel) - {member.identity}:
             channel.require_operator(member)
+        self._shares.claim(member, self._supply, name)
         self._usher.join(member, name, cause=reply, local="R" in modes)
         name = self._network.channel_joined_by(member, name).name
         if modes:  # First, so that a private room is never announced.

@@ -39,6 +39,9 @@ class StoredRooms:
         room = self.at(name)
         return room if room.state == State.OPEN else None
 
+    def is_open(self, name: str) -> bool:
+        return bool(self._database.query(f"{_OPEN} AND room = ?", fold(name)))
+
     def all_open(self) -> list[Room]:
         return list(self._select(f"room IN ({_OPEN}) ORDER BY room").values())
 
