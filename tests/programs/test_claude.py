@@ -8,7 +8,7 @@ from culture.contracts.events import Decision, Exited, PermissionRequest, Sessio
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell, WriteFile
+from culture.testing.model import CallTool, Say, Shell, WriteFile, anthropic
 from tests.backends.two_sessions import TwoSessions
 
 
@@ -38,6 +38,23 @@ class ClaudeTests(RunnerCase, TestCase):
         self.assertIn("[]", request.results[0])
         self.assertEqual(len(self.host.permission_requests), 1)
         self.assertEqual(request.body["output_config"]["effort"], "medium")
+
+    async def test_an_answer_in_several_blocks_or_past_the_output_limit_is_whole(self):
+        def in_pieces(message):
+            text = message["content"][0].get("text", "")
+            if text.endswith("ha"):
+                message["stop_reason"] = "max_tokens"
+            if "|" in text:
+                message["content"] = [{"type": "text", "text": each} for each in text.split("|")]
+            return events(message)
+
+        events = anthropic._events
+        self.patch(anthropic, "_events", in_pieces)
+        await self.start()
+        replies = iter([Say("One. |Two, and a ha"), Say("lf.")])
+        self.play(lambda request: next(replies))
+        self.assertEqual((await self.begin("Go.")).text, "One. Two, and a half.")
+        await self.complete("Again.", Say("Only this."))
 
     async def test_what_it_does_without_asking(self):
         """Each fact here is stated in docs/backends/claude.md."""

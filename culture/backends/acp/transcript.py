@@ -10,6 +10,7 @@ from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolR
 MAX_MESSAGE_CHARACTERS = 4 * 2**20
 MAX_OPEN_CALLS = 256
 
+_CUT = f"\n[Cut here, at {MAX_MESSAGE_CHARACTERS:,} characters.]"
 _FAILURES = {
     "max_tokens": "the model ran out of tokens",
     "max_turn_requests": "the program stopped a turn that looped or took too many steps",
@@ -71,6 +72,8 @@ class Transcript:
 
     def end_message(self) -> None:
         text = whole_characters("".join(self._chunks))
+        if self._length > MAX_MESSAGE_CHARACTERS:
+            text += _CUT
         self._discard_message()
         if text.strip():
             self.answer, self._spoke_last = text, True
@@ -91,11 +94,12 @@ class Transcript:
     def _add_text(self, update: Json, text: str) -> None:
         if (update.get("_meta") or {}).get("reset"):
             self._discard_message()  # Gemini CLI starts a broken stream again.
-        if update.get("messageId") != self._message_id or self._length >= MAX_MESSAGE_CHARACTERS:
+        if update.get("messageId") != self._message_id:
             self.end_message()
         self._message_id = update.get("messageId")
-        self._chunks.append(text)
-        self._length += len(text) or 1
+        if kept := text[: max(0, MAX_MESSAGE_CHARACTERS - self._length)]:
+            self._chunks.append(kept)
+        self._length += len(text)
 
     def _discard_message(self) -> None:
         self._chunks.clear()

@@ -15,10 +15,10 @@ import claude_agent_sdk as sdk
 from culture.backends.claude.diagnosis import explain, require_recent, with_login_cure
 from culture.backends.claude.options import build_options
 from culture.backends.claude.spending import UsageMeter
-from culture.backends.claude.translation import end_of, events_of
+from culture.backends.claude.translation import asks_to_go_on, end_of, events_of
 from culture.backends.common.commands import launcher
 from culture.backends.common.sdk_runner import AsyncioHost
-from culture.contracts.events import SessionStarted, Text, TurnEnd, Usage
+from culture.contracts.events import SessionStarted, Text, ToolCall, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
 
@@ -39,6 +39,14 @@ class _Exchange:
     text: str = ""
     compacted: bool = False
     interrupted: bool = False
+    text_id: str | None = None  # The id of the message that ``text`` ends in.
+    text_goes_on: bool = False
+
+    def hear(self, text: str, message_id: str | None) -> None:
+        """One answer may come as several blocks of a message, or as several messages."""
+        is_more = self.text_goes_on or (message_id is not None and message_id == self.text_id)
+        self.text = self.text + text if is_more else text
+        self.text_id, self.text_goes_on = message_id, False
 
 
 class ClaudeSession:
@@ -176,9 +184,13 @@ class ClaudeSession:
             case _ if exchange is not None and not exchange.is_command:
                 if isinstance(message, sdk.AssistantMessage):
                     self._spend(self._meter.count(message))
+                elif asks_to_go_on(message) and exchange.text_id:
+                    exchange.text_goes_on = True
                 for event in events_of(message):
-                    if isinstance(event, Text):
-                        exchange.text = event.text
+                    if isinstance(event, Text) and isinstance(message, sdk.AssistantMessage):
+                        exchange.hear(event.text, message.message_id)
+                    elif isinstance(event, ToolCall):
+                        exchange.text_id, exchange.text_goes_on = None, False
                     self._host.report(event)
 
     def _finish(self, result: sdk.ResultMessage) -> None:

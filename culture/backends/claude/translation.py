@@ -73,6 +73,15 @@ def events_of(message: sdk.Message) -> Iterator[RunnerEvent]:
                 yield ToolResult(call_id, content or "", bool(is_error))
 
 
+def asks_to_go_on(message: sdk.Message) -> bool:
+    """Whether the program tells the model to finish a message that ran out of output tokens."""
+    match message:
+        # These words are the only sign: the message that was cut comes with no stop reason.
+        case sdk.UserMessage(content=[sdk.TextBlock(text)], parent_tool_use_id=None):
+            return text.startswith("Output token limit hit")
+    return False
+
+
 def end_of(
     result: sdk.ResultMessage, text: str, limit: sdk.RateLimitInfo | None, now: float
 ) -> TurnEnd:

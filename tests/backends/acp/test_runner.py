@@ -58,6 +58,14 @@ class TurnTests(OnFakeAgent, TestCase):
         self.assertEqual(end, TurnEnd(Outcome.COMPLETED, "a🎉\ufffd"))
         self.assertEqual(self.host.events, [Text(end.text)])
 
+    async def test_an_answer_past_the_limit_keeps_its_start_and_is_marked(self):
+        chunks = [f"{number:04}".ljust(1024, "x") for number in range(4100)]
+        end = await self.turn(*({"say": chunk} for chunk in chunks))
+        kept, _, mark = end.text.partition("\n")
+        self.assertTrue(kept == "".join(chunks[:4096]), kept[:20])
+        self.assertEqual(mark, "[Cut here, at 4,194,304 characters.]")
+        self.assertEqual(len(self.host.events), 1)
+
     async def test_a_turn_with_no_text_does_not_repeat_the_last_answer(self):
         await self.start({"Hush.": []})
         await self.begin("Speak.")
