@@ -1,6 +1,7 @@
 """``twistd culture-agent``."""
 
 import os
+import resource
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,9 @@ from culture.services.agent_reload import ReloadingAgent
 from culture.services.daemon import Daemon, exit_on_config_error
 from culture.services.signals import Signals
 from culture.services.strays import end_strays
+
+# Programs inherit the limit, and one that uses select() cannot handle a higher descriptor.
+WANTED_DESCRIPTORS = 1024
 
 
 class Options(usage.Options):
@@ -28,6 +32,7 @@ def makeService(options: Options) -> IService:
     from culture.net.reactor import reactor
     from culture.services.agent_plan import plan_agent, plan_successor
 
+    _raise_descriptor_limit()
     home = Home.locate()
     with exit_on_config_error():
         first = plan_agent(reactor, home, options["config"], options["nick"])
@@ -42,6 +47,13 @@ def makeService(options: Options) -> IService:
     agent.setServiceParent(daemon)
     Signals(reactor, daemon.publish, agent.reload, agent.hurry).setServiceParent(daemon)
     return daemon
+
+
+def _raise_descriptor_limit() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < WANTED_DESCRIPTORS:  # No limit at all may be -1.
+        wanted = hard if 0 <= hard < WANTED_DESCRIPTORS else WANTED_DESCRIPTORS
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _note_registration(home: Home, nick: str, config: Path) -> None:

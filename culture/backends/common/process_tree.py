@@ -19,6 +19,7 @@ from typing import BinaryIO
 import psutil
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
+from twisted.logger import Logger
 
 from culture.contracts.interfaces import BackendError
 
@@ -27,6 +28,8 @@ GRACE_SECONDS = 2.0
 POLL_SECONDS = 0.02
 # A process may fork between a search and its signal, so the search is repeated.
 SIGNALS = (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL, signal.SIGKILL)
+
+_log = Logger()
 
 
 class ProcessTree:
@@ -54,17 +57,22 @@ class ProcessTree:
 
     def adopt(self, pid: int) -> None:
         """Name the program just started, so that it is found even if it drops the mark."""
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             self._program = psutil.Process(pid)
 
     async def end(self) -> None:
         """Ask every process to end, then kill the rest. Safe to call at any time, and again."""
-        await self._wait_out(_ending(self._mark, self._program))
+        record, self._record = self._record, None
+        if record is not None:
+            record.close()  # First, since the search needs a descriptor and there may be no other.
+        try:
+            await self._wait_out(_ending(self._mark, self._program))
+        except OSError as error:  # The record stays, so the next run ends what is left.
+            _log.warn("Cannot look for the program's processes: {error}", error=str(error))
+            return
         self._program = None
-        if self._record is not None:
+        if record is not None:
             (self._records / self._mark).unlink(missing_ok=True)
-            self._record.close()
-            self._record = None
 
     async def _wait_out(self, pauses: Iterator[float]) -> None:
         for pause in pauses:

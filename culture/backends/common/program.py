@@ -1,7 +1,9 @@
 """A child process that is talked to over its standard streams."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from culture.backends.common.process_tree import ProcessTree
 from culture.contracts.interfaces import BackendError
 
 STDERR_TAIL_BYTES = 1500
+SPAWN_DESCRIPTORS = 12  # Three pipes, and what the child opens before it becomes the program.
 LINGER_SECONDS = 2.0
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -67,6 +70,7 @@ class Program(ProcessProtocol):
         argv = in_new_session([path, *arguments])
         environment = {**invocation.environment, **self._tree.environment}
         try:
+            _require_descriptors()
             process = self._reactor.spawnProcess(
                 self, argv[0], argv, environment, str(invocation.directory)
             )
@@ -125,6 +129,13 @@ class Program(ProcessProtocol):
 
     def processEnded(self, reason: Failure) -> None:
         self._drained.reach()
+
+
+def _require_descriptors() -> None:
+    """Raises `OSError`. A child that runs out before it has its pipes cannot say why it died."""
+    with ExitStack() as opened:
+        for _ in range(SPAWN_DESCRIPTORS):
+            opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
 
 
 class ShortCommand:

@@ -19,6 +19,7 @@ from culture.harness.requests.request import AWAITED, Ending, Request
 from culture.harness.sessions import prompts
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
+from culture.harness.sessions.faults import cause_of_crash, without_traceback
 from culture.harness.sessions.session import Session
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.sessions.turn import Turn
@@ -94,14 +95,19 @@ class Worker:
         self._telemetry.turn_ended(spans, turn, end.outcome)
         self._ledger.note_time(request, self._clock.seconds() - turn.began)
         with suppress(CancelledError):  # The agent has stopped, with its ledger still out of order.
-            await self._conclude(
-                session, turn, replace(end, error=self._settings.masked(end.error))
-            )
+            await self._conclude(session, turn, replace(end, error=self._error_for_chat(end)))
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that did not come to an answer, and raise the alert that is due."""
         self._ledger.end(request, ending)
         self._alert(request, ending)
+
+    def _error_for_chat(self, end: TurnEnd) -> str:
+        error = self._settings.masked(end.error)
+        told = cause_of_crash(error) if end.outcome is Outcome.CRASHED else without_traceback(error)
+        if told != error:
+            self._log.warn("The turn's error in full: {error}", error=error)
+        return told
 
     def _alert(self, request: Request, ending: Ending) -> None:
         if ending.state is State.CANCELLED:

@@ -39,6 +39,7 @@ from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
+from culture.harness.sessions.faults import cause_of_crash, without_traceback
 from culture.harness.sessions.program import Program
 from culture.harness.sessions.prompts import is_silence, without_silence
 from culture.harness.sessions.settings import ProgramSettings
@@ -181,7 +182,7 @@ class Session:
             await do().addTimeout(CHORE_SECONDS, self._parts.reactor)
         except BackendError as error:
             self._log.warn("Cannot {chore}: {error}", chore=kind, error=str(error))
-            return self._parts.settings.masked(str(error))
+            return without_traceback(self._parts.settings.masked(str(error)))
         except TimedOut:
             self.program.rest()
             return f"it took more than {duration(CHORE_SECONDS)}"
@@ -269,7 +270,10 @@ class Session:
         settings, place = self._parts.settings, self.place
         if place == SHARED:
             place = self.turn.request.place if self.turn else OPEN
-        detail = clip(settings.masked(cause), _MAX_FAULT_CHARACTERS).rstrip(".")
+        cause = settings.masked(cause)
+        if (told := cause_of_crash(cause)) != cause:
+            self._log.warn("The program's error in full: {cause}", cause=cause)
+        detail = clip(told, _MAX_FAULT_CHARACTERS).rstrip(".")
         was_tripped = self.program.breaker.tripped
         self.program.crashed(Fault(f"{settings.backend.name} {what}", detail, place), lasting)
         if self.program.breaker.tripped and not was_tripped:
