@@ -28,6 +28,7 @@ from culture.server.store.accounts import Accounts, remember_name
 from culture.server.store.channels import StoredChannels
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.directory import Directory
+from culture.server.store.disk import Disk
 from culture.server.store.history import History
 from culture.server.store.local_peers import LocalPeers
 from culture.server.store.log import EventLog
@@ -79,6 +80,7 @@ class ChatServer:
             recorder = held.enter_context(closing(make_recorder()))
             self._held = held.pop_all()
         self._workers = make_workers(reactor)
+        self.disk = Disk(reactor, self.database, make_workers(reactor))
         self.history = History(
             self.database.path, self.log, self._workers, config.limits.send_queue_bytes // 4
         )
@@ -97,7 +99,7 @@ class ChatServer:
         add_commands(self, reactor)
         add_features(self, reactor)
         add_rooms(self)
-        self.subscriptions = add_work(self, reactor, self._workers)
+        self.subscriptions = add_work(self, reactor)
         self.mesh, self.links = add_links(self, reactor, plan)
         add_owners(self, reactor)
         add_absence(self, reactor)
@@ -126,6 +128,7 @@ class ChatServer:
                     await stopping
         await self._workers.stop()
         self.log.settle()
+        await self.disk.stop()
         self._held.close()
 
     def _load(self) -> None:

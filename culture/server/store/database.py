@@ -1,8 +1,7 @@
 """Opening the database, and writing to it."""
 
-import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, compress, cycle
 from pathlib import Path
@@ -26,6 +25,7 @@ class Database:
     def __init__(self, directory: Path, *, fsync: bool = True, patience: float = 10) -> None:
         """``patience`` is how many seconds a write waits for another process's lock."""
         self.path = directory / FILE_NAME
+        self.committed: Callable[[], None] = lambda: None  # Called after each commit.
         self._patience = patience
         self._impatient = False
         try:
@@ -78,6 +78,7 @@ class Database:
             # Waiting out the same lock at every write would stall all clients.
             self._wait_for_locks(0)
             raise StorageFault(str(error)) from error
+        self.committed()
         if self._impatient:
             self._wait_for_locks(self._patience)
 
@@ -104,17 +105,6 @@ def snapshot(path: Path) -> Iterator[sqlite3.Connection]:
             reader.execute("BEGIN")
             yield reader
     except sqlite3.Error as error:
-        raise StorageFault(str(error)) from error
-
-
-def wait_for_disk(path: Path) -> None:
-    """Return once every commit so far would outlive a power cut. For any thread."""
-    # A commit is in the write-ahead log until a checkpoint, which waits for the disk itself.
-    # Closing either of SQLite's other files here would drop this process's locks on them.
-    try:
-        with open(f"{path}-wal", "rb+") as log:
-            os.fsync(log.fileno())
-    except OSError as error:
         raise StorageFault(str(error)) from error
 
 
