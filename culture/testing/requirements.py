@@ -49,6 +49,13 @@ def require_program(name: str, install: str | None = None) -> Path:
     raise _missing(name, install or f"apt-get install {name}")
 
 
+def require_libfaketime() -> Path:
+    """The library that gives a process a wall clock of its own, in its build for threads."""
+    for found in Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"):
+        return found
+    raise _missing("libfaketime", "apt-get install libfaketime")
+
+
 def require_extra(extra: str) -> None:
     """Skip the test unless this extra of txculture is installed."""
     if find_spec(_EXTRA_MODULES[extra]) is None:

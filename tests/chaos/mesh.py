@@ -1,10 +1,11 @@
-"""Three linked servers, each with a person and an agent, killed and cut while all of them talk."""
+"""Three linked servers, each with a person and an agent, under kills, cuts and clock steps."""
 
 import asyncio
 import random
 import re
 import time
 from collections import Counter
+from functools import partial
 
 import yaml
 
@@ -17,6 +18,7 @@ from tests.chaos.overnight import PATIENCE_SECONDS, agent_machine, declare_agent
 from tests.chaos.person import Person
 from tests.chaos.processes import Process
 from tests.net.ports import free_ports
+from tests.wall_clock import WallClock
 
 SERVERS = ("spark", "thor", "odin")
 CHANNEL = "#general"
@@ -25,6 +27,7 @@ MESSAGES_PER_SECOND = 25  # From each person.
 SECONDS_PER_FAULT = 3
 # One message in this many is a mention of another server's agent, or a direct message to it.
 REQUEST_EVERY = 30
+CLOCK_ERRORS = (0, -3600, 3600, -40 * 86400, 40 * 86400)
 
 
 class Storm:
@@ -36,6 +39,7 @@ class Storm:
         self._servers, self._daemons, self._people = {}, [], {}
         self._echoes = {name: [] for name in SERVERS}
         self._asked = []
+        self._clocks = {}
 
     async def run(self, messages):
         try:
@@ -66,8 +70,10 @@ class Storm:
             (home / "server.yaml").write_text(yaml.safe_dump(machine | settings))
             with open_accounts(home / "data", ServerConfig(name=name)) as accounts:
                 add_account(accounts, "ori", owner=True)
-            self._servers[name] = Process.twistd(home, "server", "culture-server")
-            self._daemons.append(Process.twistd(home, "agent", "culture-agent", f"{name}-a"))
+            self._clocks[name] = WallClock(home / "clock")
+            start = partial(Process.twistd, home, variables=self._clocks[name].variables)
+            self._servers[name] = start("server", "culture-server")
+            self._daemons.append(start("agent", "culture-agent", f"{name}-a"))
             self._people[name] = Person(f"{name}-ori", ports[name], [CHANNEL])
 
     async def _assembled(self):
@@ -98,7 +104,7 @@ class Storm:
     async def _strike(self):
         """Only a fault that found something to break is counted."""
         chance = random.Random(f"faults {self._seed}")
-        kinds = [self._kill_server, *self._carrier.faults]
+        kinds = [self._kill_server, self._step_clock, *self._carrier.faults]
         while True:
             for fault in chance.sample(kinds, len(kinds)):
                 await asyncio.sleep(chance.uniform(0.3, 1.7) * SECONDS_PER_FAULT)
@@ -107,6 +113,12 @@ class Storm:
 
     async def _kill_server(self, chance):
         return self._servers[chance.choice(SERVERS)].kill() and "server killed"
+
+    async def _step_clock(self, chance):
+        """Of one machine: its server and its agent."""
+        clock = self._clocks[chance.choice(SERVERS)]
+        clock.set(chance.choice([each for each in CLOCK_ERRORS if each != clock.error]))
+        return "clock stepped"
 
     async def _settle(self):
         """The verdict, once it has been clean for a while or history has stopped growing."""

@@ -23,7 +23,8 @@ def environment(home):
 
 
 class Process:
-    def __init__(self, command, home, name):
+    def __init__(self, command, home, name, variables=()):
+        self._environment = environment(home) | dict(variables)
         self._command = [str(word) for word in command]
         self._home = home
         self._output = home / f"{name}.out"
@@ -31,8 +32,8 @@ class Process:
         self._keeper = asyncio.create_task(self._keep_running())
 
     @classmethod
-    def twistd(cls, home, name, *arguments):
-        return cls([*TWISTD, "--nodaemon", "--pidfile=", *arguments], home, name)
+    def twistd(cls, home, name, *arguments, variables=()):
+        return cls([*TWISTD, "--nodaemon", "--pidfile=", *arguments], home, name, variables)
 
     @property
     def pid(self):
@@ -68,7 +69,7 @@ class Process:
                 self._current = await asyncio.create_subprocess_exec(
                     *self._command,
                     cwd=self._home,
-                    env=environment(self._home),
+                    env=self._environment,
                     stdin=asyncio.subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,

@@ -1,7 +1,6 @@
 """Reading pages of the log, off the reactor's thread."""
 
 import heapq
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -15,6 +14,7 @@ from culture.protocol.tags import format_tags
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.rendering import MAX_TAGGED_LINES
 from culture.server.store import rows, search
+from culture.server.store.arrivals import positions_at
 from culture.server.store.database import snapshot
 from culture.server.store.log import EventLog
 from culture.server.store.scopes import IN_PLACE, Scope
@@ -56,8 +56,8 @@ class Reader:
         return next((Span(position, position) for (position,) in found), None)
 
     def at_time(self, seconds: float) -> Span:
-        moment = rows.milliseconds(seconds)
-        return Span(self._first_since(moment), self._first_since(moment + 1) - 1)
+        found = positions_at(self.query, rows.milliseconds(seconds))
+        return Span(found.start, found.stop - 1)
 
     def page(
         self,
@@ -94,18 +94,6 @@ class Reader:
             for event in events:
                 latest[event.place] = max(event, latest.get(event.place, event), key=_position)
         return sorted(latest.values(), key=_position)
-
-    def _first_since(self, moment: int) -> int:
-        """Arrival times rise with positions, so they need no index of their own."""
-
-        def arrived(position: int) -> int:
-            found = self._connection.execute(
-                "SELECT arrived FROM events WHERE position >= ? LIMIT 1", (position,)
-            )
-            return int(found.fetchone()[0])
-
-        last = self._connection.execute("SELECT max(position) FROM events").fetchone()[0] or 0
-        return bisect_left(range(last + 1), moment, lo=1, key=arrived)
 
     def _stream(
         self, scope: Scope, after: int, before: int, newest: bool, kinds: Sequence[str]

@@ -20,6 +20,7 @@ from culture.server.core.network import Network
 from culture.server.core.periods import period_at_origin
 from culture.server.core.replies import Fail, Reply
 from culture.server.store import rows
+from culture.server.store.arrivals import last_arrival, note_setback
 from culture.server.store.database import Database, StorageFault
 
 Listener = Callable[[Event], None]
@@ -54,7 +55,7 @@ class EventLog:
         self._msgids = (f"{run}{number:08x}.{fold(origin)}" for number in count())
         self.position = self._number("SELECT seq FROM sqlite_sequence WHERE name = 'events'")
         self._sequence = self._number("SELECT sequence FROM origins WHERE origin = ?", origin)
-        self._arrived = self._number("SELECT arrived FROM events ORDER BY position DESC LIMIT 1")
+        self._arrived = last_arrival(database.query)
 
     def project(self, kinds: Iterable[str], projection: Listener) -> None:
         """Have ``projection`` write to the database in the transaction that stores each event."""
@@ -148,9 +149,9 @@ class EventLog:
         found = self._database.query(sql, *arguments)
         return int(found[0][0]) if found else 0
 
-    def _stamp(self, events: Sequence[Event]) -> None:
+    def _stamp(self, events: Sequence[Event]) -> int:
+        """Returns the time of arrival."""
         now = rows.milliseconds(wall_time(self._clock))
-        self._arrived = max(self._arrived, now)
         sequences = count(self._sequence + 1)
         for offset, event in enumerate(events, 1):
             event.position = self.position + offset
@@ -161,6 +162,7 @@ class EventLog:
                 event.time, event.msgid = event.time or now / 1000, next(self._msgids)
             if event.kind in CHAT and event.recipient is None:
                 self._stamp_period(event)
+        return now
 
     def _stamp_period(self, event: Event) -> None:
         channel = self._network.channel_named(event.target)
@@ -178,11 +180,13 @@ class EventLog:
         return next(own, self._sequence)
 
     def _store(self, events: Sequence[Event], alongside: Callable[[], None] | None = None) -> None:
-        self._stamp(events)
+        now = self._stamp(events)
         events = [*self._owed, *events]
         try:
             with self._database.transaction():
-                self._database.insert("events", [rows.to_row(e, self._arrived) for e in events])
+                self._database.insert("events", [rows.to_row(e, now) for e in events])
+                if now < self._arrived:
+                    note_setback(self._database, events[0].position)
                 self._database.write(
                     "INSERT OR REPLACE INTO origins VALUES (?, ?)",
                     (self._origin, self._last_sequence(events)),
@@ -200,6 +204,7 @@ class EventLog:
         if self._faulty:
             _log.info("Messages are being stored again")
         self._faulty = False
+        self._arrived = now
         self._owed.clear()
         self._move_past(events)
 

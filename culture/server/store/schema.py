@@ -7,7 +7,7 @@ MIGRATIONS: list[list[str]] = [
         """
         CREATE TABLE events (
             position INTEGER PRIMARY KEY AUTOINCREMENT,
-            arrived INTEGER NOT NULL,  -- Milliseconds. Never falls as the position rises.
+            arrived INTEGER NOT NULL,  -- Milliseconds, by the wall clock: see arrivals.py.
             origin TEXT NOT NULL,
             sequence INTEGER NOT NULL,
             time INTEGER NOT NULL,

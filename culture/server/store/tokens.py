@@ -54,7 +54,12 @@ class Tokens:
     def _is_once(self, account: Account, token: str) -> bool | None:
         """None if it is no good at all."""
         record = self._records.get(account.identity, _key(account, token))
-        return bool(record["once"]) if record and self._now() < record["expires"] else None
+        if not record:
+            return None
+        left = record["expires"] - self._now()
+        # A link that was made while the clock was ahead would otherwise last until then.
+        too_long = record["once"] and left > 2 * LINK_SECONDS
+        return None if left <= 0 or too_long else bool(record["once"])
 
     def _keep(self, account: Account, token: str, once: bool) -> None:
         record = {"once": once, "expires": self._now() + (LINK_SECONDS if once else IDLE_SECONDS)}

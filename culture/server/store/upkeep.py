@@ -1,13 +1,14 @@
 """Pruning and indexing, in steps too small for a client to notice."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 
 from culture.config.machine import MachineConfig
 from culture.server.core.features import Feature
-from culture.server.store import rows
+from culture.server.store.arrivals import Ages
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.search import SearchIndex, step_end
@@ -32,6 +33,7 @@ class Upkeep(Feature):
         self._clock = clock
         self._database = database
         self._events = log
+        self._ages = Ages(clock, database)
         self._index = SearchIndex(database)
         self._retention_seconds = retention_days * 86400
         self._next: IDelayedCall | None = None
@@ -50,6 +52,7 @@ class Upkeep(Feature):
         self._next = self._clock.callLater(REST_SECONDS, self._step)
         try:
             self._events.settle()
+            self._ages.update()
             if self._prune() or self._prune_work() or self._index.extend():
                 self._next.reset(_STEP_SECONDS)
         except StorageFault as fault:
@@ -58,13 +61,13 @@ class Upkeep(Feature):
     def _prune(self) -> bool:
         if not self._retention_seconds:
             return False
-        expired = self._database.query(
-            "SELECT position, size FROM "
-            "(SELECT position, arrived, length(text) AS size FROM events LIMIT ?) "
-            "WHERE arrived < ? ORDER BY position",
+        oldest = self._database.query(
+            "SELECT position, arrived, length(text) FROM events ORDER BY position LIMIT ?",
             _STEP_EVENTS,
-            rows.milliseconds(self._clock.seconds() - self._retention_seconds),
         )
+        is_old = self._ages.older_than(self._retention_seconds)
+        # An event goes no sooner than those before it, whatever time a slow clock gave it.
+        expired = [(row[0], row[2]) for row in takewhile(lambda row: is_old(*row[:2]), oldest)]
         if not expired:
             return False
         last = step_end(expired)

@@ -28,9 +28,9 @@ export class Session {
           observer.connected();
           return (message) => observer.heard(message);
         });
-        const began = Date.now();
+        const began = performance.now();
         await connection.closed;
-        if (Date.now() - began > STABLE_MS) delay = FIRST_RETRY_MS;
+        if (performance.now() - began > STABLE_MS) delay = FIRST_RETRY_MS;
       } catch (error) {
         if (error instanceof Refused && error.code === WRONG_LOGIN) return;
       }

@@ -105,7 +105,7 @@ export class Chats {
     const passing = !entry.spoken && TYPING in entry.tags;
     const conversation = isChannel(name) || !entry.spoken ? this.find(name) : this.open(name);
     if (entry.tags[TYPING] === "active" && entry.nick !== this.#session.nick) {
-      conversation?.typing.set(entry.nick, Date.now() + TYPING_MS);
+      conversation?.typing.set(entry.nick, performance.now() + TYPING_MS);
       setTimeout(this.#observer.changed, TYPING_MS + 10);
     } else if (passing || !entry.agent) {
       conversation?.typing.delete(entry.nick);
@@ -135,7 +135,7 @@ export class Chats {
   }
 
   #marked(name, time) {
-    this.#update(name, { readUntil: Math.max(time, this.find(name)?.readUntil) });
+    this.#update(name, { readUntil: time || this.find(name)?.readUntil });
   }
 
   #update(name, changes) {

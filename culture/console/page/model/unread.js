@@ -9,6 +9,13 @@ const MAX_THREAD_MARKS = 500;
 
 export const MENTION = /(?<![\w@/.])@[\w-]*\w/g;
 
+// A mark is the time of the last entry that was read. What follows that entry is new, whatever
+// time it has: a clock may have been set back, and two servers' clocks differ.
+export function after(entries, mark) {
+  const index = entries.findLastIndex(({ time }) => time === mark);
+  return index < 0 ? entries.filter(({ time }) => time > mark) : entries.slice(index + 1);
+}
+
 export class Unread {
   #session;
   #chats;
@@ -33,15 +40,15 @@ export class Unread {
   mark(conversation, thread) {
     const own = thread ? this.#threadMarks.get(keyOf(conversation, thread)) : null;
     const isFromElsewhere = ({ nick, tags }) => nick === this.#session.nick && !(KEY in tags);
-    const spoke = conversation.outline.shown(thread).findLast(isFromElsewhere)?.time ?? 0;
-    return Math.max(own ?? conversation.readUntil, spoke);
+    const mark = own ?? conversation.readUntil;
+    return after(conversation.outline.shown(thread), mark).findLast(isFromElsewhere)?.time ?? mark;
   }
 
   // {count, more, urgent}. With `more`, what is not loaded may be unread too.
   tally(conversation, thread = null) {
     const mark = this.mark(conversation, thread);
-    const isNew = ({ time, nick }) => time > mark && nick !== this.#session.nick;
-    const unread = conversation.outline.shown(thread).filter(isNew);
+    const isTheirs = ({ nick }) => nick !== this.#session.nick;
+    const unread = after(conversation.outline.shown(thread), mark).filter(isTheirs);
     const forMe = (entry) => !conversation.isChannel || this.mentionsMe(entry);
     const more =
       !thread && !conversation.complete && conversation.since > mark && unread.length > 30;
@@ -49,10 +56,10 @@ export class Unread {
   }
 
   markRead(conversation, thread) {
-    const time = conversation.outline
-      .shown(thread)
-      .reduce((t, entry) => Math.max(t, entry.time), 0);
-    if (time <= this.mark(conversation, thread) || !this.#session.connection) return;
+    const entries = conversation.outline.shown(thread);
+    if (!after(entries, this.mark(conversation, thread)).length) return;
+    if (!this.#session.connection) return;
+    const { time } = entries.at(-1);
     if (thread) {
       this.#markThread(conversation, thread, time);
       return;

@@ -62,7 +62,8 @@ export class Composer {
       this.#edited();
       this.focus();
     }
-    const busy = [...typing].filter(([, until]) => until > Date.now()).map(([nick]) => nick);
+    const now = performance.now();
+    const busy = [...typing].filter(([, until]) => until > now).map(([nick]) => nick);
     const doing = busy.every((nick) => this.#app.agents.find(nick)) ? "working" : "typing";
     this.#status.textContent = busy.length
       ? `${busy.join(", ")} ${busy[1] ? "are" : "is"} ${doing}…`

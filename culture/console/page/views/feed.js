@@ -2,6 +2,7 @@
 
 import { fold } from "../irc/message.js";
 import { unlessDisconnected } from "../irc/session.js";
+import { after } from "../model/unread.js";
 import { button, h, sync } from "./dom.js";
 import { icon } from "./icons.js";
 import { draftRow, messageRow } from "./message.js";
@@ -90,9 +91,10 @@ export class Feed {
     const { conversation, thread } = this.#view;
     const { outline } = this.#source;
     const rows = [this.#opening()];
+    const unread = new Set(after(outline.shown(thread), this.#readUntil));
     let [previous, anyNew] = [null, false];
     for (const entry of outline.shown(thread)) {
-      const isNew = entry.time > this.#readUntil && entry.nick !== this.#app.session.nick;
+      const isNew = unread.has(entry) && entry.nick !== this.#app.session.nick;
       const isNextDay = !previous || midnight(entry.time) !== midnight(previous.time);
       const dividers = [
         isNextDay && divider(`day ${entry.id}`, day(entry.time)),
