@@ -11,8 +11,9 @@ _FENCED_CODE = re.compile(r"```.*?```", re.DOTALL)
 _FORMATTING = re.compile(
     r"[\x02\x0f\x11\x16\x1d\x1e\x1f]|\x03(?:[0-9]{1,2}(?:,[0-9]{1,2})?)?|\x04[0-9A-Fa-f]{6}"
 )
-# What keyboards and bridges put in place of a space, a colon or an @, or hide inside a name.
-_LOOKALIKES = str.maketrans("\u00a0\u202f\u3000\uff1a\uff0c\uff20", "   :,@", "\u200b\u2060\ufeff")
+# What keyboards put in place of a space, a colon or an @. Characters of no width are left in,
+# since bots and bridges put one inside a name so that it wakes nobody.
+_LOOKALIKES = str.maketrans("\u00a0\u202f\u3000\uff1a\uff0c\uff20", "   :,@")
 # How a bridge says who spoke: <carol>, [carol], (carol) or [slack] <carol>.
 _RELAYED = r"(?:(?:<[^<>\n]{1,64}>|\[[^\[\]\n]{1,64}\]|\([^()\n]{1,64}\)):? ){0,2}"
 # A client completes several nicks as "spark-a, spark-b: ".
