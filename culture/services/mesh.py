@@ -14,6 +14,7 @@ from culture.server.federation.owners import LinkedOwners
 from culture.server.federation.queries import Queries
 from culture.server.federation.redactions import EarlyRedactions
 from culture.server.federation.replica import Replica
+from culture.server.federation.running_time import RunningTime
 from culture.server.federation.settings import Plan
 from culture.server.federation.state import State
 from culture.server.federation.work_intake import WorkIntake
@@ -28,10 +29,12 @@ if TYPE_CHECKING:
 def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, DirectLinks]:
     """Raises `StorageFault`."""
     config, database, network, log = chat.config, chat.database, chat.network, chat.log
-    lineage = Lineage(reactor, database, network)
+    running = RunningTime(reactor, database)
+    lineage = Lineage(running, database, network)
     outgoing, copies = Outgoing(reactor, database, log), Copies(database, log, chat.naming)
     replica = Replica(
         reactor,
+        running,
         config.name,
         chat.machine.mesh.heartbeat_seconds,
         config.limits,

@@ -47,6 +47,7 @@ class Pulse:
     leaving: bool = False
     owners: OwnerList = NO_OWNERS
     takes_work: bool = False  # Whether the sender keeps the tables of work.
+    version: int | None = None  # The highest that it knows of any channel's setting.
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             links=c.listed(shapes.server, MAX_PEERS),
             leaving=c.flag,
             takes_work=c.flag,
+            version=c.optional(c.whole()),
             owners=_owners,
         ),
     ),

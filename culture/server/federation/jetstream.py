@@ -61,7 +61,7 @@ class JetStream(Feature):
         self._ready: NatsSession | None = None
         self._retrying = Retrying(reactor, mesh.replica.heartbeat, self._connect)
         for mark in mesh.replica.marks.all():
-            if reactor.seconds() - mark.heard_at < REMEMBERED_SECONDS:
+            if mesh.replica.running.seconds() - mark.heard_at < REMEMBERED_SECONDS:
                 self._meet(mark.name)
 
     def start(self) -> None:

@@ -5,14 +5,12 @@ A channel's *kin* are the ids under which it was founded, here and wherever it h
 Two of one name with no kin in common merge only while neither is private.
 
 Each of its settings has a *stamp*: a version and an origin, of which the highest holds. A version
-is the time, or one more than the version that it replaces, so a slow clock loses no change.
+is higher than any that its server has heard of, so no clock has a say.
 """
 
 import secrets
 from collections.abc import Iterable
 from typing import Any
-
-from twisted.internet.interfaces import IReactorTime
 
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
@@ -28,9 +26,9 @@ from culture.server.core.events import Event
 from culture.server.core.network import Network
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import MAX_KIN
+from culture.server.federation.running_time import RunningTime
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records
-from culture.server.store.rows import milliseconds
 
 # Each server decides for itself where a channel goes.
 LOCAL_MODES = ("R", "S")
@@ -40,6 +38,8 @@ _BARRING = (*CLOSING_MODES, "b")
 TOPIC = "topic"
 _MAX_STAMPS = 1000
 _REMEMBERED_SECONDS = 30 * 86400
+# A higher version holds for its own setting only, or one peer could use up those of all channels.
+_MAX_FOLLOWED_VERSION = 2**48
 
 Stamp = list[Any]
 
@@ -89,8 +89,8 @@ def settings_in(event: Event) -> list[str]:
 
 
 class Lineage:
-    def __init__(self, clock: IReactorTime, database: Database, network: Network) -> None:
-        self._clock = clock
+    def __init__(self, running: RunningTime, database: Database, network: Network) -> None:
+        self._running = running
         self._network = network
         self._kin = Records(database, "kin")
         self._stamps = Records(database, "stamps")
@@ -98,6 +98,15 @@ class Lineage:
         self._inside_by_mode = {mode: Records(database, f"inside {mode}") for mode in _BARRING}
         self._sharers = Records(database, "sharers")
         self._guests = Records(database, "guests")
+        self._gone_at = Records(database, "gone")
+        self._mesh = Records(database, "mesh")
+        self.version: int = self._mesh.get(SERVER, "version", 0)  # The highest that is known.
+        for stamps in self._stamps.all(SERVER).values():
+            self.hear_of(max(stamps.values())[0])
+
+    def hear_of(self, version: int) -> None:
+        if self.version < version <= _MAX_FOLLOWED_VERSION:
+            self.version = version
 
     def kin(self, channel: str) -> list[str]:
         kin: list[str] | None = self._kin.get(SERVER, fold(channel))
@@ -173,24 +182,30 @@ class Lineage:
             self._note_inside(event)
         stamps = self.stamps(event.target)
         replaced = (stamps[name][0] + 1 for name in names if name in stamps)
-        version = max([milliseconds(event.time), *replaced])
+        version = max([self.version + 1, *replaced])
         stamp: Stamp = event.data.get("stamp") or [version, fold(event.origin)]
+        self.hear_of(stamp[0])
+        self._mesh.put(SERVER, "version", self.version)
         stamps.update(dict.fromkeys(names, stamp))
         # Only lifted bans and cleared values can pile up; the oldest of those may go.
         for name in self._lapsed(event.target, stamps)[: max(0, len(stamps) - _MAX_STAMPS)]:
             del stamps[name]
         self._stamps.put(SERVER, fold(event.target), stamps)
+        self._gone_at.put(SERVER, fold(event.target), None)
         return stamp
 
     def sweep(self) -> None:
         """Forget channels that are gone, once no peer can still have an older word on them."""
-        horizon = milliseconds(self._clock.seconds() - _REMEMBERED_SECONDS)
         lists = self._inside, *self._inside_by_mode.values(), self._sharers, self._guests
         for records in (self._kin, *lists):
             for key in records.all(SERVER).keys() - self._network.channels.keys():
                 records.put(SERVER, key, None)
-        for key, stamps in self._stamps.all(SERVER).items():
-            if key not in self._network.channels and max(stamps.values())[0] < horizon:
+        now, gone_at = self._running.seconds(), self._gone_at.all(SERVER)
+        gone = self._stamps.all(SERVER).keys() - self._network.channels.keys()
+        for key in gone.symmetric_difference(gone_at):
+            self._gone_at.put(SERVER, key, now if key in gone else None)
+        for key in gone:
+            if now - gone_at.get(key, now) > _REMEMBERED_SECONDS:
                 self._stamps.put(SERVER, key, None)
 
     def _note_inside(self, event: Event) -> None:

@@ -13,7 +13,7 @@ from culture.server.store.records import SERVER, Records
 class Mark:
     name: str
     acknowledged: int  # The position in our log up to which the peer has it all.
-    heard_at: float
+    heard_at: float  # In `RunningTime`.
     confirmed: Cursor | None = None  # The same, in its own words.
     have: Cursor | None = None  # How much of its log we have.
     gap_at: float | None = None  # When it last said that some had been pruned unsent.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from twisted.internet.task import LoopingCall
 
@@ -79,10 +80,13 @@ class Mesh(Feature):
             raise Unlinkable(why)
         if len(self.peers) >= MAX_PEERS:
             raise Unlinkable(f"a server has {MAX_PEERS} peers at most")
-        mark = replica.marks.get(name)
+        mark, now = replica.marks.get(name), replica.running.seconds()
         if mark is None:
             start = replica.outgoing.start_for_newcomer()
-            mark = Mark(name, start, replica.clock.seconds(), since=start)
+            mark = Mark(name, start, now, since=start)
+            replica.marks.put(mark)
+        elif mark.heard_at > now:  # An earlier release stored the date.
+            mark = replace(mark, heard_at=now)
             replica.marks.put(mark)
         peer = self.peers[fold(name)] = Peer(replica, trust, mark, self._news, self._neighbours)
         replica.network.peers.add(fold(name))
@@ -200,5 +204,6 @@ class Mesh(Feature):
 
     def _tidy(self) -> None:
         with suppress(StorageFault):
+            self.replica.running.save()
             self.replica.outgoing.prune()
             self.replica.lineage.sweep()

@@ -2,11 +2,13 @@
 
 import json
 import secrets
+from collections import deque
 from hashlib import sha256
 from typing import NamedTuple
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.net.clock import wall_time
 from culture.server.core.events import Event
 from culture.server.federation.frames import Cursor
 from culture.server.federation.sharing import Offer
@@ -18,6 +20,7 @@ from culture.server.store.records import SERVER, Records
 PAGE_EVENTS = 100
 _PAGE_CHARACTERS = 128 * 1024
 _MAX_RUNS = 1000
+_MAX_MOMENTS = 3600
 _PRUNE_STEP = 20_000
 # A peer that is first met this soon after the start gets all that was said since.
 _MEETING_SECONDS = 600
@@ -52,6 +55,8 @@ class Outgoing:
         self._records = Records(database, "mesh")
         self._began = clock.seconds(), log.position
         self._ends: dict[str, int] = {}
+        # The first position of each second in which there was an event, and when that was.
+        self._moments: deque[tuple[int, float]] = deque(maxlen=_MAX_MOMENTS)
 
     def begin(self) -> None:
         """Record this run. Each earlier one ends where the log stood when the next began."""
@@ -69,6 +74,9 @@ class Outgoing:
         return position if self._clock.seconds() - time < _MEETING_SECONDS else self._log.position
 
     def add(self, event: Event, offer: Offer) -> None:
+        now = self._clock.seconds()
+        if not self._moments or now - self._moments[-1][1] >= 1:
+            self._moments.append((event.position, now))
         *stored, inside = offer.to_json()
         if inside:
             key = f"{event.position // _SPAN} {sha256(' '.join(inside).encode()).hexdigest()[:32]}"
@@ -116,9 +124,19 @@ class Outgoing:
         """How many events follow a position, and the age of the oldest."""
         [(count,)] = self._database.query("SELECT count(*) FROM outgoing WHERE position > ?", after)
         oldest = self._database.query(
-            f"SELECT time FROM {_JOINED} WHERE position > ? ORDER BY position LIMIT 1", after
+            f"SELECT position, time FROM {_JOINED} WHERE position > ? ORDER BY position LIMIT 1",
+            after,
         )
-        return count, max(0, self._clock.seconds() - oldest[0][0] / 1000) if oldest else 0
+        return count, self._age(*oldest[0]) if oldest else 0
+
+    def _age(self, position: int, time: int) -> float:
+        """For an event from before the moments that are kept, only its date can tell."""
+        now = self._clock.seconds()
+        for first, moment in reversed(self._moments):
+            if first <= position:
+                return now - moment
+        at_least = now - (self._moments[0][1] if self._moments else self._began[0])
+        return max(at_least, wall_time(self._clock) - time / 1000)
 
     def prune(self) -> None:
         """Follow the log's pruning. The last row whose event is gone stays, to mark the gap."""

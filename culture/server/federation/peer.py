@@ -8,6 +8,7 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger
 
 from culture.config.mesh import Trust
+from culture.net.clock import wall_time
 from culture.server.core.events import Event
 from culture.server.federation.channel_gate import ChannelGate
 from culture.server.federation.feed import Feed
@@ -18,6 +19,7 @@ from culture.server.federation.marks import Mark
 from culture.server.federation.replica import PATIENCE, Replica
 from culture.server.federation.sharing import Offer
 from culture.server.store.database import StorageFault
+from culture.server.store.rows import milliseconds
 
 # Acknowledgements wait this part of a heartbeat, so that one does for many batches.
 _ACKNOWLEDGING = 0.1
@@ -52,7 +54,7 @@ class Peer:
         self.intake = Intake(replica, gate, trust, mark)
         self._pipe: Pipe | None = None
         self._run = ""
-        self._heard = self._noted = mark.heard_at
+        self._heard, self._noted = replica.clock.seconds(), mark.heard_at
         self._stuck_since: float | None = None
         self._pulse: IDelayedCall | None = None
 
@@ -127,7 +129,7 @@ class Peer:
         with suppress(StorageFault):
             owners = self._replica.owners.ours(self.trust)
             progress = outgoing.run, outgoing.head(), intake.have, intake.ticket
-            pulse = Pulse(*progress, links, leaving, owners, takes_work=True)
+            pulse = Pulse(*progress, links, leaving, owners, True, self._replica.lineage.version)
             if self._pipe is not None:
                 self._pipe.signal(encode(pulse))
 
@@ -160,9 +162,12 @@ class Peer:
         self._watch_progress(pulse)
         self.feed.pulsed(pulse)
         self._replica.owners.take(self.name, pulse.run, pulse.owners)
-        if self._heard - self._noted > _HEARD_AT_PRECISION:
-            self._replica.marks.update(self.name, heard_at=self._heard)
-            self._noted = self._heard
+        # A peer that tells of no version is of a release whose versions are the time.
+        time = milliseconds(wall_time(self._replica.clock))
+        self._replica.lineage.hear_of(time if pulse.version is None else pulse.version)
+        if (now := self._replica.running.seconds()) - self._noted > _HEARD_AT_PRECISION:
+            self._replica.marks.update(self.name, heard_at=now)
+            self._noted = now
 
     def _watch_progress(self, pulse: Pulse) -> None:
         """When the last batch is lost, there is none after it to show that."""
@@ -184,7 +189,7 @@ class Peer:
             delay = _ACKNOWLEDGING * self._replica.heartbeat
             self._pulse = self._replica.clock.callLater(delay, self.pulse)
         if batch.gap and self.intake.have != before:
-            self.gap_at = self._replica.clock.seconds()
+            self.gap_at = wall_time(self._replica.clock)
             _log.warn("{peer} pruned some events before it could send them", peer=self.name)
             self._news("gap", self)
             self._replica.marks.update(self.name, gap_at=self.gap_at)

@@ -11,6 +11,7 @@ from culture.server.federation.marks import Marks
 from culture.server.federation.outgoing import Outgoing
 from culture.server.federation.owners import LinkedOwners
 from culture.server.federation.redactions import EarlyRedactions
+from culture.server.federation.running_time import RunningTime
 from culture.server.federation.state import State
 from culture.server.federation.work_intake import WorkIntake
 from culture.server.federation.work_offers import WorkOffers
@@ -24,6 +25,7 @@ PATIENCE = 3
 @dataclass(frozen=True)
 class Replica:
     clock: IReactorTime
+    running: RunningTime
     name: str
     heartbeat: float
     limits: Limits

@@ -13,6 +13,7 @@ from typing import Any
 from twisted.internet.interfaces import IReactorTime
 
 from culture.config.mesh import Trust
+from culture.net.clock import wall_time
 from culture.protocol.names import fold
 from culture.protocol.work import ApprovalReport, Kind, Spending
 from culture.server.core.events import SPEECH, Event
@@ -113,7 +114,7 @@ class WorkOffers:
     def whole(self, mark: Mark, trust: Trust) -> Work:
         """The roster, all that is open, and what is recent."""
         view = _View(self, mark, trust)
-        since = max(0, int(self.clock.seconds()) - SPENDING_DAYS * 86400)
+        since = max(0, int(wall_time(self.clock)) - SPENDING_DAYS * 86400)
         latest = "(SELECT * FROM {} ORDER BY changed DESC LIMIT ?) WHERE NOT ({})"
         ours = "agent IN (SELECT identity FROM accounts)"
         requests = _fitting(
