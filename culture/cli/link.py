@@ -11,6 +11,7 @@ from typing import get_args
 
 from culture.cli.errors import CommandError
 from culture.cli.invitation import Invitation
+from culture.cli.reload import reload
 from culture.cli.settings import add_config_option, checked, config_path
 from culture.config import values
 from culture.config.home import Home
@@ -79,9 +80,11 @@ def _invite(arguments: Namespace) -> None:
     print(
         f"\nThat is a secret. On {peer}, run `culture link join` with it.\n"
         f"{server.name} will listen with TLS on {where}, which {peer} must reach as {host}.\n"
-        f"{_ownership(manifest, peer)}{_next_step(server.name)}",
+        f"{_ownership(manifest, peer)}",
+        end="",
         file=sys.stderr,
     )
+    print(_take_up(server.name), file=sys.stderr)
 
 
 def _join(arguments: Namespace) -> None:
@@ -103,7 +106,8 @@ def _join(arguments: Namespace) -> None:
     print(f"{invitation.guest} will dial {peer} at {invitation.host} port {invitation.port}.")
     if invitation.own and (trust := manifest.machine.links[peer].trust) != "own":
         print(f"Its trust in {peer} is {trust}; --own would make the owners there owners here.")
-    print(f"{_ownership(manifest, peer)}{_next_step(invitation.guest)}")
+    print(_ownership(manifest, peer), end="", flush=True)
+    print(_take_up(invitation.guest))
 
 
 def _open(path: Path, name: str | None, cure: str) -> Manifest:
@@ -178,7 +182,20 @@ def _ownership(manifest: Manifest, peer: str) -> str:
     )
 
 
-def _next_step(server: str) -> str:
-    if DaemonFiles(Home.locate(), "server", server).pid() is None:
+def _take_up(server: str) -> str:
+    """Have the server take up the link if it is running. Returns what is left to do."""
+    files = DaemonFiles(Home.locate(), "server", server)
+    if files.pid() is None:
         return "Start it with `culture up`; `culture link list` then shows the link."
-    return "Restart it with `culture down && culture up`; `culture link list` then shows the link."
+    try:
+        outcome = reload(files)
+    except CommandError as error:
+        outcome = {"error": str(error)}
+    if outcome["error"]:
+        raise CommandError(
+            f"the link is saved, but {server} has not taken it up: {outcome['error']}; "
+            "mend that, then run `culture reload`"
+        )
+    if keys := outcome["needing_restart"]:
+        return f"{server} has reloaded, but needs a restart for {', '.join(keys)}."
+    return f"{server} has taken it up; `culture link list` shows the link."

@@ -35,7 +35,7 @@ def _run(arguments: Namespace) -> int:
     status = 0
     for files in daemons:
         try:
-            outcome = _reload(files)
+            outcome = reload(files)
         except CommandError as error:
             print(f"culture: {error}", file=sys.stderr)
             status = error.status
@@ -49,7 +49,8 @@ def _run(arguments: Namespace) -> int:
     return os.EX_CONFIG if errors else status
 
 
-def _reload(files: DaemonFiles) -> dict[str, Any]:
+def reload(files: DaemonFiles) -> dict[str, Any]:
+    """What the daemon says came of it. Raises `CommandError`."""
     before = None
     for _ in processes.polling(_ANSWER_SECONDS):  # It cannot answer before it has started.
         if (before := files.facts()) is not None or not files.is_wanted():

@@ -13,16 +13,19 @@ from twisted.protocols.tls import TLSMemoryBIOFactory
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError, Problem
+from culture.config.server import ServerConfig
 from culture.console.renderer import Renderer
 from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
 from culture.server.core.origins import Origins
+from culture.server.federation.mesh import Unlinkable
 from culture.server.federation.settings import read_plan
 from culture.server.listeners.eager import EagerPort
 from culture.server.listeners.http import LimitedByAddress, WebSite
 from culture.server.listeners.irc import AgentIRCFactory
+from culture.server.store.database import StorageFault
 from culture.services.chat import ChatServer
-from culture.services.server_reload import changed_keys, take_up
+from culture.services.server_reload import changed_keys, take_up, with_listener
 from culture.services.signals import Reloaded
 from culture.services.telemetry import plan_recorder
 
@@ -67,17 +70,28 @@ class ServerService(Service):
         return Deferred.fromCoroutine(self._stop())
 
     def reload(self, new: MachineConfig) -> Reloaded:
-        """Raises `ConfigError`, and then nothing has changed."""
+        """Raises `ConfigError`. If the fault is the config's, nothing has changed."""
         old = self._machine
         if new.server.name != old.server.name:
             # An emptied file has this sign too, and must not lift a password.
             cause = f"server.name is no longer {old.server.name}; a new name needs a restart"
             raise ConfigError([Problem(new.path or self._home.config, None, cause)])
-        if self._certificate is not None:
-            self._certificate.reload()
-        self._machine = take_up(old, new)
+        links, renewed = read_plan(take_up(old, new), self._home).links, self._certificate
+        try:
+            self.chat.links.check(links)
+            if renewed is not None:
+                renewed.reload()
+            elif (tls := new.server.tls).certificate is not None:
+                machine = with_listener(old, new)
+                self._listen_with_tls(machine.server, ServerCertificate(tls.certificate, tls.key))
+                self._machine = machine
+            relinked = self.chat.links.take_up(links)
+        except (Unlinkable, CannotListenError, StorageFault) as error:
+            raise ConfigError([Problem(new.path or self._home.config, None, str(error))]) from None
+        self._machine = take_up(self._machine, new)
         self.chat.reconfigure(self._machine)
-        taken = [*changed_keys(old, self._machine), *["its certificate"] * bool(self._certificate)]
+        taken = [key for key in changed_keys(old, self._machine) if key != "links"]
+        taken += [*(f"links.{name}" for name in relinked), *["its certificate"] * bool(renewed)]
         summary = f"it took up {', '.join(taken)}" if taken else "it had nothing to take up"
         return Reloaded(summary, changed_keys(self._machine, new))
 
@@ -94,9 +108,13 @@ class ServerService(Service):
             "tls_port": None,
         }
         if self._certificate is not None:
-            secure = TLSMemoryBIOFactory(self._certificate, False, irc)
-            host = config.tls.host or config.host
-            self.addresses["tls_port"] = self._listen(host, config.tls.port, secure)
+            self._listen_with_tls(config, self._certificate)
+
+    def _listen_with_tls(self, config: ServerConfig, certificate: ServerCertificate) -> None:
+        secure = TLSMemoryBIOFactory(certificate, False, AgentIRCFactory(self.chat.reception))
+        host = config.tls.host or config.host
+        self.addresses["tls_port"] = self._listen(host, config.tls.port, secure)
+        self._certificate = certificate
 
     def _listen(self, host: str, port: int, factory: IProtocolFactory) -> int:
         """Returns the port, which with 0 is the system's choice. IPv4 is preferred for a name."""

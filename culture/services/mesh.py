@@ -50,16 +50,14 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
         WorkOffers(reactor, config.name, database, network, log, outgoing, chat.work),
         WorkIntake(config.name, database, network, log, copies, chat.subscriptions.tell_of_agent),
     )
-    active = bool(plan.links or plan.nats)
-    mesh = Mesh(replica, active)
+    mesh = Mesh(replica, active=bool(plan.links or plan.nats))
     direct = DirectLinks(reactor, mesh, plan.links)
     features: list[Feature] = [mesh, direct, Queries(mesh)]
     if plan.nats is not None:
         from culture.server.federation.jetstream import JetStream
 
         features.append(JetStream(reactor, mesh, plan.nats, plan.nats_password))
-    if active:
-        WaitingNotices(chat.name, mesh, chat.work.roster)
+    mesh.once_active(lambda: WaitingNotices(chat.name, mesh, chat.work.roster))
     chat.table.add(*features)
     return mesh, direct
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from culture.config.machine import MachineConfig
 
-# Each is read again by a feature's ``reconfigure``, or by the next connection.
+# Each is read again by a feature's ``reconfigure``, by the links, or by the next connection.
 RELOADABLE = (
     "server.description",
     "server.guests",
@@ -22,6 +22,9 @@ RELOADABLE = (
     "server.limits.ping_seconds",
     "server.limits.ping_timeout_seconds",
     "server.limits.registration_seconds",
+    "links",
+    "system_bots",
+    "webhooks",
 )
 # The blocks that the server reads. The rest of the file is for agents.
 _BLOCKS = ("server", "links", "mesh", "system_bots", "telemetry", "webhooks")
@@ -32,6 +35,11 @@ def take_up(old: MachineConfig, new: MachineConfig) -> MachineConfig:
     for key in RELOADABLE:
         old = _with(old, key, attrgetter(key)(new))
     return old
+
+
+def with_listener(old: MachineConfig, new: MachineConfig) -> MachineConfig:
+    """``old``, with the TLS listener of ``new``."""
+    return replace(old, server=replace(old.server, tls=new.server.tls))
 
 
 def changed_keys(old: MachineConfig, new: MachineConfig) -> tuple[str, ...]:

@@ -73,6 +73,20 @@ class LinkTests(CommandCase):
         self.start("spark")
         self.peer_once("thor", "TLS verification failed")
 
+    def test_running_servers_take_up_an_invitation_with_no_restart(self):
+        (self.root / "spark").mkdir()
+        tls = f"{{host: 127.0.0.1, port: {free_ports(1)[0]}}}"
+        (self.root / "spark/server.yaml").write_text(f"server:\n  name: spark\n  tls: {tls}\n")
+        self.start("spark")
+        self.start("thor")
+        for again in ((), ("--force",)):
+            invited = self.invite(*again)
+            self.assertIn("spark has taken it up", invited.err)
+            with self.on("thor"):
+                joined = self.culture("link", "join", invited.out.strip(), *again)
+            self.assertIn("thor has taken it up", joined.out)
+            self.peer_once("thor", "up None")
+
     def test_the_flag_links_two_servers_and_keeps_the_password_off_the_command_line(self):
         port = self.start("spark", "--link", "thor:::a-long-password")["port"]
         link = f"spark:127.0.0.1:{port}:a-long-password:restricted"

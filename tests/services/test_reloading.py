@@ -132,6 +132,15 @@ class ServerKeyTests(FilesCase):
         self.assertEqual(changed_keys(old, taken), ("server.motd", "server.limits.burst_lines"))
         self.assertEqual(changed_keys(taken, new), ("server.port", "server.limits.line_bytes"))
 
+    def test_system_bots_and_webhooks_need_no_restart(self):
+        old = self.machine("server: {port: 1}")
+        new = self.machine(
+            "server: {port: 1}\nsystem_bots: {welcome: {enabled: false}}\n"
+            "webhooks: {url: 'http://127.0.0.1:1/'}"
+        )
+        self.assertEqual(changed_keys(old, take_up(old, new)), ("system_bots", "webhooks.url"))
+        self.assertEqual(changed_keys(take_up(old, new), new), ())
+
     def test_the_manual_names_every_such_key(self):
         page = (DOCS / "operations.md").read_text()
         for key in RELOADABLE:

@@ -13,9 +13,11 @@ from culture.server.core.features import Feature, verb
 from culture.server.core.members import Session
 from culture.server.core.replies import Reply
 from culture.server.core.secrets import same_secret
+from culture.server.federation.frames import MAX_PEERS
 from culture.server.federation.handshake import VERB, VERSION, Transcript, nonce
 from culture.server.federation.line import Line
-from culture.server.federation.mesh import Mesh
+from culture.server.federation.mesh import Mesh, Unlinkable
+from culture.server.federation.names import clash
 from culture.server.federation.settings import DirectLink
 from culture.server.store.logins import LoginFailed, Throttle
 
@@ -29,7 +31,9 @@ class DirectLinks(Feature):
     def __init__(self, reactor: Any, mesh: Mesh, links: list[DirectLink]) -> None:
         self.lines = {fold(link.name): Line(mesh, link) for link in links}
         self._reactor = reactor
+        self._mesh = mesh
         self._replica = mesh.replica
+        self._closing: set[Deferred[Any]] = set()
         self._throttle = Throttle(reactor)
         self._challenged: dict[Session, Transcript] = {}
 
@@ -39,7 +43,48 @@ class DirectLinks(Feature):
                 line.keep_dialling(_endpoint_for(self._reactor, line.link))
 
     def stop(self) -> Deferred[Any]:
-        return DeferredList([line.stop() for line in self.lines.values()])
+        return DeferredList([*self._closing, *(line.stop() for line in self.lines.values())])
+
+    def check(self, links: list[DirectLink]) -> None:
+        """Raises `Unlinkable` if one of them cannot be had beside the peers on NATS."""
+        others = [peer.name for key, peer in self._mesh.peers.items() if key not in self.lines]
+        if len(others) + len(links) > MAX_PEERS:
+            raise Unlinkable(f"a server has {MAX_PEERS} peers at most")
+        for link in links:
+            if clash(link.name, others):
+                raise Unlinkable(f"the link to {link.name} replaces a peer on NATS; restart for it")
+
+    def take_up(self, links: list[DirectLink]) -> list[str]:
+        """
+        Have just these links, which have passed `check`. Returns the names of those that changed.
+
+        After a `StorageFault`, a second call does the rest.
+        """
+        wanted = {fold(link.name): link for link in links}
+        changed = {}
+        self._replica.log.flush()
+        for key, line in list(self.lines.items()):
+            if line.link != wanted.get(key):
+                changed[key] = line.link.name
+                self._close(key, "its link was changed" if key in wanted else "it was unlinked")
+        for key, link in wanted.items():
+            if key in self.lines:  # The files of certificates may have changed.
+                if link.config.host is not None:
+                    self.lines[key].redirect(_endpoint_for(self._reactor, link))
+                continue
+            self._mesh.activate()
+            changed[key], self.lines[key] = link.name, Line(self._mesh, link, from_now=True)
+            if link.config.host is not None:
+                self.lines[key].keep_dialling(_endpoint_for(self._reactor, link))
+        self._mesh.forget_former_peers()
+        return list(changed.values())
+
+    def _close(self, key: str, why: str) -> None:
+        line = self.lines.pop(key)
+        closing = line.stop(why)
+        self._closing.add(closing)
+        closing.addCallback(lambda _: self._closing.discard(closing))
+        self._mesh.remove(line.peer, why)
 
     def ended(self, session: Session, reason: str) -> None:
         self._challenged.pop(session, None)

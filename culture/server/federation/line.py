@@ -32,9 +32,9 @@ class _Connection:
 
 
 class Line:
-    def __init__(self, mesh: Mesh, link: DirectLink) -> None:
+    def __init__(self, mesh: Mesh, link: DirectLink, from_now: bool = False) -> None:
         self.link = link
-        self.peer = mesh.add(link.name, link.config.trust)
+        self.peer = mesh.add(link.name, link.config.trust, from_now)
         self._replica = replica = mesh.replica
         self._current: _Connection | None = None
         self._endpoint: IStreamClientEndpoint | None = None
@@ -46,7 +46,11 @@ class Line:
         self._endpoint = endpoint
         self._retrying.now()
 
-    def stop(self) -> Deferred[Any]:
+    def redirect(self, endpoint: IStreamClientEndpoint) -> None:
+        """For the next call. The connection that there is stays."""
+        self._endpoint = endpoint
+
+    def stop(self, why: str = "this server is stopping") -> Deferred[Any]:
         self._retrying.stop()
         self.peer.detach()
         self._current = None
@@ -57,9 +61,9 @@ class Line:
             if caller.transport is None:
                 connecting.cancel()
             else:
-                caller.hang_up("this server is stopping")
+                caller.hang_up(why)
         for pipe in list(self._pipes):
-            pipe.give_up("this server is stopping")
+            pipe.give_up(why)
         return DeferredList(closing)
 
     def objection(self, run: str, dialled_here: bool) -> str | None:

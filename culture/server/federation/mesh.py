@@ -35,6 +35,7 @@ _TIDY_SECONDS = 600
 # `culture user` adds and removes agents from another process.
 _ROSTER_SECONDS = 2
 _MAX_PROBLEMS = 20
+_ALWAYS_RECORDED = (*CHANNEL_EVENTS, "METADATA")
 
 
 class Unlinkable(Exception):
@@ -48,33 +49,61 @@ class Mesh(Feature):
         self.peers: dict[str, Peer] = {}
         self.problems: dict[str, str] = {}  # What keeps a carrier, or a stranger, from linking.
         self.on_loss: list[Callable[[Peer], None]] = []
-        self._active = active
+        self._active = self._started = False
+        self._on_activation: list[Callable[[], object]] = []
         self._sharing = Sharing(replica.network, replica.lineage)
         self._heartbeat, self._tidying = LoopingCall(self._tick), LoopingCall(self._tidy)
         self._roster_checks = LoopingCall(self._check_roster)
         self._heartbeat.clock = self._tidying.clock = self._roster_checks.clock = replica.clock
-        replica.log.project(SHAPES if active else (*CHANNEL_EVENTS, "METADATA"), self._record)
+        replica.log.project(_ALWAYS_RECORDED, self._record)
         if active:
-            replica.log.listen(["TAGMSG"], self._pass_on)
-            replica.log.listen(("JOIN", "PART", "KICK", "MODE", SEAT), self._mend)
-            replica.work_offers.follow(self._wake_feeds)
-            replica.work_intake.follow()
+            self.activate()
+
+    def activate(self) -> None:
+        """Keep the outgoing log from now on, as there is a carrier. Raises `StorageFault`."""
+        if self._active:
+            return
+        replica = self.replica
+        if self._started:
+            self._begin()
+        self._active = True
+        replica.log.project(SHAPES.keys() - _ALWAYS_RECORDED, self._record)
+        replica.log.listen(["TAGMSG"], self._pass_on)
+        replica.log.listen(("JOIN", "PART", "KICK", "MODE", SEAT), self._mend)
+        replica.work_offers.follow(self._wake_feeds)
+        replica.work_intake.follow()
+        for action in self._on_activation:
+            action()
+
+    def once_active(self, action: Callable[[], object]) -> None:
+        if self._active:
+            action()
+        else:
+            self._on_activation.append(action)
 
     def start(self) -> None:
+        self._started = True
         self._tidying.start(_TIDY_SECONDS)
         if self._active:
-            self.replica.outgoing.begin()
-            self._heartbeat.start(self.replica.heartbeat, now=False)
-            self._roster_checks.start(_ROSTER_SECONDS)
-        self._forget_former_peers()
+            self._begin()
+        self.forget_former_peers()
+
+    def _begin(self) -> None:
+        self.replica.outgoing.begin()
+        self._heartbeat.start(self.replica.heartbeat, now=False)
+        self._roster_checks.start(_ROSTER_SECONDS)
 
     def stop(self) -> None:
         for loop in (self._heartbeat, self._tidying, self._roster_checks):
             if loop.running:
                 loop.stop()
 
-    def add(self, name: str, trust: Trust) -> Peer:
-        """Raises `Unlinkable` or `StorageFault`."""
+    def add(self, name: str, trust: Trust, from_now: bool = False) -> Peer:
+        """
+        Raises `Unlinkable` or `StorageFault`.
+
+        With ``from_now``, a new peer is sent nothing that has been said so far.
+        """
         replica = self.replica
         if why := clash(name, [replica.name, *self.peers]):
             raise Unlinkable(why)
@@ -82,7 +111,7 @@ class Mesh(Feature):
             raise Unlinkable(f"a server has {MAX_PEERS} peers at most")
         mark, now = replica.marks.get(name), replica.running.seconds()
         if mark is None:
-            start = replica.outgoing.start_for_newcomer()
+            start = replica.log.position if from_now else replica.outgoing.start_for_newcomer()
             mark = Mark(name, start, now, since=start)
             replica.marks.put(mark)
         elif mark.heard_at > now:  # An earlier release stored the date.
@@ -93,6 +122,13 @@ class Mesh(Feature):
         if trust == "own":
             replica.owners.accept_from(name)
         return peer
+
+    def remove(self, peer: Peer, reason: str) -> None:
+        """Its carrier has let go of it. What is stored of it stays until `forget_former_peers`."""
+        peer.lose(reason)
+        del self.peers[fold(peer.name)]
+        self.replica.network.peers.discard(fold(peer.name))
+        self.replica.owners.stop_accepting_from(peer.name)
 
     def pulse(self) -> None:
         """Send each peer a pulse now, as something that a pulse tells has changed."""
@@ -124,7 +160,7 @@ class Mesh(Feature):
                     raise Refusal(n.ERR_INVITEONLYCHAN, join.target, text=text)
         return join
 
-    def _forget_former_peers(self) -> None:
+    def forget_former_peers(self) -> None:
         """Or a message to one of their accounts would be taken, and never sent."""
         replica = self.replica
         replica.owners.forget_the_rest()

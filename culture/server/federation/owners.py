@@ -49,10 +49,15 @@ class LinkedOwners:
     def accept_from(self, peer: str) -> None:
         self._theirs[fold(peer)] = self._records.get(SERVER, fold(peer), [])
 
+    def stop_accepting_from(self, peer: str) -> None:
+        self._theirs.pop(fold(peer), None)
+
     def forget_the_rest(self) -> None:
         """Drop the owners of each server whose link has been removed or lowered."""
         for peer in self._records.all(SERVER).keys() - self._theirs.keys():
             self._records.put(SERVER, peer, None)
+            for observer in self.on_change:
+                observer()
 
     def take(self, peer: str, run: str, owners: OwnerList) -> None:
         """Raises `StorageFault`."""

@@ -23,7 +23,8 @@ class DirectLink:
     name: str
     config: Link
     secret: str = field(repr=False)
-    tls: Any = None  # How to verify the peer, if it is dialled with TLS.
+    # How to verify the peer, if it is dialled with TLS.
+    tls: Any = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from culture.server.federation import feed
 from culture.server.federation.checks import Malformed
 from culture.server.federation.frames import encode
 from culture.server.federation.parcels import Unpacker
+from tests.server.bots.case import on_event
 from tests.server.case import commands, texts
 from tests.server.federation.case import CAPS
 from tests.server.federation.memory import MemoryCase
@@ -79,6 +80,19 @@ class PrivacyTests(MemoryCase):
             "hush",
             str(self.bob.ask(f"@culture.dev/reader={self.identity('thor-early')} {READINGS[0]}")),
         )
+
+    def test_a_bot_outside_hears_nothing_private_though_the_channel_is_open_here(self):
+        self.pair()
+        (folder := self.thor.home.bots / "spy").mkdir(parents=True)
+        spy = on_event("type == 'message'", channels="builds", template="{event.data.text}")
+        (folder / "bot.yaml").write_text(spy)
+        watcher = self.person(self.thor, "watcher", "#builds")
+        self.alice.send("MODE #ops +io thor-bob")
+        with self.split():
+            self.bob.send("MODE #ops -i")
+            self.alice.send(*HUSH)
+        self.alice.send("PRIVMSG #ops :open")
+        self.assertEqual(texts(watcher.take()), ["open"])
 
     def identity(self, nick):
         return self.thor.server.network.member_named(nick).identity
