@@ -7,7 +7,7 @@ from culture.contracts.events import Decision, Exited, Outcome, PermissionReques
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell
+from culture.testing.model import CallTool, Say, Shell, wire
 from tests.backends.two_sessions import TwoSessions
 
 
@@ -33,6 +33,22 @@ class CopilotTests(RunnerCase, TestCase):
 
     def homes(self):
         return sorted((self.root / "home" / "tmp").glob("culture-copilot-*"))
+
+    async def test_an_answer_past_the_output_limit_is_whole(self):
+        def cut_at_commas(chunks, **keywords):
+            if chunks[0]["choices"][0]["delta"]["content"].endswith(", "):
+                chunks[-1]["choices"][0]["finish_reason"] = "length"
+            return as_events(chunks, **keywords)
+
+        as_events = wire.as_events
+        self.patch(wire, "as_events", cut_at_commas)
+        await self.start()
+        # In the second, the program gives up on a third part that is cut too.
+        for parts in (["One, ", "two."], ["One, ", "two, ", "three, "]):
+            replies = map(Say, parts)
+            self.play(lambda request, replies=replies: next(replies))
+            self.assertEqual((await self.begin("Go.")).text, "".join(parts))
+        await self.complete("Again.", Say("Only this."))
 
     async def test_its_home_is_isolated_but_the_installed_skill_is_found(self):
         self.write_users(".copilot/copilot-instructions.md", "The user's word is rowan.")

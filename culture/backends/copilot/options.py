@@ -30,6 +30,7 @@ def session_options(
         "reasoning_effort": settings.thinking,
         "working_directory": str(settings.directory),
         "on_permission_request": decide,
+        "streaming": True,  # Only the stream has the start of a message that was cut.
         # A project's hooks can approve a command before we are asked.
         "enable_file_hooks": False,
         "manage_schedule_enabled": False,

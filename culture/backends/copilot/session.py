@@ -12,6 +12,7 @@ from copilot import session_events as events
 
 from culture.backends.common.commands import in_new_session
 from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.copilot.cut_messages import CutMessages
 from culture.backends.copilot.options import session_options
 from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import event_of, failure_of
@@ -38,6 +39,7 @@ class _Turn:
     all_is_idle: bool = False
     aborted: bool = False
     text: str = ""
+    cut_messages: CutMessages = field(default_factory=CutMessages)
     failure: TurnEnd | None = None
 
     @property
@@ -165,6 +167,8 @@ class CopilotSession:
 
     def _receive(self, event: events.SessionEvent) -> None:
         translated = event_of(event)
+        if self._turn is not None and not event.agent_id:
+            translated = self._turn.cut_messages.completed(event, translated)
         if translated is not None and (self._turn is not None or isinstance(translated, Usage)):
             self._host.report(translated)
         turn = self._turn
