@@ -69,6 +69,11 @@ class RoomTests(ShareCase, SharedTests):
     def make(self, client, name):
         return "ROOMCREATED" in commands(client.ask(f"ROOMCREATE {name}", f"PART {name}"))
 
+    def test_each_archive_of_one_name_gets_the_next_number(self):
+        bob = self.account("bob")
+        names = [bob.ask("ROOMCREATE #r", "ROOMARCHIVE #r")[-1].params[1] for _ in range(20)]
+        self.assertEqual(names, ["#r-archived", *(f"#r-archived-{at}" for at in range(2, 21))])
+
     def test_an_archived_room_counts_no_more(self):
         bob = self.account("bob")
         self.flood(bob, "b")

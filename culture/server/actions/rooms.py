@@ -1,6 +1,7 @@
 """Making, changing and archiving a room."""
 
 import secrets
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
@@ -67,9 +68,7 @@ class Caretaker:
 
     def archive(self, member: Member, room: Room, private: bool) -> str:
         """Returns the name under which it is kept. Who is in the channel stays."""
-        suffixes = (f"-archived-{number}" if number > 1 else "-archived" for number in count(1))
-        names = (cut(room.name, MAX_CHANNEL_BYTES - len(suffix)) + suffix for suffix in suffixes)
-        archive = next(name for name in names if not self.rooms.at(name).values)
+        archive = self._archive_name(room.name)
         values = {**room.values, "private": "true" if private else ""}
         self._commit(member, "ROOMARCHIVE", room.name, values, archive=archive)
         return archive
@@ -82,6 +81,19 @@ class Caretaker:
                 "KICK", channel.name, why, args=[nick], identity=identity, as_part=source
             )
             self._log.commit(kick, reply)
+
+    def _archive_name(self, name: str) -> str:
+        """The next free one. It is found by halving, as a name may be archived very often."""
+
+        def numbered(number: int) -> str:
+            suffix = f"-archived-{number}" if number > 1 else "-archived"
+            return cut(name, MAX_CHANNEL_BYTES - len(suffix)) + suffix
+
+        def is_free(number: int) -> bool:
+            return not self.rooms.at(numbered(number)).values
+
+        free = next(2**power for power in count() if is_free(2**power))
+        return numbered(bisect_left(range(free), True, lo=1, key=is_free))
 
     def _commit(
         self, member: Member, kind: str, name: str, values: Mapping[str, str], **data: Any
