@@ -81,7 +81,7 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
         Access(),
         ChatHistory(chat.history, chat.directory),
         PlainHistory(chat.history, chat.directory),
-        Replay(clock, database, log, chat.history, kept.replay_messages),
+        Replay(clock, database, log, chat.history, chat.pings, kept.replay_messages),
         Redaction(database, chat.directory, log),
         ReadMarkers(clock, database),
         Metadata(chat.name, database, network, chat.directory, log),

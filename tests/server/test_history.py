@@ -250,6 +250,16 @@ class ReplayTests(HistoryCase):
         self.restart()
         self.assertEqual(texts(self.come_back(caps=())), ["[2027-01-15 08:00:07 UTC] missed"])
 
+    def test_a_slow_readers_answer_to_a_ping_covers_nothing_that_came_after_it(self):
+        sent = []
+        self.kim.dataReceived = sent.append
+        self.network.advance(1)
+        self.say("still unread")
+        self.kim.send(b"".join(sent).decode().splitlines()[0].replace("PING", "PONG"))
+        self.kim.wire.stalled = True
+        self.network.advance(300)
+        self.assertEqual(texts(self.come_back()), ["still unread"])
+
     def test_it_says_when_there_is_more(self):
         self.kim.send("QUIT")
         self.say(*"12345")

@@ -6,12 +6,14 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import NamedTuple
 
+from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.internet.task import LoopingCall
 
 from culture.protocol.extensions import CHATHISTORY
 from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.splitting import split_text
+from culture.server.actions.pings import Pings
 from culture.server.core.channels import Channel
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.features import Feature
@@ -27,7 +29,7 @@ from culture.server.store.scopes import Scope
 # After a crash, about this much is replayed that had been seen.
 CHECKPOINT_SECONDS = 60
 # A client without server-time cannot know a line again, so it is pinged this soon after each
-# message, and its answer is stored as soon.
+# message, and its answer moves its mark.
 CONFIRM_SECONDS = 1
 _TIMED = "server-time"
 _ACTION = "\x01ACTION "
@@ -44,11 +46,18 @@ class Replay(Feature):
     """Each account has a mark: the log's position when such a client was last heard from."""
 
     def __init__(
-        self, clock: IReactorTime, database: Database, log: EventLog, history: History, limit: int
+        self,
+        clock: IReactorTime,
+        database: Database,
+        log: EventLog,
+        history: History,
+        pings: Pings,
+        limit: int,
     ) -> None:
         self._marks = Records(database, "replay")
         self._log = log
         self._history = history
+        self._pings = pings
         self._limit = limit
         self._current: set[Session] = set()
         # While a session logs in: the position after which it hears each place as it happens.
@@ -56,8 +65,9 @@ class Replay(Feature):
         self._checkpoints = LoopingCall(self._checkpoint)
         self._checkpoints.clock = clock
         self._clock = clock
-        # The current sessions that lack server-time, each with the position that it must confirm.
-        self._untimed: dict[Session, int | None] = {}
+        self._untimed: set[Session] = set()  # The current sessions that lack server-time.
+        self._unconfirmed: set[Session] = set()  # Those with messages since their last ping.
+        self._pinged: set[Session] = set()  # Those that have yet to answer it.
         self._spoken_to: set[str] = set()  # Channels and identities, since the last confirmation.
         self._confirmation: IDelayedCall | None = None
         log.listen(SPEECH, self._spoken)
@@ -94,12 +104,14 @@ class Replay(Feature):
         if not session.closed:
             self._current.add(session)
             if _TIMED not in session.caps:
-                self._untimed[session] = session.heard_at
+                self._untimed.add(session)
+                self._unconfirmed.add(session)
                 self._confirm_soon()
 
     def ended(self, session: Session, reason: str) -> None:
         self._live_after.pop(session, None)
-        self._untimed.pop(session, None)
+        self._untimed.discard(session)
+        self._unconfirmed.discard(session)
         if session in self._current:
             self._current.remove(session)
             self._mark(session)
@@ -145,18 +157,24 @@ class Replay(Feature):
 
     def _confirm(self) -> None:
         self._confirmation, spoken_to, self._spoken_to = None, self._spoken_to, set()
-        for session, position in self._untimed.items():
+        for session in self._untimed:
             assert session.member is not None
-            if position is not None and session.heard_at >= position:
-                self._mark(session)
-                position = None
-            places = session.member.identity, *session.member.channels
-            if position is None and not spoken_to.isdisjoint(places):
-                position = self._log.position
-                session.link.write(b"PING :seen\r\n")
-            self._untimed[session] = position
-            if position is not None:
-                self._confirm_soon()
+            if not spoken_to.isdisjoint((session.member.identity, *session.member.channels)):
+                self._unconfirmed.add(session)
+        for session in self._unconfirmed - self._pinged:
+            Deferred.fromCoroutine(self._mark_when_read(session))
+
+    async def _mark_when_read(self, session: Session) -> None:
+        position = self._log.position
+        self._unconfirmed.discard(session)
+        self._pinged.add(session)
+        if await self._pings.answers(session, CHECKPOINT_SECONDS):
+            # A slow reader has not yet come to what was sent after the ping.
+            session.heard_at = position
+            self._mark(session)
+        self._pinged.remove(session)
+        if session in self._unconfirmed:
+            self._confirm_soon()
 
     def _checkpoint(self) -> None:
         for session in self._current:
