@@ -58,7 +58,7 @@ class SignalTests(ProcessCase):
             return self.json("status", "spark-a")["channels"]
 
         self.declare_echo(channels=["#ops"], backend="nonesuch")
-        self.assertIn("no backend 'nonesuch'", self.culture("reload", "a", status=78).err)
+        self.assertIn("nonesuch is not installed", self.culture("reload", "a", status=78).err)
         self.declare_echo(channels=["#ops"], acp_command="./slip")
         self.assertIn("./slip was not found", self.culture("reload", "a", status=78).err)
         self.assertEqual(channels(), ["#general"])
