@@ -222,11 +222,14 @@ class ChannelGate:
         if any(shuts(change, channel) for change in changes):
             return occupants(channel)
         masks = [change.argument for change in changes if change.adding and change.mode == "b"]
-        return {
+        if not masks:
+            return set()
+        # A mask cannot be tried on an account that is offline, so such a one is not spared.
+        return occupants(channel) - {
             member.identity
-            for member in (channel.members if masks else ())
-            if any(covers(mask, member) for mask in masks)
-            and not channel.settings.lists_member("e", member)
+            for member in channel.members
+            if channel.settings.lists_member("e", member)
+            or not any(covers(mask, member) for mask in masks)
         }
 
     def _evictions(self, channel: Channel, unseen: set[str]) -> list[Event]:

@@ -71,7 +71,7 @@ def channel_of(event: Event) -> str | None:
 def pack(event: Event, terms: Terms, server: str) -> dict[str, Any]:
     """``server`` is the one that sends it. What is empty is left out."""
     event = translated(event, partial(qualified, server=server))
-    if terms.inside is not None:
+    if terms.inside is not None and event.kind not in CHAT:  # A message lists none of our own.
         terms = replace(terms, inside=[qualified(each, server) for each in terms.inside])
     packed = {
         "kind": event.kind,

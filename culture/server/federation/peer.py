@@ -129,7 +129,8 @@ class Peer:
         with suppress(StorageFault):
             owners = self._replica.owners.ours(self.trust)
             progress = outgoing.run, outgoing.head(), intake.have, intake.ticket
-            pulse = Pulse(*progress, links, leaving, owners, True, self._replica.lineage.version)
+            version = self._replica.lineage.version
+            pulse = Pulse(*progress, links, leaving, owners, takes_work=True, version=version)
             if self._pipe is not None:
                 self._pipe.signal(encode(pulse))
 

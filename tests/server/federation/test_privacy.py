@@ -61,6 +61,15 @@ class PrivacyTests(MemoryCase):
         self.alice.send("PRIVMSG #ops :later")
         self.assertEqual((texts(carol.take()), texts(eve.take())), (["later"], []))
 
+    def test_one_who_is_banned_in_a_split_keeps_no_seat_by_going_offline(self):
+        self.pair()
+        self.alice.send("MODE #ops +s")
+        with self.split():
+            self.alice.send("MODE #ops +b thor-eve!*@*")
+            self.person(self.thor, "eve").send("QUIT")
+        self.alice.send(*HUSH, "MODE #ops -b thor-eve!*@*")
+        self.assertGotNothing(self.person(self.thor, "eve"))
+
     def test_a_channel_that_the_peer_opens_in_a_split_keeps_what_was_private(self):
         self.pair()
         self.alice.send("MODE #ops +io thor-bob")

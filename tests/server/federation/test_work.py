@@ -328,7 +328,7 @@ class _AsPulse(type):
 
 
 class _PulseWithoutWork(metaclass=_AsPulse):
-    def __new__(cls, *fields, takes_work):
+    def __new__(cls, *fields, takes_work, version):
         return Pulse(*fields)
 
 
