@@ -108,6 +108,12 @@ def may_name_someone(text: str) -> bool:
     return "@" in text or _PUNCTUATED_START.match(text) is not None
 
 
+def is_relayed(text: str) -> bool:
+    """Whether a line begins as a bridge's does, with a note of who spoke."""
+    text = _plain(text)
+    return _RELAY_NOTE.sub("", text, count=1) != text
+
+
 def names_in(text: str) -> Iterator[Name]:
     """Each name that would be a mention, if an agent had it."""
     text = _prose(text)

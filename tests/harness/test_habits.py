@@ -112,8 +112,16 @@ class AddressingTests(AgentCase):
         bridge.send("MODE", "spark-bridge", "+B")
         self.assertIn("idle", bridge.command("<carol> spark-a: !status", "#general"))
         self.assertIn("owners", bridge.command("<ori> spark-a: !sleep", "#general"))
-        self.ori.say("<bob> spark-a: !sleep")
-        self.assertEqual(agent.status()["state"], "working")
+        self.assertIn("+B", self.ori.command("<bob> spark-a: !sleep", "#general"))
+        self.assertEqual(agent.status()["state"], "idle")
+
+    def test_a_bridges_next_line_is_no_part_of_a_request_but_a_pasted_log_is(self):
+        agent = self.start_agent(echo)
+        for lines in (["<carol> spark-a: hi", "<dave> lunch?"], ["@a see:", "<dave> it broke"]):
+            for line in lines:
+                self.ori.say(line, wait=0.1)
+            self.advance(5)
+        self.assertEqual([each.count("dave") for each in agent.prompts], [0, 1])
 
 
 class ModelTests(AgentCase):

@@ -22,7 +22,7 @@ from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
 from culture.net.alerts import RaiseAlert
 from culture.net.clock import wall_time
-from culture.protocol.addressing import PASTE_GAP_SECONDS, Addressing, Command, spoken
+from culture.protocol.addressing import PASTE_GAP_SECONDS, Addressing, Command, is_relayed, spoken
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold
@@ -32,6 +32,9 @@ from culture.protocol.work import Kind, State
 MAX_PASTE_CHARACTERS = 1_000_000
 PASTE_AT_ONCE_SECONDS = 0.3
 _REMEMBERED_STRANGERS = 100
+_QUOTED_COMMAND = (
+    "I obey no quoted command. A bridge can pass commands on once it has user mode +B."
+)
 
 
 class Intake:
@@ -103,6 +106,7 @@ class Intake:
         if chat.from_stranger and not self._authority.may_ask(chat):
             return self._turn_away(chat)
         # A person's line that looks like a bridge's may be a quotation, so it commands nothing.
+        quoted = chat.from_person and is_relayed(chat.text)
         command = self._addressing.command(chat.text, chat.direct, relayed=not chat.from_person)
         paste = self._paste_before(chat, target)
         if paste and _is_code(chat, command, self._store.pastes.extent(paste)):
@@ -110,6 +114,10 @@ class Intake:
             return True
         if command:
             self._command(command, chat)
+            return True
+        if quoted and not paste and self._addressing.command(chat.text, False, relayed=True):
+            if self._shares.count_reply(chat.identity) > 0:
+                self._outbox.reply(ReplyTo.of(chat), _QUOTED_COMMAND, refused=True)
             return True
         mentioned = self._addressing.mentions_me(chat.text)
         addressed = mentioned or chat.direct
@@ -177,7 +185,8 @@ class Intake:
         request = replace(request_from(chat), text=chat.text, trace=self._telemetry.trace_of(chat))
         if follows:
             request = replace(request, thread=follows.thread)
-        if not is_whole(chat):
+        # A bridge's next line may be someone else's.
+        if not is_whole(chat) and (follows or not is_relayed(chat.text)):
             slow = follows or self._addressing.promises_more(chat.text)
             request = replace(
                 request,
