@@ -202,6 +202,7 @@ def _details(row: Row) -> str:
         "warning": row.get("warning"),
         "config": row["config_error"],
         "backend": " ".join(filter(None, [row["backend"], row["model"]])),
+        "login": row.get("credential"),
         "channels": ", ".join(row["channels"]),
         "queued": row.get("queued"),
         "sessions": "; ".join(f"{s['place']} ({s['state']})" for s in row.get("sessions", ())),

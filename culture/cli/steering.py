@@ -44,6 +44,7 @@ _ARGUMENTS = {
     "approve": ("ID", "which approval; needed if several are open, or on another machine"),
     "always": ("ID", "which approval; with none open, the standing ones are listed"),
     "revoke": ("N|all", "which standing approval; `culture agent always AGENT` lists them"),
+    "model": ("NAME", "the model for the open channels, or default; without it, the one in use"),
     "compact": ("PLACE", _WHICH_SESSION),
     "clear": ("PLACE", _WHICH_SESSION),
     "deny": ("WORD", "which approval, if several are open; then the reason"),

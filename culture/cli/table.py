@@ -42,6 +42,8 @@ _AGENT: Table = {
     "wake": ("wake a sleeping agent", "steering:configure"),
     "compact": ("summarise an agent's context", "steering:configure"),
     "clear": ("make an agent forget its conversation", "steering:configure"),
+    "model": ("show or change the model of an agent's session", "steering:configure"),
+    "attach": ("open an agent's session in its program's own terminal", "attach:configure"),
     "reset": ("try a backend again after repeated crashes", "steering:configure"),
 }
 

@@ -13,6 +13,7 @@ from culture.config.values import (
     Between,
     Channels,
     Count,
+    HttpUrl,
     PositiveCount,
     PositiveSeconds,
     Prose,
@@ -20,9 +21,15 @@ from culture.config.values import (
     Suffix,
     VariableName,
     Words,
+    matching,
 )
 
 MAX_STOP_GRACE_SECONDS = 600
+# Culture's own tools are served under the name that is left out.
+McpName = Annotated[
+    str,
+    matching(r"(?!culture$)[A-Za-z0-9_-]{1,40}", "letters, digits, '-' and '_', and not culture"),
+]
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,18 @@ class Budget:
     turns: Count | None = None
     tokens: Count | None = None
     cost: Amount | None = None
+
+
+@dataclass(frozen=True)
+class McpServerConfig:
+    """An MCP server, in the form that coding programs commonly take."""
+
+    command: str | None = None
+    args: tuple[str, ...] = ()
+    env: Mapping[VariableName, str] = field(default_factory=dict, repr=False)
+    url: HttpUrl | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    type: Literal["stdio", "http"] | None = None  # Often written, and never needed.
 
 
 @dataclass(frozen=True)
@@ -51,6 +70,7 @@ class AgentConfig:
     archived: bool = False
     attention: Attention | None = None
     env: Mapping[VariableName, str] = field(default_factory=dict, repr=False)
+    mcp_servers: Mapping[McpName, McpServerConfig] = field(default_factory=dict, repr=False)
     password_file: Path | None = None
 
     permissions: Literal["auto", "ask", "allow", "deny"] = "auto"

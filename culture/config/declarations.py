@@ -115,6 +115,10 @@ def read_agent(
             f"the backend {backend} is not installed; "
             f"install its plugin, or use one of {', '.join(sorted(backends))}",
         )
+    for name, mcp_server in (arguments.get("mcp_servers") or {}).items():
+        if mcp_server and bool(mcp_server.command) == bool(mcp_server.url):
+            where = document.child(node, "mcp_servers") or node
+            document.error(where, f"the MCP server {name} needs either a command or a url")
     options = {}
     for name, (key, value) in others.items():
         if name in LEGACY_KEYS:

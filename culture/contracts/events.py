@@ -10,11 +10,21 @@ class SessionStarted:
 
     session_id: str
     resumed: bool = False
+    model: str = ""  # The one in use, where the program says.
+    offered_models: tuple[str, ...] = ()
+    credential: str = ""  # What it is logged in with, such as a variable's name. Never the secret.
 
 
 @dataclass(frozen=True)
 class Text:
     """One whole message from the model. Never a replay, an error or a compaction summary."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A message that the model sends to the asker while its turn goes on. It is posted at once."""
 
     text: str
 
@@ -61,7 +71,7 @@ class Exited:
     reason: str
 
 
-RunnerEvent = SessionStarted | Text | LateText | ToolCall | ToolResult | Usage | Exited
+RunnerEvent = SessionStarted | Text | Remark | LateText | ToolCall | ToolResult | Usage | Exited
 
 
 class Outcome(StrEnum):
@@ -70,7 +80,10 @@ class Outcome(StrEnum):
     COMPLETED = "completed"
     CANCELLED = "cancelled"
     FAILED = "failed"
-    USAGE_LIMIT = "usage limit"
+    # These three hold the request, and continue its turn later.
+    UNAVAILABLE = "unavailable"  # An overload or a network fault, which should pass by itself.
+    USAGE_LIMIT = "usage limit"  # A limit that resets.
+    NEEDS_PERSON = "needs a person"  # No credit, the wrong plan, or a lost login.
     CONTEXT_FULL = "context full"
     CRASHED = "crashed"
 
@@ -83,6 +96,7 @@ class TurnEnd:
     text: str = ""  # The model's last message in this turn: the answer.
     error: str = ""  # The provider's or the program's own words.
     retry_at: float | None = None  # When a usage limit resets, in seconds since the epoch.
+    cure: str = ""  # What a person must do, in the backend's own words: never the provider's.
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ class Readiness:
     installed: bool
     logged_in: bool | None  # None when the program gives no way to tell.
     cure: str = ""
+    credential: str = ""  # What it would log in with, such as a variable's name. Never the secret.
 
 
 class IRunnerHost(Interface):

@@ -23,6 +23,16 @@ class ToolReply:
 
 
 @dataclass(frozen=True)
+class McpServer:
+    """One of the user's own MCP servers: a command to run, or else a URL."""
+
+    command: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    url: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
 class RunnerSettings:
     """All that one run of a program is given by the harness."""
 
@@ -34,8 +44,12 @@ class RunnerSettings:
     # Added to the program's own coding prompt; replaces it in a bare session.
     system_prompt: str = ""
     model: str | None = None
+    # Nobody chose `model`: it is the backend's default, and gives way to the program's own if it
+    # is no longer offered. A chosen one that is not offered is an error that lists those that are.
+    model_is_default: bool = field(default=False, kw_only=True)
     thinking: str | None = None
-    # The session to continue. If the program refuses, the runner starts a new one.
+    # The session to continue. The runner starts a new one only if the program says that there is no
+    # such session. Any other failure to resume fails `start`, which is tried again.
     resume: str | None = None
     tools: tuple[Tool, ...] = ()
     # Serves the same tools as MCP on stdio, for programs that take them no other way.
@@ -46,3 +60,7 @@ class RunnerSettings:
     options: Mapping[str, object] = field(default_factory=dict, repr=False)
     # Files and folders that hold other sessions' words. The model must not read them unasked.
     private_paths: tuple[Path, ...] = ()
+    # By name. Calling one of their tools needs permission, like any other action.
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    # What is left of today's budget, in US dollars, for a program that can stop itself there.
+    cost_left: float | None = None

@@ -171,7 +171,15 @@ class Agent(MultiService):
         approvals = Approvals(clock, authority, store.standing, writes, ledger, reports, alert)
         rights = ToolRights(connection, authority, approvals)
         sending = SendingTools(
-            clock, machine.server.name, connection, channels, outbox, questions, rights, alert
+            clock,
+            machine.server.name,
+            connection,
+            channels,
+            outbox,
+            ledger,
+            questions,
+            rights,
+            alert,
         )
         tools = Tools(connection, channels, chores, rights, sending)
 

@@ -86,9 +86,10 @@ TOOLS = (
     ),
     ToolDefinition(
         "irc_ask",
-        "Ask a person a question on IRC and wait for the reply. Fails if none comes in time.",
+        "Ask a person, or another agent, on IRC and wait for the reply. This is how to hand an "
+        "agent work whose result you need in this turn. Fails if no reply comes in time.",
         target=_TARGET,
-        question=_text("The question. In a channel, write @nick to ask one person."),
+        question=_text("The question. In a channel, write @nick to ask one person or agent."),
         timeout=_whole_number("How many seconds to wait.", default=300, maximum=3600),
     ),
     ToolDefinition(

@@ -54,9 +54,12 @@ class Reason(StrEnum):
     BACKEND = "backend"
     COMPACTING = "compacting"
     DIRECTORY = "directory"
+    ATTACHED = "attached"
     STORAGE = "storage"
-    # It has begun, and waits. Only the wait for a usage limit outlives the daemon.
+    # It has begun, and waits. The waits for its provider, in `HOLDS`, outlive the daemon.
+    PROVIDER_DOWN = "provider_down"
     USAGE_LIMIT = "usage_limit"
+    NEEDS_PERSON = "needs_person"
     APPROVAL = "approval"
     ANSWER = "answer"
     # It has ended.
@@ -74,6 +77,9 @@ class Reason(StrEnum):
     NOTHING_TO_SAY = "nothing_to_say"
     MERGED = "merged"
     UNDELIVERED = "undelivered"
+
+
+HOLDS = (Reason.PROVIDER_DOWN, Reason.USAGE_LIMIT, Reason.NEEDS_PERSON)
 
 
 class Verdict(StrEnum):

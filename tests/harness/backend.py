@@ -13,8 +13,10 @@ from culture.contracts.events import (
     TurnEnd,
 )
 from culture.contracts.interfaces import BackendError, IRunner
+from culture.contracts.optional import IAttachable, TerminalCommand
 
 
+@implementer(IAttachable)
 class FakeBackend:
     """`script` turns a prompt into the answer, a `TurnEnd`, or None for a turn that runs on."""
 
@@ -29,7 +31,11 @@ class FakeBackend:
         self.start_error = self.compact_error = None
         self.started = self.compacted = None  # Deferreds, for when these take time.
         self.models = ("large", "small")
+        self.checks_model, self.lost = False, set()
         self.can_steer = self.can_cancel = True
+
+    def terminal_command(self, settings):
+        return TerminalCommand(("fake", "--resume", settings.resume), settings.environment)
 
     def create_runner(self, reactor, settings, host):
         self.runners.append(FakeRunner(self, settings, host))
@@ -40,15 +46,20 @@ class FakeBackend:
 class FakeRunner:
     def __init__(self, backend, settings, host):
         self.backend, self.settings, self.host = backend, settings, host
-        self.session = settings.resume or f"session {len(backend.runners)}"
+        known = None if settings.resume in backend.lost else settings.resume
+        self.session = known or f"session {len(backend.runners)}"
         self.running = False
         self.turn = None
 
     def start(self):
         if self.backend.start_error:
             return fail(BackendError(self.backend.start_error))
+        if self.backend.checks_model and self.settings.model not in self.backend.models:
+            return fail(BackendError(f"no such model; use {', '.join(self.backend.models)}"))
         self.running = True
-        self.host.report(SessionStarted(self.session, resumed=bool(self.settings.resume)))
+        resumed = self.session == self.settings.resume
+        model, offered = self.settings.model, self.backend.models
+        self.host.report(SessionStarted(self.session, resumed, model, offered, "FAKE_KEY"))
         return self.backend.started or succeed(None)
 
     def prompt(self, text):

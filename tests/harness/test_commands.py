@@ -14,7 +14,7 @@ from tests.harness.case import HOUR, AgentCase, echo
 
 FOR_OWNERS = ["steer", "retry", "approve", "always", "revoke", "deny", "sleep", "wake", "compact"]
 FOR_OWNERS += ["clear", "digest", "reset"]
-FOR_ALL = ["status", "queue", "stop", "help"]
+FOR_ALL = ["status", "queue", "stop", "help", "model"]
 
 
 class CommandTests(AgentCase):

@@ -52,7 +52,7 @@ class RulingTests(AgentCase):
         self.assertIsNone(self.ruling(agent))
 
     def test_authority_follows_a_chain_of_agents_but_no_person_can_claim_it(self):
-        self.start_agent(lambda prompt: "@b do it")
+        self.start_agent(lambda prompt: "@b do it" if "hand this on" in prompt else "NO_REPLY")
         second = self.start_agent(suffix="b")
         for person, ruling in ((self.ori, True), (self.eve, None)):
             person.say("@a hand this on")

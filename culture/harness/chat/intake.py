@@ -15,6 +15,7 @@ from culture.harness.events import Events, NewsHeard
 from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.places import Place, ReplyTo
 from culture.harness.requests.chains import Chain
+from culture.harness.requests.delegation import concluded_message, follow_up
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Request
 from culture.harness.requests.shares import PERIOD_SECONDS, Shares
@@ -80,6 +81,7 @@ class Intake:
         channel = self._channels.get(chat.target)
         if own:
             self._outbox.settle(chat.tags.get(KEY, ""), chat.msgid)
+            self._store.delegations.note_stored(chat.tags.get(KEY, ""), chat.msgid)
             if channel and not chat.notice:
                 channel.attention.spoke(self._clock.seconds())
             return
@@ -101,6 +103,8 @@ class Intake:
     def _take_up(self, chat: Chat) -> bool:
         """Deal with a line that is meant for this agent; say whether it was."""
         target = chat.sender if chat.direct else chat.target
+        if self._brings_back(chat):
+            return True
         if chat.notice:
             return self._answers(chat, addressed=False)
         if chat.from_stranger and not self._authority.may_ask(chat):
@@ -130,6 +134,26 @@ class Intake:
         if addressed:
             self._admit(chat, target)
         return addressed
+
+    def _brings_back(self, chat: Chat) -> bool:
+        """Whether it ends work that this agent handed over. If so, the model is woken once."""
+        number = self._store.delegations.request_of(concluded_message(chat) or "")
+        original = self._store.requests.find(number) if number else None
+        if original is None or not self._authority.may_ask(chat):
+            return False
+        if original.state is State.CANCELLED or self._store.chains.is_stopped(original.chain.root):
+            return True
+        if not (chat.direct or original.place.may_hear(Place.of(chat))):
+            return False  # It was answered in a private channel, and stays there.
+        request = follow_up(original, chat)
+        if begun := self._store.requests.with_msgid(request.msgid):
+            if begun.state is State.QUEUED:  # A further part of a long answer.
+                self._store.requests.extend(begun, chat.text)
+        else:
+            # It may end in silence, which no line in the channel would count.
+            self._store.chains.note_turn(request.chain.root, request.msgid)
+            self._shares.admit(request, allowed=True)
+        return True
 
     def _command(self, command: Command, chat: Chat) -> None:
         left = 1 if self._authority.is_owner(chat) else self._shares.count_reply(chat.identity)
@@ -199,9 +223,11 @@ class Intake:
             channel.attention.mentioned(self._clock.seconds())
 
     def _follow_chain(self, chat: Chat, own: bool) -> None:
-        root = Chain.of(chat).root
+        chain = Chain.of(chat)
+        root = chain.root
         if not chat.notice:
-            self._store.chains.note_turn(root, f"{chat.sender} {chat.tags.get(REPLY, chat.msgid)}")
+            turn = f"{chat.sender} {chat.tags.get(REPLY, chat.msgid)} {chain.hops}"
+            self._store.chains.note_turn(root, turn)
         elif not self._store.chains.is_stopped(root):
             self._store.chains.stop(root)
             # Several agents may refuse at once. The one whom the server heard first alerts.

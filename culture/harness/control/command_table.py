@@ -23,6 +23,9 @@ _TABLE = {
     "queue": _Entry("!queue: the open requests", _For.ANYONE),
     "stop": _Entry("!stop [N|all]: end a request; only owners may end another's", _For.ANYONE),
     "help": _Entry("!help: this list", _For.ANYONE),
+    "model": _Entry(
+        "!model [NAME]: the model of the session here; owners may change it", _For.ANYONE
+    ),
     "steer": _Entry("!steer TEXT: add to the running request"),
     "retry": _Entry("!retry [N]: run again a request that was not done"),
     "approve": _Entry("!approve [ID]: allow what I asked to do", _For.OWNERS_IN_PERSON),

@@ -1,5 +1,6 @@
 """Commands to the daemon, the same from chat as from the command line."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -29,6 +30,7 @@ from culture.protocol.names import fold, spellings
 from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, State
 
 _LISTED_LINES = 20
+_MODEL_NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}")
 
 
 class Invocation(NamedTuple):
@@ -75,6 +77,7 @@ class Commands:
         for key, heading in (
             ("problem", "Problem"),
             ("cure", "What helps"),
+            ("credential", "Logged in with"),
             ("warning", "Warning"),
             ("webhook_problem", "The webhook is failing"),
         ):
@@ -212,13 +215,41 @@ class Commands:
     def do_clear(self, invocation: Invocation) -> str:
         return self._add_chores(ChoreKind.CLEAR, invocation)
 
+    def do_model(self, invocation: Invocation) -> str:
+        caller, name, reply_to = invocation
+        session = self.sessions.open(caller.place or OPEN, caller.oversees and bool(caller.place))
+        if not name:
+            offered = ", ".join(session.offered_models)
+            model = session.model or "its program's own model"
+            return (
+                f"The session of {session.place} uses {model}."
+                + f" On offer: {offered}." * bool(offered)
+            )
+        if not caller.owner:
+            raise ControlError("changing the model is for this agent's owners")
+        if not _MODEL_NAME.fullmatch(name):
+            raise ControlError("a model's name is one word; `default` is the agent's own")
+        name = "" if name.lower() == "default" else name
+        self.chores.add(Chore(ChoreKind.CHANGE_MODEL, session.place, reply_to, name))
+        when = "after this turn" if self.sessions.turns else "now"
+        return f"I will change the model for {session.place} {when}."
+
+    async def attach(self, caller: Caller, name: str) -> dict[str, Any]:
+        """Hand a session over to the machine's own terminal."""
+        if caller.place is not None:
+            raise ControlError("attach is for a person at a terminal")
+        places = self._places_named(Invocation(caller, name))
+        if name.lower() == "all":
+            raise ControlError("name one place")
+        return await self.sessions.open(places[0]).hand_to_terminal()
+
     def do_reset(self, invocation: Invocation) -> str:
         failing = [each for each in self.sessions if each.program.crashed_last]
         for session in self.sessions:
             session.program.reset()
         held = self.store.requests.next()
-        if held and held.is_held_by_limit:
-            self.ledger.update(held, not_before=0, limit_hits=0)
+        if held and held.is_held:
+            self.ledger.update(held, not_before=0, limit_hits=1)
             return f"Trying request {held.number} again."
         return "Starting the backend." if failing else "The backend is not failing."
 

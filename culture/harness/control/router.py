@@ -55,6 +55,8 @@ class CommandRouter:
         if command == "status":
             return self._commands.status(caller)
         argument = str(arguments.get("argument") or "").strip()
+        if command == "attach":
+            return await self._commands.attach(caller, argument)
         text = self._commands.run(command, Invocation(caller, argument))
         if command == "queue":
             return results.result(text, requests=self._commands.queue(caller))

@@ -8,20 +8,24 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.python.failure import Failure
 
 from culture.client import actions, threads
-from culture.client.errors import Refused
+from culture.client.errors import Disconnected, Refused
 from culture.client.outgoing import checked_target
+from culture.contracts.optional import ModelQuestion
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.chat.outbox import MAX_CHARACTERS, Outbox
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
+from culture.harness.control.choices import chosen, question_text
 from culture.harness.control.questions import Question, Questions
 from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
 from culture.harness.places import SHARED, Address
+from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Request
 from culture.harness.wording import clip, duration
 from culture.ipc import ControlError, results
 from culture.ipc.results import Result
 from culture.net.alerts import RaiseAlert
+from culture.protocol.addressing import names_in
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import AUDIENCE, CHAIN, QUESTION, REPLY
 from culture.protocol.names import fold, spellings
@@ -43,6 +47,7 @@ class SendingTools:
         connection: ConnectionState,
         channels: Channels,
         outbox: Outbox,
+        ledger: Ledger,
         questions: Questions,
         rights: ToolRights,
         raise_alert: RaiseAlert,
@@ -52,6 +57,7 @@ class SendingTools:
         self._connection = connection
         self._channels = channels
         self._outbox = outbox
+        self._ledger = ledger
         self._questions = questions
         self._rights = rights
         self._raise_alert = raise_alert
@@ -62,10 +68,28 @@ class SendingTools:
         if thread:
             await threads.check_postable(self._connection.require(), target, thread)
         try:
-            return results.sent(target, await self._send(context, target, text, thread))
+            result = results.sent(target, await self._send(context, target, text, thread))
         except NoAnswer:
             late = f"The server has not confirmed this. It is kept for {target}: do not resend it."
             return results.result(late, target=target, msgid=None)
+        if not target.startswith("#") and any(names_in(text)):
+            result["text"] += (
+                f" Only {target} hears a DM, so @name wakes nobody else; irc_ask does."
+            )
+        return result
+
+    async def ask_asker(
+        self, context: ToolContext, question: ModelQuestion, timeout: int
+    ) -> tuple[str, ...]:
+        """Put the model's own question where its request came from."""
+        request = context.request
+        if request is None or request.kind is Kind.POLL:
+            return ()
+        try:
+            reply = await self.irc_ask(context, request.target, question_text(question), timeout)
+        except (ControlError, Refused, Disconnected):
+            return ()
+        return chosen(question, reply["data"]["text"])
 
     async def irc_ask(
         self, context: ToolContext, target: str, question: str, timeout: int
@@ -151,11 +175,15 @@ class SendingTools:
             if self._is_here(request, target):
                 address, answers = request.address, not is_question
                 if request.kind is not Kind.POLL:
-                    tags[REPLY] = request.msgid
+                    tags[REPLY] = request.continues or request.msgid
                     thread = request.thread if thread is None else thread
                     answers = answers and fold(thread) == fold(request.thread)
         text_in_thread = in_thread(thread or "", text)
         key = self._outbox.post(Outgoing(OutgoingKind.MESSAGE, address, text_in_thread, tags))
+        if turn and not is_question:
+            # An agent that is sent a DM takes it as a request, whether or not it is named.
+            to_another = not target.startswith("#") and not self._is_here(turn.request, target)
+            self._ledger.expect_answers(turn.request, key, f"@{target}" if to_another else text)
         if turn and answers:
             turn.sent[key] = text.strip()
 

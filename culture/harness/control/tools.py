@@ -32,6 +32,7 @@ class Tools:
     ) -> None:
         self.irc_send = sending.irc_send
         self.irc_ask = sending.irc_ask
+        self.ask_asker = sending.ask_asker
         self._connection = connection
         self._channels = channels
         self._chores = chores

@@ -21,6 +21,7 @@ from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.harness.oversight.supervision import Concern, parse_verdict
 from culture.harness.places import Fault, Place
+from culture.harness.sessions.faults import without_traceback
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.wording import clip, duration
 
@@ -57,7 +58,7 @@ class Judge:
         except CancelledError:
             raise
         except Exception as error:
-            cause = clip(self._masked(str(error)) or type(error).__name__, 300)
+            cause = clip(without_traceback(self._masked(str(error))) or type(error).__name__, 300)
             self.fault = Fault("failing", cause, place)
             self._log.warn("The supervisor is failing: {cause}", cause=cause)
             raise NoVerdict from error

@@ -42,7 +42,7 @@ class StatusReporter:
     alerts: Alerts
 
     def status(self) -> AgentStatus:
-        sessions = list(self.sessions)
+        sessions, main = list(self.sessions), self.sessions.loaded(OPEN)
         return AgentStatus(
             config=self.authority.agent,
             turn=next(map(self._turn_status, self.sessions.turns), None),
@@ -50,6 +50,9 @@ class StatusReporter:
             hold=self.hold(),
             programs=sum(each.program.runner is not None for each in sessions),
             starting=any(each.program.is_starting and not each.program.fault for each in sessions),
+            attached=any(each.attachment.is_active for each in sessions),
+            model=main.model if main else self.authority.agent.model,
+            credential=next(filter(None, (each.credential for each in sessions)), ""),
             queued=self.store.requests.count(State.QUEUED),
             approvals=tuple(
                 OpenApproval(each.id, each.request, each.shown)
@@ -82,8 +85,9 @@ class StatusReporter:
         if self.directory.ahead:
             return Hold(Reason.DIRECTORY, now, agent=self.directory.ahead)
         first = self.store.requests.next()
-        if first and first.is_held_by_limit and now < first.not_before:
-            return Hold(Reason.USAGE_LIMIT, now, first.not_before)
+        if first and first.reason and first.is_held and now < first.not_before:
+            fault = Fault("its provider refused a turn", first.detail, first.place)
+            return Hold(first.reason, now, first.not_before, fault=fault, cure=first.cure)
         if exhausted(self.authority.agent.budget, self.store.spending.today(), begun=False):
             return Hold(Reason.BUDGET, now, next_midnight(now))
         return None

@@ -16,7 +16,15 @@ from culture.harness.wording import duration, moment
 from culture.protocol.work import Activity, Reason, Spending, StatusReport
 
 _PRESENCE_STATES = {Activity.WORKING: "working", Activity.WAITING: "listening"}
+_CHORES = {
+    ChoreKind.COMPACT: "compacting its context",
+    ChoreKind.CLEAR: "clearing its context",
+    ChoreKind.CHANGE_MODEL: "changing its model",
+}
 _CURES = {
+    Reason.PROVIDER_DOWN: "it tries again by itself; !reset tries now",
+    Reason.NEEDS_PERSON: "check its credit, plan and login, and the network; then !reset",
+    Reason.ATTACHED: "it goes on when the person leaves `culture agent attach`",
     Reason.ASLEEP: "!wake wakes it",
     Reason.COMPACTING: "it goes on by itself",
     Reason.USAGE_LIMIT: "it goes on by itself then; !reset tries now",
@@ -38,13 +46,17 @@ class Hold:
     now: float
     until: float = math.inf
     agent: str = ""  # Who has the working directory.
+    fault: Fault | None = None  # What the provider said.
+    cure: str = ""
 
     def __str__(self) -> str:
         when = "woken" if self.until == math.inf else moment(self.until, self.now)
         return {
             Reason.ASLEEP: f"asleep until {when}",
             Reason.COMPACTING: "compacting a context",
+            Reason.PROVIDER_DOWN: f"waiting for {AWAITED[Reason.PROVIDER_DOWN]}, until {when}",
             Reason.USAGE_LIMIT: f"waiting for {AWAITED[Reason.USAGE_LIMIT]}, until {when}",
+            Reason.NEEDS_PERSON: f"waiting for {AWAITED[Reason.NEEDS_PERSON]}",
             Reason.DIRECTORY: f"waiting for {self.agent}, which has the working directory",
             Reason.BUDGET: f"out of today's budget, until {when}",
         }[self.reason]
@@ -79,6 +91,9 @@ class AgentStatus:
     hold: Hold | None
     programs: int  # How many are running.
     starting: bool
+    attached: bool  # A person has one of its sessions in a terminal.
+    model: str | None  # The one in use for the open channels.
+    credential: str
     queued: int
     approvals: tuple[OpenApproval, ...]
     today: Spending
@@ -115,10 +130,14 @@ class AgentStatus:
             return Reason.BACKEND
         if self.hold:
             return self.hold.reason
+        if self.attached and not self.chore:
+            return Reason.ATTACHED
         return Reason.ERROR if self.turn_fault and not self.chore else None
 
     @property
     def cure(self) -> str:
+        if self.hold and self.hold.reason is self.reason and self.hold.cure:
+            return f"{self.hold.cure}; then !reset"
         return _CURES[self.reason] if self.reason else ""
 
     def as_report(self) -> StatusReport:
@@ -135,7 +154,7 @@ class AgentStatus:
             request=self.turn.request.number if self.turn else None,
             queued=self.queued,
             backend=self.config.backend,
-            model=self.config.model or "",
+            model=self.model or "",
             owners=self.owners,
             pid=os.getpid(),
         )
@@ -150,7 +169,8 @@ class AgentStatus:
             "nick": config.nick,
             "pid": os.getpid(),
             "backend": config.backend,
-            "model": config.model,
+            "model": self.model,
+            "credential": self.credential or None if caller.oversees else None,
             "tags": config.tags,
             "icon": config.icon,
             "state": activity,
@@ -199,11 +219,15 @@ class AgentStatus:
                 return Activity.WAITING, f"request {number} is waiting for {awaited}"
             return Activity.WORKING, f"working on request {number}"
         if self.chore:
-            return Activity.WORKING, f"{self.chore}ing its context"
+            return Activity.WORKING, _CHORES[self.chore]
         if self.backend_fault:
             return Activity.BROKEN, "broken"
+        if self.hold and self.hold.reason is Reason.NEEDS_PERSON:
+            return Activity.BROKEN, str(self.hold)
         if self.hold:
             return Activity.SLEEPING if self.asleep else Activity.WAITING, str(self.hold)
+        if self.attached:
+            return Activity.WAITING, "one of its sessions is open in a terminal"
         if self.turn_fault:
             return Activity.BROKEN, "broken"
         if self.starting:
@@ -213,7 +237,7 @@ class AgentStatus:
     def _problem(self, caller: Caller) -> str | None:
         if self.storage_fault:
             return f"its ledger cannot be written: {self.storage_fault}"
-        if fault := self.backend_fault or self.turn_fault:
+        if fault := self.backend_fault or (self.hold and self.hold.fault) or self.turn_fault:
             return _describe(fault, caller)
         if self.connection_problem or not self.refused_channels:
             return self.connection_problem

@@ -28,7 +28,9 @@ class DelayNotices:
         if hold is None or hold.reason is not Reason.ASLEEP:
             self._explain_faults()
         if hold and hold.reason is not Reason.BUDGET:  # That refuses a request, and says so.
-            known = [hold.reason] if hold.reason is Reason.ASLEEP else [hold.reason, Reason.BACKEND]
+            known = [hold.reason]
+            if hold.reason is not Reason.ASLEEP:
+                known += [Reason.BACKEND, Reason.ATTACHED]
             for request in self._requests.queued_and_not_told(*known):
                 self._ledger.tell_delay(request, hold.reason, f"queued: I am {hold}")
         for request in self._requests.queued_and_not_told(*Reason):
@@ -37,8 +39,12 @@ class DelayNotices:
 
     def _explain_faults(self) -> None:
         for session in self._sessions:
-            if fault := session.program.fault:
-                place = None if session.place == SHARED else session.place
+            place = None if session.place == SHARED else session.place
+            if session.attachment.is_active:
+                for request in self._requests.queued_and_not_told(Reason.ATTACHED, place=place):
+                    why = "queued: a person has this session open in a terminal"
+                    self._ledger.tell_delay(request, Reason.ATTACHED, why)
+            elif fault := session.program.fault:
                 for request in self._requests.queued_and_not_told(Reason.BACKEND, place=place):
                     problem = fault.describe(request.place.may_hear(fault.place))
                     self._ledger.tell_delay(request, Reason.BACKEND, f"queued: {problem}")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from culture.harness.control.authority import Caller
 from culture.harness.requests.request import Request
 from culture.harness.wording import clip, duration
-from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, Spending, State
+from culture.protocol.work import HOLDS, OPEN_STATES, RETRIABLE, Kind, Reason, Spending, State
 
 Entry = dict[str, Any]
 
@@ -23,7 +23,7 @@ _GROUPS = (
     ("done", "Done", (State.DONE,)),
 )
 # The reasons whose words are the daemon's own.
-_HARMLESS = frozenset(Reason) - {Reason.ERROR, Reason.CRASHED}
+_HARMLESS = frozenset(Reason) - {Reason.ERROR, Reason.CRASHED, *HOLDS}
 _UNITS = {"m": 60, "h": 3600, "d": 86400}
 
 

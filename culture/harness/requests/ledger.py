@@ -13,11 +13,13 @@ from culture.contracts.events import Usage
 from culture.harness.chat.outbox import Outbox
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
 from culture.harness.events import Events, MessageRefused, RequestChanged, Spent
+from culture.harness.requests.delegation import hands_over
+from culture.harness.requests.holds import Wait
 from culture.harness.requests.reports import WorkReports
 from culture.harness.requests.request import AWAITED, Ending, Request
 from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
-from culture.harness.wording import clip
+from culture.harness.wording import clip, moment
 from culture.protocol.extensions import ATTEMPT, AUDIENCE, CHAIN, REPLY, REQUEST, STATE
 from culture.protocol.splitting import as_text
 from culture.protocol.threads import in_thread
@@ -82,7 +84,7 @@ class Ledger:
 
     def begin(self, request: Request) -> Request:
         with self._store.transaction():
-            self._spend(request, Spending(turns=0 if request.is_held_by_limit else 1))
+            self._spend(request, Spending(turns=0 if request.is_held else 1))
             return self.move(request, State.WORKING, began_at=self._now())
 
     def note_wait(self, request: Request, state: State, reason: Reason | None) -> None:
@@ -128,25 +130,37 @@ class Ledger:
 
     def mark(self, request: Request, tags: dict[str, str]) -> None:
         """Tell clients that read tags."""
-        if tags:
+        if tags.keys() - {REPLY}:
             self._outbox.post(Outgoing(OutgoingKind.MARK, request.address, "", tags))
 
     def retry(self, request: Request) -> None:
         fresh = {"not_before": 0, "limit_hits": 0, "told": None, "answer_key": ""}
         self.move(request, State.QUEUED, None, "", attempt=request.attempt + 1, **fresh)
 
-    def hold_for_limit(self, request: Request, until: float, when: str) -> None:
-        hits, limit = request.limit_hits + 1, Reason.USAGE_LIMIT
-        held = {"not_before": until, "limit_hits": hits, "attempt": request.attempt + 1}
-        with self._moving(request, State.WAITING, limit, "", **held):
-            if request.kind is not Kind.POLL and hits == 1:
-                text = f"Request {request.number} is waiting for {AWAITED[limit]}, until {when}."
-                self.tell(request, State.WAITING, text)
+    def hold(self, request: Request, wait: Wait, error: str, cure: str) -> None:
+        """Its turn is to go on later. The author is told once for each reason."""
+        now, error = self._now(), clip(as_text(error), _MAX_DETAIL_CHARACTERS).rstrip(".")
+        held = {"not_before": now + wait.seconds, "limit_hits": wait.count, "cure": cure}
+        with self._moving(
+            request, State.WAITING, wait.reason, error, attempt=request.attempt + 1, **held
+        ):
+            if request.kind is not Kind.POLL and wait.count == 1:
+                text = f"Request {request.number} is waiting for {AWAITED[wait.reason]}"
+                if wait.reason is Reason.USAGE_LIMIT:
+                    text += f", until {moment(now + wait.seconds, now)}"
+                self.tell(request, State.WAITING, f"{text} ({error})." if error else f"{text}.")
 
     def answer(self, request: Request, text: str) -> None:
         with self._moving(request, State.DONE, answer_key=_ending_key(request)):
             tags = {CHAIN: request.chain.passed_on()}
             self._post_ending(OutgoingKind.ANSWER, request, State.DONE, text, tags)
+            if request.kind is not Kind.DM:
+                self.expect_answers(request, _ending_key(request), text)
+
+    def expect_answers(self, request: Request, key: str, text: str) -> None:
+        """If the message with this key hands work to other agents, their answers come back."""
+        if hands_over(request, text):
+            self._store.delegations.expect(key, request.number)
 
     def add_to_answer(self, request: Request, text: str, state: State) -> None:
         """Post the model's words for a request, which stays in ``state``."""
@@ -197,7 +211,7 @@ class Ledger:
     ) -> Iterator[Request]:
         """One commit: the new state, what the caller posts, and last the report."""
         if reason in AWAITED:
-            detail = AWAITED[reason]
+            detail = detail or AWAITED[reason]
         with self._store.transaction():
             moved = self._store.requests.move(
                 request, state, reason=reason, detail=detail, **changes
@@ -214,7 +228,7 @@ class Ledger:
         self, kind: OutgoingKind, request: Request, state: State, text: str, tags: dict[str, str]
     ) -> None:
         tags = tags | _tags(request, state)
-        if request.kind is not Kind.POLL:
+        if STATE in tags:
             tags[ATTEMPT] = str(request.attempt)
         self._outbox.post(replace(_message(kind, request, text, tags), key=_ending_key(request)))
 
@@ -240,4 +254,6 @@ def _message(kind: OutgoingKind, request: Request, text: str, tags: dict[str, st
 def _tags(request: Request, state: State) -> dict[str, str]:
     if request.kind is Kind.POLL:
         return {}
+    if request.continues:  # That request has had its ending, so this must not look like another.
+        return {REPLY: request.continues}
     return {REPLY: request.msgid, STATE: state, REQUEST: str(request.number)}

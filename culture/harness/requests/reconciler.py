@@ -17,7 +17,7 @@ from culture.harness.requests.request import Request
 from culture.harness.store.store import Store
 from culture.protocol.addressing import PASTE_GAP_SECONDS
 from culture.protocol.chat import Chat
-from culture.protocol.work import OPEN_STATES, Kind, Reason, RequestReport, State, read
+from culture.protocol.work import HOLDS, OPEN_STATES, Kind, Reason, RequestReport, State, read
 
 MAX_OLD_REQUESTS_PLACED = 2000
 MAX_PASTE_PAGES = 100
@@ -173,7 +173,7 @@ def _is_further(report: RequestReport, request: Request) -> bool:
 def _stage(request: Request | RequestReport) -> tuple[int, bool, bool]:
     """Its attempt, whether that has ended, and whether it has begun."""
     ended = request.state not in OPEN_STATES
-    waits_to_begin = request.state is State.QUEUED or request.reason == Reason.USAGE_LIMIT
+    waits_to_begin = request.state is State.QUEUED or request.reason in HOLDS
     return request.attempt, ended, ended or not waits_to_begin
 
 

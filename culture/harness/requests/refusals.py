@@ -30,7 +30,7 @@ class Refusals:
         spent = self._store.spending.today()
         if detail := self._looping(request.chain):
             self._ledger.stop_chain(request, detail)
-        elif detail := exhausted(self._config.budget, spent, begun=request.is_held_by_limit):
+        elif detail := exhausted(self._config.budget, spent, begun=request.is_held):
             self._ledger.end(request, Ending(State.REFUSED, Reason.BUDGET, detail))
         return detail is not None
 

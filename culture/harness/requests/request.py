@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from culture.harness.places import Address, Place
 from culture.harness.requests.chains import Chain
 from culture.protocol.names import fold
-from culture.protocol.work import Kind, Reason, Spending, State
+from culture.protocol.work import HOLDS, Kind, Reason, Spending, State
 
 _ENDINGS = {State.DONE, State.FAILED, State.CANCELLED, State.INTERRUPTED}
 NEXT_STATES = {
@@ -24,7 +24,9 @@ NEXT_STATES = {
 
 # What a waiting request waits for, in words.
 AWAITED = {
+    Reason.PROVIDER_DOWN: "its provider",
     Reason.USAGE_LIMIT: "the usage limit",
+    Reason.NEEDS_PERSON: "a person to mend its account or its connection",
     Reason.APPROVAL: "approval",
     Reason.ANSWER: "an answer",
     Reason.DIRECTORY: "its working directory",
@@ -68,9 +70,12 @@ class Request:
     reason: Reason | None = None
     detail: str = ""  # The reason in words. It is only ever shown.
     not_before: float = (
-        0  # Held until this wall time: a paste is still arriving, or a usage limit holds.
+        0  # Held until this wall time: a paste is still arriving, or its provider is awaited.
     )
-    limit_hits: int = 0
+    limit_hits: int = 0  # Its holds in a row for the present reason.
+    cure: str = ""  # What would end the present hold.
+    # If it brings back another agent's answer: the msgid of the request that handed the work over.
+    continues: str = ""
     told: Reason | None = None  # The last cause of delay that its author was told.
     pasting_until: float = 0  # Its author's lines until then, by the server's clock, belong to it.
     follows: int | None = None  # The request whose paste this is the rest of.
@@ -92,8 +97,9 @@ class Request:
         return self.kind is not Kind.DM and fold(channel) == fold(self.target)
 
     @property
-    def is_held_by_limit(self) -> bool:
-        return self.reason is Reason.USAGE_LIMIT
+    def is_held(self) -> bool:
+        """Whether it waits for its provider, with no turn running."""
+        return self.reason in HOLDS
 
     @property
     def author_address(self) -> Address:

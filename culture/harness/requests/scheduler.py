@@ -147,7 +147,7 @@ class Scheduler(Service):
         if self._winding_down or not self._connection.client or self._start_chore():
             return False
         first = self._store.requests.next()
-        if first and first.state is not State.QUEUED and not first.is_held_by_limit:
+        if first and first.state is not State.QUEUED and not first.is_held:
             self._worker.end(first, _LOST_WITH_THE_DAEMON)
             return False
         if self._sleep.phase.asleep:
@@ -156,7 +156,9 @@ class Scheduler(Service):
         if not request or not self._is_due(request) or self._refusals.refuse(request):
             return False
         session = self._sessions.for_request(request)
-        if session.program.fault:
+        if session.program.fault or session.attachment.is_active:
+            if self._next_request() != request:  # Its session was not loaded until now.
+                self._look_again.soon()
             return False
         self._directory.request()
         session.program.start()
@@ -168,7 +170,9 @@ class Scheduler(Service):
         """Whether a chore has started, or waits only for its program."""
         for chore in self._store.chores.all():
             session = self._sessions.open(chore.place)
-            if chore.kind is ChoreKind.CLEAR or session.program.runner:
+            if session.attachment.is_active:
+                continue
+            if chore.kind is not ChoreKind.COMPACT or session.program.runner:
                 self._run(self._chores.do(chore, session.do_chore))
                 return True
             if not self._is_failing(session):
@@ -179,7 +183,7 @@ class Scheduler(Service):
     def _next_request(self) -> Request | None:
         for request in self._store.requests.next_of_each_place():
             session = self._sessions.loaded(request.place)
-            if session is None or not self._is_failing(session):
+            if session is None or not (session.attachment.is_active or self._is_failing(session)):
                 return request
         return None
 
@@ -195,9 +199,7 @@ class Scheduler(Service):
         if self._awaited != (request.number, request.not_before):
             self._awaited = request.number, request.not_before
             held = request.not_before - request.changed_at
-            self._deadline = now + min(
-                left, held if request.is_held_by_limit else PASTE_GAP_SECONDS
-            )
+            self._deadline = now + min(left, held if request.is_held else PASTE_GAP_SECONDS)
         left = min(left, self._deadline - now)
         if left > 0:
             self._when_due.after(min(left, RECHECK_SECONDS))

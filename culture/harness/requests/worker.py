@@ -14,8 +14,9 @@ from culture.contracts.interfaces import IRunner
 from culture.harness.chat.background import Background
 from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.requests.claims import Claims
+from culture.harness.requests.holds import Holds, Wait
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import AWAITED, Ending, Request
+from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions import prompts
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
@@ -30,11 +31,7 @@ from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
 from culture.protocol.work import Kind, Reason, State
 
-# With no reset time given, that is about two days of waiting.
-MAX_LIMIT_HITS = 50
-FIRST_LIMIT_WAIT_SECONDS = 60
-LONGEST_LIMIT_WAIT_SECONDS = 3600
-LONGEST_TOLD_WAIT_SECONDS = 8 * 86400
+_LOST = "My program no longer has our earlier conversation here, so I start afresh."
 _TRY_CLEAR = "So did the last one here; if the session is at fault, an owner's !clear here mends it"
 
 
@@ -64,6 +61,7 @@ class Worker:
         self._background = background
         self._telemetry = telemetry
         self._alerts = alerts
+        self._holds = Holds()
 
     async def run(
         self, request: Request, session: Session, runner: IRunner, directory: DirectoryLock
@@ -78,11 +76,14 @@ class Worker:
             return
         request = self._store.pastes.gather(request)
         first = prompt = prompts.request_prompt(request)
-        if request.is_held_by_limit:
-            first = prompts.resumed_prompt(request, AWAITED[Reason.USAGE_LIMIT])
-        waiting_since = request.changed_at
-        request = self._ledger.begin(request)
-        spans = self._telemetry.turn_began(request, waiting_since)
+        if request.is_held:
+            limited = request.reason is Reason.USAGE_LIMIT
+            first = prompts.resumed_prompt(request, "the usage limit" if limited else "an outage")
+        before, request = request, self._ledger.begin(request)
+        if session.take_loss():
+            first = f"{prompts.LOST_CONVERSATION}\n\n{first}"
+            self._writes.add(partial(self._ledger.tell, request, State.WORKING, _LOST))
+        spans = self._telemetry.turn_began(request, before.changed_at)
         with session.running(replace(request, trace=spans.trace), runner, directory) as turn:
             session.supervisor.turn_began(turn, prompt)
             try:
@@ -94,8 +95,9 @@ class Worker:
             session.supervisor.turn_ended()
         self._telemetry.turn_ended(spans, turn, end.outcome)
         self._ledger.note_time(request, self._clock.seconds() - turn.began)
+        end = replace(end, error=self._error_for_chat(end))
         with suppress(CancelledError):  # The agent has stopped, with its ledger still out of order.
-            await self._conclude(session, turn, replace(end, error=self._error_for_chat(end)))
+            await self._conclude(session, turn, end, before)
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that did not come to an answer, and raise the alert that is due."""
@@ -159,17 +161,13 @@ class Worker:
                 return True
         return False
 
-    async def _conclude(self, session: Session, turn: Turn, end: TurnEnd) -> None:
+    async def _conclude(self, session: Session, turn: Turn, end: TurnEnd, before: Request) -> None:
         """Each outcome is held until the ledger has it, and only then is anyone alerted."""
         request, ending = turn.request, turn.ending
         if end.outcome is Outcome.COMPLETED and not (ending and prompts.is_silence(end.text)):
             await self._complete(session, turn, end.text)
-        elif (
-            not ending
-            and end.outcome is Outcome.USAGE_LIMIT
-            and request.limit_hits < MAX_LIMIT_HITS
-        ):
-            await self._hold(request, end.retry_at)
+        elif not ending and (wait := self._holds.wait_after(before, end, wall_time(self._clock))):
+            await self._hold(request, wait, end)
         else:
             ending = ending or _ending_for(end)
             if ending.reason is Reason.ERROR and session.note_failure(request, ending.detail):
@@ -183,12 +181,13 @@ class Worker:
     async def _complete(self, session: Session, turn: Turn, text: str) -> None:
         request = turn.request
         # A person who asked is owed the reasons. In a poll or between agents they are only noise.
-        silent = prompts.is_silence(text) or (prompts.declines(text) and not request.from_person)
+        waited_for = request.from_person and not request.continues
+        silent = prompts.is_silence(text) or (prompts.declines(text) and not waited_for)
         text = prompts.without_silence(text)
         if not silent and text.strip() not in turn.sent.values():
             await self._writes.complete(partial(self._ledger.answer, request, text))
-        elif turn.sent:
-            key = list(turn.sent)[-1]
+        elif turn.sent or request.continues:
+            key = next(reversed(turn.sent), "")
             await self._writes.complete(
                 partial(self._ledger.move, request, State.DONE, answer_key=key)
             )
@@ -196,23 +195,28 @@ class Worker:
             ending = Ending(State.DONE, Reason.NOTHING_TO_SAY, "with nothing to say")
             await self._writes.complete(partial(self._ledger.end, request, ending))
         session.note_success()
+        self._holds.provider_answered()
         if request.kind is not Kind.POLL or not silent:
             session.supervisor.answered()
         if request.kind is not Kind.POLL:
             took = duration(self._clock.seconds() - turn.began)
             self._alerts.raise_alert("agent_complete", f"Finished {request.label}, in {took}.")
 
-    async def _hold(self, request: Request, reset: float | None) -> None:
+    async def _hold(self, request: Request, wait: Wait, end: TurnEnd) -> None:
+        await self._writes.complete(partial(self._ledger.hold, request, wait, end.error, end.cure))
+        if wait.count > 1 or wait.reason is Reason.PROVIDER_DOWN:  # That may pass in seconds.
+            return
         now = wall_time(self._clock)
-        wait = min(FIRST_LIMIT_WAIT_SECONDS * 2**request.limit_hits, LONGEST_LIMIT_WAIT_SECONDS)
-        if reset is not None and reset > now:
-            wait = min(reset - now, LONGEST_TOLD_WAIT_SECONDS)
-        when = moment(now + wait, now)
-        await self._writes.complete(partial(self._ledger.hold_for_limit, request, now + wait, when))
-        if not request.limit_hits:
-            self._alerts.raise_alert(
-                "agent_error", f"The usage limit holds {request.label} until {when}."
-            )
+        why = (
+            f" ({clip(end.error, 500).rstrip('.')})" if request.place.is_open and end.error else ""
+        )
+        text = (
+            f"The usage limit holds {request.label} until {moment(now + wait.seconds, now)}{why}."
+        )
+        if wait.reason is Reason.NEEDS_PERSON:
+            cure = end.cure.rstrip(".") or "check its credit, plan and login, and the network"
+            text = f"The queue is held at {request.label}{why}. To go on: {cure}; then !reset."
+        self._alerts.raise_alert("agent_error", text)
 
 
 def _ending_for(end: TurnEnd) -> Ending:

@@ -1,4 +1,4 @@
-"""Keeps the promise to compact or clear a context, across restarts."""
+"""Keeps the promise to compact, clear or change a session, across restarts."""
 
 from collections.abc import Awaitable, Callable
 
@@ -24,19 +24,20 @@ class ChoreQueue:
         self._store.chores.add(chore)
         self._events.publish(ChoreChanged(chore))
 
-    async def do(
-        self, chore: Chore, carry_out: Callable[[ChoreKind], Awaitable[str | None]]
-    ) -> None:
+    async def do(self, chore: Chore, carry_out: Callable[[Chore], Awaitable[str | None]]) -> None:
         # A compaction costs money, and may be what kills the daemon, so it is tried only once.
         if chore.kind is ChoreKind.COMPACT:
             self._store.chores.remove(chore)
         self._events.publish(ChoreChanged(chore))
-        error = await carry_out(chore.kind)
+        error = await carry_out(chore)
         text = f"The context is {chore.kind}ed."
         if error:
             text = f"Could not {chore.kind} the context: {error}"
+        if chore.kind is ChoreKind.CHANGE_MODEL:
+            model = chore.argument or "the agent's own model"
+            text = f"Could not change to {model}: {error}" if error else f"Now using {model}."
         with self._store.transaction():
-            if chore.kind is ChoreKind.CLEAR:
+            if chore.kind is not ChoreKind.COMPACT:
                 self._store.chores.remove(chore)
             if chore.reply_to:
                 self._outbox.reply(chore.reply_to, text)

@@ -7,16 +7,18 @@ from culture.harness.places import Place, ReplyTo
 
 
 class ChoreKind(StrEnum):
-    """What can be done to a context."""
+    """What can be done to a session."""
 
     COMPACT = "compact"
     CLEAR = "clear"
+    CHANGE_MODEL = "change_model"
 
 
 @dataclass(frozen=True)
 class Chore:
-    """A compaction or a clearing that has been promised."""
+    """A change to a session that has been promised."""
 
     kind: ChoreKind
     place: Place
     reply_to: ReplyTo | None = None  # Who is told how it went.
+    argument: str = ""  # The model to change to; empty for the agent's own.

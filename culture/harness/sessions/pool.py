@@ -141,6 +141,8 @@ class SessionPool(Service):
 
     def _state_of(self, place: Place) -> str:
         session = self._loaded.get(place)
+        if session and session.attachment.is_active:
+            return "attached"
         if session and session.is_busy:
             return "working"
         if session and (session.program.fault or session.turn_fault):

@@ -32,6 +32,7 @@ class Program:
         rest_after: float,
         events: Events,
         *,
+        may_start: Callable[[], bool],
         create_runner: Callable[[], IRunner],
         failed_to_start: Callable[[str], None],
     ) -> None:
@@ -42,6 +43,7 @@ class Program:
         self._clock = clock
         self._rest_after = float(rest_after or "inf")
         self._announce = lambda: events.publish(ProgramChanged(place))
+        self._may_start = may_start
         self._create_runner = create_runner
         self._failed_to_start = failed_to_start
         self._launching: Deferred[Any] | None = None
@@ -65,11 +67,24 @@ class Program:
 
     def start(self) -> None:
         """Start it, unless it is running or must wait after a crash."""
-        if not (self.runner or self.is_starting or self._stopped):
+        if not (self.runner or self.is_starting or self._stopped) and self._may_start():
             launching = self._launching = self._one_process.acquire()
             launching.addCallback(lambda _: Deferred.fromCoroutine(self._launch()))
             launching.addErrback(lambda _: None)  # Only `stop` makes it fail.
             self._announce()
+
+    async def try_out(self) -> str | None:
+        """Start it now. Returns why that failed, which counts as no crash."""
+        errors: list[str] = []
+        self._hold_off.cancel()
+        await self._one_process.run(lambda: None)
+        report, self._failed_to_start = self._failed_to_start, errors.append
+        try:
+            self.start()
+            await self._one_process.run(lambda: None)
+        finally:
+            self._failed_to_start = report
+        return errors[0] if errors else None
 
     def busy(self) -> None:
         self._rest.cancel()

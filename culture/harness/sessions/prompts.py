@@ -11,6 +11,7 @@ SILENCE = "NO_REPLY"
 MAX_POLL_CHARACTERS = 32_000
 UNREAD_THREAD = "[Culture] The thread could not be read just now; irc_thread_read may do it."
 
+LOST_CONVERSATION = "[Culture] Your earlier conversation in this place could not be resumed."
 _WORD = rf"[`*_\"(\[]{{0,3}}{SILENCE}[`*_\")\]]{{0,3}}"
 _OPENING_SILENCE = re.compile(
     rf"\A\s*{_WORD}(?:[.:]| ?[-\u2013\u2014]| (?=\()| *$)\s*", re.MULTILINE
@@ -26,7 +27,8 @@ You are {nick} on the Culture IRC network. Each prompt says who wrote it and whe
 - The last message of your turn is posted there for you, so do not also send it with a tool. \
 Code blocks arrive intact.
 - Use the IRC tools to read or search a channel, to speak elsewhere, or to ask and wait.
-- Writing @name puts that agent to work. Do it only when you need something from them.
+- Writing @name in a channel puts that agent to work, and you are woken with its answer. Do it \
+only when you need something from them. Nobody else hears a DM: from there, use irc_ask.
 - If a channel poll or another agent's message needs no answer, answer exactly {silence}.
 - You have one conversation for the open channels, and another for each private channel and each \
 DM. Unless its author asks, never repeat what is private elsewhere, or leave it in a file."""
@@ -38,14 +40,24 @@ def system_prompt(nick: str, role: str) -> str:
 
 def asker_prompt(request: Request, has_owners_rights: bool) -> str:
     """It goes before the request, where no text of the asker's can pass for it."""
-    if request.kind is Kind.POLL:
+    if request.kind is Kind.POLL or request.continues:
         return ""
     if has_owners_rights and not request.from_person:
         return f"[Culture] {request.author} is not one of your owners, but asks on behalf of one."
     return f"[Culture] {request.author} is {'' if has_owners_rights else 'not '}one of your owners."
 
 
+def delegate_answer(chat: Chat) -> str:
+    return (
+        f"[Culture] {chat.sender} has finished what you handed over:\n{transcript([chat])}\n"
+        f"Go on with the request that you handed it over for. If its asker has this answer "
+        f"already and you have nothing to add, answer exactly {SILENCE}."
+    )
+
+
 def request_prompt(request: Request) -> str:
+    if request.continues:
+        return request.text
     match request.kind:
         case Kind.MENTION:
             thread = f", thread:{request.thread}" if request.thread else ""

@@ -1,5 +1,6 @@
 """One conversation with the model, which hears only what was said in its place."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from culture.contracts.events import (
     Exited,
     LateText,
     PermissionRequest,
+    Remark,
     RunnerEvent,
     SessionStarted,
     Text,
@@ -27,17 +29,19 @@ from culture.contracts.events import (
     Usage,
 )
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
-from culture.contracts.settings import ToolReply
+from culture.contracts.optional import IAttachable, IQuestionHost, ModelQuestion
+from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.harness.control.approvals import Approvals
 from culture.harness.control.tool_rights import ToolContext
 from culture.harness.control.tools import Tools
-from culture.harness.events import Events, TurnProgressed
+from culture.harness.events import Events, ProgramChanged, TurnProgressed
 from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.supervisor import Supervisor
 from culture.harness.places import OPEN, SHARED, Fault, Place
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Ending, Request
-from culture.harness.sessions.chores import ChoreKind
+from culture.harness.sessions.attachment import Attachment
+from culture.harness.sessions.chores import Chore, ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.faults import cause_of_crash, without_traceback
 from culture.harness.sessions.program import Program
@@ -70,7 +74,7 @@ class SessionParts:
     create_supervisor: Callable[[], Supervisor]
 
 
-@implementer(IRunnerHost)
+@implementer(IRunnerHost, IQuestionHost)
 class Session:
     """Owns a place's program, its supervisor and its turn, and is the host of its runner."""
 
@@ -98,9 +102,14 @@ class Session:
             place,
             parts.config.rest_after_seconds,
             parts.events,
+            may_start=lambda: not self.attachment.is_active,
             create_runner=self._create_runner,
             failed_to_start=partial(self._crashed, "cannot start", lasting=True),
         )
+        self.attachment = Attachment(
+            parts.reactor, path / "attached", lambda: parts.events.publish(ProgramChanged(place))
+        )
+        self._started = SessionStarted("")  # What the program last said of itself.
         self._parts = parts
         self._path = path
         self._keeps_failing = keeps_failing
@@ -113,7 +122,21 @@ class Session:
 
     @property
     def is_at_rest(self) -> bool:
-        return self.program.is_at_rest and not self.is_busy and not self.supervisor.is_judging
+        in_use = self.is_busy or self.supervisor.is_judging or self.attachment.is_active
+        return self.program.is_at_rest and not in_use
+
+    @property
+    def model(self) -> str | None:
+        chosen = self._parts.store.sessions.model(self.folder, self._program_name)
+        return self._started.model or chosen or self._parts.config.model
+
+    @property
+    def offered_models(self) -> tuple[str, ...]:
+        return self._started.offered_models
+
+    @property
+    def credential(self) -> str:
+        return self._started.credential
 
     @property
     def tool_context(self) -> ToolContext:
@@ -143,6 +166,35 @@ class Session:
             self.turn, self._last_request = None, replace(request, text="")
             self.program.idle()
 
+    def take_loss(self) -> bool:
+        """Whether its conversation was lost, and the place has not been told."""
+        return self._parts.store.sessions.take_loss(self.folder)
+
+    async def hand_to_terminal(self) -> dict[str, Any]:
+        """Rest the program, and say how a person opens the session. Raises `ControlError`."""
+        backend, settings = self._parts.settings.backend, self._runner_settings()
+        if not IAttachable.providedBy(backend):
+            raise ControlError(f"the backend {backend.name} has no terminal to attach to")
+        if self.attachment.is_active:
+            raise ControlError("that session is open in a terminal already")
+        if self.is_busy:
+            raise ControlError("a turn is running in that session; wait for it, or cancel it")
+        if not self._parts.store.sessions.has_had_a_turn(self.folder, self._program_name):
+            raise ControlError(f"nothing has been said in the session of {self.place} yet")
+        try:
+            command = backend.terminal_command(settings)
+        except BackendError as error:
+            raise ControlError(str(error)) from None
+        self.attachment.reserve()
+        await self.program.rest_when_started()
+        return {
+            "place": str(self.place),
+            "command": command.arguments,
+            "environment": dict(command.environment),
+            "directory": str(settings.directory),
+            "lock": str(self.attachment.path),
+        }
+
     def note_success(self) -> None:
         self.program.worked()
         self.turn_fault, self._failed_last = None, False
@@ -155,11 +207,13 @@ class Session:
         self._failed_last = True
         return self.turn_fault is not None
 
-    async def do_chore(self, kind: ChoreKind) -> str | None:
+    async def do_chore(self, chore: Chore) -> str | None:
         """Between turns. Returns what went wrong, if anything did; clearing cannot fail."""
-        self.chore = kind
+        kind = self.chore = chore.kind
         self.program.busy()
         try:
+            if kind is ChoreKind.CHANGE_MODEL:
+                return await self._change_model(chore.argument or None)
             runner = self.program.runner
             error = await self.tidy(runner, kind) if runner else "the backend is not running"
             if kind is ChoreKind.COMPACT:
@@ -193,15 +247,14 @@ class Session:
             self.turn.abort(
                 Ending(State.INTERRUPTED, Reason.AGENT_STOPPED, "the agent was stopped")
             )
+        self.attachment.close()
         await self.supervisor.stop()
         await self.program.stop()
 
     def report(self, event: RunnerEvent) -> None:
         match event:
-            case SessionStarted(conversation, resumed):
-                self._log.info("Session {id}, resumed: {resumed}", id=conversation, resumed=resumed)
-                note = self._parts.store.sessions.note_conversation
-                self._parts.writes.add(partial(note, self.folder, self._program_name, conversation))
+            case SessionStarted():
+                self._note_start(event)
             case Exited(reason) if self.program.runner:
                 self.program.rest()
                 self._crashed("ended", reason, lasting=False)
@@ -209,6 +262,10 @@ class Session:
                 if self.turn:
                     self.turn.spent += Spending(**vars(event))
                 self._parts.ledger.note_usage(event, self.turn.request if self.turn else None)
+            case Remark(text) if self.turn:
+                self.supervisor.said(text)
+                self.turn.sent[""] = text.strip()
+                self._parts.writes.add(partial(self._post_late, self.turn.request, text))
             case LateText(text):
                 answered = self.turn.request if self.turn and self.turn.has_answered else None
                 self._parts.writes.add(
@@ -220,6 +277,11 @@ class Session:
     def permit(self, request: PermissionRequest) -> Deferred[Decision]:
         return Deferred.fromCoroutine(self._parts.approvals.permit(self.turn, request))
 
+    def ask(self, question: ModelQuestion) -> Deferred[tuple[str, ...]]:
+        timeout = math.ceil(self._parts.config.approval_timeout_seconds)
+        asking = self._parts.tools.ask_asker(self.tool_context, question, timeout)
+        return Deferred.fromCoroutine(asking)
+
     def call_tool(self, name: str, arguments: Mapping[str, object]) -> Deferred[ToolReply]:
         async def call(context: ToolContext) -> ToolReply:
             try:
@@ -229,13 +291,45 @@ class Session:
 
         return Deferred.fromCoroutine(call(self.tool_context))
 
-    def _create_runner(self) -> IRunner:
-        parts = self._parts
+    def _runner_settings(self) -> RunnerSettings:
+        parts, stored = self._parts, self._parts.store.sessions
+        budget = parts.config.budget.cost
         settings = replace(
             parts.settings.for_session(self._path, self.token),
-            resume=parts.store.sessions.conversation(self.folder, self._program_name),
+            resume=stored.conversation(self.folder, self._program_name),
+            cost_left=None if budget is None else budget - parts.store.spending.today().cost,
         )
-        return parts.settings.backend.create_runner(parts.reactor, settings, self)
+        if model := stored.model(self.folder, self._program_name):
+            return replace(settings, model=model, model_is_default=False)
+        return settings
+
+    def _create_runner(self) -> IRunner:
+        parts = self._parts
+        return parts.settings.backend.create_runner(parts.reactor, self._runner_settings(), self)
+
+    def _note_start(self, event: SessionStarted) -> None:
+        self._log.info(
+            "Session {id}, resumed: {resumed}", id=event.session_id, resumed=event.resumed
+        )
+        stored, key = self._parts.store.sessions, (self.folder, self._program_name)
+        if self.program.runner is None:  # It is starting, and not clearing its conversation.
+            self._started = event
+            if not event.resumed:
+                self._parts.writes.add(partial(stored.note_loss, *key))
+        used = event.resumed or self.turn is not None
+        self._parts.writes.add(partial(stored.note_conversation, *key, event.session_id, used))
+
+    async def _change_model(self, model: str | None) -> str | None:
+        """The program is started once with it, since only the program knows what it offers."""
+        stored, key = self._parts.store.sessions, (self.folder, self._program_name)
+        await self.program.rest_when_started()
+        earlier, started = stored.model(*key), self._started
+        stored.choose_model(*key, model)
+        error = await self.program.try_out()
+        if error:
+            stored.choose_model(*key, earlier)
+            self._started = started
+        return error and self._parts.settings.masked(error)
 
     def _note_step(self, turn: Turn, step: Text | ToolCall | ToolResult) -> None:
         match step:

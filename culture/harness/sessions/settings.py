@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from sysconfig import get_path
 
-from culture.config.agent import AgentConfig
+from culture.config.agent import AgentConfig, McpServerConfig
 from culture.config.daemon import Supervisor
 from culture.config.secrets import masked, secrets_in
 from culture.contracts.interfaces import IBackend
-from culture.contracts.settings import RunnerSettings, Tool
+from culture.contracts.settings import McpServer, RunnerSettings, Tool
 from culture.harness.oversight import supervision
 from culture.harness.sessions import prompts
 from culture.ipc import SESSION_VARIABLE
@@ -31,7 +31,11 @@ class ProgramSettings:
 
     def masked(self, error: str) -> str:
         """A program's error as it may be shown in chat. It can quote the key that it was given."""
-        return masked(error, secrets_in(self.runner.environment))
+        servers = self.runner.mcp_servers.values()
+        variables = [self.runner.environment, *(each.environment for each in servers)]
+        secrets = [secret for each in variables for secret in secrets_in(each)]
+        secrets += [value for each in servers for value in each.headers.values()]
+        return masked(error, secrets)
 
     def for_session(self, folder: Path, token: str) -> RunnerSettings:
         return replace(
@@ -62,7 +66,9 @@ class ProgramSettings:
             environment=variables,
             system_prompt=prompts.system_prompt(agent.nick, agent.system_prompt),
             model=agent.model or backend.default_model,
+            model_is_default=agent.model is None,
             thinking=agent.thinking,
+            mcp_servers={name: _mcp_server(each) for name, each in agent.mcp_servers.items()},
             tools=tuple(Tool(tool.name, tool.description, tool.schema) for tool in TOOLS),
             # -P keeps the agent's project from shadowing our modules.
             tool_server=(sys.executable, "-P", "-m", "culture", "mcp"),
@@ -78,9 +84,16 @@ class ProgramSettings:
             state_directory=state_directory / f"{watcher.name}-supervisor",
             system_prompt=supervisor.prompt_override or supervision.ROLE,
             model=supervisor.model or watcher.supervisor_model or fallback,
+            model_is_default=supervisor.model is None,
             thinking=supervisor.thinking,
+            mcp_servers={},
             tools=(),
             tool_server=(),
             bare=True,
         )
         return cls(backend, settings, watcher, watching, fallback)
+
+
+def _mcp_server(config: McpServerConfig) -> McpServer:
+    command = (config.command, *config.args) if config.command else ()
+    return McpServer(command, config.env, config.url or "", config.headers)

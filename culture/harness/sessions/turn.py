@@ -1,6 +1,5 @@
 """A request while the model works on it."""
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -60,7 +59,7 @@ class Turn:
         self._prompting = False
         self.is_over = False
         self._steered = False
-        self._closing_words: deque[str] = deque(maxlen=MAX_CLOSING_MESSAGES)
+        self._closing_words: list[str] = []
         self._time_left = float(timeout or "inf")
         self._deadline = Timer(clock, self._time_out)
         self._deadline.after(self._time_left)
@@ -86,7 +85,9 @@ class Turn:
         return end
 
     def said(self, text: str) -> None:
-        if not is_silence(text):
+        if len(self._closing_words) == MAX_CLOSING_MESSAGES:
+            self._closing_words[-1] = f"[Some messages are left out here.]\n\n{text}"
+        elif not is_silence(text):
             self._closing_words.append(text)
 
     def calls(self, call_id: str, call: str) -> None:

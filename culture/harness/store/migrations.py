@@ -85,6 +85,9 @@ MIGRATIONS = (
 
     ALTER TABLE requests ADD COLUMN for_owner INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE requests ADD COLUMN deferred INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE requests ADD COLUMN cure TEXT NOT NULL DEFAULT '';
+    ALTER TABLE requests ADD COLUMN continues TEXT NOT NULL DEFAULT '';
+    CREATE TABLE delegations (key TEXT PRIMARY KEY, msgid TEXT UNIQUE, request INTEGER NOT NULL);
     ALTER TABLE pasted ADD COLUMN msgid TEXT;
     CREATE TABLE news (msgid TEXT NOT NULL UNIQUE, chat TEXT NOT NULL);
     INSERT INTO memory SELECT 'settled', json_array(changed_at) FROM requests
@@ -114,18 +117,24 @@ MIGRATIONS = (
         folder TEXT PRIMARY KEY,
         place TEXT UNIQUE,  -- NULL for the session that heard everyone, until someone inherits it.
         name TEXT NOT NULL,
-        used_at REAL NOT NULL
+        used_at REAL NOT NULL,
+        lost INTEGER NOT NULL DEFAULT 0  -- Its conversation is gone, and nobody has been told.
     );
     CREATE TABLE conversations (
         folder TEXT NOT NULL,
         program TEXT NOT NULL,  -- The backend and the directory.
         id TEXT NOT NULL,
+        used INTEGER NOT NULL DEFAULT 1,  -- It has had a turn, so there is something to lose.
         PRIMARY KEY (folder, program)
     );
-    INSERT INTO conversations
+    CREATE TABLE session_models (
+        folder TEXT NOT NULL, program TEXT NOT NULL, model TEXT NOT NULL,
+        PRIMARY KEY (folder, program)
+    );
+    INSERT INTO conversations (folder, program, id)
     SELECT '', substr(name, length('session of ') + 1), json_extract(value, '$') FROM memory
     WHERE name LIKE 'session of %' AND value != 'null';
-    INSERT INTO sessions
+    INSERT INTO sessions (folder, place, name, used_at)
     SELECT '', NULL, '', CAST(strftime('%s') AS REAL) FROM conversations LIMIT 1;
     DELETE FROM memory WHERE name LIKE 'session of %';
 
@@ -134,6 +143,7 @@ MIGRATIONS = (
         name TEXT NOT NULL,
         kind TEXT NOT NULL,
         reply_to TEXT,
+        argument TEXT NOT NULL,
         UNIQUE (place, kind)
     );
 

@@ -36,7 +36,9 @@ class SessionTable:
                    WHERE place IS NULL""",
                 values,
             )
-        self._execute("INSERT OR IGNORE INTO sessions VALUES (:new, :place, :name, :now)", values)
+        self._execute(
+            "INSERT OR IGNORE INTO sessions VALUES (:new, :place, :name, :now, 0)", values
+        )
         found = self._execute("SELECT folder FROM sessions WHERE place = :place", values)
         return str(found.fetchone()[0])
 
@@ -50,6 +52,7 @@ class SessionTable:
                WHERE folder = ?""",
             (self._now(), folder),
         )
+        self._execute("UPDATE conversations SET used = 1 WHERE folder = ?", (folder,))
 
     def all(self) -> list[StoredSession]:
         """The most lately used first."""
@@ -71,6 +74,7 @@ class SessionTable:
     def remove(self, folder: str) -> None:
         with self._database.transaction():
             self.forget_conversations(folder)
+            self._execute("DELETE FROM session_models WHERE folder = ?", (folder,))
             self._execute("DELETE FROM sessions WHERE folder = ?", (folder,))
 
     def conversation(self, folder: str, program: str) -> str | None:
@@ -78,9 +82,37 @@ class SessionTable:
         row = self._execute(query, (folder, program)).fetchone()
         return row["id"] if row else None
 
-    def note_conversation(self, folder: str, program: str, conversation: str) -> None:
+    def note_conversation(self, folder: str, program: str, conversation: str, used: bool) -> None:
+        if conversation != self.conversation(folder, program):
+            row = (folder, program, conversation, used)
+            self._execute("REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
+
+    def has_had_a_turn(self, folder: str, program: str) -> bool:
+        query = "SELECT 1 FROM conversations WHERE folder = ? AND program = ? AND used"
+        return self._execute(query, (folder, program)).fetchone() is not None
+
+    def note_loss(self, folder: str, program: str) -> None:
+        """The program no longer has the stored conversation."""
         self._execute(
-            "REPLACE INTO conversations VALUES (?, ?, ?)", (folder, program, conversation)
+            """UPDATE sessions SET lost = 1 WHERE folder IN
+               (SELECT folder FROM conversations WHERE folder = ? AND program = ? AND used)""",
+            (folder, program),
+        )
+
+    def take_loss(self, folder: str) -> bool:
+        """Whether there is a loss to tell of. From now on there is not."""
+        query = "UPDATE sessions SET lost = 0 WHERE folder = ? AND lost"
+        return bool(self._execute(query, (folder,)).rowcount)
+
+    def model(self, folder: str, program: str) -> str | None:
+        """The one that was chosen for this session, in place of the agent's."""
+        query = "SELECT model FROM session_models WHERE folder = ? AND program = ?"
+        row = self._execute(query, (folder, program)).fetchone()
+        return row["model"] or None if row else None
+
+    def choose_model(self, folder: str, program: str, model: str | None) -> None:
+        self._execute(
+            "REPLACE INTO session_models VALUES (?, ?, ?)", (folder, program, model or "")
         )
 
     def forget_conversations(self, folder: str) -> None:
@@ -95,21 +127,30 @@ class ChoreTable:
 
     def add(self, chore: Chore) -> None:
         self._execute(
-            """INSERT INTO chores VALUES (?, ?, ?, ?)
+            """INSERT INTO chores VALUES (?, ?, ?, ?, ?)
                ON CONFLICT (place, kind) DO UPDATE
-               SET reply_to = coalesce(excluded.reply_to, reply_to)""",
+               SET reply_to = coalesce(excluded.reply_to, reply_to),
+                   argument = excluded.argument""",
             (
                 chore.place.key,
                 chore.place.name,
                 chore.kind,
                 chore.reply_to and json.dumps(astuple(chore.reply_to)),
+                chore.argument,
             ),
         )
 
     def all(self) -> list[Chore]:
         return [
-            Chore(ChoreKind(kind), Place.from_key(place, name), reply_to and _reply_to(reply_to))
-            for place, name, kind, reply_to in self._execute("SELECT * FROM chores ORDER BY rowid")
+            Chore(
+                ChoreKind(kind),
+                Place.from_key(place, name),
+                reply_to and _reply_to(reply_to),
+                argument,
+            )
+            for place, name, kind, reply_to, argument in self._execute(
+                "SELECT * FROM chores ORDER BY rowid"
+            )
         ]
 
     def remove(self, chore: Chore) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from culture.harness.store.chains import ChainTable
 from culture.harness.store.database import Database
+from culture.harness.store.delegations import DelegationTable
 from culture.harness.store.news import NewsTable
 from culture.harness.store.outgoing import OutgoingTable
 from culture.harness.store.pastes import PasteTable
@@ -30,6 +31,7 @@ class Store(Database):
         self.outgoing = OutgoingTable(self)
         self.sessions = SessionTable(now, self)
         self.chores = ChoreTable(self)
+        self.delegations = DelegationTable(self)
         self.news = NewsTable(self)
         self.standing = StandingTable(self)
 
@@ -47,5 +49,5 @@ class Store(Database):
         return row["msgid"] if row else None
 
     def prune(self, cutoff: float) -> None:
-        for table in (self.requests, self.chains, self.spending):
+        for table in (self.requests, self.chains, self.spending, self.delegations):
             table.prune(cutoff)
