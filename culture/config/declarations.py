@@ -7,7 +7,7 @@ from types import MappingProxyType
 
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from culture.config.agent import AgentConfig
+from culture.config.agent import AgentConfig, McpServerConfig
 from culture.config.document import Document, is_null, line_of
 from culture.config.machine import MachineConfig
 from culture.config.reader import Reader
@@ -115,10 +115,7 @@ def read_agent(
             f"the backend {backend} is not installed; "
             f"install its plugin, or use one of {', '.join(sorted(backends))}",
         )
-    for name, mcp_server in (arguments.get("mcp_servers") or {}).items():
-        if mcp_server and bool(mcp_server.command) == bool(mcp_server.url):
-            where = document.child(node, "mcp_servers") or node
-            document.error(where, f"the MCP server {name} needs either a command or a url")
+    _check_mcp_servers(document, node, arguments.get("mcp_servers") or {})
     options = {}
     for name, (key, value) in others.items():
         if name in LEGACY_KEYS:
@@ -139,6 +136,15 @@ def read_agent(
     return AgentConfig(
         nick=nick, directory=directory, options=MappingProxyType(options), **arguments
     )
+
+
+def _check_mcp_servers(
+    document: Document, node: MappingNode, servers: Mapping[str, McpServerConfig | None]
+) -> None:
+    for name, server in servers.items():
+        if server and bool(server.command) == bool(server.url):
+            where = document.child(node, "mcp_servers") or node
+            document.error(where, f"the MCP server {name} needs either a command or a url")
 
 
 def _check_legacy_nick(document: Document, node: MappingNode, server: str, suffix: str) -> None:

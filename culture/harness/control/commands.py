@@ -219,8 +219,8 @@ class Commands:
         caller, name, reply_to = invocation
         session = self.sessions.open(caller.place or OPEN, caller.oversees and bool(caller.place))
         if not name:
-            offered = ", ".join(session.offered_models)
-            model = session.model or "its program's own model"
+            offered = ", ".join(session.conversation.started.offered_models)
+            model = session.conversation.model or "its program's own model"
             return (
                 f"The session of {session.place} uses {model}."
                 + f" On offer: {offered}." * bool(offered)

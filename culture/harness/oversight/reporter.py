@@ -51,8 +51,10 @@ class StatusReporter:
             programs=sum(each.program.runner is not None for each in sessions),
             starting=any(each.program.is_starting and not each.program.fault for each in sessions),
             attached=any(each.attachment.is_active for each in sessions),
-            model=main.model if main else self.authority.agent.model,
-            credential=next(filter(None, (each.credential for each in sessions)), ""),
+            model=main.conversation.model if main else self.authority.agent.model,
+            credential=next(
+                filter(None, (each.conversation.started.credential for each in sessions)), ""
+            ),
             queued=self.store.requests.count(State.QUEUED),
             approvals=tuple(
                 OpenApproval(each.id, each.request, each.shown)

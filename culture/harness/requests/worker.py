@@ -80,7 +80,7 @@ class Worker:
             limited = request.reason is Reason.USAGE_LIMIT
             first = prompts.resumed_prompt(request, "the usage limit" if limited else "an outage")
         before, request = request, self._ledger.begin(request)
-        if session.take_loss():
+        if session.conversation.take_loss():
             first = f"{prompts.LOST_CONVERSATION}\n\n{first}"
             self._writes.add(partial(self._ledger.tell, request, State.WORKING, _LOST))
         spans = self._telemetry.turn_began(request, before.changed_at)

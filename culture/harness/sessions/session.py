@@ -30,7 +30,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
 from culture.contracts.optional import IAttachable, IQuestionHost, ModelQuestion
-from culture.contracts.settings import RunnerSettings, ToolReply
+from culture.contracts.settings import ToolReply
 from culture.harness.control.approvals import Approvals
 from culture.harness.control.tool_rights import ToolContext
 from culture.harness.control.tools import Tools
@@ -42,6 +42,7 @@ from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.attachment import Attachment
 from culture.harness.sessions.chores import Chore, ChoreKind
+from culture.harness.sessions.conversation import Conversation
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.faults import cause_of_crash, without_traceback
 from culture.harness.sessions.program import Program
@@ -109,11 +110,15 @@ class Session:
         self.attachment = Attachment(
             parts.reactor, path / "attached", lambda: parts.events.publish(ProgramChanged(place))
         )
-        self._started = SessionStarted("")  # What the program last said of itself.
+        self.conversation = Conversation(
+            parts.store.sessions,
+            parts.writes,
+            folder,
+            parts.settings.backend.name,
+            parts.settings.for_session(path, self.token),
+        )
         self._parts = parts
-        self._path = path
         self._keeps_failing = keeps_failing
-        self._program_name = f"{parts.settings.backend.name} in {parts.config.directory}"
         self._last_request: Request | None = None
 
     @property
@@ -126,19 +131,6 @@ class Session:
         return self.program.is_at_rest and not in_use
 
     @property
-    def model(self) -> str | None:
-        chosen = self._parts.store.sessions.model(self.folder, self._program_name)
-        return self._started.model or chosen or self._parts.config.model
-
-    @property
-    def offered_models(self) -> tuple[str, ...]:
-        return self._started.offered_models
-
-    @property
-    def credential(self) -> str:
-        return self._started.credential
-
-    @property
     def tool_context(self) -> ToolContext:
         return ToolContext(self.place, self.turn)
 
@@ -148,7 +140,7 @@ class Session:
     ) -> Iterator[Turn]:
         """The turn for ``request``. Whatever the runner does meanwhile is part of it."""
         parts = self._parts
-        parts.writes.add(partial(parts.store.sessions.note_use, self.folder))
+        self.conversation.note_use()
         self.program.busy()
         turn = self.turn = Turn(
             parts.reactor,
@@ -166,20 +158,16 @@ class Session:
             self.turn, self._last_request = None, replace(request, text="")
             self.program.idle()
 
-    def take_loss(self) -> bool:
-        """Whether its conversation was lost, and the place has not been told."""
-        return self._parts.store.sessions.take_loss(self.folder)
-
     async def hand_to_terminal(self) -> dict[str, Any]:
         """Rest the program, and say how a person opens the session. Raises `ControlError`."""
-        backend, settings = self._parts.settings.backend, self._runner_settings()
+        backend, settings = self._parts.settings.backend, self.conversation.runner_settings()
         if not IAttachable.providedBy(backend):
             raise ControlError(f"the backend {backend.name} has no terminal to attach to")
         if self.attachment.is_active:
             raise ControlError("that session is open in a terminal already")
         if self.is_busy:
             raise ControlError("a turn is running in that session; wait for it, or cancel it")
-        if not self._parts.store.sessions.has_had_a_turn(self.folder, self._program_name):
+        if not self.conversation.has_had_a_turn:
             raise ControlError(f"nothing has been said in the session of {self.place} yet")
         try:
             command = backend.terminal_command(settings)
@@ -213,7 +201,10 @@ class Session:
         self.program.busy()
         try:
             if kind is ChoreKind.CHANGE_MODEL:
-                return await self._change_model(chore.argument or None)
+                await self.program.rest_when_started()
+                model = chore.argument or None
+                error = await self.conversation.change_model(model, self.program.try_out)
+                return error and self._parts.settings.masked(error)
             runner = self.program.runner
             error = await self.tidy(runner, kind) if runner else "the backend is not running"
             if kind is ChoreKind.COMPACT:
@@ -221,7 +212,7 @@ class Session:
             if error:
                 # A start that is under way would store the old conversation's id again.
                 await self.program.rest_when_started()
-                self._parts.store.sessions.forget_conversations(self.folder)
+                self.conversation.forget()
             self.supervisor.forget()
             self.turn_fault, self._failed_last = None, False
             return None
@@ -254,7 +245,8 @@ class Session:
     def report(self, event: RunnerEvent) -> None:
         match event:
             case SessionStarted():
-                self._note_start(event)
+                at_start = self.program.runner is None
+                self.conversation.note_id(event, at_start=at_start, in_turn=self.turn is not None)
             case Exited(reason) if self.program.runner:
                 self.program.rest()
                 self._crashed("ended", reason, lasting=False)
@@ -291,45 +283,11 @@ class Session:
 
         return Deferred.fromCoroutine(call(self.tool_context))
 
-    def _runner_settings(self) -> RunnerSettings:
-        parts, stored = self._parts, self._parts.store.sessions
-        budget = parts.config.budget.cost
-        settings = replace(
-            parts.settings.for_session(self._path, self.token),
-            resume=stored.conversation(self.folder, self._program_name),
-            cost_left=None if budget is None else budget - parts.store.spending.today().cost,
-        )
-        if model := stored.model(self.folder, self._program_name):
-            return replace(settings, model=model, model_is_default=False)
-        return settings
-
     def _create_runner(self) -> IRunner:
-        parts = self._parts
-        return parts.settings.backend.create_runner(parts.reactor, self._runner_settings(), self)
-
-    def _note_start(self, event: SessionStarted) -> None:
-        self._log.info(
-            "Session {id}, resumed: {resumed}", id=event.session_id, resumed=event.resumed
-        )
-        stored, key = self._parts.store.sessions, (self.folder, self._program_name)
-        if self.program.runner is None:  # It is starting, and not clearing its conversation.
-            self._started = event
-            if not event.resumed:
-                self._parts.writes.add(partial(stored.note_loss, *key))
-        used = event.resumed or self.turn is not None
-        self._parts.writes.add(partial(stored.note_conversation, *key, event.session_id, used))
-
-    async def _change_model(self, model: str | None) -> str | None:
-        """The program is started once with it, since only the program knows what it offers."""
-        stored, key = self._parts.store.sessions, (self.folder, self._program_name)
-        await self.program.rest_when_started()
-        earlier, started = stored.model(*key), self._started
-        stored.choose_model(*key, model)
-        error = await self.program.try_out()
-        if error:
-            stored.choose_model(*key, earlier)
-            self._started = started
-        return error and self._parts.settings.masked(error)
+        parts, settings = self._parts, self.conversation.runner_settings()
+        if (budget := parts.config.budget.cost) is not None:
+            settings = replace(settings, cost_left=budget - parts.store.spending.today().cost)
+        return parts.settings.backend.create_runner(parts.reactor, settings, self)
 
     def _note_step(self, turn: Turn, step: Text | ToolCall | ToolResult) -> None:
         match step:
