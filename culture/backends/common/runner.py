@@ -22,6 +22,7 @@ from culture.contracts.events import (
     TurnEnd,
 )
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
+from culture.contracts.optional import IQuestionHost, ModelQuestion
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.clock import wall_time
 
@@ -43,6 +44,7 @@ class GuardedHost:
 
     def __init__(self, host: IRunnerHost, is_bare: bool) -> None:
         self.accepts_questions = False
+        self.can_ask_people = IQuestionHost.providedBy(host) and not is_bare
         self._host = host
         self._is_bare = is_bare
         self._questions: list[Deferred[Any]] = []
@@ -59,6 +61,15 @@ class GuardedHost:
     async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolReply:
         reply = await self._ask(lambda: self._host.call_tool(name, arguments))
         return with_whole_characters(reply or ToolReply(TURN_OVER, failed=True))
+
+    async def ask(self, question: ModelQuestion) -> tuple[str, ...]:
+        """A person's answer; nothing if nobody can be asked, or answers before the turn ends."""
+        if not self.can_ask_people:
+            return ()
+        answer = await self._ask(
+            lambda: IQuestionHost(self._host).ask(with_whole_characters(question))
+        )
+        return tuple(map(whole_characters, answer or ()))
 
     def withdraw_questions(self) -> None:
         for question in list(self._questions):

@@ -14,6 +14,7 @@ from culture.backends.common.process_tree import ProcessTree
 from culture.backends.common.runner import TURN_OVER, BaseRunner, GuardedHost
 from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
 from culture.contracts.interfaces import BackendError, IRunnerHost
+from culture.contracts.optional import ModelQuestion
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.asyncio_bridge import AsyncioBridge
 
@@ -55,6 +56,7 @@ class AsyncioHost:
     def __init__(self, bridge: AsyncioBridge, host: GuardedHost) -> None:
         self._bridge = bridge
         self._host = host
+        self.can_ask_people = host.can_ask_people
 
     def report(self, event: RunnerEvent) -> None:
         self._bridge.tell(self._host.report, event)
@@ -65,6 +67,9 @@ class AsyncioHost:
 
     async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolReply:
         return await self._ask(lambda: self._host.call_tool(name, arguments))
+
+    async def ask(self, question: ModelQuestion) -> tuple[str, ...]:
+        return await self._ask(lambda: self._host.ask(question))
 
     async def _ask(self, question: Callable[[], Coroutine[Any, Any, T]]) -> T:
         return await self._bridge.ask(lambda: Deferred.fromCoroutine(question()))

@@ -52,6 +52,8 @@ class RunnerCase(_Base):
 
     program: Program  # As a staticmethod.
     timeout: float = 400
+    # As people have it. Some programs read instructions from every folder above the project.
+    project_under_home = False
 
     def setUp(self) -> None:
         from twisted.internet import reactor
@@ -63,12 +65,13 @@ class RunnerCase(_Base):
         self.model = ScriptedModel(reactor, steps(Say(SUMMARY)))
         self.model.start()
         self.addCleanup(lambda: Deferred.fromCoroutine(self.model.stop()))
-        self.setup = self.program(self.model.url, self.root / "home")
+        self.home = self.root / "home"
+        self.setup = self.program(self.model.url, self.home)
         self.backend = find_backend(self.setup.backend)
         self.host = RecordingHost()
         self.addCleanup(lambda: self.assertEqual(self.host.calls_from_other_threads, 0))
-        self.directory = self.root / "project"
-        self.directory.mkdir()
+        self.directory = (self.home if self.project_under_home else self.root) / "project"
+        self.directory.mkdir(parents=True)
         (self.root / "state").mkdir()
         self.settings = RunnerSettings(
             directory=self.directory,
@@ -148,7 +151,7 @@ class RunnerCase(_Base):
 
     def write_users(self, name: str, text: str) -> None:
         """Like `write`, but under the user's HOME."""
-        self.write(str(self.root / "home" / name), text)
+        self.write(str(self.home / name), text)
 
     def exists(self, name: str) -> bool:
         return (self.directory / name).exists()

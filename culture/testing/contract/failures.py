@@ -16,21 +16,44 @@ class FailureContract(RunnerCase):
     missing_program: Mapping[str, object]
     # Whether the program passes on the time at which a usage limit ends.
     tells_reset_time = True
+    # Whether an overload, a refused key and an empty account each end in their own `Outcome`.
+    classifies_errors = False
 
     async def test_errors_then_a_killed_program(self) -> None:
         await self.start()
         await self.complete("Hello.")
         await self.check_an_error_keeps_its_words()
+        if self.classifies_errors:
+            await self.check_an_empty_account_needs_a_person()
+            await self.check_an_overload_is_left_to_the_host()
         await self.check_a_usage_limit_is_not_retried_for_long()
         await self.check_a_full_context_is_recognised()
         await self.check_a_killed_program_is_noticed()
 
     async def check_an_error_keeps_its_words(self) -> None:
-        for status in [400, 401]:
-            end = await self._fail(Fail(status, f"The provider dislikes {status} rhubarb."))
-            self.assertEqual(end.outcome, Outcome.FAILED)
-            self.assertIn("rhubarb" if status == 400 else "401", end.error)
+        end = await self._fail(Fail(400, "The provider dislikes 400 rhubarb."))
+        self.assertEqual(end.outcome, Outcome.FAILED, end)
+        self.assertIn("rhubarb", end.error)
+        end = await self._fail(Fail(401, "The provider dislikes 401 rhubarb."))
+        self.assertIn("401", end.error)
+        if self.classifies_errors:
+            self._check_a_person_is_called(end)
+        else:
+            self.assertIn(end.outcome, [Outcome.FAILED, Outcome.NEEDS_PERSON])
         await self.complete("Try again.")
+
+    async def check_an_empty_account_needs_a_person(self) -> None:
+        self._check_a_person_is_called(
+            await self._fail(Fail(400, "Your credit balance is too low."))
+        )
+
+    def _check_a_person_is_called(self, end: TurnEnd) -> None:
+        self.assertEqual(end.outcome, Outcome.NEEDS_PERSON, end)
+        self.assertNotEqual(end.cure, "")
+
+    async def check_an_overload_is_left_to_the_host(self) -> None:
+        end = await self._fail(Fail(529, "Overloaded"))
+        self.assertEqual(end.outcome, Outcome.UNAVAILABLE, end)
 
     async def check_a_usage_limit_is_not_retried_for_long(self) -> None:
         end = await self._fail(UsageLimit(seconds=3600))

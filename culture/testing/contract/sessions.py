@@ -39,7 +39,9 @@ class SessionContract(RunnerCase):
             environment=self._with_token("second"),
         )
         await self.pause(0.5)
-        self.assertEqual(self.host.events, [SessionStarted(session_id, resumed=True)])
+        [session] = self.host.reported(SessionStarted)
+        self.assertEqual(self.host.events, [session])
+        self.assertEqual((session.session_id, session.resumed), (session_id, True))
         request = await self.complete("What was it?", Say("A fruit."))
         self.assertIn("damson", request.text)
         self.assertIn("loquat", request.text)

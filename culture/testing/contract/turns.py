@@ -3,6 +3,7 @@
 from culture.contracts.events import (
     Decision,
     Outcome,
+    Remark,
     SessionStarted,
     Text,
     ToolCall,
@@ -54,6 +55,7 @@ class TurnContract(RunnerCase):
         answer = "def f():\n\n\treturn '\\n 日本語 🎉'"
         await self.complete("Write code.", Say(answer))
         self.assertEqual(self.host.reported(Text), [Text(answer)])
+        self.assertEqual(self.host.reported(Remark), [])  # Or the answer would be posted twice.
         # This is a second turn, so a running total would be too high.
         usages = self.host.reported(Usage)
         self.assertEqual(sum(usage.output_tokens for usage in usages), wire.OUTPUT_TOKENS)
