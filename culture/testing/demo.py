@@ -10,7 +10,7 @@ from twisted.python.components import proxyForInterface
 from zope.interface import implementer
 
 from culture.backends.claude.backend import ClaudeBackend
-from culture.contracts.events import RunnerEvent, Usage
+from culture.contracts.events import RunnerEvent, SessionStarted, Usage
 from culture.contracts.interfaces import IRunner, IRunnerHost
 from culture.contracts.settings import RunnerSettings
 from culture.harness.sessions.prompts import SILENCE
@@ -53,10 +53,12 @@ def demo_script(request: ModelRequest) -> Reply:
 
 @implementer(IRunnerHost)
 class _FreeOfCharge(proxyForInterface(IRunnerHost, "_host")):  # type: ignore[misc]
-    """Keeps the script's made-up tokens out of budgets and digests."""
+    """Keeps the script's made-up tokens out of budgets, and its model and key out of status."""
 
     def report(self, event: RunnerEvent) -> None:
-        if not isinstance(event, Usage):
+        if isinstance(event, SessionStarted):
+            self._host.report(SessionStarted(event.session_id, event.resumed))
+        elif not isinstance(event, Usage):
             self._host.report(event)
 
 
@@ -66,7 +68,9 @@ class DemoRunner(proxyForInterface(IRunner, "_claude")):  # type: ignore[misc]
         self._model = ScriptedModel(reactor, demo_script, remember=0)
         self._create = lambda environment: ClaudeBackend().create_runner(
             reactor,
-            replace(settings, environment=environment, model=ClaudeBackend.default_model),
+            replace(
+                settings, environment=environment, model=ClaudeBackend.default_model, cost_left=None
+            ),
             _FreeOfCharge(host),
         )
         self._home = settings.state_directory / "home"

@@ -4,7 +4,14 @@ import os
 from twisted.trial.unittest import TestCase
 
 from culture.backends.claude.translation import WHOLE_FILE
-from culture.contracts.events import Decision, Exited, PermissionRequest, SessionStarted, Usage
+from culture.contracts.events import (
+    Decision,
+    Exited,
+    Outcome,
+    PermissionRequest,
+    SessionStarted,
+    Usage,
+)
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
@@ -18,6 +25,7 @@ class ClaudeContractTests(contract.RunnerContract, TestCase):
     shows_changes = True
     passes_session_token = True
     can_steer = True
+    classifies_errors = True
     # It tells a subscriber, but not the holder of an API key.
     tells_reset_time = False
 
@@ -146,7 +154,9 @@ class ClaudeTests(RunnerCase, TestCase):
         self.assertEqual((readiness.installed, readiness.logged_in), (True, False))
         self.assertIn("auth login", readiness.cure)
         await self.start(environment=environment)
-        self.assertIn(readiness.cure, (await self.begin("Hello.")).error)
+        end = await self.begin("Hello.")
+        self.assertEqual((end.outcome, end.cure), (Outcome.NEEDS_PERSON, readiness.cure))
+        self.assertNotIn("/login", end.error)
 
     async def test_an_edit_shows_what_it_replaces_and_where(self):
         self.write("a.py", "x = 1\n")

@@ -9,13 +9,14 @@ from zope.interface import implementer
 
 from culture.backends.claude import program
 from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readiness
+from culture.contracts.optional import IAttachable, TerminalCommand
 from culture.contracts.settings import RunnerSettings
 
 if TYPE_CHECKING:
     from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
 
 
-@implementer(IPlugin, IBackend)
+@implementer(IPlugin, IBackend, IAttachable)
 class ClaudeBackend:
     """The plugin for Claude Code."""
 
@@ -31,6 +32,9 @@ class ClaudeBackend:
         from culture.backends.common.sdk_runner import SdkRunner
 
         return SdkRunner(reactor, settings, host, _session)
+
+    def terminal_command(self, settings: RunnerSettings) -> TerminalCommand:
+        return program.terminal_command(settings)
 
 
 def _session(settings: RunnerSettings, host: "AsyncioHost") -> "AbstractContextManager[SdkSession]":

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import claude_agent_sdk as sdk
 
 from culture.backends.claude.program import login_cure
+from culture.backends.common.failures import LOGIN_CURE
+from culture.contracts.events import TurnEnd
 from culture.contracts.interfaces import BackendError
 
 # An older program would attach the files that a prompt names with "@".
 OLDEST_VERSION = (2, 1, 248)
+_NO_SUCH_SESSION = re.compile(r"No conversation found with session ID|does not match any session")
 
 
 def explain(error: Exception, stderr: Sequence[str]) -> str:
@@ -25,9 +29,16 @@ def explain(error: Exception, stderr: Sequence[str]) -> str:
     return f"{fate}: " + "\n".join(stderr) if stderr else fate
 
 
-def with_login_cure(error: str, command: Sequence[str]) -> str:
+def has_no_such_session(error: BackendError) -> bool:
+    return bool(_NO_SUCH_SESSION.search(str(error)))
+
+
+def with_login_cure(end: TurnEnd, command: Sequence[str]) -> TurnEnd:
     """The program's own advice works only in its terminal."""
-    return error.replace("Please run /login", login_cure(command))
+    if end.cure != LOGIN_CURE:
+        return end
+    error = re.sub(r"Please run /login( · )?", "", end.error).strip(" ·")
+    return replace(end, error=error or end.error, cure=login_cure(command))
 
 
 def require_recent(info: dict[str, Any]) -> None:

@@ -6,12 +6,16 @@ from typing import Any, cast
 
 import claude_agent_sdk as sdk
 
+from culture.backends.claude.models import OWN_MODEL
 from culture.backends.claude.private_reads import (
     may_leave_directory,
     permission_rules,
     reads_own_output,
 )
+from culture.backends.claude.program import NO_MEMORY
+from culture.backends.claude.questions import QUESTION_TOOL, answer_questions
 from culture.backends.claude.translation import TOOL_PREFIX, TOOL_SERVER, permission_request_of
+from culture.backends.claude.user_settings import restrictions
 from culture.backends.common.sdk_runner import AsyncioHost
 from culture.contracts.settings import RunnerSettings, Tool
 
@@ -24,9 +28,16 @@ _DEFAULT_ENVIRONMENT = {
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
     "CLAUDE_CODE_DISABLE_CRON": "1",
 }
-# Its memory belongs to the directory, so every session there would be told it.
-_NO_MEMORY = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
-_NEED_A_TERMINAL = ["AskUserQuestion", "EnterPlanMode", "ExitPlanMode"]
+# The connectors of a claude.ai account, such as its mail, are the user's own.
+_FIXED_ENVIRONMENT = {**NO_MEMORY, "ENABLE_CLAUDEAI_MCP_SERVERS": "false"}
+# The program refuses a budget of nothing.
+_LEAST_BUDGET = 0.0001
+_NEED_A_TERMINAL = ["EnterPlanMode", "ExitPlanMode"]
+# It asks nobody, and would move every later request of the session to another branch.
+_MOVE_THE_SESSION = ["EnterWorktree"]
+_ASK: sdk.HookJSONOutput = {
+    "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}
+}
 _START_TURNS = ["ListAgents", "Monitor", "ScheduleWakeup", "SendMessage", "Workflow"]
 
 
@@ -36,8 +47,8 @@ def build_options(
     """``session_id`` gives the current id, which a clear changes."""
     options = sdk.ClaudeAgentOptions(
         cwd=settings.directory,
-        env={**_DEFAULT_ENVIRONMENT, **settings.environment, **_NO_MEMORY},
-        model=settings.model,
+        env={**_DEFAULT_ENVIRONMENT, **settings.environment, **_FIXED_ENVIRONMENT},
+        model=settings.model or OWN_MODEL,
         effort=cast("sdk.EffortLevel | None", settings.thinking),
         max_buffer_size=MAX_MESSAGE_BYTES,
         # Named, so that a project's `defaultMode` cannot choose another.
@@ -56,25 +67,32 @@ def build_options(
     ) -> sdk.PermissionResult:
         if name in own_tools or reads_own_output(settings, session_id(), name, arguments):
             return sdk.PermissionResultAllow()
+        if name == QUESTION_TOOL:
+            return await answer_questions(host, arguments)
         decision = await host.permit(permission_request_of(name, arguments))
         if decision.allowed:
             return sdk.PermissionResultAllow()
         return sdk.PermissionResultDeny(message=decision.reason or "Permission was denied.")
 
     async def before_command(call: Any, call_id: str | None, context: object) -> sdk.HookJSONOutput:
-        if may_leave_directory(str(call["tool_input"].get("command")), settings.directory):
-            return {
-                "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}
-            }
-        return {}
+        command = str(call["tool_input"].get("command"))
+        return _ASK if may_leave_directory(command, settings.directory) else {}
 
-    options.hooks = {"PreToolUse": [sdk.HookMatcher("Bash", [before_command])]}
+    async def before_agent(call: Any, call_id: str | None, context: object) -> sdk.HookJSONOutput:
+        # A sub-agent can be given a worktree and a branch of its own.
+        return _ASK if call["tool_input"].get("isolation") else {}
+
+    hooks = [sdk.HookMatcher("Bash", [before_command]), sdk.HookMatcher("Agent", [before_agent])]
+    options.hooks = {"PreToolUse": hooks}
     own_tools = {TOOL_PREFIX + tool.name for tool in settings.tools}
     options.can_use_tool = can_use_tool
     options.setting_sources = ["project"]
-    # These settings outrank the project's, whose `env` could turn the memory on again.
-    options.settings = json.dumps({"permissions": permission_rules(settings), "env": _NO_MEMORY})
-    options.disallowed_tools = _NEED_A_TERMINAL + _START_TURNS
+    options.settings = json.dumps(_program_settings(settings))
+    options.disallowed_tools = _NEED_A_TERMINAL + _START_TURNS + _MOVE_THE_SESSION
+    if not host.can_ask_people:
+        options.disallowed_tools.append(QUESTION_TOOL)
+    if settings.cost_left is not None:
+        options.max_budget_usd = max(settings.cost_left, _LEAST_BUDGET)
     options.system_prompt = {
         "type": "preset",
         "preset": "claude_code",
@@ -87,6 +105,15 @@ def build_options(
         # Or the model must search for them first.
         options.mcp_servers = {TOOL_SERVER: cast(Any, {**server, "alwaysLoad": True})}
     return options
+
+
+def _program_settings(settings: RunnerSettings) -> dict[str, Any]:
+    """These outrank the project's, whose ``env`` could turn the memory on again."""
+    chosen = restrictions(settings)
+    for kind, rules in permission_rules(settings).items():
+        chosen["permissions"][kind] += rules
+    chosen["permissions"]["ask"].append("ExitWorktree")  # It can delete one.
+    return {**chosen, "env": _FIXED_ENVIRONMENT}
 
 
 def _host_tool(tool: Tool, host: AsyncioHost) -> sdk.SdkMcpTool[Any]:

@@ -15,13 +15,13 @@ _WAY_OUT = re.compile(r"(^|[\s=<:,{(]|\s-\w+)[/~]|(?<!\w)\.\.|\$[\w{(/]")
 
 def permission_rules(settings: RunnerSettings) -> dict[str, list[str]]:
     """The ``permissions`` of the program's settings."""
-    own = _own_folder(settings.environment)
+    own = own_folder(settings.environment)
     private = outermost(settings.private_paths)
-    deny = [f"Read({_pattern(path)}{inside})" for path in private for inside in ("", "/**")]
-    deny += [f"Read({_pattern(own)}/projects/{name})" for name in ("**/*.jsonl", "*/memory/**")]
+    deny = [f"Read({pattern(path)}{inside})" for path in private for inside in ("", "/**")]
+    deny += [f"Read({pattern(own)}/projects/{name})" for name in ("**/*.jsonl", "*/memory/**")]
     # Long tool outputs and scratch files are here, this session's among the others'.
     shared = [own, _temporary_folder(settings.environment)]
-    ask = [f"Read({_pattern(path)}/**)" for path in shared]
+    ask = [f"Read({pattern(path)}/**)" for path in shared]
     if holds_any(settings.directory, [*private, *shared]):
         # A rule for a path does not stop a search that begins above it.
         ask += ["Bash", "Glob", "Grep"]
@@ -36,7 +36,7 @@ def reads_own_output(
     if tool != "Read" or not isinstance(path, str) or "\0" in path:
         return False
     folder = Path(os.path.realpath(path)).parent
-    projects = _own_folder(settings.environment) / "projects"
+    projects = own_folder(settings.environment) / "projects"
     return folder.is_relative_to(projects) and folder.parts[-2:] == (session_id, "tool-results")
 
 
@@ -52,7 +52,7 @@ def may_leave_directory(command: str, directory: Path) -> bool:
     return bool(_WAY_OUT.search(re.sub(rf"(?<![^\s=>]){inside}", "x", unquoted)))
 
 
-def _own_folder(environment: Mapping[str, str]) -> Path:
+def own_folder(environment: Mapping[str, str]) -> Path:
     return program_folder(environment, "CLAUDE_CONFIG_DIR", ".claude")
 
 
@@ -61,6 +61,6 @@ def _temporary_folder(environment: Mapping[str, str]) -> Path:
     return Path(parent, f"claude-{os.getuid()}").resolve()
 
 
-def _pattern(path: Path) -> str:
+def pattern(path: Path) -> str:
     """A rule is written as in .gitignore, and an absolute path starts with two slashes."""
     return "/" + re.sub(r"[][*?\\]", r"\\\g<0>", str(path))

@@ -9,9 +9,13 @@ from pathlib import Path
 
 from culture.backends.common.commands import command_option, find_program
 from culture.contracts.interfaces import BackendError, Readiness
+from culture.contracts.optional import TerminalCommand
+from culture.contracts.settings import RunnerSettings
 
 CHECK_SECONDS = 60
 INSTALL = "run: pip install 'txculture[claude]'"
+# Its memory belongs to the directory, so every session there would be told it.
+NO_MEMORY = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 
 
 def find_command(
@@ -43,11 +47,43 @@ def check(environment: Mapping[str, str], options: Mapping[str, object]) -> Read
             capture_output=True,
             timeout=CHECK_SECONDS,
         )
-        logged_in = bool(json.loads(status.stdout)["loggedIn"])
+        account = json.loads(status.stdout)
+        logged_in = bool(account["loggedIn"])
     except (OSError, subprocess.TimeoutExpired, ValueError, LookupError, TypeError):
         return Readiness(installed=True, logged_in=None)
-    return Readiness(True, logged_in, cure="" if logged_in else login_cure(command))
+    if not logged_in:
+        return Readiness(installed=True, logged_in=False, cure=login_cure(command))
+    return Readiness(installed=True, logged_in=True, credential=credential(account, environment))
+
+
+def credential(account: Mapping[str, object], environment: Mapping[str, str]) -> str:
+    """The one that wins, of those in ``auth status`` or in a running program's ``account``."""
+    if (provider := account.get("apiProvider") or "firstParty") != "firstParty":
+        return f"the credentials for {provider}"
+    if environment.get("ANTHROPIC_AUTH_TOKEN"):
+        return "ANTHROPIC_AUTH_TOKEN"
+    for source in (account.get("apiKeySource"), account.get("tokenSource")):
+        if source not in (None, "none", "claude.ai"):
+            return str(source)
+    if environment.get("CLAUDE_CODE_OAUTH_TOKEN"):
+        return "CLAUDE_CODE_OAUTH_TOKEN"
+    return "" if account.get("tokenSource") == "none" else "Claude Code's login"
 
 
 def login_cure(command: Sequence[str]) -> str:
-    return f"set ANTHROPIC_API_KEY, or run: {shlex.join(command)} auth login"
+    return (
+        "set ANTHROPIC_API_KEY, or a cloud's variables such as CLAUDE_CODE_USE_BEDROCK (an agent "
+        "takes no env or apiKeyHelper from ~/.claude/settings.json), "
+        f"or run: {shlex.join(command)} auth login"
+    )
+
+
+def terminal_command(settings: RunnerSettings) -> TerminalCommand:
+    if not settings.resume:
+        raise BackendError("there is no session to open")
+    command = find_command(settings.environment, settings.options, settings.directory)
+    command.append(f"--resume={settings.resume}")
+    # Otherwise it goes on with the session's last model, even if our default has been retired.
+    if settings.model and not settings.model_is_default:
+        command.append(f"--model={settings.model}")
+    return TerminalCommand(tuple(command), {**settings.environment, **NO_MEMORY})

@@ -5,25 +5,34 @@ import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import uuid4
 
 import claude_agent_sdk as sdk
 
-from culture.backends.claude.diagnosis import explain, require_recent, with_login_cure
+from culture.backends.claude.diagnosis import (
+    explain,
+    has_no_such_session,
+    require_recent,
+    with_login_cure,
+)
+from culture.backends.claude.mcp_servers import mcp_arguments
+from culture.backends.claude.models import OWN_MODEL, Models
 from culture.backends.claude.options import build_options
+from culture.backends.claude.program import credential
 from culture.backends.claude.spending import UsageMeter
 from culture.backends.claude.translation import asks_to_go_on, end_of, events_of
 from culture.backends.common.commands import launcher
 from culture.backends.common.sdk_runner import AsyncioHost
-from culture.contracts.events import SessionStarted, Text, ToolCall, TurnEnd, Usage
+from culture.contracts.events import Outcome, SessionStarted, Text, ToolCall, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
 
 STDERR_LINES = 8
 STDERR_LINE_CHARACTERS = 500
+MODEL_CURE = "choose another model, with !model or in culture.yaml"
+BUDGET_REACHED = "the program has spent what was left of budget.cost when it started"
 
 # The SDK would print "Fatal error" at every stop. What matters of it reaches us as an exception.
 logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
@@ -65,22 +74,50 @@ class ClaudeSession:
         self._meter = UsageMeter()
         self._is_metered = False
         self._limit: sdk.RateLimitInfo | None = None
+        self._model = settings.model or OWN_MODEL
+        self._models = Models(())
+        self._credential = ""
+        self._out_of_budget: asyncio.Future[str] = asyncio.Future()
 
     async def open(self) -> None:
         resumed = False
         if self._settings.resume and not self._settings.bare:
-            with suppress(BackendError):
+            try:
                 await self._connect(self._settings.resume, resume=True)
                 resumed = True
+            except BackendError as error:
+                if not has_no_such_session(error):
+                    raise
         if not resumed:
             await self._connect(str(uuid4()), resume=False)
-        require_recent(await self._client.get_server_info() or {})
+        info = await self._client.get_server_info() or {}
+        require_recent(info)
+        self._models = Models(info.get("models", ()))
+        self._credential = credential(info.get("account", {}), self._settings.environment)
         self._reading = asyncio.create_task(self._read())
+        await self._check_model()
         if resumed:
             # Its totals carry on from the last run: this calls no model, and tells us them.
             await self._converse("/cost", is_command=True)
         self._is_metered = True
-        self._host.report(SessionStarted(self._session_id, resumed))
+        self._report_session(resumed)
+
+    def _report_session(self, resumed: bool) -> None:
+        model, offered = self._models.full_name(self._model), self._models.offered
+        self._host.report(
+            SessionStarted(self._session_id, resumed, model, offered, self._credential)
+        )
+
+    async def _check_model(self) -> None:
+        """Have the program ask the provider about a chosen model that it does not know."""
+        if self._settings.model_is_default or self._models.is_known(self._model):
+            return
+        try:
+            await self._client.set_model(self._model)
+        except Exception as error:  # The SDK raises nothing narrower.
+            # Any other fault is met again by the first turn, which can wait for it to pass.
+            if "not found" in str(error):
+                raise BackendError(self._models.refusal(self._model)) from error
 
     async def _connect(self, session_id: str, resume: bool) -> None:
         self._stderr.clear()
@@ -92,7 +129,11 @@ class ClaudeSession:
             session_id=None if resume else session_id,
             stderr=lambda line: self._stderr.append(line[:STDERR_LINE_CHARACTERS]),
         )
-        with launcher(self._command, options.env, settings.state_directory) as path:
+        with (
+            launcher(self._command, options.env, settings.state_directory) as path,
+            mcp_arguments(settings) as arguments,
+        ):
+            options.extra_args.update(arguments)
             self._client = sdk.ClaudeSDKClient(replace(options, cli_path=path))
             try:
                 await self._client.connect()
@@ -100,12 +141,44 @@ class ClaudeSession:
                 raise BackendError(explain(error, self._stderr)) from error
 
     async def ended(self) -> str:
-        return await asyncio.shield(self._reading)
+        either = [self._reading, self._out_of_budget]
+        done, _ = await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        return done.pop().result()
 
     async def run_turn(self, text: str) -> TurnEnd:
         exchange = await self._converse(text, is_command=False)
-        end = end_of(exchange.done.result(), exchange.text, self._limit, time.time())
-        return replace(end, error=with_login_cure(end.error, self._command))
+        result = exchange.done.result()
+        if result.is_error and result.api_error_status == 404:
+            return await self._without_the_model(text)
+        if result.subtype == "error_max_budget_usd":
+            return self._at_the_budget(result, exchange.text)
+        end = end_of(result, exchange.text, self._limit, time.time())
+        return with_login_cure(end, self._command)
+
+    def _at_the_budget(self, result: sdk.ResultMessage, text: str) -> TurnEnd:
+        """
+        End this run, whose budget cannot be changed, once the host has the turn's end.
+
+        A new day may have begun since the start, so the host decides whether the turn goes on.
+        """
+        turn = asyncio.current_task()
+        assert turn is not None
+        turn.add_done_callback(lambda _: self._out_of_budget.set_result(BUDGET_REACHED))
+        if text and result.stop_reason == "end_turn":
+            return TurnEnd(Outcome.COMPLETED, text)
+        return TurnEnd(Outcome.USAGE_LIMIT, text, BUDGET_REACHED, retry_at=time.time() + 1)
+
+    async def _without_the_model(self, text: str) -> TurnEnd:
+        """The provider has retired the model, which the program may know nothing of."""
+        if self._model != OWN_MODEL:
+            self._models.withdraw(self._model)
+        if self._model == OWN_MODEL or not self._settings.model_is_default:
+            error = self._models.refusal(self._models.full_name(self._model))
+            return TurnEnd(Outcome.NEEDS_PERSON, error=error, cure=MODEL_CURE)
+        await self._client.set_model(None)
+        self._model = OWN_MODEL
+        self._report_session(resumed=True)
+        return await self.run_turn(text)
 
     async def steer(self, text: str) -> bool:
         # One that misses the last tool call is answered next, and our turn waits for that.
@@ -197,7 +270,7 @@ class ClaudeSession:
         self._spend(self._meter.settle(result))
         if result.session_id != self._session_id:
             self._session_id = result.session_id
-            self._host.report(SessionStarted(result.session_id))
+            self._report_session(resumed=False)
         exchange = self._exchange
         if exchange is None:
             return
