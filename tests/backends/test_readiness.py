@@ -111,12 +111,12 @@ class ReadinessTests(InEmptyHome):
             return self.check("codex", codex_command="codex")
 
         self.assertNeeds(check(), False, None, "pip install 'txculture[codex]'")
-        self.install("codex", "exit 0")
-        self.assertEqual(check(), READY)
+        self.install("codex", "echo Logged in using ChatGPT >&2")
+        self.assertEqual(check(), Readiness(True, True, credential="Codex's ChatGPT login"))
         self.install("codex", "exit 1")
         self.assertNeeds(check(), True, False, "run: codex login")
         self.write(".codex/config.toml", 'model_provider = "ollama"')
-        self.assertEqual(check(), Readiness(True, None))
+        self.assertEqual(check(), Readiness(True, None, credential="the provider ollama"))
 
     def test_copilot(self):
         require_extra("copilot")

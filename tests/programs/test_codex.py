@@ -12,25 +12,25 @@ from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell, endpoint
 from culture.testing.rpc_programs import codex
 from tests.backends.two_sessions import TwoSessions
+from tests.programs.test_codex_lived_in import lived_in_codex
 
 PATCH = "*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch"
 
 
-def codex_on_its_default_model(url, home):
-    """That model calls its tools from JavaScript."""
-    return replace(codex(url, home), model="gpt-6.1-sol")
-
-
 class CodexContractTests(contract.RunnerContract, TestCase):
+    """Codex does not know this model, and so gives it plain tools, as for other providers."""
+
     program = staticmethod(codex)
+    classifies_errors = True
     missing_program = {"codex_command": "/no-such-program"}
     shows_changes = True
     passes_session_token = True
     can_steer = True
 
 
-class DefaultModelContractTests(CodexContractTests):
-    program = staticmethod(codex_on_its_default_model)
+class LivedInContractTests(CodexContractTests):
+    program = staticmethod(lived_in_codex)
+    project_under_home = True
     inert_tools = ("functions/exec", "functions/wait")
 
     async def test_a_bare_sessions_javascript_can_neither_run_nor_read_nor_write(self):

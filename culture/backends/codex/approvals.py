@@ -25,7 +25,6 @@ class Approvals:
             "item/fileChange/requestApproval": self._edit,
             "item/permissions/requestApproval": self._wider_sandbox,
             "mcpServer/elicitation/request": self._mcp,
-            "item/tool/requestUserInput": self._questions,
         }
 
     async def _command(self, params: Json) -> Json:
@@ -62,9 +61,6 @@ class Approvals:
             detail += f" {as_json(arguments)}"
         action = await self._decide(f"mcp/{params['serverName']}", detail)
         return {"action": action, "content": {} if action == "accept" else None}
-
-    async def _questions(self, params: Json) -> Json:
-        return {"answers": {}}
 
     async def _decide(self, tool: str, detail: str, change: str = "") -> str:
         decision = await self._ask(PermissionRequest(tool, detail, change))

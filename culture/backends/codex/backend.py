@@ -1,7 +1,6 @@
 """The codex backend's descriptor."""
 
 import subprocess
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,19 @@ from typing import Any
 from twisted.plugin import IPlugin
 from zope.interface import implementer
 
-from culture.backends.codex.locating import INSTALL_CURE, codex_command, login_cure
+from culture.backends.codex.locating import INSTALL_CURE, codex_command, credential_name, login_cure
+from culture.backends.codex.user_config import provider_credential, read_user_config
 from culture.backends.common.commands import find_program
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
+from culture.contracts.optional import IAttachable, TerminalCommand
 from culture.contracts.settings import RunnerSettings
 
 CHECK_SECONDS = 20
 
+_LOGIN_WORDS = {b"ChatGPT": "chatgpt", b"API key": "apiKey"}
 
-@implementer(IPlugin, IBackend)
+
+@implementer(IPlugin, IBackend, IAttachable)
 class CodexBackend:
     """The plugin for Codex."""
 
@@ -33,8 +36,8 @@ class CodexBackend:
             return Readiness(False, None, str(error))
         if (path := find_program(name, environment, Path.cwd())) is None:
             return Readiness(False, None, f"{name} was not found: {INSTALL_CURE}")
-        if _has_own_provider(environment):
-            return Readiness(True, None)
+        if credential := provider_credential(read_user_config(environment)):
+            return Readiness(True, None, credential=credential)
         try:
             status = subprocess.run(
                 [path, *arguments, "login", "status"],
@@ -42,21 +45,22 @@ class CodexBackend:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=CHECK_SECONDS,
-            ).returncode
+            )
         except (OSError, subprocess.TimeoutExpired) as error:
             return Readiness(False, None, f"{name} does not run ({error}): {INSTALL_CURE}")
-        return Readiness(True, status == 0, login_cure([name, *arguments]) if status else "")
+        if status.returncode:
+            return Readiness(True, False, login_cure([name, *arguments]))
+        # Its own words are not passed on: they hold a part of the key.
+        said = status.stdout + status.stderr
+        kinds = (kind for words, kind in _LOGIN_WORDS.items() if words in said)
+        return Readiness(True, True, credential=credential_name(next(kinds, "")))
 
     def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
         from culture.backends.codex.runner import CodexRunner
 
         return CodexRunner(reactor, settings, host, codex_command(settings.options))
 
+    def terminal_command(self, settings: RunnerSettings) -> TerminalCommand:
+        from culture.backends.codex.terminal import terminal_command
 
-def _has_own_provider(environment: Mapping[str, str]) -> bool:
-    home = environment.get("CODEX_HOME") or f"{environment.get('HOME', '')}/.codex"
-    try:
-        config = tomllib.loads(Path(home, "config.toml").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return False
-    return bool(config.get("model_provider", "openai") != "openai")
+        return terminal_command(settings)

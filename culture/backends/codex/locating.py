@@ -8,6 +8,13 @@ from culture.backends.common.commands import command_option
 
 INSTALL_CURE = "run: pip install 'txculture[codex]'"
 
+_ACCOUNTS = {
+    "apiKey": "Codex's stored API key",
+    "chatgpt": "Codex's ChatGPT login",
+    "amazonBedrock": "Amazon Bedrock",
+    "gcp": "Google Cloud",
+}
+
 
 def codex_command(options: Mapping[str, object]) -> list[str]:
     """The configured one, or else the one from the codex extra, or else the one on the PATH."""
@@ -17,6 +24,10 @@ def codex_command(options: Mapping[str, object]) -> list[str]:
 
         default = str(bundled_codex_path())
     return command_option(options, "codex_command", [default])
+
+
+def credential_name(account_type: str) -> str:
+    return _ACCOUNTS.get(account_type, "Codex's login")
 
 
 def login_cure(command: Sequence[str]) -> str:

@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.logger import Logger
 
 from culture import __version__
 from culture.backends.codex.approvals import Approvals
-from culture.backends.codex.locating import INSTALL_CURE, login_cure
+from culture.backends.codex.locating import INSTALL_CURE, credential_name, login_cure
+from culture.backends.codex.models import offered_models, own_model, with_offered_model
+from culture.backends.codex.questions import Questions
 from culture.backends.codex.threads import resume_thread, start_thread, tell_model
 from culture.backends.codex.turn import Turn, turn_end
+from culture.backends.codex.user_config import provider_credential
+from culture.backends.common.failures import LOGIN_CURE
 from culture.backends.common.jsonrpc import Json, Listener, RpcError
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Invocation
@@ -19,6 +25,7 @@ from culture.contracts.events import (
     Decision,
     Outcome,
     PermissionRequest,
+    Remark,
     RunnerEvent,
     SessionStarted,
     TurnEnd,
@@ -27,6 +34,8 @@ from culture.contracts.events import (
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.clock import wall_time
+
+MAX_MODELS = 1000
 
 _HELLO = {
     "clientInfo": {"name": "culture", "version": __version__},
@@ -41,6 +50,8 @@ _HELLO = {
     },
 }
 
+_log = Logger()
+
 
 class CodexRunner(RpcRunner):
     """One run of ``codex app-server``, with one thread open."""
@@ -54,15 +65,27 @@ class CodexRunner(RpcRunner):
         self._turn: Turn | None = None
         self._limits: Json = {}
         self._totals: dict[str, Json] = {}
+        self._subagent_turns: dict[str, str] = {}  # Those that are running, by thread.
+        self._config: Json = {}  # The user's own.
+        self._offered_models: tuple[str, ...] = ()
+        self._credential = ""
+        self._uses_login = False
+        self._questions = Questions(self._host.ask, self.steer)
         approvals = Approvals(str(settings.directory), self._ask_permission, self._find_item)
-        self._rpc.responders |= {**approvals.responders, "item/tool/call": self._call_tool}
+        self._rpc.responders |= {
+            **approvals.responders,
+            "item/tool/call": self._call_tool,
+            "item/tool/requestUserInput": self._questions.answer_request,
+        }
         self._rpc.listeners |= {
-            "turn/started": self._for_turn(Turn.started),
+            "turn/started": self._turn_started,
             "item/started": self._for_turn(Turn.item_started),
             "item/completed": self._for_turn(Turn.item_completed),
-            "turn/completed": self._for_turn(Turn.ended),
+            "turn/completed": self._turn_completed,
             "thread/tokenUsage/updated": self._usage_updated,
             "account/rateLimits/updated": self._limits_updated,
+            "warning": _log_warning,
+            "configWarning": _log_warning,
         }
 
     async def _open(self) -> None:
@@ -71,25 +94,73 @@ class CodexRunner(RpcRunner):
         await self._start_program(invocation)
         await self._rpc.request("initialize", _HELLO)
         self._rpc.notify("initialized", {})
-        login = await self._rpc.request("account/read", {})
-        if login["requiresOpenaiAuth"] and not login.get("account"):
-            raise BackendError(f"Codex is not logged in: {login_cure(self._command)}")
-        resume = None if settings.bare else settings.resume
-        if resume and await resume_thread(self._rpc, settings, resume):
-            self._enter(resume, resumed=True)
-        else:
-            self._enter(await start_thread(self._rpc, settings))
+        where = {"cwd": str(settings.directory)}
+        config = self._config = (await self._rpc.request("config/read", where))["config"]
+        await self._check_login()
+        listing = {"includeHidden": True, "limit": MAX_MODELS}
+        catalog = (await self._rpc.request("model/list", listing))["data"]
+        # The catalog is OpenAI's, whoever the provider is.
+        if self._uses_login and not config.get("openai_base_url"):
+            self._offered_models = offered_models(catalog)
+            settings = self._settings = with_offered_model(settings, catalog)
+        if settings.resume and not settings.bare:
+            # Given no model, a thread would keep the one that it last had.
+            named = replace(settings, model=settings.model or own_model(config, catalog))
+            if opened := await resume_thread(self._rpc, named, config):
+                self._enter(opened, resumed=True)
+                return
+        self._enter(await start_thread(self._rpc, settings, config))
 
-    def _enter(self, thread_id: str, resumed: bool = False) -> None:
-        self._thread_id = thread_id
-        self._host.report(SessionStarted(thread_id, resumed))
+    async def _check_login(self) -> None:
+        login = await self._rpc.request("account/read", {})
+        self._uses_login = login["requiresOpenaiAuth"]
+        if account := login.get("account"):
+            self._credential = credential_name(account["type"])
+        elif self._uses_login:
+            raise BackendError(f"Codex is not logged in: {login_cure(self._command)}")
+        else:
+            self._credential = provider_credential(self._config)
+
+    def _enter(self, opened: Json, resumed: bool = False) -> None:
+        self._thread_id = opened["thread"]["id"]
+        self._host.report(
+            SessionStarted(
+                self._thread_id, resumed, opened["model"], self._offered_models, self._credential
+            )
+        )
 
     async def _run_turn(self, text: str) -> TurnEnd:
-        params = {"input": [{"type": "text", "text": text}], "effort": self._settings.thinking}
-        end = await self._follow("turn/start", params, self._host.report)
+        self._questions.forget()
+        try:
+            end = await self._send(text)
+            # The model may end its turn to wait for an answer. The request is not over then.
+            while end.outcome is Outcome.COMPLETED and self._questions.are_open:
+                if end.text and not self._cancelled:
+                    self._host.report(Remark(end.text))
+                answers = await self._questions.late_answers()
+                if self._ended is not None:
+                    raise self._ended
+                if not answers or self._cancelled:
+                    break
+                end = await self._send(answers)
+        finally:
+            self._host.accepts_questions = False
+            for thread_id, turn_id in list(self._subagent_turns.items()):
+                await self._stop_subagent(thread_id, turn_id)
         if self._cancelled or end.outcome is Outcome.CANCELLED:
-            await self._end_commands()  # An interrupt leaves them running.
+            await self._end_commands(self._thread_id)  # An interrupt leaves them running.
+        if end.cure == LOGIN_CURE and self._uses_login:
+            return replace(end, cure=login_cure(self._command))
         return end
+
+    async def _send(self, text: str) -> TurnEnd:
+        params = {"input": [{"type": "text", "text": text}], "effort": self._settings.thinking}
+        return await self._follow("turn/start", params, self._host.report)
+
+    async def _stop_subagent(self, thread_id: str, turn_id: str) -> None:
+        with suppress(BackendError):  # It may just have ended.
+            await self._rpc.request("turn/interrupt", {"threadId": thread_id, "turnId": turn_id})
+            await self._end_commands(thread_id)
 
     async def _compact(self) -> None:
         end = await self._follow("thread/compact/start", {}, lambda event: None)
@@ -100,7 +171,8 @@ class CodexRunner(RpcRunner):
         self, method: str, params: Json, report: Callable[[RunnerEvent], None]
     ) -> TurnEnd:
         """Start a turn with ``method``, and wait for its end."""
-        turn = self._turn = Turn(self._thread_id, Milestone(self._reactor), report)
+        ask = self._questions.ask_meanwhile if self._host.can_ask_people else None
+        turn = self._turn = Turn(self._thread_id, Milestone(self._reactor), report, ask)
         try:
             await self._rpc.request(method, {"threadId": self._thread_id, **params})
             await turn.over.wait()
@@ -111,15 +183,15 @@ class CodexRunner(RpcRunner):
         return turn_end(turn.account, turn.answer, self._limits, wall_time(self._reactor))
 
     async def _clear(self) -> None:
-        await self._end_commands()
+        await self._end_commands(self._thread_id)
         old = self._thread_id
-        self._enter(await start_thread(self._rpc, self._settings))
+        self._enter(await start_thread(self._rpc, self._settings, self._config))
         self._totals.clear()
         with suppress(RpcError):
             await self._rpc.request("thread/unsubscribe", {"threadId": old})
 
-    async def _end_commands(self) -> None:
-        await self._rpc.request("thread/backgroundTerminals/clean", {"threadId": self._thread_id})
+    async def _end_commands(self, thread_id: str) -> None:
+        await self._rpc.request("thread/backgroundTerminals/clean", {"threadId": thread_id})
 
     async def _steer(self, text: str) -> bool:
         turn = self._turn
@@ -138,7 +210,22 @@ class CodexRunner(RpcRunner):
     async def _shut_down(self) -> None:
         if self._turn is not None:
             self._turn.over.reach()
+        self._host.withdraw_questions()
         await super()._shut_down()
+
+    def _turn_started(self, params: Json) -> None:
+        thread_id, turn_id = params["threadId"], params["turn"]["id"]
+        if thread_id != self._thread_id:
+            self._subagent_turns[thread_id] = turn_id
+            if not self._host.accepts_questions:  # Its parent's turn has ended already.
+                Deferred.fromCoroutine(self._stop_subagent(thread_id, turn_id))
+        elif self._turn:
+            self._turn.started(params)
+
+    def _turn_completed(self, params: Json) -> None:
+        self._subagent_turns.pop(params["threadId"], None)
+        if self._turn:
+            self._turn.ended(params)
 
     def _for_turn(self, handler: Callable[[Turn, Json], None]) -> Listener:
         return lambda params: handler(self._turn, params) if self._turn else None
@@ -173,9 +260,16 @@ class CodexRunner(RpcRunner):
         before = self._totals.get(params["threadId"])
         self._totals[params["threadId"]] = total
         # The figures are repeated after a resume, and whenever the rate limits change.
-        if total != before and self._turn and self._turn.id:
+        is_working = (self._turn and self._turn.id) or params["threadId"] in self._subagent_turns
+        if total != before and is_working:
             cached = last["cachedInputTokens"]
             self._host.report(Usage(last["inputTokens"] - cached, last["outputTokens"], cached))
 
     def _limits_updated(self, params: Json) -> None:
-        self._limits = params["rateLimits"]
+        # An update leaves out what it does not know.
+        self._limits |= {key: value for key, value in params["rateLimits"].items() if value}
+
+
+def _log_warning(params: Json) -> None:
+    words = filter(None, map(params.get, ("message", "summary", "details")))
+    _log.warn("Codex warns: {words}", words=" ".join(words))

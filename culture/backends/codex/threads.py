@@ -1,16 +1,25 @@
 """Opening Codex threads."""
 
+import re
 from pathlib import Path
 
 from twisted.logger import Logger
 
+from culture.backends.codex.user_config import denied_files
 from culture.backends.common.jsonrpc import Json, JsonRpc, RpcError
 from culture.backends.common.private_paths import outermost, program_folder
 from culture.backends.common.session_notes import SessionNotes
-from culture.contracts.settings import RunnerSettings
+from culture.contracts.settings import McpServer, RunnerSettings
 
 _PROFILE = "culture"
 _NEW_ROLE = "These instructions replace the developer's earlier instructions for your role.\n\n"
+_SANDBOX_ADVICE = (
+    "Commands have no network, even with require_escalated. For the network, first call "
+    "request_permissions with network enabled. Subagents are stopped when your turn ends, so wait "
+    "for them."
+)
+# Codex gives every refusal to resume the same code.
+_NO_SUCH_THREAD = re.compile(r"no rollout found for thread id|invalid (thread|session) id")
 # Each of these brings tools of its own.
 _TOOL_FEATURES = (
     "apps",
@@ -45,20 +54,25 @@ _PRIVATE_FILES = ("*.sqlite*", "*.jsonl")
 _log = Logger()
 
 
-async def resume_thread(rpc: JsonRpc, settings: RunnerSettings, thread_id: str) -> bool:
+async def resume_thread(rpc: JsonRpc, settings: RunnerSettings, config: Json) -> Json | None:
+    """Codex's account of the thread ``settings.resume``, or None if it does not exist."""
+    thread_id = settings.resume
+    assert thread_id is not None
     # The sandbox is not remembered, so it is given again. The tools are.
-    wanted = {**_working_thread(settings), "threadId": thread_id, "excludeTurns": True}
+    wanted = {"threadId": thread_id, "excludeTurns": True, "cwd": str(settings.directory)}
     try:
-        await rpc.request("thread/resume", wanted)
+        opened = await rpc.request("thread/resume", _working_thread(settings, config) | wanted)
     except RpcError as error:
-        _log.warn("The session could not be resumed: {error}", error=error)
-        return False
+        if not _NO_SUCH_THREAD.search(str(error)):
+            raise
+        _log.warn("The session no longer exists: {error}", error=error)
+        return None
     # The history keeps the old instructions until it is next compacted.
     notes = SessionNotes(settings.state_directory, thread_id)
-    if notes.get("role", "") != settings.system_prompt:
-        await tell_model(rpc, thread_id, _NEW_ROLE + (settings.system_prompt or "None."))
-        notes.set("role", settings.system_prompt)
-    return True
+    if notes.get("role", "") != _role(settings):
+        await tell_model(rpc, thread_id, _NEW_ROLE + _role(settings))
+        notes.set("role", _role(settings))
+    return opened
 
 
 async def tell_model(rpc: JsonRpc, thread_id: str, text: str) -> None:
@@ -68,9 +82,13 @@ async def tell_model(rpc: JsonRpc, thread_id: str, text: str) -> None:
     await rpc.request("thread/inject_items", {"threadId": thread_id, "items": [message]})
 
 
-async def start_thread(rpc: JsonRpc, settings: RunnerSettings) -> str:
+async def start_thread(rpc: JsonRpc, settings: RunnerSettings, config: Json) -> Json:
+    """
+    Codex's account of a new thread, in the directory where it runs.
+
+    If that directory were named, Codex would mark it as trusted in the user's own config.
+    """
     if settings.bare:
-        config = (await rpc.request("config/read", {"cwd": str(settings.directory)}))["config"]
         wanted = _bare_thread(settings, config)
     else:
         tools = [
@@ -82,35 +100,62 @@ async def start_thread(rpc: JsonRpc, settings: RunnerSettings) -> str:
             }
             for t in settings.tools
         ]
-        wanted = {**_working_thread(settings), "dynamicTools": tools}
-    thread_id: str = (await rpc.request("thread/start", wanted))["thread"]["id"]
+        wanted = {**_working_thread(settings, config), "dynamicTools": tools}
+    opened = await rpc.request("thread/start", wanted)
     if not settings.bare:
-        SessionNotes(settings.state_directory, thread_id).set("role", settings.system_prompt)
-    return thread_id
+        SessionNotes(settings.state_directory, opened["thread"]["id"]).set("role", _role(settings))
+    return opened
 
 
-def _working_thread(settings: RunnerSettings) -> Json:
+def working_config(settings: RunnerSettings, config: Json) -> Json:
+    """What is laid over the user's ``config``, for the agent and for a person's terminal."""
     return {
-        "cwd": str(settings.directory),
+        # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
+        "features.goals": False,
+        **_NO_MEMORY,
+        # Commands could not read it: its folder is hidden.
+        "features.shell_snapshot": False,
+        # A sandbox that hides files is never left, so these are the only ways to the network.
+        "features.request_permissions_tool": True,
+        "features.exec_permission_approvals": True,
+        "suppress_unstable_features_warning": True,
+        "default_permissions": _PROFILE,
+        f"permissions.{_PROFILE}": {
+            "extends": ":workspace",
+            "filesystem": denied_files(config) | _file_rules(settings),
+        },
+    }
+
+
+def _role(settings: RunnerSettings) -> str:
+    return f"{settings.system_prompt}\n\n{_SANDBOX_ADVICE}".lstrip()
+
+
+def _working_thread(settings: RunnerSettings, config: Json) -> Json:
+    return {
         "model": settings.model,
-        "developerInstructions": settings.system_prompt or None,
+        "developerInstructions": _role(settings),
         "permissions": _PROFILE,
         # Under any other policy, whatever fits in the sandbox is done without asking.
         "approvalPolicy": "untrusted",
         "approvalsReviewer": "user",
         "config": {
-            # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
-            "features.goals": False,
-            **_NO_MEMORY,
-            # Commands could not read it: its folder is hidden.
-            "features.shell_snapshot": False,
-            "default_permissions": _PROFILE,
-            f"permissions.{_PROFILE}": {
-                "extends": ":workspace",
-                "filesystem": _file_rules(settings),
-            },
+            **working_config(settings, config),
+            # The host waits for a lost network, and says that it does.
+            "features.unbounded_connection_retries": False,
+            "features.default_mode_request_user_input": True,
+            "mcp_servers": {name: _mcp_server(each) for name, each in settings.mcp_servers.items()},
         },
     }
+
+
+def _mcp_server(server: McpServer) -> Json:
+    # Otherwise a tool that calls itself read-only is used without asking.
+    asking = {"default_tools_approval_mode": "prompt"}
+    if server.url:
+        return {"url": server.url, "http_headers": dict(server.headers), **asking}
+    program, *arguments = server.command
+    return {"command": program, "args": arguments, "env": dict(server.environment), **asking}
 
 
 def _file_rules(settings: RunnerSettings) -> dict[str, str]:
@@ -130,7 +175,6 @@ def _file_rules(settings: RunnerSettings) -> dict[str, str]:
 
 def _bare_thread(settings: RunnerSettings, config: Json) -> Json:
     return {
-        "cwd": str(settings.directory),
         "model": settings.model,
         "baseInstructions": settings.system_prompt or None,
         "sandbox": "read-only",
