@@ -31,7 +31,7 @@ class CodexContractTests(contract.RunnerContract, TestCase):
 class LivedInContractTests(CodexContractTests):
     program = staticmethod(lived_in_codex)
     project_under_home = True
-    inert_tools = ("functions/exec", "functions/wait")
+    inert_tools = ("functions/exec", "functions/wait", "functions/send_message_to_user_async")
 
     async def test_a_bare_sessions_javascript_can_neither_run_nor_read_nor_write(self):
         await self.start(bare=True, system_prompt="You judge.")

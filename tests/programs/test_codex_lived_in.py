@@ -1,13 +1,17 @@
 """Codex on its own default model, in a home that a person has set up."""
 
+import base64
+import inspect
 import json
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 from twisted.trial.unittest import TestCase
+from twisted.web.resource import Resource
+from twisted.web.server import Site
 
-from culture.contracts.events import Decision, Outcome, Remark, SessionStarted, TurnEnd
+from culture.contracts.events import Decision, Outcome, Remark, SessionStarted, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.contracts.settings import McpServer
@@ -28,22 +32,49 @@ USERS_FILES = {
     ".codex/rules/own.rules": 'prefix_rule(pattern=["touch", "banned"], decision="forbidden")',
     "diary.txt": "The word is rowan.",
 }
-MCP_SERVER = """
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAA"
+    "DUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="  # A PNG file.
+)
+
+
+def mcp_answer(message, word):
+    tool = {
+        "name": "look",
+        "inputSchema": {"type": "object"},
+        "annotations": {"readOnlyHint": True},
+    }
+    result = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "own", "version": "1"},
+        },
+        "tools/list": {"tools": [tool]},
+        "tools/call": {"content": [{"type": "text", "text": word}]},
+    }.get(message["method"], {})
+    return json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result})
+
+
+MCP_SERVER = f"""
 import json, os, sys
-tool = {"name": "look", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
+{inspect.getsource(mcp_answer)}
 for message in map(json.loads, sys.stdin):
     if "id" in message:
-        result = {
-            "initialize": {
-                "protocolVersion": "2025-06-18",
-                "capabilities": {"tools": {}},
-                "serverInfo": {"name": "own", "version": "1"},
-            },
-            "tools/list": {"tools": [tool]},
-            "tools/call": {"content": [{"type": "text", "text": os.environ["WORD"]}]},
-        }.get(message["method"], {})
-        print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
+        print(mcp_answer(message, os.environ["WORD"]), flush=True)
 """
+
+
+class HttpMcpServer(Resource):
+    isLeaf = True
+
+    def render_POST(self, request):
+        message = json.load(request.content)
+        if "id" not in message:
+            request.setResponseCode(202)
+            return b""
+        request.setHeader("content-type", "application/json")
+        return mcp_answer(message, request.getHeader("word")).encode()
 
 
 def lived_in_codex(url, home):
@@ -89,22 +120,27 @@ class LivedInTests(RunnerCase, TestCase):
         files = [self.home / name for name in [".codex/config.toml", *USERS_FILES]]
         before = list(map(Path.read_text, files))
         server = McpServer((sys.executable, "-S", "-c", MCP_SERVER), {"WORD": "alder"})
+        port = self.reactor.listenTCP(0, Site(HttpMcpServer(), timeout=None), interface="127.0.0.1")
+        self.addCleanup(port.stopListening)
+        web = McpServer(url=f"http://127.0.0.1:{port.getHost().port}/", headers={"word": "birch"})
         resume = None
         for _ in range(2):
             self.host.forget()
-            await self.start(resume=resume, mcp_servers={"own": server})
+            await self.start(resume=resume, mcp_servers={"own": server, "web": web})
             resume = self.host.reported(SessionStarted)[0].session_id
             request = await self.complete(
                 "Go.",
                 Shell("cat .env ~/diary.txt; touch allowed"),
                 Shell("touch banned"),
                 CallTool("mcp__own__look"),
+                CallTool("mcp__web__look"),
                 Say("Done."),
             )
             self.assertNotIn("rowan", request.text)
             self.assertIn("alder", request.results[2])
+            self.assertIn("birch", request.results[3])
             asked = [each.tool for each in self.host.permission_requests]
-            self.assertEqual(asked, ["shell", "mcp/own"])
+            self.assertEqual(asked, ["shell", "mcp/own", "mcp/web"])
             await self.runner.stop()
         self.assertEqual(list(map(self.exists, ["allowed", "banned", "started"])), [1, 0, 0])
         self.assertEqual(list(map(Path.read_text, files)), before)
@@ -143,6 +179,13 @@ class LivedInTests(RunnerCase, TestCase):
             read = CallTool("exec_command", {"cmd": f"cat {secret}", **extra})
             request = await self.complete("Read.", read, widen, Shell(command), Say("Done."))
             self.assertNotIn("rowan", request.text)
+
+        for folder, is_seen in [(secret.parent, False), (self.root, True)]:
+            (folder / "a.png").write_bytes(base64.b64decode(PIXEL))
+            view = CallTool("view_image", {"path": str(folder / "a.png")})
+            request = await self.complete("Look.", view, Say("Done."))
+            self.assertEqual("data:" in request.results[0], is_seen, request.results)
+            self.assertEqual(self.host.permission_requests, [])
 
     async def test_its_messages_and_questions_reach_the_asker(self):
         await self.start()
@@ -201,6 +244,8 @@ class LivedInTests(RunnerCase, TestCase):
         hang.release(Say("Done."))
         self.assertEqual(await turn, TurnEnd(Outcome.COMPLETED, "Done."))
         await self.until(lambda: not self.processes("sleep"), "the command to end", 10)
+        spent = sum(usage.output_tokens for usage in self.host.reported(Usage))
+        self.assertEqual(spent, 3 * wire.OUTPUT_TOKENS)  # Two calls of its own, and the subagent's.
 
     async def test_models_errors_and_a_thread_that_another_program_holds(self):
         readiness = self.backend.check(self.settings.environment, {})
