@@ -36,4 +36,4 @@ class Alert:
 
 def shorten(text: str) -> str:
     """``text`` as an alert keeps it."""
-    return fit(as_text(text[: 2 * MAX_TEXT + 2]), MAX_TEXT, {})
+    return fit(as_text(text[: 2 * MAX_TEXT + 2]), MAX_TEXT)
