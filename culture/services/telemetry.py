@@ -8,8 +8,9 @@ from pathlib import Path
 
 from culture.config.daemon import Telemetry
 from culture.config.machine import MachineConfig
-from culture.config.otel_variables import overridden
+from culture.config.otel_variables import Exports, plan_exports
 from culture.config.problems import ConfigError, Problem
+from culture.services.daemon import log_warning
 from culture.telemetry.recorder import Recorder
 
 
@@ -20,7 +21,8 @@ def plan_recorder(machine: MachineConfig, role: str, name: str) -> Callable[[], 
     if not _has_extra():
         cure = "telemetry.enabled needs OpenTelemetry; run: pip install 'txculture[otel]'"
         raise ConfigError([Problem(machine.path or Path("server.yaml"), None, cure)])
-    return partial(_open, overridden(machine.telemetry, os.environ), role, name)
+    exports = plan_exports(machine.telemetry, os.environ)
+    return partial(_open, machine.telemetry, exports, role, name)
 
 
 def _has_extra() -> bool:
@@ -30,15 +32,18 @@ def _has_extra() -> bool:
         return False
 
 
-def _open(config: Telemetry, role: str, name: str) -> Recorder:
+def _open(config: Telemetry, exports: Exports, role: str, name: str) -> Recorder:
+    for variable in exports.ignored:
+        log_warning(variable)
     # We fork only to exec, and gRPC's handlers would make each fork wait for its threads.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     from culture.telemetry.otlp import OtlpRecorder
 
     return OtlpRecorder(
-        {"service.name": config.service_name, "service.instance.id": name, "culture.role": role},
-        config.otlp_endpoint,
+        {"service.name": exports.service_name, "service.instance.id": name, "culture.role": role},
+        traces_endpoint=exports.traces_endpoint,
+        metrics_endpoint=exports.metrics_endpoint,
         timeout=config.otlp_timeout_ms / 1000,
         gzip=config.otlp_compression == "gzip",
-        sampler=config.traces_sampler if config.traces_enabled else None,
+        sampler=exports.sampler,
     )

@@ -55,8 +55,9 @@ class OtlpRecorder(Recorder):
     def __init__(
         self,
         about: Attributes,
-        endpoint: str,
         *,
+        traces_endpoint: str,
+        metrics_endpoint: str,
         timeout: float,
         gzip: bool,
         sampler: str | None,
@@ -66,7 +67,7 @@ class OtlpRecorder(Recorder):
         resource = Resource.create({**about, "service.version": culture.__version__})
         compression = Compression.Gzip if gzip else Compression.NoCompression
 
-        metrics = OTLPMetricExporter(endpoint, timeout=timeout, compression=compression)
+        metrics = OTLPMetricExporter(metrics_endpoint, timeout=timeout, compression=compression)
         meters = MeterProvider(
             [PeriodicExportingMetricReader(metrics)], resource, shutdown_on_exit=False
         )
@@ -79,7 +80,7 @@ class OtlpRecorder(Recorder):
         ]
 
         if sampler is not None:
-            spans = OTLPSpanExporter(endpoint, timeout=timeout, compression=compression)
+            spans = OTLPSpanExporter(traces_endpoint, timeout=timeout, compression=compression)
             tracers = TracerProvider(_sampler(sampler), resource, shutdown_on_exit=False)
             tracers.add_span_processor(BatchSpanProcessor(spans))
             self._tracer = tracers.get_tracer("culture")

@@ -4,7 +4,7 @@ from twisted.trial.unittest import SynchronousTestCase
 
 from culture.config.daemon import Telemetry
 from culture.config.machine import MachineConfig
-from culture.config.otel_variables import overridden
+from culture.config.otel_variables import Exports, plan_exports
 from culture.config.problems import ConfigError
 from culture.protocol.extensions import TRACEPARENT, TRACESTATE
 from culture.services import telemetry
@@ -48,8 +48,8 @@ class SettingTests(SynchronousTestCase):
         written = Telemetry(service_name="file", traces_sampler="always_off")
         given = {"OTEL_SERVICE_NAME": "variable", "OTEL_EXPORTER_OTLP_ENDPOINT": "http://c:1"}
         self.assertEqual(
-            overridden(written, given | {"OTEL_TRACES_SAMPLER": " "}),
-            Telemetry(False, "variable", "http://c:1", traces_sampler="always_off"),
+            plan_exports(written, given | {"OTEL_TRACES_SAMPLER": " "}),
+            Exports("variable", "http://c:1", "http://c:1", "always_off"),
         )
 
     def test_a_ratio_follows_a_colon_or_has_its_own_variable(self):
@@ -59,17 +59,39 @@ class SettingTests(SynchronousTestCase):
             ("ALWAYS_ON", "always_on"),
         ]:
             given = {"OTEL_TRACES_SAMPLER": sampler, "OTEL_TRACES_SAMPLER_ARG": "0.5"}
-            self.assertEqual(overridden(Telemetry(), given).traces_sampler, expected)
+            self.assertEqual(plan_exports(Telemetry(), given).sampler, expected)
 
-    def test_a_bad_sampler_is_named(self):
+    def test_a_bad_sampler_is_named_and_the_files_is_used(self):
         for sampler in ("sometimes", "traceidratio:2", "traceidratio:nan", "traceidratio:x"):
-            given = {"OTEL_TRACES_SAMPLER": sampler}
-            error = self.assertRaises(ConfigError, overridden, Telemetry(), given)
-            self.assertIn("OTEL_TRACES_SAMPLER", str(error))
+            exports = plan_exports(Telemetry(), {"OTEL_TRACES_SAMPLER": sampler})
+            self.assertEqual(exports.sampler, Telemetry().traces_sampler)
+            self.assertIn("OTEL_TRACES_SAMPLER: is ignored", str(*exports.ignored))
+
+    def test_a_signals_own_variables_come_first(self):
+        given = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": "http://c:1",
+            "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": "http://t:1",
+            "OTEL_EXPORTER_OTLP_METRICS_PROTOCOL": "grpc",
+            "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "GRPC",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/json",
+        }
+        exports = plan_exports(Telemetry(), given)
+        self.assertEqual(
+            (exports.traces_endpoint, exports.metrics_endpoint), ("http://t:1", "http://c:1")
+        )
+
+    def test_an_endpoint_for_http_is_not_sent_grpc(self):
+        given = {
+            "OTEL_EXPORTER_OTLP_ENDPOINT": "http://c:4318",
+            "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        }
+        exports = plan_exports(Telemetry(otlp_endpoint="http://file:1"), given)
+        self.assertEqual({exports.traces_endpoint, exports.metrics_endpoint}, {"http://file:1"})
+        self.assertIn("only grpc", str(*exports.ignored))
 
     def test_an_endpoint_that_cannot_be_read_is_named(self):
         given = {"OTEL_EXPORTER_OTLP_ENDPOINT": "http://[::1:4317"}
-        error = self.assertRaises(ConfigError, overridden, Telemetry(), given)
+        error = self.assertRaises(ConfigError, plan_exports, Telemetry(), given)
         self.assertIn("OTEL_EXPORTER_OTLP_ENDPOINT: must be an address", str(error))
 
     def test_a_missing_extra_names_its_install_command(self):

@@ -19,6 +19,7 @@ from tests.telemetry.collector import Collector
 FAKE_AGENT = Path(__file__).resolve().parent.parent / "backends/fake_acp_agent.py"
 PROMPT = "[IRC @mention in #general] <spark-ori> @a say rowan"
 USAGE = {"inputTokens": 5, "outputTokens": 2, "totalTokens": 7}
+LOGS = ("server-spark.log", "agent-spark-a.log")
 # An export may take an hour, so a daemon that waited for one would fail the test.
 PATIENT = {"enabled": True, "otlp_timeout_ms": 3_600_000}
 
@@ -63,13 +64,14 @@ class ProcessTests(ProcessCase):
         return answer
 
     def logs(self):
-        return [path.read_text() for path in sorted((self.home / "logs").glob("*-*.log"))]
+        return [(self.home / "logs" / name).read_text() for name in LOGS]
 
     def check_both_stop_unforced(self):
         daemons = [
             psutil.Process(int(path.read_text())) for path in (self.home / "pids").glob("*.pid")
         ]
-        self.assertEqual((len(daemons), self.culture("down").out.count("Stopped")), (2, 2))
+        # The third is the keeper, which ends by itself.
+        self.assertEqual((len(daemons), self.culture("down").out.count("Stopped")), (3, 2))
         self.wait_for(lambda: not any(map(is_alive, daemons)))
         self.assertNotIn("Traceback", str(self.logs()))
 
