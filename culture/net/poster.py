@@ -19,6 +19,7 @@ from culture import __version__
 from culture.net.clock import wall_time
 from culture.net.failures import explain
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
+from culture.net.system_roots import system_trust_root
 
 TIMEOUT = 20.0
 MAX_AT_ONCE = 4
@@ -32,7 +33,7 @@ class Poster:
     ) -> None:
         self._reactor = reactor
         self._timeout = timeout
-        self._trust = trust or BrowserLikePolicyForHTTPS()
+        self._trust = trust or BrowserLikePolicyForHTTPS(system_trust_root())
         self._turns = DeferredSemaphore(MAX_AT_ONCE)
 
     def post(self, url: str, body: object) -> Deferred[Outcome]:

@@ -15,6 +15,7 @@ from zope.interface import implementer
 
 from culture.config.connection import Connect
 from culture.net.certificates import read_certificates
+from culture.net.system_roots import system_trust_root
 
 
 class NotThePinnedCertificate(Exception):
@@ -25,8 +26,9 @@ def client_options(host: str, connect: Connect) -> IOpenSSLClientConnectionCreat
     """Trust the pinned certificate, or else the CA file, or else the system's roots."""
     if connect.pinned_certificate is not None:
         return _Pinned(read_certificates(connect.pinned_certificate)[0])
-    roots = None
-    if connect.ca_file is not None:
+    if connect.ca_file is None:
+        roots = system_trust_root()
+    else:
         roots = trustRootFromCertificates(map(Certificate, read_certificates(connect.ca_file)))
     return optionsForClientTLS(host, roots)
 

@@ -10,15 +10,18 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import NoRespondersError
 from nats.js import api
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 
 from culture.config.mesh import Nats
+from culture.net.system_roots import system_roots
 from culture.protocol.names import fold
 from culture.server.federation.frames import MAX_FRAME_BYTES, MAX_PEERS
 
 PART = "Culture-Part"
 _PART_BYTES = 256 * 1024
 _KEPT_SECONDS = 7 * 86400
+_KEPT_BYTES = 256 * 2**20
+_SIZE_REQUIRED = 10113  # The code of an error of JetStream.
 _UNACKNOWLEDGED = 32
 
 
@@ -106,7 +109,8 @@ class NatsSession:
         if config.credentials_file is not None:
             options["user_credentials"] = str(config.credentials_file)
         if url.startswith("tls:"):
-            options["tls"] = ssl.create_default_context(cafile=config.ca_file)
+            roots = None if config.ca_file else system_roots()
+            options["tls"] = ssl.create_default_context(cafile=config.ca_file, cadata=roots)
             if config.certificate is not None:
                 options["tls"].load_cert_chain(config.certificate, config.key)
         await self._client.connect(
@@ -138,13 +142,7 @@ class NatsSession:
         try:
             await jetstream.stream_info(stream)
         except NotFoundError:
-            await jetstream.add_stream(
-                name=stream,
-                subjects=[f"{stream}.log.*.*"],
-                retention=api.RetentionPolicy.WORK_QUEUE,
-                max_age=_KEPT_SECONDS,
-                num_replicas=self._config.replicas,
-            )
+            await self._create_stream()
         for subject in (self._subject("deliver"), f"{stream}.live.*.{name}", f"{stream}.hello.*"):
             await self._client.subscribe(subject, cb=self._received)
         try:
@@ -159,6 +157,22 @@ class NatsSession:
                 max_ack_pending=_UNACKNOWLEDGED,
             )
             await jetstream.add_consumer(stream, consumer)
+
+    async def _create_stream(self) -> None:
+        stream = api.StreamConfig(
+            name=self._config.stream,
+            subjects=[f"{self._config.stream}.log.*.*"],
+            retention=api.RetentionPolicy.WORK_QUEUE,
+            max_age=_KEPT_SECONDS,
+            num_replicas=self._config.replicas,
+        )
+        try:
+            await self._jetstream.add_stream(stream)
+        except APIError as error:
+            if error.err_code != _SIZE_REQUIRED:
+                raise
+            # Only where it is required, since NATS reserves that much of the account's storage.
+            await self._jetstream.add_stream(stream, max_bytes=_KEPT_BYTES)
 
     async def _received(self, message: Msg) -> None:
         """The subject is the one that it was published on, which NATS's permissions can guard."""

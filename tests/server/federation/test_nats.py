@@ -45,6 +45,15 @@ class NatsTests(NatsCase):
         self.assertEqual(texts(await bob.ask()), ["meanwhile"])
         self.assertEqual(self.servers["spark"].server.mesh.problems, {})
 
+    async def test_an_account_that_requires_a_size_for_each_stream_is_given_one(self):
+        self.replace_nats(
+            "accounts: {ours: {jetstream: {max_bytes_required: true}, users: [{user: u}]}}\n"
+            "no_auth_user: u"
+        )
+        alice, bob = await self.pair()
+        await alice.ask("PRIVMSG #ops :it fits")
+        await bob.expect("PRIVMSG", "it fits")
+
     async def test_the_owners_of_an_own_peer_are_owners_here(self):
         machine = self.machine
         self.machine = lambda *arguments: machine(*arguments, own=("Thor",))
