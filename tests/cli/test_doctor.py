@@ -153,6 +153,11 @@ class AtRestTests(DoctorCase):
         self.write(self.project / "program", "#!/bin/sh\n").chmod(0o755)
         self.check("backends", "ok", "is installed")
 
+    def test_the_credential_in_use_is_named(self):
+        backend = SimpleNamespace(check=lambda *_: Readiness(True, True, credential="SOME_KEY"))
+        self.patch(backends, "find_backend", lambda name: backend)
+        self.check("backends", "ok", "logged in with SOME_KEY")
+
     def test_a_program_that_is_logged_out_or_whose_check_breaks(self):
         backend = SimpleNamespace(check=lambda *_: Readiness(True, False, "run: x login"))
         self.patch(backends, "find_backend", lambda name: backend)

@@ -28,8 +28,8 @@ def check_backends(setup: Setup) -> Iterator[Finding]:
 def _environment(files: DaemonFiles) -> Mapping[str, str]:
     """A running agent's own, since a process manager gives it another than this shell's."""
     with contextlib.suppress(psutil.Error):
-        if pid := files.pid():
-            return psutil.Process(pid).environ()
+        if (pid := files.pid()) and (environment := psutil.Process(pid).environ()):
+            return environment
     return os.environ
 
 
@@ -47,6 +47,7 @@ def _check(name: str, agent: AgentConfig, environment: Mapping[str, str]) -> Fin
         return problem(f"{subject} is not installed", readiness.cure or "install its program")
     if readiness.logged_in is False:
         return problem(f"{subject} is not logged in", readiness.cure or "log its program in")
+    using = f" with {readiness.credential}" if readiness.credential else ""
     if readiness.logged_in is None:
-        return ok(f"{subject} is installed; only --deep can tell if it is logged in")
-    return ok(f"{subject} is installed and logged in")
+        return ok(f"{subject} is installed; only --deep can tell if it is logged in{using}")
+    return ok(f"{subject} is installed and logged in{using}")
