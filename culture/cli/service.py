@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -11,9 +12,11 @@ from culture.cli.ports import is_local
 from culture.cli.settings import absolute_path, add_config_option, machine_config
 from culture.cli.units import (
     AGENT_UNIT,
+    LAUNCHD_FILES,
     MARK,
     SERVER_UNIT,
     Installation,
+    launchd_jobs,
     supervisord_sections,
     systemd_units,
 )
@@ -41,20 +44,37 @@ def configure_uninstall(parser: ArgumentParser) -> None:
     parser.set_defaults(run=_uninstall)
 
 
+def native_manager(platform: str) -> str:
+    return "launchd" if platform == "darwin" else "systemd"
+
+
 def _add_options(parser: ArgumentParser, printing: str) -> None:
-    parser.add_argument("--supervisord", action="store_true", help="not systemd user units")
+    parser.add_argument(
+        "--supervisord",
+        dest="manager",
+        action="store_const",
+        const="supervisord",
+        default=native_manager(sys.platform),
+        help="not systemd user units, or launchd jobs on macOS",
+    )
     parser.add_argument("--print", action="store_true", help=printing)
 
 
 def _install(arguments: Namespace) -> None:
     installation = _installation(arguments)
-    if arguments.supervisord:
+    outdated: list[Path] = []
+    if arguments.manager == "supervisord":
         path = Home.locate().root / _SECTIONS
         files = {path: supervisord_sections(installation, _user())}
         steps = [
             f"# add {path} to `files` under [include] in supervisord's config",
             "supervisorctl update",
         ]
+    elif arguments.manager == "launchd":
+        files = {_job_folder() / name: text for name, text in launchd_jobs(installation).items()}
+        # launchd loads every file in the folder at login, also that of an agent that is gone.
+        outdated = [path for path in _installed_jobs() if path not in files]
+        steps = [*map(_unloading, outdated), *map(_loading, files)]
     else:
         files = {_unit_folder() / name: text for name, text in systemd_units(installation).items()}
         steps = _systemd_steps(installation)
@@ -68,10 +88,16 @@ def _install(arguments: Namespace) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         save(path, text, 0o644)
         print(f"Wrote {path}.")
+    for path in outdated:
+        path.unlink()
+        print(f"Removed {path}.")
     if any(DaemonFiles.running(Home.locate(), role) for role in ("server", "agent")):
         steps.insert(0, "culture down    # if they were started by hand")
-    print("\nTo start Culture now, and at each boot:", *steps, sep="\n  ")
-    where = "supervisord's environment" if arguments.supervisord else installation.secrets
+    when = "login" if arguments.manager == "launchd" else "boot"
+    print(f"\nTo start Culture now, and at each {when}:", *steps, sep="\n  ")
+    where = (
+        "supervisord's environment" if arguments.manager == "supervisord" else installation.secrets
+    )
     print(f"\nThe variables of this shell are not passed on. Put API keys in {where}.")
 
 
@@ -80,8 +106,9 @@ def _installation(arguments: Namespace) -> Installation:
     agents = load_agents(machine)
     if errors := [each for each in agents.values() if isinstance(each, ConfigError)]:
         raise ConfigError(problem for error in errors for problem in error.problems)
-    # A systemd user manager sets the last two itself.
-    names = ("PATH", "LANG", "HOME", "XDG_RUNTIME_DIR")[: None if arguments.supervisord else 2]
+    # The other managers see to the last two themselves.
+    count = 4 if arguments.manager == "supervisord" else 2
+    names = ("PATH", "LANG", "HOME", "XDG_RUNTIME_DIR")[:count]
     inherited = {name: os.environ[name] for name in names if name in os.environ}
     return Installation(
         culture=[sys.executable, "-P", "-m", "culture"],
@@ -104,9 +131,13 @@ def _systemd_steps(installation: Installation) -> list[str]:
 
 
 def _uninstall(arguments: Namespace) -> None:
-    if arguments.supervisord:
+    links: list[Path]
+    if arguments.manager == "supervisord":
         files, links = [Home.locate().root / _SECTIONS], []
         steps = ["supervisorctl update"]
+    elif arguments.manager == "launchd":
+        files, links = _installed_jobs(), []
+        steps = list(map(_unloading, files))
     else:
         files = [_unit_folder() / name for name in (SERVER_UNIT, AGENT_UNIT)]
         enabled = (_unit_folder() / "default.target.wants").glob("culture*")
@@ -135,6 +166,23 @@ def _refuse_anothers(path: Path) -> None:
 
 def _unit_folder() -> Path:
     return absolute_path(os.environ.get("XDG_CONFIG_HOME") or "~/.config") / "systemd/user"
+
+
+def _job_folder() -> Path:
+    return absolute_path("~/Library/LaunchAgents")
+
+
+def _installed_jobs() -> list[Path]:
+    jobs = sorted(_job_folder().glob(LAUNCHD_FILES))
+    return [path for path in jobs if path.is_file() and MARK in path.read_text(errors="replace")]
+
+
+def _loading(job: Path) -> str:
+    return shlex.join(["launchctl", "bootstrap", f"gui/{os.getuid()}", str(job)])
+
+
+def _unloading(job: Path) -> str:
+    return shlex.join(["launchctl", "bootout", f"gui/{os.getuid()}/{job.stem}"])
 
 
 def _user() -> str:

@@ -1,6 +1,7 @@
-"""The files that tell systemd and supervisord how to run Culture."""
+"""The files that tell systemd, launchd and supervisord how to run Culture."""
 
 import os
+import plistlib
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from culture.config.agent import MAX_STOP_GRACE_SECONDS
 MARK = "# Written by `culture service install`, which replaces a file that has this line."
 SERVER_UNIT = "culture-server.service"
 AGENT_UNIT = "culture@.service"
+LAUNCHD_FILES = "culture.*.plist"
 
 _STOP_SECONDS = MAX_STOP_GRACE_SECONDS + STOP_SECONDS
 _NOT_TEXT = r"[\x00-\x1f\ud800-\udfff]"  # Control characters, and bytes that are not UTF-8.
@@ -51,12 +53,26 @@ environment={{environment}}
 user={{user}}
 priority={{priority}}
 autorestart=unexpected
-# {os.EX_CONFIG} is a config error. Within startsecs, supervisord would retry even that.
+# {os.EX_CONFIG} is a config error.
 exitcodes=0,{os.EX_CONFIG}
-startsecs=0
+# Any exit within startsecs is a failed start. Each is followed by a pause one second longer.
+startsecs=5
+startretries=30
 stopwaitsecs={_STOP_SECONDS}
 killasgroup=true
 redirect_stderr=true
+"""
+
+# launchd reads no file of variables. This puts each NAME=value line of $0 into the environment as
+# it stands, so that no secret is run as shell code, and then becomes the daemon.
+_WITH_SECRETS = """\
+[ -r "$0" ] && while IFS= read -r line || [ -n "$line" ]; do
+  name=${line%%=*} value=${line#*=}
+  case $name in "$line" | "" | [0-9]* | *[!A-Za-z0-9_]*) continue ;; esac
+  case $value in \\"*\\" | \\'*\\') value=${value#?}; value=${value%?} ;; esac
+  export "$name=$value"
+done < "$0"
+exec "$@"
 """
 
 
@@ -96,6 +112,33 @@ def systemd_units(installation: Installation) -> dict[str, str]:
     if installation.has_server:
         units[SERVER_UNIT] = unit("Culture server", "", "server")
     return units
+
+
+def launchd_jobs(installation: Installation) -> dict[str, str]:
+    _refuse(installation, _NOT_TEXT, "a launchd file")
+    commands = {"culture.server": installation.start("server")} if installation.has_server else {}
+    for nick in installation.nicks:
+        commands[f"culture.agent.{nick}"] = installation.start("agent", nick)
+
+    def job(label: str, command: list[str]) -> str:
+        keys = {
+            "Label": label,
+            "ProgramArguments": [
+                "/bin/sh",
+                "-c",
+                _WITH_SECRETS,
+                str(installation.secrets),
+                *command,
+            ],
+            "EnvironmentVariables": dict(installation.environment),
+            "RunAtLoad": True,
+            "KeepAlive": {"SuccessfulExit": False},
+            "ThrottleInterval": 30,
+            "ExitTimeOut": _STOP_SECONDS,
+        }
+        return plistlib.dumps(keys).decode().replace("<plist ", f"<!-- {MARK} -->\n<plist ", 1)
+
+    return {f"{label}.plist": job(label, command) for label, command in commands.items()}
 
 
 def supervisord_sections(installation: Installation, user: str) -> str:

@@ -62,4 +62,10 @@ def twistd_command(
     python = [sys.executable, "-P", "-c", f"{prelude}from twisted.scripts.twistd import run; run()"]
     # The daemon keeps its own pid file and log: see `culture.services.daemon`.
     own_files = ["--pidfile=", f"--rundir={files.home.root}"]
-    return [*python, *flags, *own_files, f"culture-{files.role}", *options]
+    reactor = reactor_flags(sys.platform)
+    return [*python, *reactor, *flags, *own_files, f"culture-{files.role}", *options]
+
+
+def reactor_flags(platform: str) -> list[str]:
+    """On macOS Twisted would choose select(), which drops connections past descriptor 1023."""
+    return ["--reactor=kqueue"] if platform == "darwin" else []

@@ -1,7 +1,12 @@
 import os
+import plistlib
 import shlex
 import subprocess
 
+from twisted.application.reactors import getReactorTypes
+
+from culture.cli import service
+from culture.services.launching import reactor_flags
 from culture.testing.requirements import require_program
 from tests.cli.commands import CommandCase
 
@@ -80,3 +85,45 @@ class ServiceTests(CommandCase):
     def test_an_agent_that_is_gone_or_archived_is_a_config_error_in_the_foreground(self):
         for name in ("b", "c"):
             self.culture("agent", "start", "--foreground", name, status=78)
+
+    def on_macos(self):
+        manager = service.native_manager("darwin")
+        self.patch(service, "native_manager", lambda platform: manager)
+        return self.root / "Library/LaunchAgents"
+
+    def test_on_macos_a_launchd_job_runs_its_daemon_with_the_secrets_as_written(self):
+        jobs = self.on_macos()
+        out = self.culture("service", "install").out
+        self.assertIn(f"launchctl bootstrap gui/{os.getuid()} {jobs}/culture.server.plist\n", out)
+        job = plistlib.loads((jobs / "culture.agent.spark-a.plist").read_bytes())
+        self.assertEqual(job["Label"], "culture.agent.spark-a")
+        self.assertEqual(job["EnvironmentVariables"]["CULTURE_HOME"], str(self.home))
+        self.assertNotIn("sk-0123456789", str(job))
+        arguments = job["ProgramArguments"]
+        self.assertEqual(arguments[-4:], ["agent", "start", "--foreground", "spark-a"])
+
+        def environment():
+            shown = subprocess.check_output([*arguments[:4], "/usr/bin/env"], env={}, text=True)
+            return {line for line in shown.splitlines() if line.startswith("K")}
+
+        self.assertEqual(environment(), set())
+        secrets = "# K0=no\n\nK1=a $(b) c=d\nK bad=1\nK2=\"x y\"\nK3='z'\nK\nK4=last"
+        self.write(self.home / "environment", secrets)
+        self.assertEqual(environment(), {"K1=a $(b) c=d", "K2=x y", "K3=z", "K4=last"})
+
+    def test_on_macos_only_our_own_jobs_are_removed(self):
+        jobs = self.on_macos()
+        other = self.write(jobs / "culture.other.plist", "")
+        self.culture("service", "install")
+        self.machine("server: {name: spark}")
+        self.assertIn("/culture.agent.spark-a\n", self.culture("service", "install").out)
+        self.assertEqual(set(jobs.iterdir()), {other, jobs / "culture.server.plist"})
+        self.assertIn("launchctl bootout", self.culture("service", "uninstall").out)
+        self.assertEqual(list(jobs.iterdir()), [other])
+
+    def test_on_macos_daemons_get_a_reactor_that_twisted_has_and_that_is_not_select(self):
+        modules = {f"--reactor={each.shortName}": each.moduleName for each in getReactorTypes()}
+        self.assertEqual(
+            list(map(modules.get, reactor_flags("darwin"))), ["twisted.internet.kqreactor"]
+        )
+        self.assertEqual(reactor_flags("linux"), [])

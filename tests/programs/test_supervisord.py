@@ -1,8 +1,9 @@
 """Real supervisord, on the sections that ``culture service install`` writes."""
 
+import contextlib
 import os
 import signal
-from xmlrpc.client import ServerProxy
+from xmlrpc.client import Fault, ServerProxy
 
 from culture.cli import processes
 from culture.testing.requirements import require_extra
@@ -60,17 +61,13 @@ class SupervisordTests(ProcessCase):
             return agent["connected"] and agent["pid"] != other_than
 
         self.wait_for(is_up)
+        self.wait_for(lambda: self.process()["statename"] == "RUNNING")
         return self.process()["pid"]
 
-    def assertStaysExited(self, status, starts):
-        self.wait_for(lambda: self.process()["statename"] == "EXITED")
-        for _ in processes.polling(3):  # It looks over its processes once a second.
-            process = self.process()
-            self.assertEqual((process["statename"], process["exitstatus"]), ("EXITED", status))
-        log = (self.root / "supervisord.log").read_text()
-        self.assertEqual(log.count("spawned: 'culture-spark-a'"), starts)
+    def starts(self):
+        return (self.root / "supervisord.log").read_text().count("spawned: 'culture-spark-a'")
 
-    def test_a_crash_is_restarted_and_neither_a_config_error_nor_a_stop_is(self):
+    def test_a_crash_is_restarted_a_failed_start_is_paused_after_and_a_stop_is_final(self):
         first = self.wait_until_up()
         os.kill(first, signal.SIGKILL)
         second = self.wait_until_up(other_than=first)
@@ -79,11 +76,17 @@ class SupervisordTests(ProcessCase):
 
         self.declare_echo(max_hops="many")
         os.kill(second, signal.SIGKILL)
-        self.wait_for(lambda: self.process()["exitstatus"] == os.EX_CONFIG)
-        self.assertStaysExited(os.EX_CONFIG, starts=3)
+        # On a slow machine it outlasts startsecs, and its status then tells supervisord to stop.
+        self.wait_for(
+            lambda: self.starts() > 2 and self.process()["statename"] in ("BACKOFF", "EXITED")
+        )
 
         self.declare_echo()
-        self.control.startProcess("culture-spark-a")
+        with contextlib.suppress(Fault):  # It is being tried again already.
+            self.control.startProcess("culture-spark-a")
         self.wait_until_up()
+        starts = self.starts()
         self.culture("stop", "a")
-        self.assertStaysExited(0, starts=4)
+        self.wait_for(lambda: self.process()["statename"] == "EXITED")
+        for _ in processes.polling(3):  # It looks over its processes once a second.
+            self.assertEqual((self.process()["exitstatus"], self.starts()), (0, starts))

@@ -2,10 +2,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 from twisted.internet import reactor
+from twisted.internet.defer import Deferred
+from twisted.internet.task import Clock
 from twisted.trial.unittest import TestCase
 
 from culture.backends.common import process_tree
@@ -102,3 +105,38 @@ class ProcessTreeTests(TestCase):
         self.state.touch()
         with self.assertRaisesRegex(BackendError, "cannot write in"):
             await self.begin()
+
+    async def orphan_counted_on_macos(self):
+        """It has no mark, no parent and a session of its own, so only the census knows it."""
+        clock = Clock()
+        tree = ProcessTree(clock, self.state, "darwin")
+        await tree.begin()
+        program, command = self.run_program({}, "start_new_session=True")
+        tree.adopt(program.pid)
+        clock.advance(process_tree.CENSUS_SECONDS)
+        program.kill()
+        program.wait()
+        clock.advance(process_tree.CENSUS_SECONDS)
+        return tree, clock, command
+
+    def finish(self, tree, clock):
+        ending = Deferred.fromCoroutine(tree.end())
+        while not ending.called:
+            time.sleep(process_tree.POLL_SECONDS)
+            clock.advance(process_tree.POLL_SECONDS)
+        self.assertEqual(clock.getDelayedCalls(), [])
+
+    async def test_on_macos_an_orphan_is_ended_with_no_help_from_its_environment(self):
+        tree, clock, command = await self.orphan_counted_on_macos()
+        self.finish(tree, clock)
+        self.assertFalse(is_alive(command))
+
+    async def test_on_macos_a_killed_daemons_census_ends_its_orphan_but_not_a_reused_id(self):
+        tree, clock, command = await self.orphan_counted_on_macos()
+        self.addCleanup(self.finish, tree, clock)
+        _, stranger = self.run_program({})
+        [record] = (self.state / "runs").iterdir()
+        abandoned = record.read_bytes() + f"\0{stranger.pid} 1.0".encode()
+        record.with_name("abandoned").write_bytes(abandoned)
+        await self.begin()
+        self.assertEqual((is_alive(command), is_alive(stranger)), (False, True))
