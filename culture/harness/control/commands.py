@@ -284,9 +284,10 @@ class Commands:
         if name.lower() == "open":
             places = [OPEN]
         if not places or not (caller.oversees or all(map(caller.may_read, places))):
+            in_channel = "; in a channel, only its own can be named" if caller.target else ""
             raise ControlError(
-                "name a private channel or a DM that has a session, `open` for all the open "
-                "channels, or `all`; in a channel, only its own can be named"
+                "name a private channel or a DM that has a session, or `open` for the one that "
+                f"all open channels share{in_channel}"
             )
         return places
 
