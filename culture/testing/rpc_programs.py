@@ -66,7 +66,11 @@ def gemini(url: str, home: Path) -> ProgramSetup:
         "security": {"auth": {"selectedType": "gemini-api-key"}},
         "privacy": {"usageStatisticsEnabled": False},
         "telemetry": {"enabled": False},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+        "general": {
+            "enableAutoUpdate": False,
+            "enableAutoUpdateNotification": False,
+            "maxAttempts": 2,
+        },
     }
     _write(home / ".gemini" / "settings.json", json.dumps(settings))
     options = {"acp_command": [*command, "--acp"]}

@@ -2,6 +2,7 @@
 A cheap ACP agent that answers ``echo: <prompt>``. Run it with ``python -S``.
 
 FAKE_ACP_LOG     a file that gets a JSON line for each prompt: prompt, session, pid
+FAKE_ACP_CALLS   a file that gets a JSON line for each request: method, params
 FAKE_ACP_DELAY   seconds to wait before answering; a cancel ends the wait
 FAKE_ACP_SCRIPT  a JSON file that maps a prompt's text, or a method, to steps to take instead
 
@@ -9,7 +10,7 @@ A step is one of: {"update": U}, {"say": text}, {"permission": toolCall}, {"raw"
 {"stderr": text}, {"wait": seconds}, {"ignore": seconds}, {"close": fd}, {"exit": status},
 {"until": a file that must exist}, {"result": R}, {"error": E}, or {"end": stopReason}, which
 answers the prompt and still takes the steps after it. Any session can be loaded whose id starts
-with "fake-".
+with "fake-". The script's key "METHOD 1" is for that method's first request only, and so on.
 """
 
 import json
@@ -32,6 +33,7 @@ class Agent:
         self.session = None
         self.open_request = None
         self.script = {}
+        self.counts = {}
         if path := os.environ.get("FAKE_ACP_SCRIPT"):
             with open(path) as file:
                 self.script = json.load(file)
@@ -51,8 +53,13 @@ class Agent:
 
     def plan(self, method, params):
         self.session = params.get("sessionId")
-        if method in self.script:
-            return self.script[method]
+        if path := os.environ.get("FAKE_ACP_CALLS"):
+            with open(path, "a") as log:
+                print(json.dumps([method, params]), file=log)
+        self.counts[method] = self.counts.get(method, 0) + 1
+        for key in (f"{method} {self.counts[method]}", method):
+            if key in self.script:
+                return self.script[key]
         if method == "initialize":
             return [{"result": INITIALIZED}]
         if method == "session/new":
@@ -61,7 +68,7 @@ class Agent:
             return [{"say": "This is a replay."}, {"result": None}]
         if method == "session/prompt":
             return self.plan_turn([block["text"] for block in params["prompt"]])
-        code = -32603 if method == "session/load" else -32601
+        code = -32002 if method == "session/load" else -32601
         return [{"error": {"code": code, "message": f"cannot do {method}"}}]
 
     def plan_turn(self, blocks):

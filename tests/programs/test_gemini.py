@@ -10,6 +10,7 @@ from culture.testing import contract
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell, WriteFile
 from culture.testing.rpc_programs import gemini
+from tests.backends.acp.lived_in import LivedIn
 from tests.backends.two_sessions import TwoSessions
 
 
@@ -17,10 +18,38 @@ class GeminiContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(gemini)
     missing_program = {"acp_command": "/no-such-program"}
     shows_changes = True
+    classifies_errors = True
     passes_session_token = True
     tells_denial_reason = False
     tells_exit_status = False
     tells_reset_time = False
+
+
+class LivedInTests(LivedIn, TestCase):
+    program = staticmethod(gemini)
+    credential = "GEMINI_API_KEY"
+
+    def users_files(self):
+        rule = 'toolName = "run_shell_command"\ncommandPrefix = "touch banned"\ndecision = "deny"'
+        return {
+            ".gemini/settings.json": (self.home / ".gemini/settings.json").read_text(),
+            ".gemini/GEMINI.md": "The user's word is alder.\n",
+            ".gemini/policies/own.toml": f"[[rule]]\n{rule}\npriority = 100\n",
+        }
+
+    def headless(self, command, text):
+        return [*command, "--prompt", text]
+
+    def play(self, script):
+        # Its default model, "auto", first asks a small one how hard the request is.
+        rating = {"complexity_reasoning": "", "complexity_score": 1}
+        rating |= {"reasoning": "", "model_choice": "flash"}
+        self.model.script = lambda asked: script(asked) if asked.tools else Say(json.dumps(rating))
+
+    async def check_more(self):
+        self.host.decision = Decision(allowed=False)
+        await self.complete("Plan.", CallTool("enter_plan_mode", {"reason": "read"}), Say("No."))
+        self.assertEqual([r.tool for r in self.host.permission_requests], ["enter_plan_mode"])
 
 
 class GeminiTests(RunnerCase, TestCase):

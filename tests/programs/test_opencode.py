@@ -7,6 +7,7 @@ from culture.testing import contract
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell
 from culture.testing.rpc_programs import opencode
+from tests.backends.acp.lived_in import LivedIn
 from tests.backends.two_sessions import TwoSessions
 
 
@@ -14,8 +15,29 @@ class OpenCodeContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(opencode)
     missing_program = {"acp_command": "/no-such-program"}
     shows_changes = True
+    classifies_errors = True
     passes_session_token = True
     tells_denial_reason = False
+
+
+class LivedInTests(LivedIn, TestCase):
+    program = staticmethod(opencode)
+    credential = "the apiKey of scripted in OpenCode's config"
+
+    def users_files(self):
+        name = ".config/opencode/opencode.json"
+        # OpenCode adds the schema to any config that lacks it, whoever starts it.
+        config = {"$schema": "https://opencode.ai/config.json"}
+        config |= json.loads((self.home / name).read_text())
+        config["permission"] = {"bash": {"touch banned": "deny"}}
+        return {name: json.dumps(config), ".config/opencode/AGENTS.md": "The word is alder.\n"}
+
+    def headless(self, command, text):
+        return [command[0], "run", *command[1:], text]
+
+    async def check_more(self):
+        self.assertIs(await self.runner._dialect.has_session("ses_unknown"), False)
+        self.assertIs(await self.runner._dialect.has_session(self.runner._session_id), True)
 
 
 class OpenCodeTests(RunnerCase, TestCase):

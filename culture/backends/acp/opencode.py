@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
+from culture.backends.acp.tool_calls import FIRST_TITLE, OTHER
 from culture.backends.common.diffs import file_diff, replacement_diff
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.private_paths import holds_any
 from culture.backends.common.program import Invocation, ShortCommand
+from culture.backends.common.text import whole_characters
 from culture.contracts.events import TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
+from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
 
 if TYPE_CHECKING:
@@ -35,16 +38,35 @@ class OpenCode(Dialect):
     """The dialect of OpenCode."""
 
     install_cure = "run: npm install -g opencode-ai"
-    login_cure = "run: opencode auth login"
+    login_cure = "set the provider's API key, or run: opencode auth login"
     takes_system_prompt = True
     compacts = True
     _server: "OpenCodeServer | None" = None
+    # The providers whose key is in its config, which outranks any other.
+    _keyed_providers: frozenset[str] = frozenset()
 
     def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
-        with suppress(OSError):
-            if (_data_folder(environment) / "auth.json").stat().st_size > len("{}\n"):
-                return True
-        return None  # A provider may also be set up by a variable or a config file.
+        # A provider may also be set up by a variable or a config file.
+        return True if _logins(environment) else None
+
+    def credential(self, environment: Mapping[str, str], model: str = "") -> str:
+        provider = model.partition("/")[0]
+        if provider in self._keyed_providers:
+            return f"the apiKey of {provider} in OpenCode's config"
+        if logins := [name for name in _logins(environment) if provider in ("", name)]:
+            return f"OpenCode's login for {', '.join(logins)}"
+        variable = f"{provider.upper()}_API_KEY"
+        return variable if environment.get(variable) else ""
+
+    async def has_session(self, session_id: str) -> bool | None:
+        # Over ACP it gives one error for every fault. An id of another form is another program's.
+        if not session_id.startswith("ses"):
+            return False
+        return not await self._server.denies_having(session_id) if self._server else None
+
+    def terminal_command(self, command: Sequence[str], settings: RunnerSettings) -> TerminalCommand:
+        program = command[: list(command).index("acp")]
+        return TerminalCommand((*program, "--session", str(settings.resume)), settings.environment)
 
     async def prepare(
         self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
@@ -60,6 +82,11 @@ class OpenCode(Dialect):
             text = printed.decode(errors="replace")
             config = _parse(text[text.find("{") :], "the output of opencode debug config")
             _make_ask(overlay, config, settings)
+            self._keyed_providers = frozenset(
+                name
+                for name, provider in config.get("provider", {}).items()
+                if provider.get("options", {}).get("apiKey")
+            )
         if settings.system_prompt and not settings.bare:
             path = write_private(settings.state_directory / "role.md", [settings.system_prompt])
             overlay.setdefault("instructions", []).append(str(path))
@@ -72,6 +99,11 @@ class OpenCode(Dialect):
             self._server = OpenCodeServer(reactor, environment, invocation.directory)
             command += self._server.arguments
         return replace(invocation, command=command, environment=environment)
+
+    def tool_name(self, call: Json) -> str:
+        # It announces a call under its tool's name. A later title may be the model's words.
+        name = super().tool_name(call)
+        return whole_characters(call.get(FIRST_TITLE) or name) if name == OTHER else name
 
     def change(self, call: Json, arguments: Json) -> str:
         # The diff in its request has lost its indentation.
@@ -90,6 +122,9 @@ class OpenCode(Dialect):
     async def stall(self, session_id: str) -> TurnEnd | None:
         return await self._server.stall(session_id) if self._server else None
 
+    async def provider_status(self, session_id: str) -> int | None:
+        return await self._server.provider_status(session_id) if self._server else None
+
     async def tokens(self, session_id: str) -> Usage | None:
         return await self._server.tokens(session_id) if self._server else None
 
@@ -98,6 +133,13 @@ def _data_folder(environment: Mapping[str, str]) -> Path:
     """Spelt as OpenCode spells it, with no link resolved."""
     data = environment.get("XDG_DATA_HOME") or f"{environment.get('HOME', '')}/.local/share"
     return Path(data, "opencode")
+
+
+def _logins(environment: Mapping[str, str]) -> list[str]:
+    """The providers that ``opencode auth login`` has been run for."""
+    with suppress(OSError, ValueError, BackendError):
+        return sorted(_parse((_data_folder(environment) / "auth.json").read_text(), "auth.json"))
+    return []
 
 
 def _is_repository(folder: Path) -> bool:
@@ -125,7 +167,8 @@ def _make_bare(overlay: Json, environment: dict[str, str], settings: RunnerSetti
 
 def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
     """Add rules to ``overlay`` that tighten, and never loosen, those of the user's ``config``."""
-    servers = [re.sub(r"[^\w-]", "_", name) + "_" for name in config.get("mcp", {})]
+    names = [*config.get("mcp", {}), *settings.mcp_servers]
+    servers = [re.sub(r"[^\w-]", "_", name) + "_" for name in names]
     data = _data_folder(settings.environment)
     private = [form for path in settings.private_paths for form in (path, path.resolve())]
     # To OpenCode the whole repository is inside, and no rule for outside folders applies there.
@@ -139,7 +182,7 @@ def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
         rules: Json = {}
         for tool in (*_GUARDED_TOOLS, *readers, *servers):
             rules |= _asking_rules(tool, layers)
-        rules |= _private_rules(private, data)
+        rules |= _private_rules(private, data, layers)
         # A subagent's permission requests are never passed on over ACP, so it would hang.
         rules["task"] = "deny"
         rules |= {f"{TOOL_SERVER_NAME}_{tool.name}": "allow" for tool in settings.tools}
@@ -149,17 +192,24 @@ def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
     experimental.update(mcp_timeout=_TOOL_TIMEOUT_MS, continue_loop_on_deny=True)
 
 
-def _private_rules(private: list[Path], data: Path) -> Json:
+def _private_rules(private: list[Path], data: Path, layers: list[Json]) -> Json:
     """Rules for the folders that hold other sessions' words, which outrank the user's own."""
+    [users] = _asking_rules("external_directory", layers).values()
+
+    def ask_unless_denied(folder: str) -> str:
+        *_, action = (action for pattern, action in users.items() if fnmatchcase(folder, pattern))
+        return "deny" if action == "deny" else "ask"
+
     # It is asked about a file's folder, so a private file can only have its folder asked about.
-    patterns = {f"{path.parent}/*": "ask" for path in private if path.is_file()}
+    folders = [f"{path.parent}/*" for path in private if path.is_file()]
+    patterns = {folder: ask_unless_denied(folder) for folder in folders}
     patterns |= {f"{path}/*": "deny" for path in [*private, data]}
     # Every session's long outputs are put aside here, so the host is asked. OpenCode adds a last
     # rule that allows the folder, unless it finds a denial in exactly these words.
     outputs = f"{data}/tool-output/*"
     return {
         "external_directory": {outputs: "deny"},
-        "external_directory**": {**patterns, outputs: "ask"},
+        "external_directory**": {**patterns, outputs: ask_unless_denied(outputs)},
     }
 
 

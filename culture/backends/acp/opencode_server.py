@@ -1,14 +1,15 @@
 """
 Reading from OpenCode's own HTTP API what it does not tell over ACP.
 
-It waits out a usage limit in silence, for hours if need be, and gives the tokens of only the last
-model call in a turn.
+It waits out a usage limit in silence, for hours if need be, leaves the provider's status out of
+its errors, and gives the tokens of only the last model call in a turn.
 """
 
 import base64
 import json
 import socket
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -18,6 +19,7 @@ from twisted.logger import Logger
 from twisted.web.client import Agent, readBody
 from twisted.web.http_headers import Headers
 
+from culture.backends.common.failures import classify_failure
 from culture.contracts.events import Outcome, TurnEnd, Usage
 from culture.net.clock import wall_time
 
@@ -25,6 +27,8 @@ HOST = "127.0.0.1"
 TIMEOUT_SECONDS = 10
 # OpenCode is left to sit out a shorter wait by itself.
 LONGEST_WAIT_SECONDS = 60
+# After this many failed calls in a row, the host does the waiting, where people can see it.
+MAX_ATTEMPTS = 3
 
 _log = Logger()
 
@@ -43,12 +47,30 @@ class OpenCodeServer:
         self._headers = {b"authorization": [b"Basic " + base64.b64encode(login)]}
 
     async def stall(self, session_id: str) -> TurnEnd | None:
-        match (await self._get("session/status")).get(session_id):
+        status = (await self._get("session/status")).get(session_id) or {}
+        match status:
             case {"type": "retry", "message": str(words), "next": int(due) | float(due)}:
                 now, moment = wall_time(self._reactor), due / 1000
                 if moment - now > LONGEST_WAIT_SECONDS:
                     # Only a Retry-After header makes the wait this long.
                     return TurnEnd(Outcome.USAGE_LIMIT, error=words, retry_at=moment)
+                end = classify_failure(words, now)
+                if end.outcome is Outcome.NEEDS_PERSON:
+                    return end
+                if status.get("attempt", 0) >= MAX_ATTEMPTS:
+                    if end.outcome is Outcome.USAGE_LIMIT:
+                        return end
+                    return replace(end, outcome=Outcome.UNAVAILABLE)
+        return None
+
+    async def denies_having(self, session_id: str) -> bool:
+        answer = await self._get(f"session/{quote(session_id, safe='')}")
+        return answer.get("name") == "NotFoundError"
+
+    async def provider_status(self, session_id: str) -> int | None:
+        match await self._fetch(f"session/{quote(session_id, safe='')}/message", "&limit=1"):
+            case [*_, {"info": {"error": {"data": {"statusCode": int(status)}}}}]:
+                return status
         return None
 
     async def tokens(self, session_id: str) -> Usage | None:
@@ -63,18 +85,19 @@ class OpenCodeServer:
         return None
 
     async def _get(self, path: str) -> dict[str, Any]:
+        answer = await self._fetch(path)
+        return answer if isinstance(answer, dict) else {}
+
+    async def _fetch(self, path: str, more_query: str = "") -> object:
         """The answer, or nothing: a turn can do without."""
 
         async def fetch() -> object:
-            url = f"http://{HOST}:{self._port}/{path}?{self._query}".encode()
+            url = f"http://{HOST}:{self._port}/{path}?{self._query}{more_query}".encode()
             response = await Agent(self._reactor).request(b"GET", url, Headers(self._headers))
             return json.loads(await readBody(response))
 
         try:
-            answer = await Deferred.fromCoroutine(fetch()).addTimeout(
-                TIMEOUT_SECONDS, self._reactor
-            )
+            return await Deferred.fromCoroutine(fetch()).addTimeout(TIMEOUT_SECONDS, self._reactor)
         except Exception as error:
             _log.debug("OpenCode's server did not answer: {error!r}", error=error)
-            return {}
-        return answer if isinstance(answer, dict) else {}
+            return None

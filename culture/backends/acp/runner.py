@@ -7,11 +7,13 @@ from twisted.internet.defer import Deferred
 
 from culture.backends.acp.dialects import acp_command, dialect_of
 from culture.backends.acp.late_text import LateTextCollector
+from culture.backends.acp.models import Models
 from culture.backends.acp.preamble import DENIED, SUMMARISE, Preamble
-from culture.backends.acp.sessions import SessionOpener
+from culture.backends.acp.sessions import AUTHENTICATION_REQUIRED, SessionOpener
 from culture.backends.acp.spending import UsageMeter
-from culture.backends.acp.tool_calls import tool_detail, tool_name
+from culture.backends.acp.tool_calls import tool_detail
 from culture.backends.acp.transcript import Transcript
+from culture.backends.common.failures import LOGIN_CURE, classify_failure
 from culture.backends.common.jsonrpc import Json, RpcError
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Invocation, ShortCommand
@@ -29,6 +31,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings
+from culture.net.clock import wall_time
 
 WATCH_SECONDS = 2.0
 LATE_TEXT_SECONDS = 10.0
@@ -53,6 +56,7 @@ class AcpRunner(RpcRunner):
         )
         self._helper = ShortCommand(reactor, settings.state_directory)
         self._sessions = SessionOpener(self._rpc, settings, self._dialect, directory)
+        self._models = Models(self._rpc, settings)
         self._late_text = LateTextCollector(reactor)
         # Set while a prompt is open.
         self._transcript: Transcript | None = None
@@ -80,21 +84,43 @@ class AcpRunner(RpcRunner):
         )
         await self._start_program(invocation)
         await self._sessions.initialize()
-        if settings.resume and not settings.bare and await self._sessions.resume(settings.resume):
-            await self._enter(settings.resume, resumed=True)
-        else:
-            await self._enter(await self._sessions.create())
+        if settings.resume and not settings.bare:
+            session = await self._sessions.resume(settings.resume)
+            if session is not None:
+                await self._enter(session, resumed=True)
+                return
+        await self._enter(await self._sessions.create())
 
-    async def _enter(self, session_id: str, resumed: bool = False) -> None:
-        settings = self._settings
+    async def _enter(self, session: Json, resumed: bool = False) -> None:
+        settings, session_id, models = self._settings, session["sessionId"], self._models
+        await models.choose(session)
         notes = SessionNotes(None if settings.bare else settings.state_directory, session_id)
         self._meter = UsageMeter(self._host.report, notes, await self._dialect.tokens(session_id))
         role = "" if self._dialect.takes_system_prompt else settings.system_prompt
         self._preamble = Preamble(role, notes)
         self._session_id = session_id
-        self._host.report(SessionStarted(session_id, resumed))
+        credential = self._sessions.method_used or self._dialect.credential(
+            settings.environment, models.current
+        )
+        self._host.report(
+            SessionStarted(session_id, resumed, models.current, models.offered, credential)
+        )
 
     async def _run_turn(self, text: str) -> TurnEnd:
+        try:
+            return await self._answer(text)
+        except RpcError as error:
+            status = 401 if error.code == AUTHENTICATION_REQUIRED else self._status_of(error)
+            status = await self._dialect.provider_status(self._session_id) or status
+            end = classify_failure(str(error), wall_time(self._reactor), status)
+        if end.cure == LOGIN_CURE:
+            return replace(end, cure=self._dialect.login_cure)
+        if status == 404 and self._models.is_unlisted:
+            # Gemini CLI takes any name, and leaves it to the provider to refuse it.
+            return replace(end, error=self._models.refusal(self._models.current, end.error))
+        return end
+
+    async def _answer(self, text: str) -> TurnEnd:
         end, denial = await self._converse(text)
         # Some programs end the turn at a denial, which would leave the asker with nothing.
         if denial and not self._cancelled and end.outcome in (Outcome.COMPLETED, Outcome.CANCELLED):
@@ -104,7 +130,7 @@ class AcpRunner(RpcRunner):
         return end
 
     async def _converse(self, text: str, is_turn: bool = True) -> tuple[TurnEnd, str]:
-        transcript = Transcript(self._host.report if is_turn else _ignore)
+        transcript = Transcript(self._host.report if is_turn else _ignore, self._dialect.tool_name)
         end = await self._send(self._preamble.parts(text), transcript, is_turn)
         if end.outcome is Outcome.COMPLETED:
             self._preamble.delivered()
@@ -219,11 +245,12 @@ class AcpRunner(RpcRunner):
         call = transcript.note_call(asked, announce=True)
         if self._dialect.host_tool(asked) in {tool.name for tool in self._settings.tools}:
             return Decision(True)
-        detail, home = tool_detail(call), self._invocation.directory
+        name = self._dialect.tool_name(call)
+        detail, home = tool_detail(call, name), self._invocation.directory
         place = self._dialect.command_directory(call, arguments)
         if place and home / place != home:
             detail += f" (in {home / place})"
-        request = PermissionRequest(tool_name(call), detail, self._dialect.change(call, arguments))
+        request = PermissionRequest(name, detail, self._dialect.change(call, arguments))
         decision = await self._host.permit(request)
         if decision and not decision.allowed:
             transcript.end_message()

@@ -6,15 +6,19 @@ from culture.backends.common.diffs import file_diff
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.text import as_json, whole_characters
 
+# The kind of every tool that ACP has no word for.
+OTHER = "other"
+# Our own key in a call: the title with which a call of that kind was first announced.
+FIRST_TITLE = "culture/firstTitle"
+
 _ABOUT_FILES = ("read", "edit", "delete", "move")
 
 
-def tool_name(call: Json) -> str:
-    kind = call.get("kind", "other")
-    return whole_characters(call.get("title", "tool") if kind == "other" else kind)
+def tool_kind(call: Json) -> str:
+    return whole_characters(call.get("kind", OTHER))
 
 
-def tool_detail(call: Json) -> str:
+def tool_detail(call: Json, name: str) -> str:
     """The exact command or paths, or else the arguments, or else the program's description."""
     kind, arguments = call.get("kind"), call.get("rawInput")
     places = [*call.get("locations", ()), *call.get("content", ())]
@@ -24,6 +28,8 @@ def tool_detail(call: Json) -> str:
             detail = command
         case _ if paths and kind in _ABOUT_FILES:
             detail = ", ".join(paths)
+        case _ if arguments and name == OTHER:
+            detail = f"{call.get('title', '')} {as_json(arguments)}".lstrip()
         case _ if arguments:
             detail = as_json(arguments)
         case _ if kind == "execute":

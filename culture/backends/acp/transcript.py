@@ -2,7 +2,14 @@
 
 from collections.abc import Callable
 
-from culture.backends.acp.tool_calls import tool_detail, tool_failed, tool_name, tool_output
+from culture.backends.acp.tool_calls import (
+    FIRST_TITLE,
+    OTHER,
+    tool_detail,
+    tool_failed,
+    tool_kind,
+    tool_output,
+)
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.text import whole_characters
 from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
@@ -21,10 +28,13 @@ _FAILURES = {
 class Transcript:
     """The messages and tool calls that answer one prompt. Each is reported once it is whole."""
 
-    def __init__(self, report: Callable[[RunnerEvent], None]) -> None:
+    def __init__(
+        self, report: Callable[[RunnerEvent], None], tool_name: Callable[[Json], str] = tool_kind
+    ) -> None:
         self.answer = ""
         self.denial = ""  # What was last refused, and why, unless the model has spoken since.
         self._report = report
+        self._tool_name = tool_name
         self._chunks: list[str] = []
         self._length = 0
         self._spoke_last = False
@@ -56,7 +66,9 @@ class Transcript:
             self._spoke_last = False
             if len(self._calls) >= MAX_OPEN_CALLS:
                 self._forget(next(iter(self._calls)))
-        call = self._calls.setdefault(call_id, {})
+            is_other = not announce and update.get("kind") in (None, OTHER)
+            self._calls[call_id] = {FIRST_TITLE: update.get("title") if is_other else None}
+        call = self._calls[call_id]
         # OpenCode's permission request may have empty fields for what it has told already.
         unsaid: tuple[object, ...] = (None, [], {}) if announce else (None,)
         call.update((key, value) for key, value in update.items() if value not in unsaid)
@@ -64,7 +76,8 @@ class Transcript:
         # While a call is pending, its arguments may still be on their way.
         if (announce or status != "pending") and call_id not in self._announced:
             self._announced.add(call_id)
-            self._report(ToolCall(call_id, tool_name(call), tool_detail(call)))
+            name = self._tool_name(call)
+            self._report(ToolCall(call_id, name, tool_detail(call, name)))
         if status in ("completed", "failed"):
             self._forget(call_id)
             self._report(ToolResult(call_id, tool_output(call), tool_failed(call)))

@@ -22,16 +22,25 @@ from culture.contracts.events import (
     Usage,
 )
 from culture.contracts.interfaces import BackendError
+from culture.contracts.settings import McpServer
 from culture.testing.contract.case import TOOL, RunnerCase
 from culture.testing.programs import ProgramSetup, scrubbed_environment
 
 AGENT = Path(__file__).resolve().parent.parent / "fake_acp_agent.py"
 REMOVAL = {"toolCallId": "1", "kind": "execute", "title": "Tidy", "rawInput": {"command": "rm x"}}
 END = {"end": "end_turn"}
+WHO = [{"error": {"code": -32000, "message": "Who?"}}]
+
+
+def hello(methods=(), **abilities):
+    abilities = {"loadSession": True, **abilities}
+    result = {"protocolVersion": 1, "agentCapabilities": abilities, "authMethods": methods}
+    return {"initialize": [{"result": result}]}
 
 
 def fake(url, home):
     files = {"FAKE_ACP_LOG": str(home / "log"), "FAKE_ACP_SCRIPT": str(home / "script")}
+    files["FAKE_ACP_CALLS"] = str(home / "calls")
     options = {"acp_command": [sys.executable, "-S", str(AGENT)]}
     return ProgramSetup("acp", "any", {**scrubbed_environment(home), **files}, options)
 
@@ -42,7 +51,13 @@ class OnFakeAgent(RunnerCase):
 
     async def start(self, script=(), **changes):
         self.write_users("script", json.dumps(dict(script)))
+        self.write_users("calls", "")
+        self.host.forget()
         await super().start(**changes)
+
+    def calls(self, method):
+        calls = map(json.loads, (self.root / "home/calls").read_text().splitlines())
+        return [params for name, params in calls if name == method]
 
     async def turn(self, *steps):
         await self.start({"Go.": steps})
@@ -94,6 +109,12 @@ class TurnTests(OnFakeAgent, TestCase):
         await self.begin("Go.")
         self.assertEqual(len(self.host.permission_requests), 1)
 
+    async def test_a_title_is_never_the_name_of_a_tool(self):
+        call = {"toolCallId": "1", "kind": "other", "title": "read", "rawInput": {"a": 1}}
+        await self.turn({"permission": call})
+        [request] = self.host.permission_requests
+        self.assertEqual((request.tool, request.detail.replace(" ", "")), ("other", 'read{"a":1}'))
+
     async def test_a_bare_session_is_denied_without_asking(self):
         await self.start({"Go.": [{"permission": REMOVAL}, {"say": "Removed."}]}, bare=True)
         self.assertIn("this session has no tools", (await self.begin("Go.")).text)
@@ -113,6 +134,8 @@ class TurnTests(OnFakeAgent, TestCase):
         endings = [
             ({"error": {"code": 429, "message": "Slow down."}}, Outcome.USAGE_LIMIT, "Slow down."),
             ({"error": {"message": "Internal", "data": "bad key"}}, Outcome.FAILED, "bad key"),
+            ({"error": {"code": 503, "message": "Later."}}, Outcome.UNAVAILABLE, "Later."),
+            (WHO[0], Outcome.NEEDS_PERSON, "Who?"),
             ({"result": {"stopReason": "max_tokens"}}, Outcome.CONTEXT_FULL, "full"),
             ({"result": {"stopReason": "refusal"}}, Outcome.FAILED, "refused"),
             ({"result": {}}, Outcome.FAILED, "not understood"),
@@ -223,6 +246,123 @@ class SessionTests(OnFakeAgent, TestCase):
                 await self.start({method: steps})
             self.assertIn(words, str(caught.exception))
             self.assertEqual((self.processes(), self.host.events), ([], []))
+
+
+class ResumeTests(OnFakeAgent, TestCase):
+    BROKEN = {"session/load": [{"error": {"code": -32603, "message": "The disk is full."}}]}
+    LISTS = {**BROKEN, **hello(sessionCapabilities={"list": {}})}
+
+    def page(self, session_id, cursor=None):
+        return [{"result": {"sessions": [{"sessionId": session_id}], "nextCursor": cursor}}]
+
+    async def test_a_session_is_replaced_if_the_program_says_that_it_has_none(self):
+        for script in [
+            {"session/load": [{"error": {"code": -32002, "message": "No."}}]},
+            {"session/load": [{"error": {"message": "Oh", "data": "Session fake-1 not found"}}]},
+            {**self.LISTS, "session/list": self.page("fake-2")},
+            hello(loadSession=False),
+        ]:
+            await self.start(script, resume="fake-1")
+            [session] = self.host.events
+            self.assertFalse(session.resumed)
+            self.assertNotEqual(session.session_id, "fake-1")
+
+    async def test_any_other_failure_to_resume_fails_the_start(self):
+        first = {"session/list 1": self.page("fake-2", "more")}
+        for script in [
+            self.BROKEN,
+            self.LISTS,
+            {**self.LISTS, **first, "session/list": self.page("fake-1")},
+            {**self.LISTS, "session/list": self.page("fake-2", "endless")},
+            {"session/load": [{"error": {"message": "Session failed: the disk was not found"}}]},
+        ]:
+            with self.assertRaisesRegex(BackendError, "could not be resumed.*disk"):
+                await self.start(script, resume="fake-1")
+            self.assertEqual((self.calls("session/new"), self.host.events), ([], []))
+
+
+class AuthenticationTests(OnFakeAgent, TestCase):
+    BROWSER = {"id": "browser"}
+    ONCE = {"session/new 1": WHO, "session/load 1": WHO, "authenticate": [{"result": {}}]}
+
+    async def test_a_method_that_needs_nobody_is_tried_when_the_program_asks(self):
+        environment = {**self.settings.environment, "OUR_KEY": "secret"}
+        by_variable = {"id": "key", "type": "env_var", "vars": [{"name": "OUR_KEY"}]}
+        for methods, resume in [
+            ([self.BROWSER, {"id": "other-key"}, {"id": "our-key"}], None),
+            ([self.BROWSER, by_variable], "fake-1"),
+            ([self.BROWSER, {"id": "cached_token"}], None),
+            ([{"id": "login", "type": "terminal"}, {"id": "only"}], None),
+        ]:
+            script = {**hello(methods), **self.ONCE}
+            await self.start(script, environment=environment, resume=resume)
+            self.assertEqual(self.calls("authenticate"), [{"methodId": methods[-1]["id"]}])
+            [session] = self.host.events
+            self.assertEqual(session.credential, methods[-1]["id"])
+            self.assertEqual(session.resumed, bool(resume))
+
+    async def test_it_is_tried_once_and_one_of_several_is_never_guessed(self):
+        for methods, tries in [([self.BROWSER], 1), ([self.BROWSER, {"id": "other"}], 0)]:
+            with self.assertRaisesRegex(BackendError, "not logged in: Who"):
+                await self.start({**hello(methods), **self.ONCE, "session/new": WHO})
+            self.assertEqual(len(self.calls("authenticate")), tries)
+
+
+class ModelTests(OnFakeAgent, TestCase):
+    CHOICES = [{"group": "g", "options": [{"value": "small"}, {"value": "large"}]}]
+    OPTION = {"id": "m", "category": "model", "currentValue": "small", "options": CHOICES}
+    REFUSES = {
+        "session/new": [{"result": {"sessionId": "fake-1", "configOptions": [OPTION]}}],
+        "session/set_config_option": [{"error": {"code": -32602, "message": "No."}}],
+    }
+
+    async def test_a_refused_model_fails_with_those_on_offer_unless_nobody_chose_it(self):
+        with self.assertRaisesRegex(BackendError, "model any cannot.*on offer: small, large"):
+            await self.start(self.REFUSES)
+        await self.start(self.REFUSES, model_is_default=True)
+        expected = SessionStarted("fake-1", False, "small", ("small", "large"))
+        self.assertEqual(self.host.events, [expected])
+
+    async def test_an_unlisted_model_is_tried_and_its_refusal_lists_the_others(self):
+        models = {"currentModelId": "small", "availableModels": [{"modelId": "small"}]}
+        script = {
+            "session/load": [{"result": {"models": models}}],
+            "session/set_model": [{"result": {}}],
+            "Go.": [{"error": {"code": 404, "message": "No."}}],
+        }
+        await self.start(script, resume="fake-1")
+        self.assertEqual(self.host.events, [SessionStarted("fake-1", True, "any", ("small",))])
+        end = await self.begin("Go.")
+        self.assertEqual(end.error, "the model any cannot be used: No. (on offer: small)")
+
+
+class McpServerTests(OnFakeAgent, TestCase):
+    WEB = {"web": McpServer(url="http://127.0.0.1/mcp", headers={"A": "b"})}
+
+    async def test_servers_are_passed_on_but_not_to_a_bare_session(self):
+        servers = {"own": McpServer((sys.executable, "-V"), {"C": "d"}), **self.WEB}
+        script = hello(mcpCapabilities={"http": True})
+        await self.start(script, mcp_servers=servers, resume="fake-1")
+        own, web = self.calls("session/load")[0]["mcpServers"]
+        variables = [{"name": "C", "value": "d"}]
+        self.assertEqual(
+            own, {"name": "own", "command": sys.executable, "args": ["-V"], "env": variables}
+        )
+        self.assertEqual((web["type"], web["headers"]), ("http", [{"name": "A", "value": "b"}]))
+        await self.start(script, mcp_servers=servers, bare=True)
+        self.assertEqual(self.calls("session/new")[0]["mcpServers"], [])
+
+    async def test_a_server_that_cannot_work_is_named(self):
+        with self.assertRaisesRegex(BackendError, "by url; give web a command"):
+            await self.start(mcp_servers=self.WEB)
+        with self.assertRaisesRegex(BackendError, "MCP server own, was not found"):
+            await self.start(mcp_servers={"own": McpServer(("no-such-program",))})
+
+
+class TerminalTests(OnFakeAgent, TestCase):
+    def test_an_unknown_program_cannot_be_attached_to(self):
+        with self.assertRaisesRegex(BackendError, "only OpenCode and Gemini"):
+            self.backend.terminal_command(self.settings)
 
 
 class BreakdownTests(OnFakeAgent, TestCase):
