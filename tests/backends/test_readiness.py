@@ -134,7 +134,8 @@ class ReadinessTests(InEmptyHome):
         self.write(".local/share/opencode/auth.json", "{}\n")
         self.assertNeeds(self.check("acp"), True, None, "opencode auth login")
         self.write(".local/share/opencode/auth.json", '{"openai": {}}')
-        self.assertEqual(self.check("acp"), READY)
+        ready = Readiness(True, True, credential="OpenCode's login for openai")
+        self.assertEqual(self.check("acp"), ready)
 
     def test_gemini(self):
         def check(**variables):
@@ -143,9 +144,10 @@ class ReadinessTests(InEmptyHome):
         self.assertNeeds(check(), False, None, "npm install -g @google/gemini-cli")
         self.install("gemini")
         self.assertNeeds(check(), True, False, "GEMINI_API_KEY")
-        self.assertEqual(check(GEMINI_API_KEY="given"), READY)
+        ready = Readiness(True, True, credential="GEMINI_API_KEY")
+        self.assertEqual(check(GEMINI_API_KEY="given"), ready)
         self.write(".gemini/oauth_creds.json")
-        self.assertEqual(check(), READY)
+        self.assertNeeds(check(), True, None, "GEMINI_API_KEY")
 
 
 class CopilotProviderTests(SynchronousTestCase):
