@@ -67,7 +67,8 @@ def credential(account: Mapping[str, object], environment: Mapping[str, str]) ->
             return str(source)
     if environment.get("CLAUDE_CODE_OAUTH_TOKEN"):
         return "CLAUDE_CODE_OAUTH_TOKEN"
-    return "" if account.get("tokenSource") == "none" else "Claude Code's login"
+    is_login = "claude.ai" in (account.get("authMethod"), account.get("tokenSource"))
+    return "a claude.ai login" if is_login or account.get("subscriptionType") else ""
 
 
 def login_cure(command: Sequence[str]) -> str:
