@@ -126,7 +126,8 @@ class ReadinessTests(InEmptyHome):
         self.assertNeeds(self.check("copilot", isolate_home="No"), True, None, "copilot login")
         self.assertNeeds(self.check("copilot", isolate_home="maybe"), True, False, "true or false")
         for name in ["COPILOT_GITHUB_TOKEN", "GH_TOKEN", "COPILOT_PROVIDER_BASE_URL"]:
-            self.assertEqual(self.check("copilot", {name: "given"}), READY)
+            ready = Readiness(True, True, credential=name)
+            self.assertEqual(self.check("copilot", {name: "given"}), ready)
 
     def test_opencode(self):
         self.assertNeeds(self.check("acp"), False, None, "npm install -g opencode-ai")

@@ -9,13 +9,14 @@ from zope.interface import implementer
 
 from culture.backends.copilot import program
 from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readiness
+from culture.contracts.optional import IAttachable, TerminalCommand
 from culture.contracts.settings import RunnerSettings
 
 if TYPE_CHECKING:
     from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
 
 
-@implementer(IPlugin, IBackend)
+@implementer(IPlugin, IBackend, IAttachable)
 class CopilotBackend:
     """The plugin for GitHub Copilot."""
 
@@ -31,6 +32,9 @@ class CopilotBackend:
         from culture.backends.common.sdk_runner import SdkRunner
 
         return SdkRunner(reactor, settings, host, _session)
+
+    def terminal_command(self, settings: RunnerSettings) -> TerminalCommand:
+        return program.terminal_command(settings)
 
 
 @contextmanager

@@ -1,10 +1,14 @@
 """A temporary HOME, which hides the user's own settings from a program."""
 
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+GIT_SECONDS = 10
+_IDENTITY_KEYS = r"^(user|author|committer)\.(name|email)$"
 
 
 @contextmanager
@@ -25,6 +29,27 @@ def isolated_home(
         yield isolated
     finally:
         _remove(link, prefix)
+
+
+def copy_git_identity(environment: Mapping[str, str], directory: Path, home: Path) -> None:
+    """Give ``home`` the name and address that the user commits with in ``directory``."""
+
+    def git_config(*arguments: str | bytes | Path) -> bytes:
+        return subprocess.run(
+            ["git", "config", *arguments],
+            cwd=directory,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=GIT_SECONDS,
+            check=False,
+        ).stdout
+
+    # Without a working git there is nothing to commit with.
+    with suppress(OSError, subprocess.TimeoutExpired):
+        entries = git_config("--null", "--get-regexp", _IDENTITY_KEYS).split(b"\0")[:-1]
+        for key, _, value in (entry.partition(b"\n") for entry in entries):
+            git_config("--file", home / ".gitconfig", "--", key, value)
 
 
 def _remove(link: Path, prefix: str) -> None:

@@ -5,11 +5,16 @@ from typing import Any
 import copilot
 from copilot import rpc
 from copilot import session_events as events
+from copilot.session import UserInputRequest, UserInputResponse
 
 from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.copilot.denied_urls import denial_of
 from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import permission_request_of
-from culture.contracts.settings import RunnerSettings, Tool
+from culture.contracts.optional import Choice, ModelQuestion
+from culture.contracts.settings import McpServer, RunnerSettings, Tool
+
+NO_ANSWER = "Nobody answered. Go on as you think best, or say what you need to know."
 
 
 def session_options(
@@ -18,14 +23,25 @@ def session_options(
     """A resumed session remembers none of these."""
 
     async def decide(request: events.PermissionRequest, invocation: object) -> object:
-        decision = await host.permit(permission_request_of(request))
+        action = permission_request_of(request)
+        if action.tool in ("bash", "fetch") and (
+            pattern := denial_of(action.detail, setup.denied_urls)
+        ):
+            return rpc.PermissionDecisionReject(feedback=f"The user's settings deny {pattern}.")
+        decision = await host.permit(action)
         if decision.allowed:
             return rpc.PermissionDecisionApproveOnce()
         # With no feedback, the program ends the turn and the model cannot explain itself.
         return rpc.PermissionDecisionReject(feedback=decision.reason or "Permission was denied.")
 
+    async def ask(request: UserInputRequest, invocation: object) -> UserInputResponse:
+        labels = request.get("choices") or []
+        question = ModelQuestion(request.get("question", ""), tuple(map(Choice, labels)))
+        answer = ", ".join(await host.ask(question)) or NO_ANSWER
+        return {"answer": answer, "wasFreeform": answer not in labels}
+
     options = {
-        "model": settings.model,
+        "model": setup.model,
         "provider": setup.provider,
         "reasoning_effort": settings.thinking,
         "working_directory": str(settings.directory),
@@ -43,7 +59,7 @@ def session_options(
             **options,
             "system_message": {"mode": "replace", "content": settings.system_prompt},
             "available_tools": [],
-            # Every supervisor has this level unless told, and gpt-4.1 refuses any level at all.
+            # Every supervisor has this level unless told, and some models refuse any level.
             "reasoning_effort": None if settings.thinking == "medium" else settings.thinking,
             "skip_custom_instructions": True,
             "enable_skills": False,
@@ -53,7 +69,16 @@ def session_options(
         "system_message": {"mode": "append", "content": settings.system_prompt},
         "tools": [_host_tool(tool, host) for tool in settings.tools],
         "skill_directories": setup.skill_directories,
+        "on_user_input_request": ask if host.can_ask_people else None,
+        "mcp_servers": {name: _mcp_server(each) for name, each in settings.mcp_servers.items()},
     }
+
+
+def _mcp_server(server: McpServer) -> dict[str, Any]:
+    if server.url:
+        return {"type": "http", "url": server.url, "headers": dict(server.headers), "tools": ["*"]}
+    command, *arguments = server.command
+    return {"command": command, "args": arguments, "env": dict(server.environment), "tools": ["*"]}
 
 
 def _host_tool(tool: Tool, host: AsyncioHost) -> copilot.Tool:

@@ -8,12 +8,22 @@ from pathlib import Path
 from typing import Any
 
 from culture.backends.common.commands import command_option, find_program
-from culture.backends.copilot.isolated_home import isolated_home
+from culture.backends.copilot.denied_urls import denied_urls, project_folders
+from culture.backends.copilot.isolated_home import copy_git_identity, isolated_home
 from culture.backends.copilot.provider import provider_from
 from culture.contracts.interfaces import BackendError, Readiness
+from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
 
 _TOKEN_VARIABLES = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
+# In the order in which the program prefers them.
+_KEY_VARIABLES = (
+    "COPILOT_PROVIDER_BEARER_TOKEN",
+    "COPILOT_PROVIDER_API_KEY_COMMAND",
+    "COPILOT_PROVIDER_API_KEY",
+)
+_CLASSIC_TOKEN_PREFIX = "ghp_"
+_PROJECT_SKILLS = (".github/skills", ".agents/skills", ".claude/skills")
 _INSTALLED_SKILL = ".copilot_skills/culture-irc/SKILL.md"
 _YES_OR_NO = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _LOG_IN = (
@@ -30,7 +40,10 @@ class CopilotSetup:
     environment: dict[str, str] = field(repr=False)
     token: str | None = field(repr=False)
     provider: dict[str, Any] | None = field(repr=False)
+    credential: str
+    model: str | None
     skill_directories: list[str]
+    denied_urls: list[str]
     # Where sessions are kept. None is the user's own folder.
     base_directory: Path | None = None
 
@@ -43,10 +56,12 @@ def check(environment: Mapping[str, str], options: Mapping[str, object]) -> Read
     try:
         is_isolated = _is_isolated(options)
         if provider_from(environment) or _token(environment):
-            return Readiness(installed=True, logged_in=True)
+            return Readiness(installed=True, logged_in=True, credential=_credential(environment))
     except BackendError as error:
         return Readiness(installed=True, logged_in=False, cure=str(error))
-    return Readiness(installed=True, logged_in=False if is_isolated else None, cure=_LOG_IN)
+    if is_isolated:
+        return Readiness(installed=True, logged_in=False, cure=_login_cure(environment))
+    return Readiness(True, None, _login_cure(environment), _credential(environment))
 
 
 @contextmanager
@@ -56,20 +71,42 @@ def prepared(settings: RunnerSettings) -> Iterator[CopilotSetup]:
         dict(settings.environment),
         _token(settings.environment),
         provider_from(settings.environment),
+        _credential(settings.environment),
+        _model(settings),
         _skill_directories(settings),
+        [] if settings.bare else denied_urls(settings),
     )
-    if setup.provider is not None and settings.model:
+    if setup.provider is not None and setup.model:
         # With a provider but no model in its environment, the program may refuse to start.
-        setup.environment["COPILOT_MODEL"] = settings.model
+        setup.environment["COPILOT_MODEL"] = setup.model
     if not _is_isolated(settings.options):
         yield setup
         return
     if not (setup.token or setup.provider):
-        raise BackendError(f"Copilot is not logged in: {_LOG_IN}")
+        raise BackendError(f"Copilot is not logged in: {_login_cure(settings.environment)}")
     prefix = "culture-copilot-sv-" if settings.bare else "culture-copilot-"
     with isolated_home(setup.environment, settings.state_directory, prefix) as environment:
-        keeper = Path(environment["HOME"]) if settings.bare else settings.state_directory
+        home = Path(environment["HOME"])
+        if not settings.bare:
+            copy_git_identity(settings.environment, settings.directory, home)
+        keeper = home if settings.bare else settings.state_directory
         yield replace(setup, environment=environment, base_directory=keeper / ".copilot")
+
+
+def terminal_command(settings: RunnerSettings) -> TerminalCommand:
+    """A person keeps their own HOME. Only the program's folder is the session's."""
+    command = _find_command(settings.environment, settings.options, settings.directory)
+    command.append(f"--resume={settings.resume}")
+    environment = dict(settings.environment)
+    if provider_from(environment):
+        if model := _model(settings):
+            environment["COPILOT_MODEL"] = model
+    elif token := _token(environment):
+        environment["COPILOT_GITHUB_TOKEN"] = token  # It may come after a classic one.
+    if _is_isolated(settings.options):
+        environment["COPILOT_HOME"] = str(settings.state_directory / ".copilot")
+        command += [f"--deny-url={pattern}" for pattern in denied_urls(settings)]
+    return TerminalCommand(tuple(command), environment)
 
 
 def _find_command(
@@ -87,8 +124,39 @@ def _find_command(
     return [path, *arguments]
 
 
+def _model(settings: RunnerSettings) -> str | None:
+    # Nothing lists a provider's models, but the program's own variable names one that it has.
+    if settings.model_is_default and provider_from(settings.environment):
+        return settings.environment.get("COPILOT_MODEL") or settings.model
+    return settings.model
+
+
+def _token_variable(environment: Mapping[str, str]) -> str | None:
+    """The first that holds a token which Copilot takes. A classic one may be there for `gh`."""
+    for name in _TOKEN_VARIABLES:
+        if environment.get(name) and not environment[name].startswith(_CLASSIC_TOKEN_PREFIX):
+            return name
+    return None
+
+
 def _token(environment: Mapping[str, str]) -> str | None:
-    return next(filter(None, map(environment.get, _TOKEN_VARIABLES)), None)
+    name = _token_variable(environment)
+    return environment[name] if name else None
+
+
+def _credential(environment: Mapping[str, str]) -> str:
+    if provider_from(environment):
+        return next(filter(environment.get, _KEY_VARIABLES), "COPILOT_PROVIDER_BASE_URL")
+    return _token_variable(environment) or "the login that Copilot has stored"
+
+
+def _login_cure(environment: Mapping[str, str]) -> str:
+    if classic := next(filter(environment.get, _TOKEN_VARIABLES), None):
+        return (
+            f"{classic} holds a classic token, which Copilot does not take; set "
+            'COPILOT_GITHUB_TOKEN to a fine-grained one with the "Copilot Requests" permission'
+        )
+    return _LOG_IN
 
 
 def _is_isolated(options: Mapping[str, object]) -> bool:
@@ -108,6 +176,9 @@ def _skill_directories(settings: RunnerSettings) -> list[str]:
     for folder in folders:
         if not folder.is_dir():
             raise BackendError(f"skill_directories names {folder}, which is not a folder")
+    # The program finds these itself only with the discovery that starts a project's servers too.
+    for project in project_folders(settings.directory):
+        folders += [project / name for name in _PROJECT_SKILLS if (project / name).is_dir()]
     if (skill := home / _INSTALLED_SKILL).is_file():
         folders.append(skill.parent.parent)
     return [str(folder) for folder in folders]

@@ -11,8 +11,10 @@ from copilot import rpc
 from copilot import session_events as events
 
 from culture.backends.common.commands import in_new_session
+from culture.backends.common.failures import classify_failure
 from culture.backends.common.sdk_runner import AsyncioHost
 from culture.backends.copilot.cut_messages import CutMessages
+from culture.backends.copilot.models import NOT_YET_CHOSEN, model_on_github, offered_models
 from culture.backends.copilot.options import session_options
 from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import event_of, failure_of
@@ -23,6 +25,8 @@ from culture.contracts.settings import RunnerSettings
 PING_SECONDS = 2.0
 # How long a turn stays open for a background command after the model has had its say.
 BACKGROUND_SECONDS = 300.0
+# How long the program may wait out a rate limit inside a turn. It would wait for hours.
+RATE_LIMIT_SECONDS = 45.0
 MAX_REASON_CHARACTERS = 2000
 
 # The SDK would print a traceback for each error that it also raises.
@@ -41,6 +45,14 @@ class _Turn:
     text: str = ""
     cut_messages: CutMessages = field(default_factory=CutMessages)
     failure: TurnEnd | None = None
+    # The refusal that the program is waiting to try again after.
+    rate_limit: TurnEnd | None = None
+
+    @property
+    def patience(self) -> float | None:
+        if self.rate_limit is not None:
+            return RATE_LIMIT_SECONDS
+        return BACKGROUND_SECONDS if self.model_is_idle else None
 
     @property
     def is_over(self) -> bool:
@@ -53,7 +65,9 @@ class CopilotSession:
     _session: copilot.CopilotSession
 
     def __init__(self, setup: CopilotSetup, settings: RunnerSettings, host: AsyncioHost) -> None:
+        self._setup = setup
         self._settings = settings
+        self._offered: tuple[str, ...] = ()
         self._host = host
         self._options = {**session_options(setup, settings, host), "on_event": self._receive}
         self._turn: _Turn | None = None
@@ -71,25 +85,44 @@ class CopilotSession:
     async def open(self) -> None:
         try:
             await self._client.start()
+            if self._setup.provider is None:
+                self._offered = await offered_models(self._client)
+                self._options["model"] = model_on_github(self._settings, self._offered)
             if not await self._resume():
                 await self._create()
+        except BackendError:
+            raise
         except Exception as error:
             raise BackendError(f"copilot did not start: {_reason(error)}") from error
         self._is_open = True
 
     async def _resume(self) -> bool:
-        if self._settings.resume and not self._settings.bare:
-            with suppress(Exception):
-                self._session = await self._client.resume_session(
-                    self._settings.resume, **self._options
-                )
-                self._host.report(SessionStarted(self._session.session_id, resumed=True))
-                return True
-        return False
+        session_id = self._settings.resume
+        if not session_id or self._settings.bare:
+            return False
+        try:
+            session = await self._client.resume_session(session_id, **self._options)
+        except Exception as error:
+            # The error's code is the same for every failure.
+            if f"Session not found: {session_id}" in str(error):
+                return False
+            raise
+        await self._adopt(session, resumed=True)
+        return True
 
     async def _create(self) -> None:
-        self._session = await self._client.create_session(**self._options)
-        self._host.report(SessionStarted(self._session.session_id))
+        await self._adopt(await self._client.create_session(**self._options), resumed=False)
+
+    async def _adopt(self, session: copilot.CopilotSession, resumed: bool) -> None:
+        model = (await session.rpc.model.get_current()).model_id or ""
+        if self._offered and model not in self._offered:
+            model = NOT_YET_CHOSEN
+        self._session = session
+        self._host.report(
+            SessionStarted(
+                session.session_id, resumed, model, self._offered, self._setup.credential
+            )
+        )
 
     async def ended(self) -> str:
         # The SDK tells of the program's death only to a request.
@@ -107,11 +140,12 @@ class CopilotSession:
             while not turn.is_over:
                 turn.changed.clear()
                 try:
-                    async with asyncio.timeout(BACKGROUND_SECONDS if turn.model_is_idle else None):
+                    async with asyncio.timeout(turn.patience):
                         await turn.changed.wait()
                 except TimeoutError:
+                    failure = turn.rate_limit or turn.failure
                     await self.interrupt()
-                    return turn.failure or TurnEnd(Outcome.COMPLETED, turn.text)
+                    return failure or TurnEnd(Outcome.COMPLETED, turn.text)
         finally:
             self._turn = None
         if turn.aborted:
@@ -181,6 +215,15 @@ class CopilotSession:
             case events.AssistantTurnStartData():
                 turn.model_is_idle = turn.all_is_idle = False
                 turn.failure = None
+            case events.ModelCallFailureData(status_code=429):
+                words = data.error_message or "429 Too Many Requests"
+                turn.rate_limit = classify_failure(words, time.time(), 429)
+            case (
+                events.AssistantMessageDeltaData()
+                | events.AssistantStreamingDeltaData()
+                | events.AssistantUsageData()
+            ) if turn.rate_limit:
+                turn.rate_limit = None
             case events.AssistantIdleData():
                 turn.model_is_idle = True
             case events.SessionIdleData():

@@ -1,14 +1,11 @@
 """The SDK's events, as a runner's."""
 
-from dataclasses import replace
-
 from copilot import session_events as events
 
 from culture.backends.common.diffs import file_diff
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.text import as_json
 from culture.contracts.events import (
-    Outcome,
     PermissionRequest,
     RunnerEvent,
     Text,
@@ -19,11 +16,10 @@ from culture.contracts.events import (
 )
 
 _DETAILS = {"bash": "command", "create": "path", "edit": "path", "view": "path"}
-_OUTCOMES = {
-    "context_limit": Outcome.CONTEXT_FULL,
-    "quota": Outcome.USAGE_LIMIT,
-    "rate_limit": Outcome.USAGE_LIMIT,
-}
+# GitHub bills in AI credits of one cent each, and counts in billionths of one.
+_NANO_CREDITS_PER_DOLLAR = 1e11
+# What the program's kinds of error mean, as the status that a provider would give.
+_STATUSES = {"authentication": 401, "quota": 402, "context_limit": 413, "rate_limit": 429}
 
 
 def event_of(event: events.SessionEvent) -> RunnerEvent | None:
@@ -41,7 +37,9 @@ def event_of(event: events.SessionEvent) -> RunnerEvent | None:
             # Its `cost` counts premium requests, not dollars.
             cached = int(data.cache_read_tokens or 0)
             fresh = max(int(data.input_tokens or 0) - cached, 0)
-            return Usage(fresh, int(data.output_tokens or 0), cached)
+            billed = data.copilot_usage.total_nano_aiu if data.copilot_usage else 0
+            cost = billed / _NANO_CREDITS_PER_DOLLAR
+            return Usage(fresh, int(data.output_tokens or 0), cached, cost)
     return None
 
 
@@ -67,7 +65,8 @@ def permission_request_of(request: events.PermissionRequest) -> PermissionReques
         case events.PermissionRequestUrl():
             return PermissionRequest("fetch", request.url)
         case events.PermissionRequestMcp():
-            tool = f"{request.server_name}/{request.tool_name}"
+            name = request.tool_name.removeprefix(f"{request.server_name}-")
+            tool = f"{request.server_name}/{name}"
             return PermissionRequest(tool, as_json(request.args))
     return PermissionRequest(request.kind, as_json(request.to_dict()))
 
@@ -84,5 +83,7 @@ def _change_of(request: events.PermissionRequestWrite) -> str:
 
 
 def failure_of(error: events.SessionErrorData, now: float) -> TurnEnd:
-    end = classify_failure(error.message, now, error.status_code)
-    return replace(end, outcome=_OUTCOMES.get(error.error_type, end.outcome))
+    words, status = error.message, error.status_code
+    if status and str(status) not in words:
+        words = f"{status} {words}"
+    return classify_failure(words, now, _STATUSES.get(error.error_type, status))
