@@ -3,7 +3,7 @@
 import fcntl
 from contextlib import contextmanager
 
-from culture.contracts.events import Remark
+from culture.contracts.events import Remark, SessionStarted
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.ipc import ControlError
 from tests.harness.case import AgentCase, echo
@@ -51,6 +51,12 @@ class ModelTests(AgentCase):
         )
         self.ori.command("!model default")
         self.assertIn("uses large", self.ori.command("!model"))
+
+    def test_a_model_that_the_program_falls_back_on_is_shown(self):
+        agent = self.start_agent(echo)
+        self.ori.dm("hi")
+        agent.runner.host.report(SessionStarted(agent.runner.session, True, "small"))
+        self.assertIn("uses small", self.ori.command("!model"))
 
     def test_a_model_that_is_not_offered_changes_nothing(self):
         agent = self.start_agent(echo)

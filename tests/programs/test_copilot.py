@@ -7,7 +7,7 @@ from culture.contracts.events import Decision, Exited, Outcome, PermissionReques
 from culture.contracts.interfaces import BackendError
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Fail, Say, Shell, UsageLimit, wire
+from culture.testing.model import CallTool, Say, Shell, wire
 from tests.backends.two_sessions import TwoSessions
 
 
@@ -25,16 +25,6 @@ class CopilotContract(contract.RunnerContract):
     shows_changes = True
     passes_session_token = True
     can_steer = True
-
-    async def check_a_usage_limit_is_not_retried_for_long(self):
-        """The scripted limit of this API is worded as an empty account, which no wait cures."""
-        self._check_a_person_is_called(await self._fail(UsageLimit(seconds=3600)))
-        words = "Rate limit reached for requests. Please try again in 1h."
-        end = await self._fail(Fail(429, words, {"retry-after": "3600"}))
-        self.assertEqual(end.outcome, Outcome.USAGE_LIMIT, end)
-        if end.retry_at is not None:
-            self.assertApproximates(end.retry_at, self.reactor.seconds() + 3600, 180)
-        await self.complete("Try once more.")
 
 
 class CopilotContractTests(CopilotContract, TestCase):

@@ -25,7 +25,7 @@ class Conversation:
         backend: str,
         settings: RunnerSettings,
     ) -> None:
-        self.started = SessionStarted("")  # What the program said of itself at its last start.
+        self.started = SessionStarted("")  # What the program last said of itself.
         self._stored = stored
         self._writes = writes
         self._folder = folder
@@ -52,10 +52,10 @@ class Conversation:
     def note_id(self, event: SessionStarted, *, at_start: bool, in_turn: bool) -> None:
         """A new id at the start means that the old conversation is gone; later, a clearing."""
         self._log.info("Session {id}, resumed: {was}", id=event.session_id, was=event.resumed)
-        if at_start:
-            self.started = event
-            if not event.resumed and event.session_id != self._stored.conversation(*self._key):
-                self._writes.add(partial(self._stored.note_loss, *self._key))
+        self.started = event
+        is_new = not event.resumed and event.session_id != self._stored.conversation(*self._key)
+        if at_start and is_new:
+            self._writes.add(partial(self._stored.note_loss, *self._key))
         note = partial(self._stored.note_conversation, *self._key)
         self._writes.add(partial(note, event.session_id, event.resumed or in_turn))
 

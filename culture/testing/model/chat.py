@@ -62,9 +62,9 @@ def error(failure: Fail) -> Json:
 def usage_limit(seconds: int, now: int) -> Fail:
     return Fail(
         429,
-        "You exceeded your current quota, please check your plan and billing details.",
+        f"Rate limit reached for requests. Please try again in {seconds}s.",
         {"retry-after": str(seconds)},
-        {"type": "insufficient_quota", "code": "insufficient_quota"},
+        {"type": "requests", "code": "rate_limit_exceeded"},
     )
 
 
