@@ -106,7 +106,7 @@ class AgentReloadTests(AgentCase):
     def test_a_bad_config_leaves_it_running(self):
         self.fault = ConfigError([Problem(self.project, 1, "bad")])
         self.assertRaises(ConfigError, self.reload, model="small")
-        self.assertEqual(self.agent.status()["model"], None)
+        self.assertEqual(self.agent.status()["model"], "large")
         self.assertTrue(self.agent.runner.running)
 
     def test_a_stop_overtakes_a_reload_that_is_waiting(self):

@@ -51,6 +51,7 @@ class Trust:
         await self.do(alice, "JOIN #keyed,#invited", "MODE #keyed +sk word", "MODE #invited +i")
         await self.do(alice, "PRIVMSG #keyed :early", "PRIVMSG #invited :early")
         await alice.close()
+        await bob.expect("QUIT")
         await self.settle()
         await bob.ask()
         refusals = await bob.ask("JOIN #keyed", "JOIN #invited", "CHATHISTORY LATEST #keyed * 9")
