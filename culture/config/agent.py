@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os.path import expanduser
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -51,6 +52,11 @@ class McpServerConfig:
     url: HttpUrl | None = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     type: Literal["stdio", "http"] | None = None  # Often written, and never needed.
+
+    @property
+    def command_line(self) -> tuple[str, ...]:
+        """No shell starts it, so ``~`` is expanded here. Empty for a server that has a URL."""
+        return tuple(map(expanduser, (self.command, *self.args))) if self.command else ()
 
 
 @dataclass(frozen=True)

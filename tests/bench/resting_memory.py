@@ -1,8 +1,5 @@
 """The memory of an agent and all its children, after a turn and then at rest."""
 
-import subprocess
-import sys
-
 import psutil
 from twisted.internet.task import react
 
@@ -38,11 +35,6 @@ async def measure(reactor, program):
         await spark.up()
         daemon = psutil.Process((await spark.status("a"))["pid"])
         print(program.__name__, await work_and_rest(reactor, spark, daemon))
-        # With no fork, the pages of libraries that were read at the start count too.
-        await spark.culture("stop", "a")
-        command = [sys.executable, "-m", "culture", "start", "a", "--foreground"]
-        daemon = psutil.Popen(command, env=spark.environment, stdout=subprocess.DEVNULL)
-        print("  in the foreground", await work_and_rest(reactor, spark, daemon))
     finally:
         await spark.down()
 

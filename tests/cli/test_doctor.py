@@ -153,6 +153,13 @@ class AtRestTests(DoctorCase):
         self.write(self.project / "program", "#!/bin/sh\n").chmod(0o755)
         self.check("backends", "ok", "is installed")
 
+    def test_an_mcp_server_that_cannot_start_is_named(self):
+        for command in ("no-such-program", "/bin/sh server.sh", "./server"):
+            self.declare_echo(mcp_servers={"orchard": {"command": command}})
+            self.check("backends", "problem", f"has no program {command}", "args")
+        self.write(self.project / "server", "#!/bin/sh\n").chmod(0o755)
+        self.assertNotIn("orchard", self.culture("doctor", status=1).out)
+
     def test_the_credential_in_use_is_named(self):
         backend = SimpleNamespace(check=lambda *_: Readiness(True, True, credential="SOME_KEY"))
         self.patch(backends, "find_backend", lambda name: backend)

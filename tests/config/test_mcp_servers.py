@@ -1,5 +1,7 @@
 """An agent's own MCP servers."""
 
+from pathlib import Path
+
 from culture.config.problems import ConfigError
 from tests.config.files import FilesCase
 
@@ -26,3 +28,8 @@ class McpServerTests(FilesCase):
             ("{culture: {command: x}}", "not culture"),
         ):
             self.assertIn(words, str(self.assertRaises(ConfigError, self.servers, text)))
+
+    def test_a_tilde_is_the_home_as_in_a_shell(self):
+        [server] = self.servers("{own: {command: ~/serve, args: [~/data, a~b]}}").values()
+        home = Path.home()
+        self.assertEqual(server.command_line, (f"{home}/serve", f"{home}/data", "a~b"))

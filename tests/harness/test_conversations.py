@@ -93,6 +93,16 @@ class QuestionTests(AgentCase):
             self.ori.say(reply)
             self.assertEqual(self.successResultOf(asking), answer)
 
+    def test_a_line_to_someone_else_is_no_answer(self):
+        agent = self.start_agent()
+        self.ori.say("@a go")
+        asking = agent.runner.host.ask(WHICH)
+        for line in ("@b 2", "@b !status", "spark-eve: lunch at noon?"):
+            self.ori.say(line)
+        self.assertNoResult(asking)
+        self.ori.say("spark-a: 1")
+        self.assertEqual(self.successResultOf(asking), ("SQLite",))
+
     def test_with_no_answer_the_turn_goes_on(self):
         agent = self.start_agent(approval_timeout_seconds=30)
         self.ori.dm("go")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 
 import psutil
@@ -23,6 +24,20 @@ def check_backends(setup: Setup) -> Iterator[Finding]:
         watcher = supervisor.backend if supervisor.enabled else None
         for name in dict.fromkeys([agent.backend, watcher or agent.backend]):
             yield _check(name, agent, environment)
+        yield from _check_mcp_servers(agent, environment)
+
+
+def _check_mcp_servers(agent: AgentConfig, environment: Mapping[str, str]) -> Iterator[Finding]:
+    """A program goes on in silence without a server that it cannot start."""
+    for name, server in agent.mcp_servers.items():
+        for program in server.command_line[:1]:
+            path = {**environment, **server.env}.get("PATH")
+            wanted = agent.directory / program if "/" in program else program
+            if not shutil.which(wanted, path=path):
+                yield problem(
+                    f"the MCP server {name}, for {agent.nick}, has no program {program}",
+                    "give one program as its `command`, and the arguments as `args`",
+                )
 
 
 def _environment(files: DaemonFiles) -> Mapping[str, str]:

@@ -41,7 +41,8 @@ def check_agents(setup: Setup) -> Iterator[Finding]:
             cure = f"run `culture start {nick}`, or `culture agent archive {nick}`"
             yield problem(f"{nick} is not running", cure)
         elif row["pid"] is not None and row["problem"]:
-            yield problem(f"{nick}: {row['problem']}", f"see `culture agent logs {nick}`")
+            cure = row["cure"] or f"see `culture agent logs {nick}`"
+            yield problem(f"{nick}: {row['problem']}", cure)
     yield from (problem(each.cause, each.cure) for each in stranded(setup.machine))
 
 

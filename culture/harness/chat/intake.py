@@ -125,9 +125,9 @@ class Intake:
             return True
         mentioned = self._addressing.mentions_me(chat.text)
         addressed = mentioned or chat.direct
-        if self._answers(chat, addressed):
-            return True
         to_another = not chat.direct and self._addressing.opens_with_a_name(chat.text)
+        if self._answers(chat, addressed, to_another):
+            return True
         if paste and not mentioned and not to_another:
             self._continue_paste(chat, target, paste)
             return True
@@ -176,9 +176,10 @@ class Intake:
             )
         return addressed
 
-    def _answers(self, chat: Chat, addressed: bool) -> bool:
-        owner = self._authority.is_owner(chat)
-        return self._authority.may_ask(chat) and self._questions.offer(chat, addressed, owner)
+    def _answers(self, chat: Chat, addressed: bool, to_another: bool = False) -> bool:
+        if not self._authority.may_ask(chat):
+            return False
+        return self._questions.offer(chat, addressed, self._authority.is_owner(chat), to_another)
 
     def _paste_before(self, chat: Chat, target: str) -> Request | None:
         request = None if is_whole(chat) else self._store.requests.still_pasting(chat, target)

@@ -22,7 +22,7 @@ class Question:
     msgid: str | None = None  # Known once it is stored; nothing said earlier can answer it.
     answer: Deferred[Chat] = field(default_factory=Deferred)
 
-    def answered_by(self, chat: Chat, addressed: bool, owner: bool) -> bool:
+    def answered_by(self, chat: Chat, addressed: bool, owner: bool, to_another: bool) -> bool:
         # An agent's question in return is a request: its asker waits, and has answered nothing.
         if self.msgid is None or not self._is_in_its_place(chat) or QUESTION in chat.tags:
             return False
@@ -34,6 +34,8 @@ class Question:
             return replies
         if chat.direct:
             return True
+        if to_another and not (addressed or replies):
+            return False
         if self.named:
             return fold(chat.sender) in self.named or (replies and owner)
         if self.request and self.request.is_by(chat.identity):
@@ -55,10 +57,10 @@ class Questions:
     def __init__(self) -> None:
         self.open: list[Question] = []
 
-    def offer(self, chat: Chat, addressed: bool, owner: bool) -> bool:
+    def offer(self, chat: Chat, addressed: bool, owner: bool, to_another: bool) -> bool:
         """Whether ``chat`` was taken as an answer."""
         for question in self.open:
-            if question.answered_by(chat, addressed, owner):
+            if question.answered_by(chat, addressed, owner, to_another):
                 question.answer.callback(chat)
                 return True
         return False

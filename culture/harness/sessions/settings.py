@@ -95,5 +95,4 @@ class ProgramSettings:
 
 
 def _mcp_server(config: McpServerConfig) -> McpServer:
-    command = (config.command, *config.args) if config.command else ()
-    return McpServer(command, config.env, config.url or "", config.headers)
+    return McpServer(config.command_line, config.env, config.url or "", config.headers)
