@@ -10,8 +10,10 @@ from typing import Any
 from culture.cli import processes
 from culture.cli.choosing import agent_files, running_agents, running_servers
 from culture.cli.errors import CommandError
-from culture.cli.settings import add_config_option
+from culture.cli.settings import add_config_option, print_warning
 from culture.cli.terminal import harmless, progress
+from culture.config.loading import load_agents, load_machine
+from culture.config.problems import ConfigError
 from culture.services.pidfile import DaemonFiles
 
 _ANSWER_SECONDS = 30
@@ -44,9 +46,18 @@ def _run(arguments: Namespace) -> int:
         if outcome["needing_restart"]:
             print(f"  It needs a restart for {', '.join(outcome['needing_restart'])}.")
         errors |= dict.fromkeys((outcome["error"] or "").splitlines())
+    _print_warnings(arguments)
     for line in errors:
         print(harmless(line), file=sys.stderr)
     return os.EX_CONFIG if errors else status
+
+
+def _print_warnings(arguments: Namespace) -> None:
+    """A daemon only logs a key that it ignores, and the person has just typed it."""
+    from culture.contracts.discovery import option_names
+
+    with suppress(ConfigError):  # The daemons have reported it.
+        load_agents(load_machine(arguments.config, print_warning), print_warning, option_names())
 
 
 def reload(files: DaemonFiles) -> dict[str, Any]:

@@ -191,6 +191,10 @@ class HangupTests(KeeperCase):
         agent = self.spawn("-n", "--pidfile=", "culture-agent", "a", code=twistd)
         self.hang_up_until_started(agent, self.agent)
 
+    def test_reload_names_a_key_that_is_ignored(self):
+        self.declare_echo(mcp_server={})
+        self.assertIn("mcp_servers?", self.culture("reload").err)
+
     def test_a_kept_daemon_takes_sighup_and_reload_as_it_starts_again(self):
         self.culture("server", "start")
         keeper = psutil.Process(self.keeper.pid())
