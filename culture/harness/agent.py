@@ -167,7 +167,7 @@ class Agent(MultiService):
         telemetry = AgentTelemetry(clock, self._recorder, config, store.requests, events)
         sleep = Sleep(clock, Schedule(machine.sleep_start, machine.sleep_end), store, events)
 
-        chores = ChoreQueue(store, outbox, events)
+        chores = ChoreQueue(store, ledger, outbox, events)
         approvals = Approvals(clock, authority, store.standing, writes, ledger, reports, alert)
         rights = ToolRights(connection, authority, approvals)
         sending = SendingTools(

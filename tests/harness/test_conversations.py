@@ -93,6 +93,20 @@ class QuestionTests(AgentCase):
             self.ori.say(reply)
             self.assertEqual(self.successResultOf(asking), answer)
 
+    def test_a_number_from_someone_who_was_not_asked_is_no_request(self):
+        agent = self.start_agent()
+        self.ori.say("@a go")
+        asking = agent.runner.host.ask(WHICH)
+        self.advance(1)
+        self.eve.say("@a 2")
+        self.assertOne(self.eve.notices(), "that question is for spark-ori")
+        self.assertNoResult(asking)
+        self.assertEqual(agent.status()["queued"], 0)
+        self.eve.say("@a 2 tests fail")
+        self.assertEqual(agent.status()["queued"], 1)
+        self.ori.say("@a 1")
+        self.assertEqual(self.successResultOf(asking), ("SQLite",))
+
     def test_a_line_to_someone_else_is_no_answer(self):
         agent = self.start_agent()
         self.ori.say("@a go")

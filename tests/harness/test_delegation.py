@@ -35,6 +35,15 @@ class DelegationTests(AgentCase):
             self.assertEqual(self.ori.answers("spark-a")[-1], f"42 by {target}")
         self.assertEqual(self.eve.answers(), ["@b count them", "42"])
 
+    def test_an_answer_that_must_wait_its_turn_posts_no_notice(self):
+        self.ori.say("@a fix it")
+        self.a.finish("@b please review")
+        self.ori.say("@a another job")
+        self.b.finish("looks good")
+        self.assertEqual(self.ori.notices(), [])
+        self.a.finish("Done.")
+        self.assertIn("looks good", self.a.prompts[2])
+
     def test_a_failure_comes_back_too_and_silence_posts_nothing(self):
         self.ori.say("@a fix it")
         self.a.finish("@b please review")

@@ -47,6 +47,21 @@ class ProviderErrorTests(AgentCase):
         self.ori.command("!reset")
         self.assertEqual([self.ori.states(each)[-1] for each in asked], ["done"] * 3)
 
+    def test_a_change_of_model_lifts_the_hold_but_one_that_fails_does_not(self):
+        refused = TurnEnd(Outcome.NEEDS_PERSON, error="no such model", cure="choose another")
+        agent = self.start_agent()
+        agent.backend.checks_model = True
+        for name in ("small", "default"):
+            agent.backend.script = lambda prompt: refused
+            asked = self.ori.say("@a go")
+            self.assertIn("(no such model)", self.ori.notices()[-1])
+            self.assertNotIn("account", self.ori.notices()[-1])
+            agent.backend.script = echo
+            self.ori.command("@a !model huge", "#general")
+            self.assertEqual(self.ori.states(asked), ["waiting"])
+            self.ori.command(f"@a !model {name}", "#general")
+            self.assertEqual(self.ori.states(asked), ["waiting", "done"])
+
     def test_the_cause_of_a_private_requests_hold_is_shown_only_there(self):
         self.start_agent(lambda prompt: NO_CREDIT)
         self.ori.dm("go")

@@ -131,9 +131,17 @@ class Intake:
         if paste and not mentioned and not to_another:
             self._continue_paste(chat, target, paste)
             return True
-        if addressed:
+        if addressed and not self._answers_out_of_turn(chat):
             self._admit(chat, target)
         return addressed
+
+    def _answers_out_of_turn(self, chat: Chat) -> bool:
+        """Whether it picks a choice in someone else's question. If so, its sender is told."""
+        question = self._questions.meant_by(chat)
+        if question and self._shares.count_reply(chat.identity) > 0:
+            text = f"{chat.sender}: that question is for {question.asked_of} to answer."
+            self._outbox.reply(ReplyTo.of(chat), text, refused=True)
+        return question is not None
 
     def _brings_back(self, chat: Chat) -> bool:
         """Whether it ends work that this agent handed over. If so, the model is woken once."""

@@ -18,6 +18,10 @@ def question_text(question: ModelQuestion) -> str:
     return "\n".join(lines)
 
 
+def is_only_numbers(reply: str) -> bool:
+    return bool(_NUMBERS.fullmatch(_ADDRESS.sub("", reply).strip()))
+
+
 def chosen(question: ModelQuestion, reply: str) -> tuple[str, ...]:
     """The labels that ``reply`` names, or else the reply itself."""
     reply, labels = _ADDRESS.sub("", reply).strip(), [each.label for each in question.choices]

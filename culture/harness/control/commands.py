@@ -247,9 +247,7 @@ class Commands:
         failing = [each for each in self.sessions if each.program.crashed_last]
         for session in self.sessions:
             session.program.reset()
-        held = self.store.requests.next()
-        if held and held.is_held:
-            self.ledger.update(held, not_before=0, limit_hits=1)
+        if held := self.ledger.lift_hold():
             return f"Trying request {held.number} again."
         return "Starting the backend." if failing else "The backend is not failing."
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from twisted.internet.defer import Deferred
 
+from culture.harness.control.choices import is_only_numbers
 from culture.harness.requests.request import Request
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import QUESTION, REPLY, STATE
@@ -43,6 +44,16 @@ class Question:
         # The model may act on the answer with the rights of the request's author.
         return (replies or addressed) and (owner or self.request is None)
 
+    @property
+    def asked_of(self) -> str:
+        """Whose answer it waits for."""
+        return ", ".join(sorted(self.named)) or (self.request.author if self.request else "others")
+
+    def seems_answered_by(self, chat: Chat) -> bool:
+        """Whether ``chat`` picks a choice, whoever said it."""
+        is_heard = self.msgid is not None and self._is_in_its_place(chat)
+        return is_heard and chat.from_person and is_only_numbers(chat.text)
+
     def _is_in_its_place(self, chat: Chat) -> bool:
         if not chat.direct:
             return fold(chat.target) in self.targets and chat.period in ("", self.token)
@@ -64,3 +75,7 @@ class Questions:
                 question.answer.callback(chat)
                 return True
         return False
+
+    def meant_by(self, chat: Chat) -> Question | None:
+        """The question that ``chat`` tries to answer, though it was not taken as an answer."""
+        return next((each for each in self.open if each.seems_answered_by(chat)), None)

@@ -111,7 +111,8 @@ class Ledger:
         with self._store.transaction():
             told = requests.count_told(request.identity, reason)
             requests.update(request, told=reason)
-            if request.kind is not Kind.POLL and request.follows is None and told < MAX_TOLD:
+            is_own_message = request.follows is None and not request.continues
+            if request.kind is not Kind.POLL and is_own_message and told < MAX_TOLD:
                 last = " Later ones get no such notice; !queue lists them." * (told == MAX_TOLD - 1)
                 self.tell(request, State.QUEUED, f"Request {request.number} is {why}.{last}")
 
@@ -149,6 +150,14 @@ class Ledger:
                 if wait.reason is Reason.USAGE_LIMIT:
                     text += f", until {moment(now + wait.seconds, now)}"
                 self.tell(request, State.WAITING, f"{text} ({error})." if error else f"{text}.")
+
+    def lift_hold(self) -> Request | None:
+        """Have the request that its provider holds tried now. Returns it, if there is one."""
+        held = self._store.requests.next()
+        if held is None or not held.is_held:
+            return None
+        self.update(held, not_before=0, limit_hits=1)
+        return held
 
     def answer(self, request: Request, text: str) -> None:
         with self._moving(request, State.DONE, answer_key=_ending_key(request)):

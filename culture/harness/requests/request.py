@@ -26,7 +26,7 @@ NEXT_STATES = {
 AWAITED = {
     Reason.PROVIDER_DOWN: "its provider",
     Reason.USAGE_LIMIT: "the usage limit",
-    Reason.NEEDS_PERSON: "a person to mend its account or its connection",
+    Reason.NEEDS_PERSON: "a person to mend its set-up",
     Reason.APPROVAL: "approval",
     Reason.ANSWER: "an answer",
     Reason.DIRECTORY: "its working directory",

@@ -6,6 +6,7 @@ from twisted.logger import Logger
 
 from culture.harness.chat.outbox import Outbox
 from culture.harness.events import ChoreChanged, Events
+from culture.harness.requests.ledger import Ledger
 from culture.harness.sessions.chores import Chore, ChoreKind
 from culture.harness.store.store import Store
 
@@ -15,8 +16,9 @@ class ChoreQueue:
 
     _log = Logger()
 
-    def __init__(self, store: Store, outbox: Outbox, events: Events) -> None:
+    def __init__(self, store: Store, ledger: Ledger, outbox: Outbox, events: Events) -> None:
         self._store = store
+        self._ledger = ledger
         self._outbox = outbox
         self._events = events
 
@@ -41,5 +43,7 @@ class ChoreQueue:
                 self._store.chores.remove(chore)
             if chore.reply_to:
                 self._outbox.reply(chore.reply_to, text)
+            if chore.kind is ChoreKind.CHANGE_MODEL and not error:
+                self._ledger.lift_hold()  # A refusal, a limit or an outage may be one model's only.
         self._log.info("{text}", text=text)
         self._events.publish(ChoreChanged(chore))
