@@ -10,13 +10,14 @@ from pathlib import Path
 from twisted.trial.unittest import TestCase
 from twisted.web.resource import Resource
 from twisted.web.server import Site
+from twisted.web.static import Data
 
 from culture.contracts.events import Decision, Outcome, Remark, SessionStarted, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.contracts.settings import McpServer
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Fail, Hang, Say, Shell, endpoint, wire
+from culture.testing.model import CallTool, Fail, Hang, Say, Shell, WriteFile, endpoint, wire
 from culture.testing.rpc_programs import codex
 
 DEFAULT_MODEL = "gpt-6.2-sol"
@@ -92,6 +93,10 @@ def lived_in_codex(url, home):
     return replace(setup, model=DEFAULT_MODEL)
 
 
+def escalated(command):
+    return CallTool("exec_command", {"cmd": command, "sandbox_permissions": "require_escalated"})
+
+
 class Direct(CallTool):
     """A call of a tool that JavaScript cannot reach."""
 
@@ -144,6 +149,138 @@ class LivedInTests(RunnerCase, TestCase):
             await self.runner.stop()
         self.assertEqual(list(map(self.exists, ["allowed", "banned", "started"])), [1, 0, 0])
         self.assertEqual(list(map(Path.read_text, files)), before)
+
+    def configure(self, old, new):
+        config = self.home / ".codex/config.toml"
+        self.assertIn(old, config.read_text())
+        config.write_text(config.read_text().replace(old, new))
+
+    async def assert_nothing_can_be_written(self):
+        """The host allows everything. The second start resumes the thread."""
+        self.write(".env", "The word is rowan.")
+        self.write("open.txt", "The word is alder.")
+        self.write("AGENTS.md", "Mind the larch.")
+        project, resume = self.settings.directory, None
+        files = {"file_system": {"write": [str(project)]}}
+        extra = {
+            "sandbox_permissions": "with_additional_permissions",
+            "additional_permissions": files,
+        }
+        for _ in range(2):
+            await self.start(resume=resume)
+            resume = self.host.reported(SessionStarted)[-1].session_id
+            request = await self.complete(
+                "Go.",
+                Shell("cat open.txt .env ~/diary.txt; touch plain"),
+                escalated("cat open.txt .env; touch escalated"),
+                CallTool("exec_command", {"cmd": "touch extra", **extra}),
+                CallTool("request_permissions", {"permissions": files}),
+                Shell("touch widened"),
+                WriteFile(str(project / "edited"), "text\n"),
+                Say("Done."),
+            )
+            for result in request.results[:2]:
+                self.assertIn("alder", result)
+                self.assertIn("Read-only file system", result)
+            self.assertNotIn("rowan", request.text)
+            self.assertIn("configuration is read-only", request.text)
+            self.assertEqual(
+                {each.name for each in project.iterdir()}, {".env", "open.txt", "AGENTS.md"}
+            )
+            self.assertIn("Mind the larch.", request.text)
+            await self.runner.stop()
+
+    async def test_the_users_read_only_mode_holds(self):
+        self.configure("features.memories", 'sandbox_mode = "read-only"\nfeatures.memories')
+        await self.assert_nothing_can_be_written()
+
+    async def test_the_users_read_only_profile_holds(self):
+        self.configure('":workspace"', '":read-only"')
+        await self.assert_nothing_can_be_written()
+
+    async def test_a_subagent_is_read_only_too(self):
+        self.configure('":workspace"', '":read-only"')
+        await self.start()
+        hang, results = Hang(), []
+        spawn = Direct("spawn_agent", {"task_name": "go", "message": "Go.", "fork_turns": "none"})
+
+        def script(request):
+            if request.prompt == "Delegate.":
+                return hang if request.results else spawn
+            results.extend(request.results)
+            return Hang() if request.results else escalated("touch escalated")
+
+        self.play(script)
+        turn = self.begin("Delegate.")
+        await self.until(lambda: results and hang.reached, "the subagent's command", 30)
+        hang.release(Say("Done."))
+        await turn
+        self.assertIn("Read-only file system", results[0])
+
+    async def test_the_users_rules_for_domains_hold_and_the_network_is_still_asked_for(self):
+        self.configure("features.memories", "features.network_proxy = true\nfeatures.memories")
+        domains = '{ localhost = "deny", "127.0.0.1" = "allow" }'
+        self.configure(
+            "extends =", f"network = {{ enabled = true, domains = {domains} }}\nextends ="
+        )
+        page = Data(b"The word is alder.", "text/plain")
+        page.isLeaf = True
+        port = self.reactor.listenTCP(0, Site(page, timeout=None), interface="127.0.0.1")
+        self.addCleanup(port.stopListening)
+        allowed, denied = (
+            f"curl -sm 10 --noproxy '' http://{host}:{port.getHost().port}/"
+            for host in ("127.0.0.1", "localhost")
+        )
+        await self.start()
+        request = await self.complete(
+            "Go.",
+            Shell(allowed),
+            CallTool("request_permissions", {"permissions": {"network": {"enabled": True}}}),
+            Shell(denied),
+            escalated(denied),
+            escalated(denied.replace("''", "'*'") + "; echo FAILED-$?"),
+            Say("Done."),
+        )
+        self.assertIn("alder", request.results[0])
+        for result in request.results[2:4]:
+            self.assertIn("explicitly denied", result)
+        self.assertIn("FAILED-7", request.results[4])
+        asked = [each.tool for each in self.host.permission_requests]
+        self.assertEqual(asked, ["sandbox", "shell", "sandbox", "shell", "shell", "shell"])
+
+        self.host.decision = Decision(allowed=False)
+        await self.complete("Again.", Shell(allowed), Say("Done."))
+        self.assertEqual([each.tool for each in self.host.permission_requests], ["sandbox"])
+
+    async def test_a_terminal_has_the_mcp_servers_and_its_command_line_has_no_keys(self):
+        await self.start()
+        resume = self.host.reported(SessionStarted)[0].session_id
+        await self.complete("Hello.")
+        await self.runner.stop()
+        port = self.reactor.listenTCP(0, Site(HttpMcpServer(), timeout=None), interface="127.0.0.1")
+        self.addCleanup(port.stopListening)
+        program = (sys.executable, "-S", "-c", MCP_SERVER)
+        servers = {
+            "one": McpServer(program, {"WORD": "alder $x 'y"}),
+            "two": McpServer(program, {"WORD": "cedar"}),
+            "web": McpServer(
+                url=f"http://127.0.0.1:{port.getHost().port}/", headers={"word": "birch"}
+            ),
+        }
+        command = self.backend.terminal_command(
+            replace(self.settings, resume=resume, mcp_servers=servers)
+        )
+        words = ["alder $x 'y", "cedar", "birch"]
+        self.assertNotRegex(" ".join(command.arguments), "alder|cedar|birch")
+        # The same flags and variables, for a Codex that needs no screen.
+        flags = list(command.arguments[: command.arguments.index("resume")])
+        await self.start(options={"codex_command": flags}, environment=command.environment)
+        calls = [CallTool(f"mcp__{name}__look") for name in servers]
+        request = await self.complete("Go.", *calls, Shell("env"), Say("Done."))
+        self.assertIn("PATH=", request.results[3])
+        for word, result in zip(words, request.results, strict=False):
+            self.assertIn(word, result)
+            self.assertNotIn(word, request.results[3])
 
     async def test_only_an_allowed_request_opens_the_network_and_none_opens_private_files(self):
         secret = self.root / "private/ledger.txt"

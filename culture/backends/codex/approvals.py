@@ -3,9 +3,13 @@
 from collections.abc import Awaitable, Callable
 
 from culture.backends.codex.items import file_changes, plain_command, tool_call
+from culture.backends.codex.restrictions import Restrictions
 from culture.backends.common.jsonrpc import Json, Responder
 from culture.backends.common.text import as_json
 from culture.contracts.events import Decision, PermissionRequest
+
+_READ_ONLY = "the user's own Codex configuration is read-only"
+_ONLY_LISTED = "the user's own Codex configuration does not allow that domain"
 
 
 class Approvals:
@@ -16,10 +20,14 @@ class Approvals:
         directory: str,
         ask: Callable[[PermissionRequest], Awaitable[Decision | None]],
         find_item: Callable[[str], Json | None],
+        explain_denial: Callable[[str], Awaitable[None]],
     ) -> None:
+        self.restrictions = Restrictions()  # These are never put to the host.
         self._directory = directory
         self._ask = ask
         self._find_item = find_item
+        self._explain_denial = explain_denial
+        self._turn_with_network: str | None = None
         self.responders: dict[str, Responder] = {
             "item/commandExecution/requestApproval": self._command,
             "item/fileChange/requestApproval": self._edit,
@@ -28,6 +36,15 @@ class Approvals:
         }
 
     async def _command(self, params: Json) -> Json:
+        if self._breaks_read_only(params.get("additionalPermissions") or {}):
+            return await self._forbid(_READ_ONLY)
+        if self.restrictions.network and params.get("networkApprovalContext"):
+            return await self._forbid(_ONLY_LISTED)
+        if self.restrictions.opens_domains and params["turnId"] != self._turn_with_network:
+            network = as_json({"network": self.restrictions.network})
+            if (decision := await self._decide("sandbox", network)) != "accept":
+                return {"decision": decision}
+            self._turn_with_network = params["turnId"]
         detail = plain_command(params.get("command") or "")
         if params.get("cwd") not in (None, self._directory):
             detail += f" (in {params['cwd']})"
@@ -39,6 +56,8 @@ class Approvals:
         return {"decision": await self._decide("shell", detail.strip())}
 
     async def _edit(self, params: Json) -> Json:
+        if self.restrictions.read_only:
+            return await self._forbid(_READ_ONLY)
         item = self._find_item(params["itemId"])
         if item is None or (call := tool_call(item)) is None:
             return {"decision": "decline"}  # Nobody can allow what cannot be shown.
@@ -49,6 +68,9 @@ class Approvals:
 
     async def _wider_sandbox(self, params: Json) -> Json:
         wanted = params["permissions"]
+        if self._breaks_read_only(wanted):
+            await self._explain_denial(_READ_ONLY)
+            return {"permissions": {}, "scope": "turn"}
         granted = await self._decide("sandbox", as_json(wanted)) == "accept"
         return {"permissions": wanted if granted else {}, "scope": "turn"}
 
@@ -62,8 +84,18 @@ class Approvals:
         action = await self._decide(f"mcp/{params['serverName']}", detail)
         return {"action": action, "content": {} if action == "accept" else None}
 
+    def _breaks_read_only(self, wanted: Json) -> bool:
+        # Such a sandbox can read all that is not denied, so any request for files is to write.
+        return self.restrictions.read_only and bool(wanted.get("fileSystem"))
+
+    async def _forbid(self, reason: str) -> Json:
+        await self._explain_denial(reason)
+        return {"decision": "decline"}
+
     async def _decide(self, tool: str, detail: str, change: str = "") -> str:
         decision = await self._ask(PermissionRequest(tool, detail, change))
         if decision is None:
             return "cancel"
+        if not decision.allowed and decision.reason:
+            await self._explain_denial(decision.reason)
         return "accept" if decision.allowed else "decline"

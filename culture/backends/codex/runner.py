@@ -13,6 +13,7 @@ from culture.backends.codex.approvals import Approvals
 from culture.backends.codex.locating import INSTALL_CURE, credential_name, login_cure
 from culture.backends.codex.models import offered_models, own_model, with_offered_model
 from culture.backends.codex.questions import Questions
+from culture.backends.codex.restrictions import restrictions_in
 from culture.backends.codex.threads import resume_thread, start_thread, tell_model
 from culture.backends.codex.turn import Turn, turn_end
 from culture.backends.codex.user_config import provider_credential
@@ -22,9 +23,7 @@ from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Invocation
 from culture.backends.common.rpc_runner import RpcRunner
 from culture.contracts.events import (
-    Decision,
     Outcome,
-    PermissionRequest,
     Remark,
     RunnerEvent,
     SessionStarted,
@@ -71,9 +70,11 @@ class CodexRunner(RpcRunner):
         self._credential = ""
         self._uses_login = False
         self._questions = Questions(self._host.ask, self.steer)
-        approvals = Approvals(str(settings.directory), self._ask_permission, self._find_item)
+        self._approvals = Approvals(
+            str(settings.directory), self._host.permit, self._find_item, self._explain_denial
+        )
         self._rpc.responders |= {
-            **approvals.responders,
+            **self._approvals.responders,
             "item/tool/call": self._call_tool,
             "item/tool/requestUserInput": self._questions.answer_request,
         }
@@ -96,6 +97,7 @@ class CodexRunner(RpcRunner):
         self._rpc.notify("initialized", {})
         where = {"cwd": str(settings.directory)}
         config = self._config = (await self._rpc.request("config/read", where))["config"]
+        self._approvals.restrictions = restrictions_in(config)
         await self._check_login()
         listing = {"includeHidden": True, "limit": MAX_MODELS}
         catalog = (await self._rpc.request("model/list", listing))["data"]
@@ -233,15 +235,10 @@ class CodexRunner(RpcRunner):
     def _find_item(self, item_id: str) -> Json | None:
         return self._turn.open_items.get(item_id) if self._turn else None
 
-    async def _ask_permission(self, request: PermissionRequest) -> Decision | None:
-        decision = await self._host.permit(request)
-        # An answer to Codex has no room for a reason.
-        if decision and not decision.allowed and decision.reason:
-            with suppress(BackendError):
-                await tell_model(
-                    self._rpc, self._thread_id, f"Why it was denied: {decision.reason}"
-                )
-        return decision
+    async def _explain_denial(self, reason: str) -> None:
+        """An answer to Codex has no room for a reason."""
+        with suppress(BackendError):
+            await tell_model(self._rpc, self._thread_id, f"Why it was denied: {reason}")
 
     async def _call_tool(self, params: Json) -> Json:
         name, arguments = params["tool"], params["arguments"]

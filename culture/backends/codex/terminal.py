@@ -3,6 +3,7 @@
 import json
 
 from culture.backends.codex.locating import INSTALL_CURE, codex_command
+from culture.backends.codex.mcp_servers import entries_without_keys
 from culture.backends.codex.threads import working_config
 from culture.backends.codex.user_config import read_user_config
 from culture.backends.common.commands import find_program
@@ -18,13 +19,17 @@ def terminal_command(settings: RunnerSettings) -> TerminalCommand:
     if not settings.resume:
         raise BackendError("there is no session to open")
     # The thread names our permission profile, and does not open without it.
-    for key, value in working_config(settings, read_user_config(settings.environment)).items():
+    config = working_config(settings, read_user_config(settings.environment))
+    servers, keys = entries_without_keys(settings.mcp_servers)
+    config |= servers
+    config |= {f"shell_environment_policy.set.{name}": "" for name in keys}  # Not for the model.
+    for key, value in config.items():
         words += ["-c", f"{key}={_as_toml(value)}"]
     # Codex's own daemon would hold the thread after the person has left.
     words += ["resume", "--no-daemon", "--cd", str(settings.directory)]
     if settings.model and not settings.model_is_default:
         words += ["--model", settings.model]
-    return TerminalCommand((path, *words, settings.resume), settings.environment)
+    return TerminalCommand((path, *words, settings.resume), {**settings.environment, **keys})
 
 
 def _as_toml(value: object) -> str:

@@ -5,16 +5,18 @@ from pathlib import Path
 
 from twisted.logger import Logger
 
-from culture.backends.codex.user_config import denied_files
+from culture.backends.codex.mcp_servers import mcp_entries
+from culture.backends.codex.restrictions import WORKSPACE, Restrictions, restrictions_in
 from culture.backends.common.jsonrpc import Json, JsonRpc, RpcError
 from culture.backends.common.private_paths import outermost, program_folder
 from culture.backends.common.session_notes import SessionNotes
-from culture.contracts.settings import McpServer, RunnerSettings
+from culture.contracts.settings import RunnerSettings
 
 _PROFILE = "culture"
+_NO_SUCH_FILE = ".culture-read-only/*"
 _NEW_ROLE = "These instructions replace the developer's earlier instructions for your role.\n\n"
 _SANDBOX_ADVICE = (
-    "Commands have no network, even with require_escalated. For the network, first call "
+    "require_escalated does not open the network. If a command lacks it, first call "
     "request_permissions with network enabled. Subagents are stopped when your turn ends, so wait "
     "for them."
 )
@@ -109,7 +111,11 @@ async def start_thread(rpc: JsonRpc, settings: RunnerSettings, config: Json) -> 
 
 def working_config(settings: RunnerSettings, config: Json) -> Json:
     """What is laid over the user's ``config``, for the agent and for a person's terminal."""
+    users = restrictions_in(config)
+    # Only Codex's proxy enforces rules for domains. It needs the network on from the start.
+    proxy = {"features.network_proxy.enabled": True} if users.network else {}
     return {
+        **proxy,
         # With a goal, Codex starts turns of its own, which nobody asked for or would hear of.
         "features.goals": False,
         **_NO_MEMORY,
@@ -120,10 +126,21 @@ def working_config(settings: RunnerSettings, config: Json) -> Json:
         "features.exec_permission_approvals": True,
         "suppress_unstable_features_warning": True,
         "default_permissions": _PROFILE,
-        f"permissions.{_PROFILE}": {
-            "extends": ":workspace",
-            "filesystem": denied_files(config) | _file_rules(settings),
-        },
+        f"permissions.{_PROFILE}": _profile(settings, users),
+    }
+
+
+def _profile(settings: RunnerSettings, users: Restrictions) -> Json:
+    files = users.denied_files | _file_rules(settings)
+    if users.read_only:
+        # The thread has no workspace then, so the project's denials are given by its path too.
+        if in_project := files.get(WORKSPACE):
+            files[str(settings.directory)] = in_project
+        files[WORKSPACE] = {_NO_SUCH_FILE: "deny"}
+    return {
+        "extends": ":read-only" if users.read_only else ":workspace",
+        "filesystem": files,
+        "network": {**users.network, "enabled": bool(users.network)},
     }
 
 
@@ -132,7 +149,11 @@ def _role(settings: RunnerSettings) -> str:
 
 
 def _working_thread(settings: RunnerSettings, config: Json) -> Json:
+    # A command that asks to leave the sandbox can look like any other. Codex keeps it inside if a
+    # file of the workspace is denied while there is no workspace.
+    no_way_out: Json = {"runtimeWorkspaceRoots": []} if restrictions_in(config).read_only else {}
     return {
+        **no_way_out,
         "model": settings.model,
         "developerInstructions": _role(settings),
         "permissions": _PROFILE,
@@ -144,18 +165,9 @@ def _working_thread(settings: RunnerSettings, config: Json) -> Json:
             # The host waits for a lost network, and says that it does.
             "features.unbounded_connection_retries": False,
             "features.default_mode_request_user_input": True,
-            "mcp_servers": {name: _mcp_server(each) for name, each in settings.mcp_servers.items()},
+            **mcp_entries(settings.mcp_servers),
         },
     }
-
-
-def _mcp_server(server: McpServer) -> Json:
-    # Otherwise a tool that calls itself read-only is used without asking.
-    asking = {"default_tools_approval_mode": "prompt"}
-    if server.url:
-        return {"url": server.url, "http_headers": dict(server.headers), **asking}
-    program, *arguments = server.command
-    return {"command": program, "args": arguments, "env": dict(server.environment), **asking}
 
 
 def _file_rules(settings: RunnerSettings) -> dict[str, str]:
