@@ -97,6 +97,7 @@ class TurnEnd:
     error: str = ""  # The provider's or the program's own words.
     retry_at: float | None = None  # When a usage limit resets, in seconds since the epoch.
     cure: str = ""  # What a person must do, in the backend's own words: never the provider's.
+    budget_spent: bool = False  # The runner has used up its ``cost_left``, and must be replaced.
 
 
 @dataclass(frozen=True)

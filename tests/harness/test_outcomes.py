@@ -250,6 +250,17 @@ class BudgetTests(AgentCase):
         self.assertOne(self.ori.notices(), "failed: today's budget of 1,000 tokens is spent")
         self.assertOne(self.alerts("agent_error"), "budget")
 
+    def test_a_program_that_stops_at_the_budget_is_neither_limited_nor_crashed(self):
+        agent = self.start_agent(budget=Budget(cost=1))
+        self.ori.say("@a one")
+        agent.runner.host.report(Usage(cost=1.5))
+        agent.finish(TurnEnd(Outcome.USAGE_LIMIT, budget_spent=True))
+        self.advance(5)
+        self.assertOne(self.ori.notices(), "$1.00")
+        self.assertOne(self.alerts("agent_error"), "budget")
+        self.assertNotIn("usage limit", str([self.ori.notices(), self.alerts("agent_error")]))
+        self.assertFalse(agent.runner.running)
+
     def test_an_answer_that_passes_the_budget_is_still_posted(self):
         agent = self.start_agent(budget=Budget(cost=1))
         self.ori.say("@a one")

@@ -1,17 +1,20 @@
 """Claude Code as people have it: the project under HOME, with settings and memory of their own."""
 
+import gc
 import inspect
 import json
 import subprocess
 import sys
 from dataclasses import replace
 
+from twisted.internet.defer import Deferred
+from twisted.logger import globalLogPublisher
 from twisted.trial.unittest import TestCase
 from twisted.web.resource import Resource
 from twisted.web.server import Site
 
 from culture.backends.claude.questions import NO_ANSWER
-from culture.contracts.events import Decision, Exited, Outcome, SessionStarted, Usage
+from culture.contracts.events import Decision, Exited, Outcome, SessionStarted, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.contracts.settings import McpServer
@@ -235,10 +238,44 @@ class LivedInTests(LivedInCase, TestCase):
         self.assertApproximates(
             sum(each.cost for each in self.host.reported(Usage)), 0.0025, 0.0005
         )
-        await self.until(lambda: self.host.reported(Exited), "the run to end")
+        self.assertTrue(end.budget_spent)
         await self.runner.stop()
         await self.start(cost_left=0.0001, resume=session.session_id)
-        await self.complete("Finish.")
+        end = await self.begin("Finish.", Say("Done."))
+        self.assertEqual(end, TurnEnd(Outcome.COMPLETED, "Done.", budget_spent=True))
+        self.assertEqual((await self.begin("More.", Shell("echo again"))).budget_spent, True)
+        self.assertEqual(self.host.reported(Exited), [])
+
+    async def test_a_server_that_fails_is_logged_once(self):
+        logged = []
+        globalLogPublisher.addObserver(logged.append)
+        self.addCleanup(globalLogPublisher.removeObserver, logged.append)
+        once = MCP_COMMAND + '    if "tools/call" in line: sys.exit(1)\n'
+        servers = {
+            "broken": McpServer(("sh", "-c", "read line; exit 1")),
+            "brief": McpServer((sys.executable, "-c", once), {"WORD": "quince"}),
+            "sound": McpServer((sys.executable, "-c", MCP_COMMAND), {"WORD": "sloe"}),
+        }
+        await self.start(mcp_servers=servers)
+        await self.complete("One.", CallTool("mcp__brief__word"), Shell("sleep 1"), Say("Done."))
+        # The program starts a server again that has worked, so there is nothing to say of it.
+        request = await self.complete("Two.", CallTool("mcp__brief__word"), Say("Done."))
+        self.assertIn("quince", request.results[-1])
+        named = [each["name"] for each in logged if "MCP" in (each.get("log_format") or "")]
+        self.assertEqual(named, ["broken"])
+
+    async def test_a_death_during_a_question_logs_no_traceback(self):
+        question = Deferred()
+        self.host.permit = lambda request: self.host.permission_requests.append(request) or question
+        with self.assertNoLogs("asyncio"):
+            await self.start()
+            turn = self.begin("Go.", Shell("touch made"))
+            await self.until(lambda: self.host.permission_requests, "the question")
+            for process in self.processes("claude"):
+                process.kill()
+            self.assertEqual((await turn).outcome, Outcome.CRASHED)
+            await self.runner.stop()
+            gc.collect()
 
     def test_check_names_the_credential_that_wins(self):
         environment = {**self.settings.environment, "CLAUDE_CODE_OAUTH_TOKEN": "scripted"}

@@ -129,7 +129,8 @@ class CopilotTests(RunnerCase, TestCase):
         )
         self.assertNotIn("rowan", request.text)
         self.assertIn("Not today.", request.results[-1])
-        self.assertEqual([path.name for path in self.directory.glob("[!.]*")], ["inside.txt"])
+        made = {path.name for path in self.directory.glob("[!.]*")}
+        self.assertEqual(made, {"inside.txt", "hooked"})
 
     async def test_a_turn_waits_for_background_commands_but_not_for_ever(self):
         await self.start()

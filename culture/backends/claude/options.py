@@ -7,14 +7,11 @@ from typing import Any, cast
 import claude_agent_sdk as sdk
 
 from culture.backends.claude.models import OWN_MODEL
-from culture.backends.claude.private_reads import (
-    may_leave_directory,
-    permission_rules,
-    reads_own_output,
-)
+from culture.backends.claude.permissions import Permissions
+from culture.backends.claude.private_reads import permission_rules
 from culture.backends.claude.program import NO_MEMORY
-from culture.backends.claude.questions import QUESTION_TOOL, answer_questions
-from culture.backends.claude.translation import TOOL_PREFIX, TOOL_SERVER, permission_request_of
+from culture.backends.claude.questions import QUESTION_TOOL
+from culture.backends.claude.translation import TOOL_SERVER
 from culture.backends.claude.user_settings import restrictions
 from culture.backends.common.sdk_runner import AsyncioHost
 from culture.contracts.settings import RunnerSettings, Tool
@@ -35,9 +32,6 @@ _LEAST_BUDGET = 0.0001
 _NEED_A_TERMINAL = ["EnterPlanMode", "ExitPlanMode"]
 # It asks nobody, and would move every later request of the session to another branch.
 _MOVE_THE_SESSION = ["EnterWorktree"]
-_ASK: sdk.HookJSONOutput = {
-    "hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "ask"}
-}
 _START_TURNS = ["ListAgents", "Monitor", "ScheduleWakeup", "SendMessage", "Workflow"]
 
 
@@ -62,30 +56,9 @@ def build_options(
         options.extra_args = {"no-session-persistence": None}
         return options
 
-    async def can_use_tool(
-        name: str, arguments: dict[str, Any], context: sdk.ToolPermissionContext
-    ) -> sdk.PermissionResult:
-        if name in own_tools or reads_own_output(settings, session_id(), name, arguments):
-            return sdk.PermissionResultAllow()
-        if name == QUESTION_TOOL:
-            return await answer_questions(host, arguments)
-        decision = await host.permit(permission_request_of(name, arguments))
-        if decision.allowed:
-            return sdk.PermissionResultAllow()
-        return sdk.PermissionResultDeny(message=decision.reason or "Permission was denied.")
-
-    async def before_command(call: Any, call_id: str | None, context: object) -> sdk.HookJSONOutput:
-        command = str(call["tool_input"].get("command"))
-        return _ASK if may_leave_directory(command, settings.directory) else {}
-
-    async def before_agent(call: Any, call_id: str | None, context: object) -> sdk.HookJSONOutput:
-        # A sub-agent can be given a worktree and a branch of its own.
-        return _ASK if call["tool_input"].get("isolation") else {}
-
-    hooks = [sdk.HookMatcher("Bash", [before_command]), sdk.HookMatcher("Agent", [before_agent])]
-    options.hooks = {"PreToolUse": hooks}
-    own_tools = {TOOL_PREFIX + tool.name for tool in settings.tools}
-    options.can_use_tool = can_use_tool
+    permissions = Permissions(settings, host, session_id)
+    options.hooks = {"PreToolUse": permissions.hooks()}
+    options.can_use_tool = permissions.can_use_tool
     options.setting_sources = ["project"]
     options.settings = json.dumps(_program_settings(settings))
     options.disallowed_tools = _NEED_A_TERMINAL + _START_TURNS + _MOVE_THE_SESSION

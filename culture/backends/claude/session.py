@@ -4,12 +4,13 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import uuid4
 
 import claude_agent_sdk as sdk
+from twisted.logger import Logger
 
 from culture.backends.claude.diagnosis import (
     explain,
@@ -36,6 +37,21 @@ BUDGET_REACHED = "the program has spent what was left of budget.cost when it sta
 
 # The SDK would print "Fatal error" at every stop. What matters of it reaches us as an exception.
 logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
+
+_log = Logger()
+
+
+def _report_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """The SDK leaves a failed task behind when it answers a question of a program that died."""
+    if not isinstance(context.get("exception"), sdk.CLIConnectionError):
+        loop.default_exception_handler(context)
+
+
+def _at_the_budget(result: sdk.ResultMessage, text: str) -> TurnEnd:
+    """A new day may have begun since the start, so the host decides whether the turn goes on."""
+    if text and result.stop_reason == "end_turn":
+        return TurnEnd(Outcome.COMPLETED, text, budget_spent=True)
+    return TurnEnd(Outcome.USAGE_LIMIT, text, BUDGET_REACHED, time.time() + 1, budget_spent=True)
 
 
 @dataclass
@@ -77,9 +93,10 @@ class ClaudeSession:
         self._model = settings.model or OWN_MODEL
         self._models = Models(())
         self._credential = ""
-        self._out_of_budget: asyncio.Future[str] = asyncio.Future()
+        self._failed_servers: set[str] = set()
 
     async def open(self) -> None:
+        asyncio.get_running_loop().set_exception_handler(_report_loop_error)
         resumed = False
         if self._settings.resume and not self._settings.bare:
             try:
@@ -141,9 +158,7 @@ class ClaudeSession:
                 raise BackendError(explain(error, self._stderr)) from error
 
     async def ended(self) -> str:
-        either = [self._reading, self._out_of_budget]
-        done, _ = await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        return done.pop().result()
+        return await asyncio.shield(self._reading)
 
     async def run_turn(self, text: str) -> TurnEnd:
         exchange = await self._converse(text, is_command=False)
@@ -151,22 +166,9 @@ class ClaudeSession:
         if result.is_error and result.api_error_status == 404:
             return await self._without_the_model(text)
         if result.subtype == "error_max_budget_usd":
-            return self._at_the_budget(result, exchange.text)
+            return _at_the_budget(result, exchange.text)
         end = end_of(result, exchange.text, self._limit, time.time())
         return with_login_cure(end, self._command)
-
-    def _at_the_budget(self, result: sdk.ResultMessage, text: str) -> TurnEnd:
-        """
-        End this run, whose budget cannot be changed, once the host has the turn's end.
-
-        A new day may have begun since the start, so the host decides whether the turn goes on.
-        """
-        turn = asyncio.current_task()
-        assert turn is not None
-        turn.add_done_callback(lambda _: self._out_of_budget.set_result(BUDGET_REACHED))
-        if text and result.stop_reason == "end_turn":
-            return TurnEnd(Outcome.COMPLETED, text)
-        return TurnEnd(Outcome.USAGE_LIMIT, text, BUDGET_REACHED, retry_at=time.time() + 1)
 
     async def _without_the_model(self, text: str) -> TurnEnd:
         """The provider has retired the model, which the program may know nothing of."""
@@ -248,6 +250,8 @@ class ClaudeSession:
             case sdk.SystemMessage(subtype="init") if exchange is None or exchange.interrupted:
                 # A turn begins that nobody wants, as from steering that a cancel overtook.
                 await self._client.interrupt()
+            case sdk.SystemMessage(subtype="init"):
+                self._note_servers(message.data.get("mcp_servers", ()))
             case sdk.SystemMessage(subtype="compact_boundary") if exchange is not None:
                 exchange.compacted = True
             case sdk.RateLimitEvent():
@@ -265,6 +269,13 @@ class ClaudeSession:
                     elif isinstance(event, ToolCall):
                         exchange.text_id, exchange.text_goes_on = None, False
                     self._host.report(event)
+
+    def _note_servers(self, servers: Iterable[dict[str, str]]) -> None:
+        """The program lists its MCP servers at the start of each turn."""
+        failed = {each["name"] for each in servers if each["status"] in ("failed", "needs-auth")}
+        for name in sorted(failed - self._failed_servers):
+            _log.warn("The MCP server {name} has failed, so its tools are missing", name=name)
+        self._failed_servers |= failed
 
     def _finish(self, result: sdk.ResultMessage) -> None:
         self._spend(self._meter.settle(result))

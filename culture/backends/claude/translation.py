@@ -8,6 +8,7 @@ import claude_agent_sdk as sdk
 
 from culture.backends.common.diffs import replacement_diff
 from culture.backends.common.failures import classify_failure
+from culture.backends.common.hook_filter import REFUSED
 from culture.backends.common.text import as_json
 from culture.contracts.events import (
     Outcome,
@@ -88,6 +89,8 @@ def end_of(
     """``text`` is the model's last message, and ``limit`` the last news of the account's limit."""
     if result.terminal_reason in ("aborted_streaming", "aborted_tools"):
         return TurnEnd(Outcome.CANCELLED, text)
+    if not text and REFUSED in (result.result or ""):  # The prompt never reached the model.
+        return TurnEnd(Outcome.FAILED, error=REFUSED)
     # A provider's error has the subtype "success".
     if not result.is_error:
         return TurnEnd(Outcome.COMPLETED, text)

@@ -7,9 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from culture.backends.claude.private_reads import own_folder, pattern
+from culture.backends.claude.user_hooks import EVENTS, refusing_hooks
+from culture.backends.claude.user_sandbox import sandbox_of
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
 
+_PROJECT_FILE = Path(".claude", "settings.json")
 _LOCAL_FILE = Path(".claude", "settings.local.json")
 _LISTS = ("claudeMdExcludes", "deniedMcpServers", "disabledMcpjsonServers")
 # One slash starts at the folder that the settings belong to, and two at the root.
@@ -27,8 +30,8 @@ def restrictions(settings: RunnerSettings) -> dict[str, Any]:
     home = Path(settings.environment.get("HOME") or Path.home()).resolve()
     rules: dict[str, list[str]] = {"deny": [], "ask": []}
     lists: dict[str, list[object]] = {name: [] for name in _LISTS}
-    for path, anchor in _files(own, directory):
-        written = _read(path)
+    files = [(path, anchor, _read(path)) for path, anchor in _files(own, directory)]
+    for path, anchor, written in files:
         for kind, found in rules.items():
             listed = _list_at(written.get("permissions"), kind)
             found += [_anchored(rule, anchor) for rule in listed if isinstance(rule, str)]
@@ -42,7 +45,27 @@ def restrictions(settings: RunnerSettings) -> dict[str, Any]:
         # The program looks in every folder above the project, and takes these for a project's.
         folder = re.sub(r"[][*?\\(){}!+@|]", r"\\\g<0>", str(home / ".claude"))
         lists["claudeMdExcludes"] += [f"{folder}/CLAUDE.md", f"{folder}/rules/**"]
-    return {"permissions": rules, **lists}
+    sandbox = sandbox_of((written.get("sandbox"), anchor) for _, anchor, written in files)
+    hooks = _hooks({path: written for path, _, written in files}, directory)
+    return {"permissions": rules, "sandbox": sandbox, **hooks, **lists}
+
+
+def project_has_hook(directory: Path, event: str) -> bool:
+    """The program loads the project's hooks itself, so their verdicts cannot be filtered."""
+    return bool(_list_at(_read(directory / _PROJECT_FILE).get("hooks"), event))
+
+
+def _hooks(files: dict[Path, dict[str, Any]], directory: Path) -> dict[str, Any]:
+    users, *local = files.values()
+    ranked = [users, _read(directory / _PROJECT_FILE), *local]
+    switches = [each["disableAllHooks"] for each in ranked if "disableAllHooks" in each]
+    if switches and switches[-1]:
+        return {}
+    hooks: dict[str, list[object]] = {event: [] for event in EVENTS}
+    for path, written in files.items():
+        for event, groups in hooks.items():
+            groups += refusing_hooks(path, event, _list_at(written.get("hooks"), event))
+    return {"hooks": hooks, "disableAllHooks": False}
 
 
 def _files(own: Path, directory: Path) -> Iterator[tuple[Path, Path]]:

@@ -11,6 +11,9 @@ from culture.backends.common.sdk_runner import AsyncioHost
 from culture.backends.copilot.denied_urls import denial_of
 from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import permission_request_of
+from culture.backends.copilot.user_hooks import folder_without_hooks, write_hooks
+from culture.backends.copilot.user_settings import users_sandbox
+from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.contracts.settings import McpServer, RunnerSettings, Tool
 
@@ -40,6 +43,7 @@ def session_options(
         answer = ", ".join(await host.ask(question)) or NO_ANSWER
         return {"answer": answer, "wasFreeform": answer not in labels}
 
+    view = None if setup.base_directory else folder_without_hooks(settings)
     options = {
         "model": setup.model,
         "provider": setup.provider,
@@ -47,8 +51,9 @@ def session_options(
         "working_directory": str(settings.directory),
         "on_permission_request": decide,
         "streaming": True,  # Only the stream has the start of a message that was cut.
-        # A project's hooks can approve a command before we are asked.
+        # Hooks can approve a command before we are asked, so only filtered copies are run.
         "enable_file_hooks": False,
+        "config_directory": str(view) if view else None,
         "manage_schedule_enabled": False,
         # Each of these would tell one session what was said in another.
         "enable_session_store": False,
@@ -69,9 +74,19 @@ def session_options(
         "system_message": {"mode": "append", "content": settings.system_prompt},
         "tools": [_host_tool(tool, host) for tool in settings.tools],
         "skill_directories": setup.skill_directories,
+        "hook_directories": [str(write_hooks(settings))],
+        "sandbox_config": _sandbox(settings),
         "on_user_input_request": ask if host.can_ask_people else None,
         "mcp_servers": {name: _mcp_server(each) for name, each in settings.mcp_servers.items()},
     }
+
+
+def _sandbox(settings: RunnerSettings) -> rpc.SandboxConfig | None:
+    written = users_sandbox(settings)
+    try:
+        return rpc.SandboxConfig.from_dict(written) if written else None
+    except AssertionError as error:  # The SDK says no more than this.
+        raise BackendError("sandbox in your Copilot settings has a wrong value; mend it") from error
 
 
 def _mcp_server(server: McpServer) -> dict[str, Any]:

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from culture.backends.common.commands import command_option, find_program
-from culture.backends.copilot.denied_urls import denied_urls, project_folders
+from culture.backends.copilot.denied_urls import denied_urls
 from culture.backends.copilot.isolated_home import copy_git_identity, isolated_home
 from culture.backends.copilot.provider import provider_from
+from culture.backends.copilot.user_settings import project_folders
 from culture.contracts.interfaces import BackendError, Readiness
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings

@@ -130,6 +130,8 @@ class Worker:
             additions, turn.additions = turn.additions, []
             parts, unseen = [*unseen, prompt, *additions, session.supervisor.take_whisper()], []
             end = await turn.prompt("\n\n".join(filter(None, parts)))
+            if end.budget_spent and not (end.outcome is Outcome.COMPLETED and turn.additions):
+                session.note_budget_spent(turn, end)
             if turn.ending or session.program.runner is not runner:
                 return end
             if end.outcome is Outcome.CONTEXT_FULL and await self._make_room(

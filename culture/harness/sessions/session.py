@@ -19,6 +19,7 @@ from culture.contracts.events import (
     Decision,
     Exited,
     LateText,
+    Outcome,
     PermissionRequest,
     Remark,
     RunnerEvent,
@@ -26,6 +27,7 @@ from culture.contracts.events import (
     Text,
     ToolCall,
     ToolResult,
+    TurnEnd,
     Usage,
 )
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
@@ -182,6 +184,12 @@ class Session:
             "directory": str(settings.directory),
             "lock": str(self.attachment.path),
         }
+
+    def note_budget_spent(self, turn: Turn, end: TurnEnd) -> None:
+        """A program learns what is left of the budget only when it starts."""
+        if end.outcome is not Outcome.COMPLETED:
+            self._check_budget(turn)
+        self.program.rest()
 
     def note_success(self) -> None:
         self.program.worked()
