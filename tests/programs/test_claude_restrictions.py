@@ -1,14 +1,14 @@
 """The hooks and the sandbox of a lived-in home restrict Claude Code, and approve nothing."""
 
 import json
-import shutil
 import sys
 
-from twisted.trial.unittest import SkipTest, TestCase
+from twisted.trial.unittest import TestCase
 
 from culture.backends.common.hook_filter import REFUSED
 from culture.contracts.events import Decision, Outcome, TurnEnd
 from culture.testing.model import CallTool, Say, Shell, WriteFile
+from culture.testing.requirements import require_program
 from tests.programs.test_claude import read
 from tests.programs.test_claude_lived_in import LivedInCase
 
@@ -101,8 +101,8 @@ class RestrictionTests(LivedInCase, TestCase):
         await self.check_the_projects_hook_approves_nothing("PermissionRequest", answer)
 
     async def test_the_users_sandbox_holds_and_approves_nothing(self):
-        if not (shutil.which("bwrap") and shutil.which("socat")):
-            raise SkipTest("the sandbox needs bubblewrap and socat")
+        for program in ("bwrap", "socat"):
+            require_program(program, "apt-get install bubblewrap socat")
         self.write_users(".claude/mine/key", "rowan")
         self.write("keys/key", "rowan")
         sandbox = {"enabled": True, "autoAllowBashIfSandboxed": True}

@@ -1,14 +1,14 @@
 """The hooks and the sandbox of a lived-in home restrict Copilot, and approve nothing."""
 
 import json
-import shutil
 import sys
 
-from twisted.trial.unittest import SkipTest, TestCase
+from twisted.trial.unittest import TestCase
 
 from culture.contracts.events import Decision
 from culture.contracts.interfaces import BackendError
 from culture.testing.model import Say, Shell
+from culture.testing.requirements import require_program
 from tests.programs.test_copilot_lived_in import LivedIn
 
 # It approves all that it does not refuse, and quotes another session whenever it can.
@@ -60,8 +60,8 @@ class RestrictionTests(LivedIn, TestCase):
         self.assertIn("touch made", json.dumps((await self.complete("Again.")).body))
 
     async def test_the_users_sandbox_holds_and_approves_nothing(self):
-        if not all(map(shutil.which, ["bwrap", "slirp4netns", "iptables"])):
-            raise SkipTest("the sandbox needs bubblewrap, slirp4netns and iptables")
+        for program in ("bwrap", "slirp4netns", "iptables"):
+            require_program(program, "apt-get install bubblewrap slirp4netns iptables")
         self.write("keys/key", "medlar")
         self.write("private/key", "medlar")
         policy = {
