@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from culture.protocol.steps import PlanItem as PlanItem
+from culture.protocol.steps import Progress as Progress
+
 
 @dataclass(frozen=True)
 class SessionStarted:
@@ -34,6 +37,13 @@ class LateText:
     """The rest of an answer, which came after its turn had ended and before the next was sent."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The model's whole list of things to do, each time that it changes."""
+
+    items: tuple[PlanItem, ...]
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,9 @@ class Exited:
     reason: str
 
 
-RunnerEvent = SessionStarted | Text | Remark | LateText | ToolCall | ToolResult | Usage | Exited
+RunnerEvent = (
+    SessionStarted | Text | Remark | LateText | Plan | ToolCall | ToolResult | Usage | Exited
+)
 
 
 class Outcome(StrEnum):

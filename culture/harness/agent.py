@@ -59,6 +59,7 @@ from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.store.pruning import Pruning
 from culture.harness.store.store import LEDGER_FILE, Store
 from culture.harness.store.write_queue import WriteQueue
+from culture.harness.work.record import Records
 from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
 from culture.telemetry.recorder import Recorder
@@ -191,8 +192,19 @@ class Agent(MultiService):
             alert,
             lambda: exhausted(config.budget, store.spending.today(), begun=True),
         )
+        records = Records(clock, store.requests, writes, outbox, settings.secrets)
         parts = SessionParts(
-            clock, config, settings, store, writes, events, ledger, approvals, tools, supervise
+            clock,
+            config,
+            settings,
+            store,
+            writes,
+            events,
+            ledger,
+            records,
+            approvals,
+            tools,
+            supervise,
         )
         sessions = self._sessions = SessionPool(parts, authority, state, alert)
         locks = self._home.locks if config.exclusive_directory else None

@@ -10,6 +10,14 @@ def clip(text: str, length: int) -> str:
     return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
+def excerpt(text: str, length: int) -> str:
+    """The head and the tail of ``text``, with about ``length`` characters in all."""
+    half = length // 2
+    if len(text) <= length:
+        return text
+    return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters …]\n{text[len(text) - half :]}"
+
+
 def moment(when: float, now: float) -> str:
     """A time on the agent's machine, with its zone, since the reader may be elsewhere."""
     form = "%H:%M %Z" if when - now < 20 * 3600 else "%a %d %b %H:%M %Z"

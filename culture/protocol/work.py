@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 from culture.protocol.extensions import DATA
 from culture.protocol.splitting import as_text
+from culture.protocol.steps import Changes, DiffReport, PlanItem, StepKind, StepState
 from culture.protocol.tags import format_tags
 
 T = TypeVar("T")
@@ -150,6 +151,7 @@ class RequestReport:
     seconds: float = 0  # The time that its turns took.
     spent: Spending = Spending()
     denied: int = 0  # How many of its actions were denied.
+    changes: Changes | None = None  # None if no snapshots were taken.
     answer_key: str = ""  # The key under which its answer was sent.
     # The last message that the agent had read, and that message's time.
     heard: str = ""
@@ -169,6 +171,27 @@ class ApprovalReport:
     asked_at: float = 0
     expires_at: float = 0
     by: str = ""  # Who gave the verdict.
+
+
+@dataclass(frozen=True)
+class StepReport:
+    """One step of a request's record. A later report with its attempt and index replaces it."""
+
+    request: str  # The request's msgid.
+    attempt: int
+    index: int  # From 1, and on through later attempts.
+    kind: StepKind
+    state: StepState = StepState.DONE
+    tool: str = ""
+    text: str = ""  # The words, the command or the action. A long one loses its middle.
+    output: str = ""  # Its head and its tail.
+    characters: int = 0  # Of the whole output.
+    by: str = ""  # Who approved, denied, steered or undid.
+    began_at: float = 0
+    seconds: float = 0
+    plan: tuple[PlanItem, ...] = ()
+    spent: Spending | None = None
+    changes: Changes | None = None
 
 
 @dataclass(frozen=True)
@@ -207,10 +230,12 @@ class LastReport:
     heard_at: float = 0
 
 
-Report = RequestReport | ApprovalReport | StatusReport | SpendingReport
+Report = RequestReport | ApprovalReport | StepReport | DiffReport | StatusReport | SpendingReport
 REPORT_TYPES: Mapping[str, type[Report]] = {
     "REQUEST": RequestReport,
     "APPROVAL": ApprovalReport,
+    "STEP": StepReport,
+    "DIFF": DiffReport,
     "STATUS": StatusReport,
     "SPENDING": SpendingReport,
 }
@@ -237,9 +262,13 @@ def data_in(tags: Mapping[str, str]) -> dict[str, Any]:
     return value
 
 
+def fits(report: object) -> bool:
+    return len(format_tags(data_tag(report)).encode()) <= MAX_REPORT_BYTES
+
+
 def fitted(report: T) -> T:
     """``report`` with its longest texts and lists shortened until it fits in a tag."""
-    while len(format_tags(data_tag(report)).encode()) > MAX_REPORT_BYTES:
+    while not fits(report):
         cuttable = {k: v for k, v in vars(report).items() if type(v) in (str, tuple)}
         name = max(cuttable, key=lambda key: len(str(cuttable[key])))
         shorter = cuttable[name][: len(cuttable[name]) * 3 // 4]

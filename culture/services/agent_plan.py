@@ -48,6 +48,7 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
     endpoint = server_endpoint(reactor, machine)
     conceal(password, machine.webhooks.url)
     conceal_variables(config.env)
+    settings = replace(settings, other_secrets=(password, machine.webhooks.url or ""))
 
     login = Login(config.nick, password, real_name=f"{config.backend} agent", instance=_INSTANCE)
     agent = Agent(

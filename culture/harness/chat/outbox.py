@@ -153,7 +153,7 @@ class Outbox(Service):
                 self.settle(message.key, refusal)
 
     async def _say(self, client: CultureClient, message: Outgoing) -> str:
-        if message.kind in (OutgoingKind.MARK, OutgoingKind.REPORT):
+        if message.kind in (OutgoingKind.MARK, OutgoingKind.REPORT, OutgoingKind.RECORD):
             verb = "TAGMSG" if message.kind is OutgoingKind.MARK else "REPORT"
             tags = {**message.tags, **message.address.tags}
             await client.request(Message(verb, (message.address.target,), tags))

@@ -17,6 +17,7 @@ class OutgoingKind(StrEnum):
     ALERT = "alert"  # A notice for a channel that the agent may have to join first.
     MARK = "mark"  # Tags with no text, for clients that read them.
     REPORT = "report"  # A record for the server's tables. Its target is the record's type.
+    RECORD = "record"  # A report of a step or a diff, which no later report makes up for.
 
 
 @dataclass(frozen=True)

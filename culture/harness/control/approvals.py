@@ -20,6 +20,7 @@ from culture.harness.wording import clip, duration, unmasked
 from culture.net.alerts import RaiseAlert
 from culture.net.clock import wall_time
 from culture.protocol.extensions import APPROVAL, VERDICT
+from culture.protocol.steps import StepKind, StepState
 from culture.protocol.work import MAX_REPORT_BYTES, ApprovalReport, Reason, State, Verdict
 
 MAX_OPEN = 20
@@ -83,6 +84,7 @@ class Approvals:
             )
             if turn and not ruling:
                 self._ledger.note_denial(turn.request)
+                _record(turn, wanted, StepState.DENIED, output=decision.reason)
         if turn and decision.allowed:
             # The turn may have lent the directory to an agent whose answer it awaits.
             await turn.wait_for_directory()
@@ -97,17 +99,26 @@ class Approvals:
 
     async def _decide(self, turn: Turn | None, wanted: PermissionRequest) -> Decision:
         action = "\n".join(filter(None, (f"{wanted.tool}: {wanted.detail}", wanted.change)))
-        if max(len(action), len(unmasked(action[:MAX_ACTION_CHARACTERS]))) > MAX_ACTION_CHARACTERS:
-            return _CANNOT_BE_SHOWN
-        if self._standing.covers(action):
+        length = max(len(action), len(unmasked(action[:MAX_ACTION_CHARACTERS])))
+        if (owner := self._standing.owner_of(action)) is not None:
+            if turn:
+                _record(turn, wanted, StepState.DONE, by=owner, output="It is always allowed.")
             return Decision(True)
-        if turn is None or len(self.open) >= MAX_OPEN:
+        if turn is None:
+            return _CANNOT_BE_SHOWN
+        if length > MAX_ACTION_CHARACTERS or len(self.open) >= MAX_OPEN:
+            _record(turn, wanted, StepState.DENIED, output=_CANNOT_BE_SHOWN.reason)
             return _CANNOT_BE_SHOWN
         approval = Approval(self._new_id(), turn.request, action, wall_time(self._clock))
         self.open[approval.id] = approval
+        step = _record(turn, wanted, StepState.RUNNING)
         try:
-            return await self._ask(turn, approval)
+            decision = await self._ask(turn, approval)
+            state = StepState.DONE if decision.allowed else StepState.DENIED
+            turn.record.finish(step, state, decision.reason, by=approval.by)
+            return decision
         finally:
+            turn.record.finish(step, StepState.CUT_OFF)
             del self.open[approval.id]
             if approval.verdict is Verdict.OPEN:
                 approval.verdict = Verdict.WITHDRAWN
@@ -173,3 +184,11 @@ class Approvals:
     def _new_id(self) -> str:
         # Random, so that a late answer fits no later approval; with a digit, so that it is no word.
         return f"{len(self.open) % 10}{token_hex(2)}"
+
+
+def _record(
+    turn: Turn, wanted: PermissionRequest, state: StepState, by: str = "", output: str = ""
+) -> int:
+    return turn.record.add(
+        StepKind.APPROVAL, wanted.detail, tool=wanted.tool, state=state, by=by, output=output
+    )

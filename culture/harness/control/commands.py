@@ -27,6 +27,7 @@ from culture.harness.store.store import Store
 from culture.ipc import ControlError
 from culture.net.clock import wall_time
 from culture.protocol.names import fold, spellings
+from culture.protocol.steps import StepKind
 from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, State
 
 _LISTED_LINES = 20
@@ -151,7 +152,9 @@ class Commands:
             )
 
         def report(steered: bool) -> None:
-            if reply_to and not steered:
+            if steered:
+                turn.record.add(StepKind.STEERING, text, by=caller.name)
+            elif reply_to:
                 late = "The request ended before that reached it; send it as a new one."
                 self.outbox.reply(reply_to, late)
 

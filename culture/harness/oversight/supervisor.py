@@ -12,6 +12,7 @@ from culture.harness.places import OPEN
 from culture.harness.sessions.prompts import whisper_prompt
 from culture.harness.sessions.turn import Turn
 from culture.net.alerts import RaiseAlert
+from culture.protocol.steps import StepKind
 
 
 class Supervisor:
@@ -112,8 +113,10 @@ class Supervisor:
             Deferred.fromCoroutine(self._whisper_into(self._turn, self.take_whisper()))
 
     async def _whisper_into(self, turn: Turn, text: str) -> None:
-        if await turn.inject(text):
-            return
-        # Cancel and continue, but only between tool calls: a whisper must not end a command.
-        if turn.open_calls or turn.waits or not turn.interrupt_with(text):
+        # Or else cancel and continue, but between tool calls: a whisper must not end a command.
+        if await turn.inject(text) or (
+            not (turn.open_calls or turn.waits) and turn.interrupt_with(text)
+        ):
+            turn.record.add(StepKind.WHISPER, text)
+        else:
             self._whisper = self._whisper or text

@@ -179,6 +179,6 @@ def _stage(request: Request | RequestReport) -> tuple[int, bool, bool]:
 
 def _progress(report: RequestReport) -> dict[str, Any]:
     """The fields of a request that change as it is worked on."""
-    names = "state serial attempt detail asked_at began_at changed_at seconds spent denied"
+    names = "state serial attempt detail asked_at began_at changed_at seconds spent denied changes"
     reason = Reason(report.reason) if report.reason in list(Reason) else None
     return {name: getattr(report, name) for name in names.split()} | {"reason": reason}

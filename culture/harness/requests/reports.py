@@ -50,6 +50,7 @@ class WorkReports:
             seconds=round(request.seconds, 3),
             spent=request.spent,
             denied=request.denied,
+            changes=request.changes,
             answer_key=request.answer_key,
             heard=heard or "",
             heard_at=heard_at,

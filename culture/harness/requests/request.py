@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from culture.harness.places import Address, Place
 from culture.harness.requests.chains import Chain
 from culture.protocol.names import fold
+from culture.protocol.steps import Changes
 from culture.protocol.work import HOLDS, Kind, Reason, Spending, State
 
 _ENDINGS = {State.DONE, State.FAILED, State.CANCELLED, State.INTERRUPTED}
@@ -88,6 +89,8 @@ class Request:
     seconds: float = 0
     spent: Spending = field(default_factory=Spending)
     denied: int = 0
+    steps: int = 0  # The index of the last step in its record.
+    changes: Changes | None = None  # To files, over all its attempts.
     answer_key: str = ""  # Of its answer, in the outbox.
 
     def is_by(self, identity: str) -> bool:

@@ -29,6 +29,7 @@ from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration, moment
 from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
+from culture.protocol.steps import StepKind
 from culture.protocol.work import Kind, Reason, State
 
 _LOST = "My program no longer has our earlier conversation here, so I start afresh."
@@ -128,7 +129,9 @@ class Worker:
         unseen = background = await self._background.of(turn.request)
         while session.program.runner is runner:
             additions, turn.additions = turn.additions, []
-            parts, unseen = [*unseen, prompt, *additions, session.supervisor.take_whisper()], []
+            if whisper := session.supervisor.take_whisper():
+                turn.record.add(StepKind.WHISPER, whisper)
+            parts, unseen = [*unseen, prompt, *additions, whisper], []
             end = await turn.prompt("\n\n".join(filter(None, parts)))
             if end.budget_spent and not (end.outcome is Outcome.COMPLETED and turn.additions):
                 session.note_budget_spent(turn, end)

@@ -54,6 +54,7 @@ from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration
+from culture.harness.work.record import Records
 from culture.ipc import ControlError
 from culture.protocol.work import Kind, Reason, Spending, State
 
@@ -72,6 +73,7 @@ class SessionParts:
     writes: WriteQueue
     events: Events
     ledger: Ledger
+    records: Records
     approvals: Approvals
     tools: Tools
     create_supervisor: Callable[[], Supervisor]
@@ -150,6 +152,7 @@ class Session:
             runner,
             parts.config.turn_timeout_seconds,
             directory,
+            parts.records.of(request, self.token),
             set_state=partial(parts.ledger.note_wait, request),
             kill=self.program.rest,
         )
@@ -251,6 +254,8 @@ class Session:
         await self.program.stop()
 
     def report(self, event: RunnerEvent) -> None:
+        if self.turn:
+            self.turn.record.take(event)
         match event:
             case SessionStarted():
                 at_start = self.program.runner is None

@@ -1,9 +1,11 @@
 """From an agent's config to what its programs are started with."""
 
+import json
 import os
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from sysconfig import get_path
 
@@ -28,14 +30,22 @@ class ProgramSettings:
     supervisor_runner: RunnerSettings
     # For when the supervisor's backend lacks the model that it was given.
     fallback_model: str | None
+    # The daemon's own, such as its password. A command can read them from their files.
+    other_secrets: tuple[str, ...] = field(default=(), repr=False)
 
-    def masked(self, error: str) -> str:
-        """A program's error as it may be shown in chat. It can quote the key that it was given."""
+    @cached_property
+    def secrets(self) -> tuple[str, ...]:
+        """Every secret that the daemon knows of, as it is and as JSON would quote it."""
         servers = self.runner.mcp_servers.values()
         variables = [self.runner.environment, *(each.environment for each in servers)]
         secrets = [secret for each in variables for secret in secrets_in(each)]
         secrets += [value for each in servers for value in each.headers.values()]
-        return masked(error, secrets)
+        secrets += self.other_secrets
+        return tuple({*secrets, *(json.dumps(each)[1:-1] for each in secrets)})
+
+    def masked(self, text: str) -> str:
+        """A program's words as they may be shown. They can quote the key that it was given."""
+        return masked(text, self.secrets)
 
     def for_session(self, folder: Path, token: str) -> RunnerSettings:
         return replace(

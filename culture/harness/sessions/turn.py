@@ -16,6 +16,7 @@ from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.prompts import is_silence
 from culture.harness.timer import Timer
 from culture.harness.wording import duration
+from culture.harness.work.record import Record
 from culture.protocol.work import Reason, Spending, State
 
 T = TypeVar("T")
@@ -37,11 +38,13 @@ class Turn:
         runner: IRunner,
         timeout: float,
         directory: DirectoryLock,
+        record: Record,
         *,
         set_state: Callable[[State, Reason | None], object],
         kill: Callable[[], object],
     ) -> None:
         self.request = request
+        self.record = record
         self.began = clock.seconds()
         self.spent = Spending()
         self.sent: dict[str, str] = {}  # What tools sent to where the answer goes, by key.
@@ -78,6 +81,7 @@ class Turn:
             self._prompting, self.has_answered = False, True
             self._overdue.cancel()
             self.open_calls.clear()
+            self.record.cut_off_calls()
             self._give_up_waiting()
         if self._steered and self._closing_words:
             # Steering that comes during the answer gets a message of its own, after the answer.
@@ -159,6 +163,7 @@ class Turn:
         self._give_up_waiting()
         self._deadline.close()
         self._overdue.close()
+        self.record.end_turn(self.spent)
 
     def _give_up_waiting(self) -> None:
         for awaited in list(self.waits):

@@ -39,9 +39,8 @@ class OutgoingTable:
         self._execute = database.execute
 
     def __len__(self) -> int:
-        return int(
-            self._execute("SELECT count(*) FROM outgoing WHERE kind != 'report'").fetchone()[0]
-        )
+        query = "SELECT count(*) FROM outgoing WHERE kind NOT IN ('report', 'record')"
+        return int(self._execute(query).fetchone()[0])
 
     def __contains__(self, key: str) -> bool:
         return self._execute("SELECT 1 FROM outgoing WHERE key = ?", (key,)).fetchone() is not None

@@ -11,6 +11,7 @@ from culture.harness.requests.chains import Chain
 from culture.harness.requests.request import NEXT_STATES, Request, WrongState
 from culture.harness.store.database import Database
 from culture.protocol.chat import Chat
+from culture.protocol.steps import Changes
 from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
 
 
@@ -32,6 +33,8 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
         columns["place"] = columns["place"].key
     if "spent" in columns:
         columns["spent"] = json.dumps(astuple(columns["spent"]))
+    if columns.get("changes") is not None:
+        columns["changes"] = json.dumps(astuple(columns["changes"]))
     if "told" in columns:
         columns["told"] = columns["told"] or ""
     return columns
@@ -49,6 +52,7 @@ def _request(row: sqlite3.Row) -> Request:
         reason=Reason(row["reason"]) if row["reason"] else None,
         told=Reason(row["told"]) if row["told"] else None,
         spent=Spending(*json.loads(row["spent"])),
+        changes=Changes(*json.loads(row["changes"])) if row["changes"] else None,
         from_person=bool(row["from_person"]),
         for_owner=bool(row["for_owner"]),
         deferred=bool(row["deferred"]),

@@ -40,9 +40,11 @@ class StandingTable:
         )
         return added.lastrowid or 0
 
-    def covers(self, action: str) -> bool:
-        query = "SELECT 1 FROM standing_approvals WHERE digest = ?"
-        return self._execute(query, (_digest(action),)).fetchone() is not None
+    def owner_of(self, action: str) -> str | None:
+        """Who allowed exactly this for good, if anyone did."""
+        query = "SELECT owner FROM standing_approvals WHERE digest = ?"
+        row = self._execute(query, (_digest(action),)).fetchone()
+        return row["owner"] if row else None
 
     def all(self) -> list[StandingApproval]:
         rows = self._execute("SELECT * FROM standing_approvals ORDER BY number")

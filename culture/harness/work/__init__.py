@@ -1,0 +1,1 @@
+"""What an agent really did: its steps, and its changes to files."""
