@@ -44,7 +44,7 @@ class Invocation(NamedTuple):
 
 @dataclass(frozen=True)
 class Commands:
-    """A ``do_`` method for each word in the command table. Each returns its reply at once."""
+    """A ``do_`` method for each word in the command table. Each gives its reply, now or later."""
 
     clock: IReactorTime
     authority: Authority
@@ -57,10 +57,10 @@ class Commands:
     sleep: Sleep
     reporter: StatusReporter
 
-    def run(self, word: str, invocation: Invocation) -> str:
+    def run(self, word: str, invocation: Invocation) -> str | Deferred[str]:
         """Raises `ControlError` if the command cannot be carried out."""
         check_command(word, invocation.caller)
-        reply: str = getattr(self, f"do_{word}")(invocation)
+        reply: str | Deferred[str] = getattr(self, f"do_{word}")(invocation)
         return reply
 
     def status(self, caller: Caller) -> dict[str, Any]:

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+
 from culture.harness.chat.outbox import Outbox
 from culture.harness.control.authority import OUTSIDER, TERMINAL, Authority, Caller
 from culture.harness.control.commands import Commands, Invocation
@@ -16,6 +19,8 @@ from culture.protocol.chat import Chat
 
 class CommandRouter:
     """Hands each command to `Commands` or `Tools`, and takes its reply back."""
+
+    _log = Logger()
 
     def __init__(
         self,
@@ -40,11 +45,14 @@ class CommandRouter:
         try:
             if not self._authority.may_ask(chat):
                 raise ControlError("you are not in this agent's allow_from")
-            text = self._commands.run(command.word, Invocation(caller, command.argument, reply_to))
+            reply = self._commands.run(command.word, Invocation(caller, command.argument, reply_to))
         except ControlError as error:
-            self._outbox.reply(reply_to, f"{chat.sender}: {error}.", refused=True)
+            self._refuse(reply_to, caller, error)
+            return
+        if isinstance(reply, str):
+            self._outbox.reply(reply_to, reply)
         else:
-            self._outbox.reply(reply_to, text)
+            Deferred.fromCoroutine(self._reply_later(reply, reply_to, caller))
 
     async def from_socket(self, command: str, arguments: dict[str, Any]) -> object:
         context, caller = self._identify(arguments.get("session"))
@@ -57,10 +65,21 @@ class CommandRouter:
         argument = str(arguments.get("argument") or "").strip()
         if command == "attach":
             return await self._commands.attach(caller, argument)
-        text = self._commands.run(command, Invocation(caller, argument))
+        reply = self._commands.run(command, Invocation(caller, argument))
+        text = reply if isinstance(reply, str) else await reply
         if command == "queue":
             return results.result(text, requests=self._commands.queue(caller))
         return results.result(text)
+
+    async def _reply_later(self, reply: Deferred[str], reply_to: ReplyTo, caller: Caller) -> None:
+        with self._log.failuresHandled("Answering a command"):
+            try:
+                self._outbox.reply(reply_to, await reply)
+            except ControlError as error:
+                self._refuse(reply_to, caller, error)
+
+    def _refuse(self, reply_to: ReplyTo, caller: Caller, error: ControlError) -> None:
+        self._outbox.reply(reply_to, f"{caller.name}: {error}.", refused=True)
 
     def _identify(self, token: object) -> tuple[ToolContext, Caller]:
         if token is None:
