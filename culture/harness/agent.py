@@ -60,6 +60,7 @@ from culture.harness.store.pruning import Pruning
 from culture.harness.store.store import LEDGER_FILE, Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.harness.work.record import Records
+from culture.harness.work.showing import Showing
 from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
 from culture.telemetry.recorder import Recorder
@@ -243,8 +244,19 @@ class Agent(MultiService):
             events,
         )
 
+        showing = Showing(config.nick, store.requests, connection, outbox)
         commands = Commands(
-            clock, authority, store, ledger, outbox, sessions, chores, approvals, sleep, reporter
+            clock,
+            authority,
+            store,
+            ledger,
+            outbox,
+            sessions,
+            chores,
+            approvals,
+            sleep,
+            reporter,
+            showing,
         )
         router = CommandRouter(authority, sessions, commands, tools, outbox)
         shares = Shares(clock, authority, store.requests, ledger)

@@ -110,5 +110,10 @@ def unpacked(parts: Iterable[str]) -> bytes:
     return patch
 
 
+def beginning(parts: Iterable[str], length: int) -> bytes:
+    """The first ``length`` bytes of a patch, or as many as its first parts hold."""
+    return zlib.decompressobj().decompress(base64.b64decode("".join(parts)), length)
+
+
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"

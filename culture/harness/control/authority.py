@@ -32,6 +32,10 @@ class Authority:
         heard = not chat.restricted or self.may_ask(chat)
         return chat.from_person and heard and self.owns(chat.account)
 
+    def is_on_own_server(self, chat: Chat) -> bool:
+        """Only a linked server's identities name it, and only an ``own`` link brings owners."""
+        return "@" not in chat.identity or fold(chat.account or "") in self.server_owners
+
     def owns(self, account: str | None) -> bool:
         if self.agent.owners is not None:
             return self._names(self.agent.owners, account)
@@ -80,12 +84,16 @@ class Caller:
     target: str = ""  # The channel, if it is one.
     is_guest: bool = False
     is_model: bool = False  # The command comes from a session's shell, on the asker's behalf.
+    is_on_own_server: bool = True  # On this server, or an owner by a link with `own` trust.
+
+    @property
+    def is_in_private(self) -> bool:
+        return (self.place is None or self.place.kind is PlaceKind.DM) and not self.is_model
 
     @property
     def oversees(self) -> bool:
         """Whether the reply is for an owner's eyes alone."""
-        in_private = self.place is None or self.place.kind is PlaceKind.DM
-        return self.owner and in_private and not self.is_model
+        return self.owner and self.is_in_private
 
     def may_read(self, place: Place) -> bool:
         """Whether all who will read the reply may read what was said in ``place``."""

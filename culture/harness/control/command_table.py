@@ -22,6 +22,8 @@ _TABLE = {
     "status": _Entry("!status: what I am doing", _For.ANYONE),
     "queue": _Entry("!queue: the open requests", _For.ANYONE),
     "stop": _Entry("!stop [N|all]: end a request; only owners may end another's", _For.ANYONE),
+    "show": _Entry("!show [N]: the steps of a request, for its asker and owners", _For.ANYONE),
+    "diff": _Entry("!diff [N]: what it changed in files", _For.ANYONE),
     "help": _Entry("!help: this list", _For.ANYONE),
     "model": _Entry(
         "!model [NAME]: the model of the session here; owners may change it", _For.ANYONE

@@ -14,6 +14,7 @@ from culture.harness.control.authority import Authority, Caller
 from culture.harness.control.command_table import check_command, usage_for
 from culture.harness.oversight.reporter import StatusReporter
 from culture.harness.oversight.sleep import Sleep
+from culture.harness.oversight.status import step_in_words
 from culture.harness.places import OPEN, SHARED, Place, ReplyTo
 from culture.harness.requests import digest
 from culture.harness.requests.ledger import Ledger
@@ -24,6 +25,7 @@ from culture.harness.sessions.pool import SessionPool
 from culture.harness.sessions.prompts import steering_prompt
 from culture.harness.store.reader import LedgerReader
 from culture.harness.store.store import Store
+from culture.harness.work.showing import Showing
 from culture.ipc import ControlError
 from culture.net.clock import wall_time
 from culture.protocol.names import fold, spellings
@@ -56,6 +58,7 @@ class Commands:
     approvals: Approvals
     sleep: Sleep
     reporter: StatusReporter
+    showing: Showing
 
     def run(self, word: str, invocation: Invocation) -> str | Deferred[str]:
         """Raises `ControlError` if the command cannot be carried out."""
@@ -86,6 +89,7 @@ class Commands:
                 lines.append(f"{heading}: {status[key]}.")
         if status["current"]:
             lines.append(f"Request {digest.entry_line(status['current'])}")
+            lines.append(step_in_words(status["step"]))
         for each in status["approvals"]:
             action = each["action"] or "an owner's !status in a DM shows it"
             lines.append(f"Approval {each['id']} is open. {action}")
@@ -115,6 +119,12 @@ class Commands:
         entries = (digest.digest_entry(request, invocation.caller) for request in requests)
         summary = digest.summarise(entries, ledger.tally(since), most)
         return "\n".join(digest.digest_lines(summary, "!retry"))
+
+    def do_show(self, invocation: Invocation) -> Deferred[str]:
+        return Deferred.fromCoroutine(self.showing.show(*self._to_show(invocation)))
+
+    def do_diff(self, invocation: Invocation) -> Deferred[str]:
+        return Deferred.fromCoroutine(self.showing.diff(*self._to_show(invocation)))
 
     def do_stop(self, invocation: Invocation) -> str:
         caller, argument, _ = invocation
@@ -253,6 +263,12 @@ class Commands:
         if held := self.ledger.lift_hold():
             return f"Trying request {held.number} again."
         return "Starting the backend." if failing else "The backend is not failing."
+
+    def _to_show(self, invocation: Invocation) -> tuple[Caller, ReplyTo, Request | None]:
+        caller, number, reply_to = invocation
+        if reply_to is None:
+            raise ControlError("use `culture agent show` or `culture agent diff`")
+        return caller, reply_to, self._numbered(number, tuple(State)) if number else None
 
     def _add_chores(self, kind: ChoreKind, invocation: Invocation) -> str:
         *others, last = self._places_named(invocation)

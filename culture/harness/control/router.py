@@ -39,7 +39,13 @@ class CommandRouter:
     def from_chat(self, command: Command, chat: Chat) -> None:
         owner, channel = self._authority.is_owner(chat), "" if chat.direct else chat.target
         caller = Caller(
-            chat.sender, owner, chat.identity, Place.of(chat), channel, is_guest=not chat.account
+            chat.sender,
+            owner,
+            chat.identity,
+            Place.of(chat),
+            channel,
+            is_guest=not chat.account,
+            is_on_own_server=self._authority.is_on_own_server(chat),
         )
         reply_to = ReplyTo.of(chat)
         try:

@@ -100,6 +100,7 @@ class StatusReporter:
             self.clock.seconds() - turn.began,
             frozenset(turn.waits.values()),
             bool(turn.open_calls),
+            *turn.record.current,
         )
 
     def _backend_fault(self) -> Fault | None:

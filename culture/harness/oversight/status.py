@@ -12,8 +12,9 @@ from culture.harness.places import Fault
 from culture.harness.requests.digest import entry
 from culture.harness.requests.request import AWAITED, Request
 from culture.harness.sessions.chores import ChoreKind
-from culture.harness.wording import duration, moment
-from culture.protocol.work import Activity, Reason, Spending, StatusReport
+from culture.harness.wording import clip, duration, moment, unmasked
+from culture.protocol.steps import StepKind
+from culture.protocol.work import Activity, Reason, Spending, StatusReport, StepReport
 
 _PRESENCE_STATES = {Activity.WORKING: "working", Activity.WAITING: "listening"}
 _CHORES = {
@@ -70,6 +71,8 @@ class TurnStatus:
     seconds: float
     waits: frozenset[Reason]
     in_tool: bool
+    step: StepReport | None  # None while the model thinks.
+    step_seconds: float
 
 
 @dataclass(frozen=True)
@@ -182,6 +185,7 @@ class AgentStatus:
             "channels": self.channels if caller.place is None else (),
             "queued": self.queued,
             "current": turn and entry(turn.request, caller) | {"seconds": round(turn.seconds)},
+            "step": turn and _step(turn, caller),
             "approvals": [_approval(each, caller) for each in self.approvals],
             "today": asdict(self.today),
             "supervisor": self._supervisor(caller),
@@ -254,6 +258,27 @@ class AgentStatus:
 def _describe(fault: Fault, caller: Caller) -> str:
     # The terminal's user can read the log, which has every fault in full.
     return fault.describe(caller.place is None or caller.may_read(fault.place))
+
+
+def _step(turn: TurnStatus, caller: Caller) -> dict[str, Any]:
+    """Whoever may read the request learns the tool. What it is given is part of the record."""
+    request, step = turn.request, turn.step
+    own = request.is_by(caller.identity) and caller.is_in_private
+    named = own or caller.may_read(request.place)
+    shown = named and (own or caller.oversees) and caller.is_on_own_server
+    return {
+        "kind": step.kind if step else "thinking",
+        "tool": step.tool if step and named else None,
+        "text": clip(unmasked(step.text), 200) if step and shown else None,
+        "seconds": round(turn.step_seconds),
+    }
+
+
+def step_in_words(step: Mapping[str, Any]) -> str:
+    what = ": ".join(filter(None, (step["tool"], step["text"]))) or "a tool"
+    if step["kind"] != StepKind.TOOL:
+        what = f"approval of {what}" if step["kind"] == StepKind.APPROVAL else step["kind"]
+    return f"For {duration(step['seconds'])}: {what}"
 
 
 def _approval(approval: OpenApproval, caller: Caller) -> dict[str, Any]:

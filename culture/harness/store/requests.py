@@ -183,6 +183,16 @@ class RequestTable:
     def latest(self, states: Collection[State]) -> Request | None:
         return self._first(f"{_among(states)} AND kind != 'poll' ORDER BY serial DESC, number DESC")
 
+    def recorded(self, asker: str | None, with_changes: bool, limit: int) -> list[Request]:
+        """Those with steps, of one asker or of all: the running one, and then the latest."""
+        changed = "AND json_extract(changes, '$[0]') > 0" if with_changes else "AND kind != 'poll'"
+        return self._select(
+            f"""steps AND identity = coalesce(?, identity) {changed}
+                ORDER BY {_OPEN} DESC, serial DESC LIMIT ?""",
+            asker,
+            limit,
+        )
+
     def unplaced(self, limit: int) -> list[Request]:
         """Those from before requests had places: the open ones, then the newest."""
         return self._select(

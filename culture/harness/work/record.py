@@ -70,6 +70,13 @@ class Record:
         self._secrets = secrets
         self._calls: dict[str, int] = {}
         self._omitted = 0
+        self._last_change = self._clock.seconds()
+
+    @property
+    def current(self) -> tuple[StepReport | None, float]:
+        """The latest step that is running, or None while the model thinks; and for how long."""
+        step, began = next(reversed(self.running.values()), (None, self._last_change))
+        return step, self._clock.seconds() - began
 
     def take(self, event: RunnerEvent) -> None:
         """Write down what a runner reports, if it is a step."""
@@ -147,6 +154,7 @@ class Record:
         return step
 
     def _write(self, step: StepReport) -> None:
+        self._last_change = self._clock.seconds()
         self._records.writes.add(partial(self._store, fitted(step), self.count))
 
     def _store(self, step: StepReport, count: int) -> None:
