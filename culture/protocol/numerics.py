@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 # Nothing was stored or delivered; the same command may work later.
+NO_RECORD = "NO_RECORD"
+OWN_LINKS_ONLY = "OWN_LINKS_ONLY"
 CLAIM_TAKEN = "TAKEN"
 CLAIM_WITHDRAWN = "WITHDRAWN"
 DUPLICATE_DAEMON = "DUPLICATE"

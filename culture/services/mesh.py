@@ -31,7 +31,10 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
     config, database, network, log = chat.config, chat.database, chat.network, chat.log
     running = RunningTime(reactor, database)
     lineage = Lineage(running, database, network)
-    outgoing, copies = Outgoing(reactor, database, log), Copies(database, log, chat.naming)
+    outgoing, copies = (
+        Outgoing(reactor, database, log),
+        Copies(database, log, chat.naming, chat.work.records),
+    )
     replica = Replica(
         reactor,
         running,
@@ -47,7 +50,16 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
         RemoteAccounts(database),
         EarlyRedactions(database),
         LinkedOwners(database, chat.accounts),
-        WorkOffers(reactor, config.name, database, network, log, outgoing, chat.work),
+        WorkOffers(
+            reactor,
+            config.name,
+            database,
+            network,
+            log,
+            outgoing,
+            chat.work,
+            chat.subscriptions.access,
+        ),
         WorkIntake(config.name, database, network, log, copies, chat.subscriptions.tell_of_agent),
     )
     mesh = Mesh(replica, active=bool(plan.links or plan.nats))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.server.store.work.access import RecordAccess
 from culture.server.work.daemons import Daemons
 from culture.server.work.listings import Listings
 from culture.server.work.subscriptions import Subscriptions
@@ -14,10 +15,11 @@ if TYPE_CHECKING:
 
 def add_work(chat: "ChatServer", clock: IReactorTime) -> Subscriptions:
     database, network, log = chat.database, chat.network, chat.log
-    subscriptions = Subscriptions(clock, chat.name, database, network, log, chat.work)
+    access = RecordAccess(chat.naming, network, log, chat.directory, chat.work, lambda: chat.mesh)
+    subscriptions = Subscriptions(clock, chat.name, database, network, log, chat.work, access)
     chat.table.add(
         Daemons(clock, network, log, chat.work, chat.pings, chat.disk.synced),
-        Listings(clock, chat.naming, network, log, chat.history, subscriptions),
+        Listings(clock, chat.naming, network, log, chat.history, subscriptions, access),
         subscriptions,
     )
     return subscriptions

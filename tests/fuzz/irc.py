@@ -53,6 +53,8 @@ DAEMON_SCRIPTS = [
     '"serial":2} REPORT APPROVAL',
     '@culture.dev/data={"activity":"idle","summary":"s","owners":["spark-ori"]} REPORT STATUS',
     '@culture.dev/data={"hour":1800000000,"day":"2027-01-15","spent":{"turns":1}} REPORT SPENDING',
+    "SUBSCRIBE STEPS agent=ada number=1\nSTEPS agent=ada msgid=$id last=2 after=1 kind=tool",
+    "DIFFS agent=ada number=1 cursor=1-1 limit=2\nUNSUBSCRIBE STEPS",
     "CLAIM $id 1\nCLAIM $id 2\nDAEMON other\nREQUESTS after_serial=0",
     "@+reply=$id;+culture.dev/state=done;+culture.dev/attempt=1;+culture.dev/request=1;"
     "+culture.dev/key=k PRIVMSG #general :done",

@@ -49,6 +49,9 @@ class Feed:
             self._rewind(pulse.ticket)
         if changed:
             replica.marks.update(self._peer, acknowledged=self.acknowledged, confirmed=pulse.have)
+        if pulse.gives_own != self._mark.gives_own:
+            replica.marks.update(self._peer, gives_own=pulse.gives_own)
+            self._mark = replace(self._mark, gives_own=pulse.gives_own)
         if pulse.takes_work != self._mark.takes_work:
             replica.marks.update(self._peer, takes_work=pulse.takes_work)
             self._mark = replace(self._mark, takes_work=pulse.takes_work)

@@ -48,18 +48,21 @@ class Pulse:
     owners: OwnerList = NO_OWNERS
     takes_work: bool = False  # Whether the sender keeps the tables of work.
     version: int | None = None  # The highest that it knows of any channel's setting.
+    gives_own: bool = False  # Whether the sender gives the receiver `own` trust.
 
 
 @dataclass(frozen=True)
 class Work:
     """Rows of the tables of work, for the sender's own agents."""
 
-    agents: list[Any] = field(default_factory=list)  # Each one that the other rows name.
+    agents: list[Any] = field(default_factory=list)  # Each that the next three lists name.
     requests: list[Any] = field(default_factory=list)
     approvals: list[Any] = field(default_factory=list)
     spending: list[Any] = field(default_factory=list)
     # Set in a whole state, which has every agent, all that is open, and spending from this time.
     since: int | None = None
+    steps: list[Any] = field(default_factory=list)
+    diffs: list[Any] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,9 @@ def _owners(value: Any) -> OwnerList:
 
 def _work(value: Any) -> Work:
     lists = dict.fromkeys(("agents", "requests", "approvals", "spending"), _parcels)
-    return Work(**c.fields(lists, since=c.optional(c.whole()))(value))
+    return Work(
+        **c.fields(lists, since=c.optional(c.whole()), steps=_parcels, diffs=_parcels)(value)
+    )
 
 
 _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
@@ -115,6 +120,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             links=c.listed(shapes.server, MAX_PEERS),
             leaving=c.flag,
             takes_work=c.flag,
+            gives_own=c.flag,
             version=c.optional(c.whole()),
             owners=_owners,
         ),

@@ -60,6 +60,9 @@ class Intake:
         self._replica.owners.take(self._peer, batch.upto.run, batch.owners)
         if not batch.whole:
             self._restate(self._unpack(batch.state))
+        if batch.work is not None and self._trust == "own":
+            # Before the cursor moves, since no state makes up for a record that was lost.
+            self._replica.work_intake.take_records(self._peer, batch.work, self.refusals)
         self._replay([each for each in self._unpack(batch.events) if each.position > known], batch)
         if batch.whole and batch.ticket == self.ticket:
             self._take_whole(batch)

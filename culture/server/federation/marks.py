@@ -19,6 +19,7 @@ class Mark:
     gap_at: float | None = None  # When it last said that some had been pruned unsent.
     since: int = 0  # The position in our log after which it began to be sent it.
     takes_work: bool = False  # As its last pulse said.
+    gives_own: bool = False  # Likewise: whether it gives this server `own` trust.
 
 
 class Marks:

@@ -139,6 +139,15 @@ class Mesh(Feature):
         peer = self.peers.get(fold(server))
         return not (peer and peer.intake.in_step)
 
+    def is_own(self, server: str) -> bool:
+        peer = self.peers.get(fold(server))
+        return peer is not None and peer.trust == "own"
+
+    def sends_records(self, server: str) -> bool:
+        """Whether that server's steps and diffs come here, as each gives the other `own` trust."""
+        mark = self.replica.marks.get(server)
+        return self.is_own(server) and mark is not None and mark.gives_own
+
     def shares(self, channel: Channel, server: str) -> bool:
         peer = self.peers.get(fold(server))
         return peer is not None and reach_of(channel.name, channel).includes(peer.name, peer.trust)

@@ -130,7 +130,15 @@ class Peer:
             owners = self._replica.owners.ours(self.trust)
             progress = outgoing.run, outgoing.head(), intake.have, intake.ticket
             version = self._replica.lineage.version
-            pulse = Pulse(*progress, links, leaving, owners, takes_work=True, version=version)
+            pulse = Pulse(
+                *progress,
+                links,
+                leaving,
+                owners,
+                takes_work=True,
+                version=version,
+                gives_own=self.trust == "own",
+            )
             if self._pipe is not None:
                 self._pipe.signal(encode(pulse))
 

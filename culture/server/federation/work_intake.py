@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +26,9 @@ from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.agents import Agent
 from culture.server.store.work.copies import Copies
-from culture.server.store.work.tables import report_in
+from culture.server.store.work.records import Part, record_data
+from culture.server.store.work.requests import TooMany
+from culture.server.store.work.tables import REPORT, report_in
 
 Refusals = Callable[[], AbstractContextManager[None]]
 
@@ -56,6 +58,8 @@ _REQUEST = c.fields(
 )
 _APPROVAL = c.fields({"agent": shapes.identity, "report": _report("APPROVAL")})
 _SPENDING = c.fields({"agent": shapes.identity, "report": _report("SPENDING")})
+_STEP = c.fields({"agent": shapes.identity, "report": _report("STEP")})
+_DIFF = c.fields({"agent": shapes.identity, "report": _report("DIFF")})
 
 
 class WorkIntake:
@@ -113,6 +117,19 @@ class WorkIntake:
         )
         for identity in agents:
             self._agent_changed(identity)
+
+    def take_records(self, peer: str, work: Work, refusals: Refusals) -> None:
+        """The steps and diffs of a peer that has `own` trust."""
+        records = self._copies.records
+        news: defaultdict[tuple[str, str], list[Part]] = defaultdict(list)
+        for check, packed in (_STEP, work.steps), (_DIFF, work.diffs):
+            for each in packed:
+                with refusals(), suppress(TooMany):
+                    row = _own(peer, check(each))
+                    if records.is_news(row["agent"], row["report"]):
+                        news[row["agent"], row["report"].request].append(row["report"])
+        for (agent, msgid), parts in news.items():
+            records.commit(Event(REPORT, peer, agent, data=record_data(msgid), origin=peer), parts)
 
     def keep_only(self, peer: str, identities: Container[str]) -> None:
         """Take the rest of a peer's agents off the roster."""

@@ -26,6 +26,7 @@ from culture.server.federation.outgoing import Outgoing, Page
 from culture.server.federation.sharing import Offer, Reach, reach_of
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
+from culture.server.store.work.access import RecordAccess
 from culture.server.store.work.agents import MAX_LINKED_AGENTS, Agent
 from culture.server.store.work.rows import IS_OPEN, REQUEST_COLUMNS, StoredRequest, loaded
 from culture.server.store.work.tables import REPORT, WorkTables, may_end_a_request
@@ -67,7 +68,9 @@ class WorkOffers:
         log: EventLog,
         outgoing: Outgoing,
         tables: WorkTables,
+        access: RecordAccess,
     ) -> None:
+        self.access = access
         self.clock = clock
         self.server = server
         self.database = database
@@ -109,7 +112,10 @@ class WorkOffers:
             statuses = (event for event in events if event.data.get("type") == "STATUS")
             concerned.update(qualified(event.author, self.server) for event in statuses)
         agents = [row for row in view.roster() if row["agent"] in concerned]
-        return Work(agents, requests, approvals, spending) if agents else None
+        steps, diffs = list(view.records("steps", *span)), list(view.records("diffs", *span))
+        if not (agents or steps or diffs):
+            return None
+        return Work(agents, requests, approvals, spending, steps=steps, diffs=diffs)
 
     def whole(self, mark: Mark, trust: Trust) -> Work:
         """The roster, all that is open, and what is recent."""
@@ -182,7 +188,7 @@ class _View:
                 answer_key="",
             )
             if self.trust == "restricted":
-                report = replace(report, spent=Spending())
+                report = replace(report, spent=Spending(), changes=None)
             if share < Share.WORDS:
                 report = replace(report, detail="")
             if share < Share.PLACE:
@@ -215,6 +221,26 @@ class _View:
                 yield self._row(
                     agent, report={"hour": hour, "day": day, "spent": json.loads(spent)}
                 )
+
+    def records(self, table: str, first: int, last: int) -> Iterator[dict[str, Any]]:
+        """The steps, or the parts of diffs, that changed between two positions."""
+        if self.trust != "own":
+            return
+        sql = f"SELECT agent, request, changed, report FROM {table} WHERE {_CHANGED_IN_PAGE}"
+        for agent, msgid, changed, report in self.offers.database.query(
+            f"{sql} ORDER BY changed", first, last
+        ):
+            request = self.offers.tables.requests.find(agent, msgid)
+            if agent in self.agents and request and self._shares_record(request, changed):
+                yield self._row(agent, report=json.loads(report))
+
+    def _shares_record(self, request: StoredRequest, changed: int) -> bool:
+        share, name = self._share(request, changed), _channel_of(request)
+        if share is not Share.PLACE:
+            return share is Share.WORDS
+        is_shared = name is not None and self._shares(name) and self._was_offered(changed)
+        agent = self.agents[request.agent]
+        return is_shared and self.offers.access.has_reader_on(self.mark.name, agent, request)
 
     def _row(self, identity: str, **fields: object) -> dict[str, Any]:
         return {"agent": qualified(identity, self.offers.server), **fields}

@@ -173,6 +173,36 @@ MIGRATIONS: list[list[str]] = [
         ) WITHOUT ROWID
         """,
         "CREATE INDEX spending_by_change ON spending (changed)",
+        """
+        CREATE TABLE steps (
+            request TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            attempt INTEGER NOT NULL,
+            ordinal INTEGER NOT NULL,  -- The report's `index`.
+            kind TEXT NOT NULL,
+            running INTEGER NOT NULL,
+            changed INTEGER NOT NULL,
+            report TEXT NOT NULL,
+            UNIQUE (request, agent, attempt, ordinal)
+        )
+        """,
+        "CREATE INDEX steps_by_change ON steps (changed)",
+        "CREATE INDEX steps_by_agent ON steps (agent)",
+        "CREATE INDEX running_steps ON steps (request, agent, attempt, ordinal) WHERE running",
+        """
+        CREATE TABLE diffs (
+            request TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            version INTEGER NOT NULL,
+            part INTEGER NOT NULL,
+            parts INTEGER NOT NULL,
+            changed INTEGER NOT NULL,
+            report TEXT NOT NULL,
+            UNIQUE (request, agent, version, part)
+        )
+        """,
+        "CREATE INDEX diffs_by_change ON diffs (changed)",
+        "CREATE INDEX diffs_by_agent ON diffs (agent)",
     ],
     [
         # Until this version, a channel's record held all of its seats.

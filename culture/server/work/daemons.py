@@ -24,6 +24,7 @@ from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
+from culture.server.store.work.records import Part, record_data
 from culture.server.store.work.requests import TooMany
 from culture.server.store.work.tables import REPORT, WorkTables, is_id, report_data, report_in
 
@@ -91,7 +92,7 @@ class Daemons(Feature):
         last = self._tables.roster.last_report(account.identity)
         reply.send([replace(reply.compose("DAEMON", instance), tags=data_tag(last))])
 
-    @verb("REPORT REQUEST|APPROVAL|STATUS|SPENDING", "Tell of an agent's work.", needs=1)
+    @verb("REPORT REQUEST|APPROVAL|STEP|DIFF|STATUS|SPENDING", "Tell of an agent's work.", needs=1)
     def report(self, message: Message, reply: Reply) -> None:
         account = _agent_account(message, reply.session)
         try:
@@ -100,8 +101,12 @@ class Daemons(Feature):
         except ValueError as error:
             raise Fail(REPORT, "INVALID_PARAMS", text=f"Not stored: {error}") from None
         with _within_limits(REPORT):
-            self._tables.check_room(account.identity, report)
-        self._log.commit(reply.member.event(REPORT, **report_data(report)))
+            if not isinstance(report, Part):
+                self._tables.check_room(account.identity, report)
+                self._log.commit(reply.member.event(REPORT, **report_data(report)))
+            elif self._tables.records.is_news(account.identity, report):
+                event = reply.member.event(REPORT, **record_data(report.request))
+                self._tables.records.commit(event, [report])
 
     @verb("CLAIM <msgid> <attempt>", "Ask to be the one to begin a request.", needs=2)
     async def claim(self, message: Message, reply: Reply) -> None:

@@ -4,12 +4,14 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from culture.protocol.message import Message
+from culture.protocol.steps import DiffReport
 from culture.protocol.tags import format_tags
-from culture.protocol.work import RETRIABLE, Kind, State, Verdict, data_tag
+from culture.protocol.work import RETRIABLE, Kind, State, StepReport, Verdict, data_tag
 from culture.server.core.events import Event
 from culture.server.store import rows
 from culture.server.store.work.agents import Agent, Query, spending_by_day
 from culture.server.store.work.listing import count_open
+from culture.server.store.work.records import as_served
 from culture.server.store.work.rows import Audience, StoredApproval, StoredRequest
 from culture.server.store.work.unread import count_unread
 from culture.server.store.work.viewers import Viewer
@@ -65,6 +67,13 @@ class Lines:
         }
         return self.line("APPROVAL", agent.nick, report.id, row=row)
 
+    def step(self, agent: Agent, request: StoredRequest, step: StepReport) -> Message:
+        """For a viewer who `follows` the request, as is `diff`."""
+        return self._part("STEP", agent, request, step.index, as_served(step, request))
+
+    def diff(self, agent: Agent, request: StoredRequest, part: DiffReport) -> Message:
+        return self._part("DIFF", agent, request, part.part, part)
+
     def agent(self, agent: Agent, online: bool, now: float) -> Message:
         status = agent.status
         days = spending_by_day(self.query, agent.identity, now - DAYS * 86400)
@@ -83,12 +92,21 @@ class Lines:
         }
         return self.line("AGENT", agent.nick, row=row)
 
+    def _part(
+        self, command: str, agent: Agent, request: StoredRequest, ordinal: int, part: Any
+    ) -> Message:
+        number = request.report.number
+        row = {**asdict(part), "agent": agent.nick, "number": number}
+        return self.line(command, agent.nick, str(number), str(ordinal), row=row)
+
     def _may(self, agent: Agent, request: StoredRequest) -> list[str]:
         report, owns = request.report, self.viewer.owns(agent)
         allowed = {
             "stop": request.is_open and (owns or request.audience.author == self.viewer.identity),
             "retry": owns and report.state in RETRIABLE and report.kind is not Kind.POLL,
             "steer": owns and report.state is State.WORKING and self.viewer.reads(request, agent),
+            "show": self.viewer.follows(request, agent),
+            "undo": owns and not request.is_open and bool(report.changes and report.changes.files),
         }
         return [word for word in allowed if allowed[word]]
 

@@ -1,4 +1,4 @@
-"""REQUESTS, REQUESTCOUNTS, APPROVALS and AGENTS: reading the work, a page at a time."""
+"""REQUESTS, REQUESTCOUNTS, APPROVALS, AGENTS, STEPS and DIFFS: the work, a page at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +8,7 @@ from typing import Any
 from twisted.internet.interfaces import IReactorTime
 
 from culture.net.clock import wall_time
+from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.work import Spending, State
@@ -17,7 +18,8 @@ from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.history import END, History, Reader
 from culture.server.store.log import EventLog
-from culture.server.store.work.agents import Agent, list_agents, spending_by_day
+from culture.server.store.work.access import RecordAccess
+from culture.server.store.work.agents import Agent, agent_named, list_agents, spending_by_day
 from culture.server.store.work.listing import (
     Counts,
     RequestFilter,
@@ -27,9 +29,10 @@ from culture.server.store.work.listing import (
     list_by_serial,
     list_requests,
 )
+from culture.server.store.work.records import StepFilter, list_diff, list_steps
 from culture.server.store.work.viewers import Viewer
 from culture.server.work.lines import Lines
-from culture.server.work.options import DEFAULT_LIMIT, read_options
+from culture.server.work.options import DEFAULT_LIMIT, MAX_LIMIT, read_options
 from culture.server.work.subscriptions import Subscriptions
 
 LAST_PAGE = "*"
@@ -48,7 +51,9 @@ class Listings(Feature):
         log: EventLog,
         history: History,
         subscriptions: Subscriptions,
+        access: RecordAccess,
     ) -> None:
+        self._access = access
         self._subscriptions = subscriptions
         self._clock = clock
         self._naming = naming
@@ -131,6 +136,31 @@ class Listings(Feature):
 
         await self._send_page(message, reply, options, listing)
 
+    @verb("STEPS agent=<nick> number=<n> [<key>=<value> ...]", "List a request's steps.")
+    async def steps(self, message: Message, reply: Reply) -> None:
+        options = read_options(message)
+        agent, request = self._access.find("STEPS", options, reply.member, message.tags.get(READER))
+        wanted = StepFilter(options.get("after", 0), options.get("kind"), options.get("last"))
+        if wanted.last:
+            options.setdefault("limit", min(wanted.last, MAX_LIMIT))
+
+        def listing(reader: Reader, lines: Lines, agents: list[Agent]) -> Iterator[_Entry]:
+            for step in list_steps(reader, request, wanted, options.get("cursor")):
+                yield lines.step(agent, request, step), f"{step.attempt}-{step.index}"
+
+        await self._send_page(message, reply, options, listing)
+
+    @verb("DIFFS agent=<nick> number=<n> [<key>=<value> ...]", "List the parts of its diff.")
+    async def diffs(self, message: Message, reply: Reply) -> None:
+        options = read_options(message)
+        agent, request = self._access.find("DIFFS", options, reply.member, message.tags.get(READER))
+
+        def listing(reader: Reader, lines: Lines, agents: list[Agent]) -> Iterator[_Entry]:
+            for part in list_diff(reader, request, options.get("cursor", (0, 0))):
+                yield lines.diff(agent, request, part), f"{part.version}-{part.part}"
+
+        await self._send_page(message, reply, options, listing)
+
     async def _send_page(
         self, message: Message, reply: Reply, options: dict[str, Any], listing: _Listing
     ) -> None:
@@ -151,14 +181,11 @@ class Listings(Feature):
         return Viewer.frozen(reply.member, self._network.channels, self._log.position)
 
     def _agents(self, reader: Reader, options: dict[str, Any]) -> list[Agent]:
-        """All of them, or the one that is asked for. This server's prefix may be left out."""
+        """All of them, or the one that is asked for."""
         agents = list_agents(reader.query, self._naming)
         if (nick := options.get("agent")) is None:
             return agents
-        for spelling in (nick, self._naming.full(nick)):
-            if found := [agent for agent in agents if fold(agent.nick) == fold(spelling)]:
-                return found
-        return []
+        return [agent] if (agent := agent_named(agents, self._naming, nick)) else []
 
 
 def _page(entries: Iterable[_Entry], limit: int, room: int) -> tuple[list[Message], str]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from culture.protocol.message import Message
+from culture.protocol.steps import StepKind
 from culture.protocol.work import OPEN_STATES, State
 from culture.server.core.replies import Fail
 
@@ -48,13 +49,15 @@ def _only_open(text: str) -> bool:
     return bool(("all", "open").index(text))
 
 
-def _serial_cursor(text: str) -> tuple[int, int]:
-    """A position, or for a listing by serial, a serial and a position."""
-    serial, _, position = text.rpartition("-")
-    return _number(serial or "0"), _number(position)
+def _pair(text: str) -> tuple[int, int]:
+    """A cursor of two numbers. The first may be left out."""
+    first, _, second = text.rpartition("-")
+    return _number(first or "0"), _number(second)
 
 
 Parsers = Mapping[str, Callable[[str], object]]
+
+_ONE_REQUEST: Parsers = {"agent": str, "number": _number, "msgid": str}
 
 PARSERS: Mapping[str, Parsers] = {
     "REQUESTS": {
@@ -67,11 +70,22 @@ PARSERS: Mapping[str, Parsers] = {
         "denied": _yes,
         "after_serial": _number,
         "limit": _limit,
-        "cursor": _serial_cursor,
+        "cursor": _pair,
     },
     "REQUESTCOUNTS": {"agent": str, "since": _seconds},
     "APPROVALS": {"agent": str, "state": _only_open, "limit": _limit, "cursor": _number},
     "AGENTS": {"agent": str, "limit": _limit, "cursor": str},
+    "STEPS": {
+        **_ONE_REQUEST,
+        "after": _number,
+        "kind": StepKind,
+        "last": _number,
+        "limit": _limit,
+        "cursor": _pair,
+    },
+    "DIFFS": {**_ONE_REQUEST, "limit": _limit, "cursor": _pair},
+    "SUBSCRIBE": _ONE_REQUEST,
+    "UNSUBSCRIBE": _ONE_REQUEST,
 }
 
 

@@ -1,11 +1,13 @@
-"""SUBSCRIBE WORK: each change to the tables, sent as it is stored."""
+"""SUBSCRIBE WORK and SUBSCRIBE STEPS: each change to the tables, sent as it is stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from twisted.internet.interfaces import IReactorTime
 
 from culture.net.clock import wall_time
+from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.features import Feature, verb
@@ -14,9 +16,14 @@ from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
+from culture.server.store.work.access import RecordAccess
+from culture.server.store.work.records import RECORD, as_served
 from culture.server.store.work.tables import REPORT, WorkTables, may_end_a_request
 from culture.server.store.work.viewers import Viewer
 from culture.server.work.lines import Lines
+from culture.server.work.options import read_options
+
+MAX_FOLLOWED = 16  # Requests, for each session.
 
 
 class Subscriptions(Feature):
@@ -28,7 +35,9 @@ class Subscriptions(Feature):
         network: Network,
         log: EventLog,
         tables: WorkTables,
+        access: RecordAccess,
     ) -> None:
+        self.access = access
         self._clock = clock
         self._server = server
         self._database = database
@@ -36,22 +45,32 @@ class Subscriptions(Feature):
         self._log = log
         self._tables = tables
         self._sessions: set[Session] = set()
+        # By the agent's identity and the request's msgid, each with its reader.
+        self._followed: dict[Session, dict[tuple[str, str], str | None]] = {}
         self._held: dict[Session, list[Message]] = {}
+        log.listen([REPORT, *SPEECH], self._tell_of_steps)
         log.listen([REPORT, *SPEECH], self._tell_of_work)
         log.listen(["CONNECT", "QUIT"], lambda event: self.tell_of_agent(event.author))
 
-    @verb("SUBSCRIBE WORK", "Hear of each change to requests, approvals and agents.", needs=1)
-    @verb("UNSUBSCRIBE WORK", "Hear no more of them.", needs=1)
+    @verb("SUBSCRIBE WORK|STEPS [<key>=<value> ...]", "Hear of each change to the work.", needs=1)
+    @verb("UNSUBSCRIBE WORK|STEPS [<key>=<value> ...]", "Hear no more of them.", needs=1)
     def subscribe(self, message: Message, reply: Reply) -> None:
-        if message.params[0].upper() != "WORK":
-            raise Fail(message.command, "INVALID_PARAMS", text=f"Usage: {message.command} WORK")
-        if message.command == "SUBSCRIBE":
+        subject = message.params[0].upper()
+        if subject == "STEPS":
+            self._follow(replace(message, params=message.params[1:]), reply)
+        elif subject != "WORK":
+            usage = (
+                f"Usage: {message.command} WORK, or {message.command} STEPS agent=<nick> number=<n>"
+            )
+            raise Fail(message.command, "INVALID_PARAMS", text=usage)
+        elif message.command == "SUBSCRIBE":
             self._sessions.add(reply.session)
         else:
             self._sessions.discard(reply.session)
 
     def ended(self, session: Session, reason: str) -> None:
         self._sessions.discard(session)
+        self._followed.pop(session, None)
 
     @contextmanager
     def held(self, reply: Reply) -> Iterator[None]:
@@ -69,8 +88,46 @@ class Subscriptions(Feature):
             return
         if agent := self._tables.roster.find(identity):
             online = identity in self._network.members
-            for session, lines in self._subscribers():
+            for session, lines in self._with_lines(self._sessions):
                 self._send(session, [lines.agent(agent, online, wall_time(self._clock))])
+
+    def _follow(self, message: Message, reply: Reply) -> None:
+        command, options, reader = message.command, read_options(message), message.tags.get(READER)
+        if command == "UNSUBSCRIBE" and not options:
+            self._followed.pop(reply.session, None)
+            return
+        agent, request = self.access.find(command, options, reply.member, reader)
+        followed = self._followed.setdefault(reply.session, {})
+        key = agent.identity, request.report.msgid
+        if command == "UNSUBSCRIBE":
+            followed.pop(key, None)
+        elif key in followed or len(followed) < MAX_FOLLOWED:
+            followed[key] = reader
+        else:
+            raise Fail(command, "LIMIT_EXCEEDED", text=f"{MAX_FOLLOWED} requests at most")
+
+    def _tell_of_steps(self, event: Event) -> None:
+        if not (self._followed and (event.kind == REPORT or may_end_a_request(event))):
+            return
+        tables, is_record = self._tables, event.data.get("type") == RECORD
+        if is_record:
+            request = tables.requests.find(event.author, event.data["report"]["request"])
+        else:
+            request = tables.requests.changed_by(event)
+        if request is None or (agent := tables.roster.find(request.agent)) is None:
+            return
+        key = request.agent, request.report.msgid
+        if not (sessions := [each for each in self._followed if key in self._followed[each]]):
+            return
+        if is_record:
+            steps = tables.records.changed_by(event)
+        else:
+            steps = [s for s in tables.records.running(request) if as_served(s, request) != s]
+        for session, lines in self._with_lines(sessions):
+            assert session.member is not None
+            # Rights can be lost after the subscription was made.
+            if self.access.allows(agent, request, session.member, self._followed[session][key]):
+                self._send(session, [lines.step(agent, request, step) for step in steps])
 
     def _tell_of_work(self, event: Event) -> None:
         if not (self._sessions and (event.kind == REPORT or may_end_a_request(event))):
@@ -83,15 +140,15 @@ class Subscriptions(Feature):
             (approval, requests.find(agent.identity, approval.report.request))
             for approval in self._tables.approvals.changed_by(event)
         ]
-        for session, lines in self._subscribers():
+        for session, lines in self._with_lines(self._sessions):
             shown = [lines.request(agent, request)] if request else []
             shown += [lines.approval(agent, *each) for each in approvals]
             self._send(session, [line for line in shown if line is not None])
         if request or event.data.get("type") in ("STATUS", "SPENDING"):
             self.tell_of_agent(agent.identity)
 
-    def _subscribers(self) -> Iterator[tuple[Session, Lines]]:
-        for session in list(self._sessions):
+    def _with_lines(self, sessions: Iterable[Session]) -> Iterator[tuple[Session, Lines]]:
+        for session in list(sessions):
             assert session.member is not None
             viewer = Viewer.live(session.member, self._network.channels, self._log.position)
             yield session, Lines(self._server, viewer, self._database.query)

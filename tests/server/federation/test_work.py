@@ -58,7 +58,9 @@ class CrossingTests(Case):
         self.lee.send("SUBSCRIBE WORK")
         request = self.request(self.kim, text="@ada build", detail="why")
         approval = self.approval(request)
-        self.assertFields(self.row(self.kim), text="@ada build", server="spark", may=["stop"])
+        self.assertFields(
+            self.row(self.kim), text="@ada build", server="spark", may=["stop", "show"]
+        )
         self.assertEqual(self.rows(self.kim, "APPROVALS")[0]["may"], ["approve", "always", "deny"])
         self.report(approval, verdict=Verdict.APPROVED)
         self.spend(2)
@@ -89,7 +91,7 @@ class CrossingTests(Case):
 
     def test_a_direct_message_from_the_other_side_is_read_there_by_its_asker_alone(self):
         self.request(self.lee, "spark-ada", "mine", detail="why")
-        self.assertFields(self.row(self.lee), text="mine", detail="why", may=["stop"])
+        self.assertFields(self.row(self.lee), text="mine", detail="why", may=["stop", "show"])
         self.assertEqual(self.listed(self.kim), [])
 
     def test_a_private_channel_that_is_shared_is_read_by_its_members(self):
@@ -328,7 +330,7 @@ class _AsPulse(type):
 
 
 class _PulseWithoutWork(metaclass=_AsPulse):
-    def __new__(cls, *fields, takes_work, version):
+    def __new__(cls, *fields, takes_work, gives_own=False, version):
         return Pulse(*fields)
 
 

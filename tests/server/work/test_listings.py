@@ -114,7 +114,7 @@ class PrivacyTests(WorkCase):
     def test_a_dm_is_for_its_asker_and_an_owner_sees_that_it_exists(self):
         request = self.request(target="ada", text="secret", detail="secret", private=False)
         self.approval(request)
-        self.assertFields(self.row(self.bob), readable=True, text="secret", may=["stop"])
+        self.assertFields(self.row(self.bob), readable=True, text="secret", may=["stop", "show"])
         self.assertFields(self.row(self.ada), readable=True, text="secret")
         self.assertFields(self.row(), readable=False, state="queued", may=["stop"], **HIDDEN)
         self.assertEqual(self.listed(self.ori, f"msgid={request.msgid}"), [])

@@ -40,7 +40,7 @@ class RequestTests(WorkCase):
     def test_an_ending_is_final_until_the_next_attempt(self):
         request = self.request(state=State.FAILED)
         self.report(request, state=State.DONE)
-        self.assertFields(self.row(), state="failed", may=["retry"])
+        self.assertFields(self.row(), state="failed", may=["retry", "show"])
         self.report(request, seconds=3)
         self.assertFields(self.row(), state="failed", seconds=3)
         self.report(request, state=State.WORKING, attempt=2)

@@ -58,6 +58,12 @@ def list_agents(query: Query, naming: Naming, identity: str | None = None) -> li
     return sorted(agents, key=lambda agent: fold(agent.nick))
 
 
+def agent_named(agents: Iterable[Agent], naming: Naming, nick: str) -> Agent | None:
+    """This server's prefix may be left out."""
+    named = {fold(agent.nick): agent for agent in agents}
+    return named.get(fold(nick)) or named.get(fold(naming.full(nick)))
+
+
 def spending_by_day(query: Query, identity: str, since: float) -> dict[str, Spending]:
     """Of the hours that end after ``since``, oldest first."""
     days: dict[str, Spending] = {}

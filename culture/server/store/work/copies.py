@@ -16,6 +16,7 @@ from culture.server.core.naming import Naming
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.agents import Agent, Roster
+from culture.server.store.work.records import RequestRecords
 from culture.server.store.work.requests import Approvals, Requests, TooMany
 from culture.server.store.work.rows import IS_OPEN, Audience, dumped
 from culture.server.store.work.tables import REPORT
@@ -95,7 +96,10 @@ class CopiedRequests(Requests):
 class Copies:
     """The tables of work, as they are written for the agents of linked servers."""
 
-    def __init__(self, database: Database, log: EventLog, naming: Naming) -> None:
+    def __init__(
+        self, database: Database, log: EventLog, naming: Naming, records: RequestRecords
+    ) -> None:
+        self.records = records
         self.roster = CopiedRoster(database, naming)
         self.approvals = CopiedApprovals(database)
         self.requests = CopiedRequests(database, log, self.approvals)

@@ -98,6 +98,16 @@ class Requests:
     def find(self, agent: str, msgid: str) -> StoredRequest | None:
         return find_request(self._database.query, agent, msgid)
 
+    def numbered(self, agent: str, number: int) -> StoredRequest | None:
+        """If the number has been used twice, the one that changed last."""
+        found = self._database.query(
+            f"SELECT {REQUEST_COLUMNS} FROM requests INDEXED BY requests_by_number "
+            "WHERE agent = ? AND number = ? ORDER BY changed DESC LIMIT 1",
+            agent,
+            number,
+        )
+        return next(map(StoredRequest.from_row, found), None)
+
     def changed_by(self, event: Event) -> StoredRequest | None:
         sql = f"SELECT {REQUEST_COLUMNS} FROM requests WHERE changed = ?"
         return next(map(StoredRequest.from_row, self._database.query(sql, event.position)), None)

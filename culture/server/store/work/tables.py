@@ -1,5 +1,6 @@
 """Projecting the log into the tables of work, and pruning them."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -10,6 +11,7 @@ from twisted.internet.interfaces import IReactorTime
 from culture.net.clock import wall_time
 from culture.protocol.extensions import AGENT, ATTEMPT, REPLY, REQUEST, STATE
 from culture.protocol.message import is_word
+from culture.protocol.steps import MAX_PARTS, MAX_STEPS, PART_CHARACTERS, DiffReport
 from culture.protocol.work import (
     OPEN_STATES,
     REPORT_TYPES,
@@ -19,6 +21,8 @@ from culture.protocol.work import (
     SpendingReport,
     State,
     StatusReport,
+    StepReport,
+    fitted,
     read,
     type_name,
 )
@@ -29,6 +33,7 @@ from culture.server.core.naming import Naming
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.agents import Roster
+from culture.server.store.work.records import RequestRecords
 from culture.server.store.work.requests import Approvals, Requests, TooMany
 from culture.server.store.work.rows import IS_OPEN
 from culture.server.store.work.unread import forget_unread
@@ -38,17 +43,25 @@ MAX_ID_BYTES = 128
 _MAX_DAY_CHARACTERS = 10
 _ENDINGS = frozenset(State) - frozenset(OPEN_STATES)
 _PRUNE_STEP = 200
+_PART = re.compile(f"[A-Za-z0-9+/=]{{0,{PART_CHARACTERS}}}")
+_OF_AN_OPEN_REQUEST = (
+    f"EXISTS (SELECT 1 FROM requests WHERE agent = {{}}.agent AND msgid = request AND {IS_OPEN})"
+)
 _KEYS = {
     "requests": "changed",
     "approvals": "ordinal",
     "claims": "agent, msgid",
     "spending": "agent, hour",
+    "steps": "rowid",
+    "diffs": "rowid",
 }
 _NEVER_PRUNED = {
     "requests": IS_OPEN,
     "approvals": "open",
     "claims": "EXISTS (SELECT 1 FROM requests WHERE agent = claims.agent AND msgid = claims.msgid)",
     "spending": "0",
+    "steps": _OF_AN_OPEN_REQUEST.format("steps"),
+    "diffs": _OF_AN_OPEN_REQUEST.format("diffs"),
 }
 
 
@@ -70,6 +83,16 @@ def report_in(data: Mapping[str, Any]) -> Report:
             raise ValueError("id and request must each be one short word")
         case SpendingReport() if len(report.day) > _MAX_DAY_CHARACTERS:
             raise ValueError("day must be a date such as 2027-01-15")
+        case StepReport() | DiffReport() if not is_id(report.request):
+            raise ValueError("request must be one short word")
+        case StepReport() if not (report.attempt and 1 <= report.index <= MAX_STEPS):
+            raise ValueError(f"attempt must be at least 1, and index from 1 to {MAX_STEPS}")
+        case StepReport():
+            return fitted(report)  # Its defaults can make it longer than what was sent.
+        case DiffReport() if not 1 <= report.part <= report.parts <= MAX_PARTS:
+            raise ValueError(f"part must be from 1 to parts, and parts at most {MAX_PARTS}")
+        case DiffReport() if not _PART.fullmatch(report.data):
+            raise ValueError(f"data must be at most {PART_CHARACTERS} characters of base64")
     return report
 
 
@@ -90,6 +113,7 @@ class WorkTables:
         self.roster = Roster(database, naming)
         self.approvals = Approvals(database)
         self.requests = Requests(database, log, self.approvals)
+        self.records = RequestRecords(database, log)
         self._clock = clock
         self._database = database
         self._log = log
@@ -132,7 +156,7 @@ class WorkTables:
         try:
             report = report_in(event.data)
         except ValueError:
-            return  # From a linked server, which may know more types.
+            return  # It is a copy, or only marks a change to a record.
         agent = event.author
         if "@" in agent and agent.startswith(ACCOUNT) and not self.roster.find(agent):
             self.roster.learn(event.origin, event.tags.get("account", event.nick), agent)

@@ -89,3 +89,8 @@ class Viewer:
         in_the_open = report.target.startswith("#") and not report.private
         hides_nothing = self.in_channel(fold(report.target)).open_after == 0
         return self.owns(agent) and report.kind is not Kind.DM and in_the_open and hides_nothing
+
+    def follows(self, request: StoredRequest, agent: Agent) -> bool:
+        """Whether it may see the request's steps and its diff."""
+        is_asker = request.audience.author == self.identity
+        return (is_asker or self.oversees(agent)) and self.reads(request, agent)
