@@ -59,8 +59,10 @@ from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.store.pruning import Pruning
 from culture.harness.store.store import LEDGER_FILE, Store
 from culture.harness.store.write_queue import WriteQueue
+from culture.harness.work.checkpoints import Checkpoints, InThread
 from culture.harness.work.record import Records
 from culture.harness.work.showing import Showing
+from culture.harness.work.undo import Undo
 from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
 from culture.telemetry.recorder import Recorder
@@ -80,6 +82,7 @@ class Agent(MultiService):
         connection: Callable[[Observer], IService],
         control: Callable[[Handler], IService],
         stand_down: Callable[[str], object],
+        in_thread: InThread,
         make_recorder: Callable[[], Recorder] = Recorder,
     ) -> None:
         super().__init__()
@@ -90,6 +93,7 @@ class Agent(MultiService):
         self._home = home
         self._make_connection = connection
         self._make_control = control
+        self._in_thread = in_thread
         self._make_recorder = make_recorder
         self._on_standing_down = stand_down
         self._has_stood_down = False
@@ -140,6 +144,7 @@ class Agent(MultiService):
         # The scheduler's job ends only when its session is stopped.
         job_ended = self._scheduler.stopService()
         await self._sessions.stopService()
+        self._checkpoints.hurry()
         self._writes.close()
         await job_ended
         # One by one, unlike `MultiService`: the outbox needs the connection for its last words.
@@ -148,6 +153,14 @@ class Agent(MultiService):
                 await maybeDeferred(service.stopService)
         self._store.close()
         self._recorder.close()
+
+    def _own_paths(self) -> list[Path]:
+        """What Culture itself writes, which is no part of a turn's changes."""
+        home = self._home
+        paths = [*home.private_paths, home.locks, home.pids, self.machine.server.data_dir]
+        if not self.config.directory.resolve().is_relative_to(home.root.resolve()):
+            paths.append(home.root)
+        return list(filter(None, paths))
 
     def _build(self, store: Store, state: Path) -> list[IService]:
         """The services, in the order in which they start."""
@@ -194,6 +207,18 @@ class Agent(MultiService):
             lambda: exhausted(config.budget, store.spending.today(), begun=True),
         )
         records = Records(clock, store.requests, writes, outbox, settings.secrets)
+        checkpoints = self._checkpoints = Checkpoints(
+            clock,
+            self._in_thread,
+            config.directory,
+            state / "checkpoints",
+            self._own_paths(),
+            store,
+            writes,
+            ledger,
+            records,
+            events,
+        )
         parts = SessionParts(
             clock,
             config,
@@ -203,6 +228,7 @@ class Agent(MultiService):
             events,
             ledger,
             records,
+            checkpoints,
             approvals,
             tools,
             supervise,
@@ -210,6 +236,17 @@ class Agent(MultiService):
         sessions = self._sessions = SessionPool(parts, authority, state, alert)
         locks = self._home.locks if config.exclusive_directory else None
         directory = DirectoryLock(clock, locks, config.nick, config.directory, events)
+        undo = Undo(
+            store,
+            writes,
+            ledger,
+            records,
+            outbox,
+            checkpoints,
+            directory,
+            events,
+            lambda: self.is_busy,
+        )
 
         reporter = StatusReporter(
             clock,
@@ -236,6 +273,7 @@ class Agent(MultiService):
             channels,
             sessions,
             chores,
+            undo,
             directory,
             sleep,
             Worker(clock, settings, store, writes, ledger, claims, background, telemetry, alerts),
@@ -253,6 +291,7 @@ class Agent(MultiService):
             outbox,
             sessions,
             chores,
+            undo,
             approvals,
             sleep,
             reporter,
@@ -298,7 +337,8 @@ class Agent(MultiService):
             channels,
             shares,
             sleep,
-            Pruning(clock, store, sessions.forget_unused),
+            checkpoints,
+            Pruning(clock, store, sessions.forget_unused, checkpoints.prune),
             sessions,
             self._scheduler,
         ]

@@ -1,7 +1,10 @@
 """Small pieces of what the daemon says."""
 
+import re
 import unicodedata
 from datetime import datetime
+
+_FENCE = re.compile(r"^ *(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 
 
 def clip(text: str, length: int) -> str:
@@ -16,6 +19,17 @@ def excerpt(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     return f"{text[:half]}\n[… {len(text) - 2 * half:,} characters …]\n{text[len(text) - half :]}"
+
+
+def with_last_line(text: str, line: str) -> str:
+    """``text`` and then ``line``, outside any code block that the text left open."""
+    opened = ""
+    for fence, rest in _FENCE.findall(text):
+        if not opened:
+            opened = fence
+        elif fence.startswith(opened) and not rest.strip():
+            opened = ""
+    return "\n".join(filter(None, (text.rstrip(), opened, line)))
 
 
 def moment(when: float, now: float) -> str:

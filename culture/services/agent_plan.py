@@ -8,6 +8,8 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
+from twisted.internet.threads import deferToThreadPool
+
 from culture.client.connection import Connection
 from culture.client.registration import Login
 from culture.config.agent import AgentConfig
@@ -60,6 +62,7 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
         connection=partial(Connection, reactor, endpoint, login),
         control=partial(ControlSocket, reactor, config.nick),
         stand_down=partial(exit_for_good, reactor),
+        in_thread=lambda work: deferToThreadPool(reactor, reactor.getThreadPool(), work),
         make_recorder=plan_recorder(machine, "agent", config.nick),
     )
     trusted = machine.connect.tls and (

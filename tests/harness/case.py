@@ -157,6 +157,7 @@ class RunningAgent:
             connection=connect,
             control=listen,
             stand_down=self.stood_down.append,
+            in_thread=lambda work: case.in_thread(work),
         )
 
     def stop(self):
@@ -223,6 +224,9 @@ class AgentCase(FilesCase):
         self.ori = Person(self, "ori", account=True, owner=True)
         self.eve = Person(self, "eve", account=False)
         self.ori.join("#alerts")
+
+    def in_thread(self, work):
+        return maybeDeferred(work)
 
     def make_network(self):
         self.clock = SettableClock()

@@ -30,6 +30,9 @@ _TABLE = {
     ),
     "steer": _Entry("!steer TEXT: add to the running request"),
     "retry": _Entry("!retry [N]: run again a request that was not done"),
+    "undo": _Entry(
+        "!undo [N]: take back a request's changes to files, or put them back", _For.OWNERS_IN_PERSON
+    ),
     "approve": _Entry("!approve [ID]: allow what I asked to do", _For.OWNERS_IN_PERSON),
     "always": _Entry(
         "!always [ID]: allow exactly that from now on; with nothing open, list what is allowed",
@@ -52,7 +55,8 @@ def check_command(word: str, caller: Caller) -> None:
     if word not in _TABLE:
         raise ControlError(f"there is no command !{word[:40]}; !help lists them")
     if _TABLE[word].who is _For.OWNERS_IN_PERSON and caller.is_model:
-        raise ControlError("approvals are for people, and this comes from an agent's session")
+        what = "an undo is" if word == "undo" else "approvals are"
+        raise ControlError(f"{what} for people, and this comes from an agent's session")
     if _TABLE[word].who is not _For.ANYONE and not caller.owner:
         guest = ", and you are not logged in" if caller.is_guest else ""
         raise ControlError(f"!{word} is for this agent's owners{guest}")

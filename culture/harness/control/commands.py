@@ -26,6 +26,7 @@ from culture.harness.sessions.prompts import steering_prompt
 from culture.harness.store.reader import LedgerReader
 from culture.harness.store.store import Store
 from culture.harness.work.showing import Showing
+from culture.harness.work.undo import Undo
 from culture.ipc import ControlError
 from culture.net.clock import wall_time
 from culture.protocol.names import fold, spellings
@@ -55,6 +56,7 @@ class Commands:
     outbox: Outbox
     sessions: SessionPool
     chores: ChoreQueue
+    undo: Undo
     approvals: Approvals
     sleep: Sleep
     reporter: StatusReporter
@@ -184,6 +186,12 @@ class Commands:
             )
         self.ledger.retry(request)
         return f"Retrying request {request.number}."
+
+    def do_undo(self, invocation: Invocation) -> str:
+        """The reply is empty if the result follows at once."""
+        caller, argument, reply_to = invocation
+        request = self._numbered(argument, tuple(State)) if argument else self.undo.latest()
+        return self.undo.ask(request, caller, reply_to)
 
     def do_approve(self, invocation: Invocation) -> str:
         approval, _ = self._approval(invocation)

@@ -55,10 +55,10 @@ class CommandRouter:
         except ControlError as error:
             self._refuse(reply_to, caller, error)
             return
-        if isinstance(reply, str):
-            self._outbox.reply(reply_to, reply)
-        else:
+        if not isinstance(reply, str):
             Deferred.fromCoroutine(self._reply_later(reply, reply_to, caller))
+        elif reply:  # A chore that is done at once gives its own reply.
+            self._outbox.reply(reply_to, reply)
 
     async def from_socket(self, command: str, arguments: dict[str, Any]) -> object:
         context, caller = self._identify(arguments.get("session"))
@@ -73,6 +73,8 @@ class CommandRouter:
             return await self._commands.attach(caller, argument)
         reply = self._commands.run(command, Invocation(caller, argument))
         text = reply if isinstance(reply, str) else await reply
+        if command == "undo" and not text:
+            text = await self._commands.undo.when_done()
         if command == "queue":
             return results.result(text, requests=self._commands.queue(caller))
         return results.result(text)

@@ -19,9 +19,10 @@ from culture.harness.requests.reports import WorkReports
 from culture.harness.requests.request import AWAITED, Ending, Request
 from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
-from culture.harness.wording import clip, moment
+from culture.harness.wording import clip, moment, with_last_line
 from culture.protocol.extensions import ATTEMPT, AUDIENCE, CHAIN, REPLY, REQUEST, STATE
 from culture.protocol.splitting import as_text
+from culture.protocol.steps import Changes
 from culture.protocol.threads import in_thread
 from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
 from culture.telemetry.context import tags_for
@@ -97,6 +98,13 @@ class Ledger:
     def note_time(self, request: Request, seconds: float) -> None:
         self._writes.add(partial(self._store.requests.add_to_totals, request, seconds=seconds))
 
+    def note_changes(self, request: Request, changes: Changes) -> None:
+        """While its turn runs, the report of how it ends will carry them."""
+        if stored := self._store.requests.find(request.number):
+            stored = self._store.requests.update(stored, changes=changes)
+            if stored.state is not State.WORKING:
+                self._report(stored)
+
     def note_usage(self, usage: Usage, request: Request | None = None) -> None:
         self._writes.add(partial(self._spend, request, Spending(**vars(usage))))
 
@@ -165,6 +173,12 @@ class Ledger:
             self._post_ending(OutgoingKind.ANSWER, request, State.DONE, text, tags)
             if request.kind is not Kind.DM:
                 self.expect_answers(request, _ending_key(request), text)
+
+    def answered_already(self, request: Request, key: str) -> None:
+        """The model sent its answer with a tool, as the message with this key."""
+        done = self.move(request, State.DONE, answer_key=key)
+        if done.changes:
+            self.tell(done, State.DONE, str(done.changes))
 
     def expect_answers(self, request: Request, key: str, text: str) -> None:
         """If the message with this key hands work to other agents, their answers come back."""
@@ -236,6 +250,8 @@ class Ledger:
     def _post_ending(
         self, kind: OutgoingKind, request: Request, state: State, text: str, tags: dict[str, str]
     ) -> None:
+        if (stored := self._store.requests.find(request.number)) and stored.changes:
+            text = with_last_line(text, str(stored.changes))
         tags = tags | _tags(request, state)
         if STATE in tags:
             tags[ATTEMPT] = str(request.attempt)

@@ -39,6 +39,7 @@ from culture.harness.sessions.session import Session
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.timer import Timer
+from culture.harness.work.undo import Undo
 from culture.net.clock import RECHECK_SECONDS, wall_time
 from culture.protocol.addressing import PASTE_GAP_SECONDS
 from culture.protocol.work import Kind, Reason, State
@@ -72,6 +73,7 @@ class Scheduler(Service):
         channels: Channels,
         sessions: SessionPool,
         chores: ChoreQueue,
+        undo: Undo,
         directory: DirectoryLock,
         sleep: Sleep,
         worker: Worker,
@@ -86,6 +88,7 @@ class Scheduler(Service):
         self._channels = channels
         self._sessions = sessions
         self._chores = chores
+        self._undo = undo
         self._directory = directory
         self._sleep = sleep
         self._worker = worker
@@ -143,8 +146,15 @@ class Scheduler(Service):
 
     def _start_something(self) -> bool:
         """Whether a request has started, or waits only for its program or the directory."""
+        if self._winding_down or self._undo.checkpoints.is_recovering:
+            return False
+        if chore := self._undo.waiting:
+            self._directory.request()
+            if self._directory.held:
+                self._run(self._undo.do(chore))
+            return True
         # What was missed may cancel or add to what is queued, so nothing starts before it is read.
-        if self._winding_down or not self._connection.client or self._start_chore():
+        if not self._connection.client or self._start_chore():
             return False
         first = self._store.requests.next()
         if first and first.state is not State.QUEUED and not first.is_held:

@@ -84,6 +84,8 @@ class Worker:
         if session.conversation.take_loss():
             first = f"{prompts.LOST_CONVERSATION}\n\n{first}"
             self._writes.add(partial(self._ledger.tell, request, State.WORKING, _LOST))
+        undos = self._store.spans.notes_for(session.place)
+        first = "\n\n".join([*self._undo_prompts(undos), first])
         spans = self._telemetry.turn_began(request, before.changed_at)
         with session.running(replace(request, trace=spans.trace), runner, directory) as turn:
             session.supervisor.turn_began(turn, prompt)
@@ -94,16 +96,29 @@ class Worker:
                 session.program.rest()
                 end = TurnEnd(Outcome.CRASHED, error=f"the backend failed: {error}")
             session.supervisor.turn_ended()
+            # The session keeps its turn meanwhile, so that a !stop does not end the request twice.
+            turn.close()
+            await turn.checkpoint.finish()
+        if end.outcome is Outcome.COMPLETED:
+            for number in undos:
+                self._writes.add(partial(self._store.spans.remove_note, number))
         self._telemetry.turn_ended(spans, turn, end.outcome)
         self._ledger.note_time(request, self._clock.seconds() - turn.began)
         end = replace(end, error=self._error_for_chat(end))
         with suppress(CancelledError):  # The agent has stopped, with its ledger still out of order.
             await self._conclude(session, turn, end, before)
+        turn.checkpoint.send()
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that did not come to an answer, and raise the alert that is due."""
         self._ledger.end(request, ending)
         self._alert(request, ending)
+
+    def _undo_prompts(self, undos: dict[int, bool]) -> list[str]:
+        return [
+            prompts.undo_prompt(request.number, clip(request.text, 80), undos[request.number])
+            for request in filter(None, map(self._store.requests.find, undos))
+        ]
 
     def _error_for_chat(self, end: TurnEnd) -> str:
         error = self._settings.masked(end.error)
@@ -193,9 +208,7 @@ class Worker:
             await self._writes.complete(partial(self._ledger.answer, request, text))
         elif turn.sent or request.continues:
             key = next(reversed(turn.sent), "")
-            await self._writes.complete(
-                partial(self._ledger.move, request, State.DONE, answer_key=key)
-            )
+            await self._writes.complete(partial(self._ledger.answered_already, request, key))
         else:
             ending = Ending(State.DONE, Reason.NOTHING_TO_SAY, "with nothing to say")
             await self._writes.complete(partial(self._ledger.end, request, ending))

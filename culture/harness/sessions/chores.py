@@ -12,6 +12,7 @@ class ChoreKind(StrEnum):
     COMPACT = "compact"
     CLEAR = "clear"
     CHANGE_MODEL = "change_model"
+    UNDO = "undo"  # Of what one of its requests did to files.
 
 
 @dataclass(frozen=True)
@@ -21,4 +22,4 @@ class Chore:
     kind: ChoreKind
     place: Place
     reply_to: ReplyTo | None = None  # Who is told how it went.
-    argument: str = ""  # The model to change to; empty for the agent's own.
+    argument: str = ""  # The model to change to; empty for the agent's own. Or what to undo.

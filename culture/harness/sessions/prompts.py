@@ -101,6 +101,14 @@ def resumed_prompt(request: Request, cause: str) -> str:
     )
 
 
+def undo_prompt(number: int, asked: str, undone: bool) -> str:
+    did = "undone" if undone else "undone, and then put back,"
+    return (
+        f"[Culture] An owner has {did} the changes to files that you made for request {number} "
+        f"({asked!r}). Commits were not touched. Read files again before you rely on them."
+    )
+
+
 def steering_prompt(author: str, text: str) -> str:
     return f"[IRC, about the request that you are working on] <{author}> {text}"
 

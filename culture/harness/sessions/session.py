@@ -54,6 +54,7 @@ from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration
+from culture.harness.work.checkpoints import Checkpoints
 from culture.harness.work.record import Records
 from culture.ipc import ControlError
 from culture.protocol.work import Kind, Reason, Spending, State
@@ -74,6 +75,7 @@ class SessionParts:
     events: Events
     ledger: Ledger
     records: Records
+    checkpoints: Checkpoints
     approvals: Approvals
     tools: Tools
     create_supervisor: Callable[[], Supervisor]
@@ -146,13 +148,15 @@ class Session:
         parts = self._parts
         self.conversation.note_use()
         self.program.busy()
+        record = parts.records.of(request, self.token)
         turn = self.turn = Turn(
             parts.reactor,
             request,
             runner,
             parts.config.turn_timeout_seconds,
             directory,
-            parts.records.of(request, self.token),
+            record,
+            parts.checkpoints.of(request, record, self.token),
             set_state=partial(parts.ledger.note_wait, request),
             kill=self.program.rest,
         )

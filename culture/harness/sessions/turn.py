@@ -16,6 +16,7 @@ from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.prompts import is_silence
 from culture.harness.timer import Timer
 from culture.harness.wording import duration
+from culture.harness.work.checkpoints import Checkpoint
 from culture.harness.work.record import Record
 from culture.protocol.work import Reason, Spending, State
 
@@ -39,12 +40,14 @@ class Turn:
         timeout: float,
         directory: DirectoryLock,
         record: Record,
+        checkpoint: Checkpoint,
         *,
         set_state: Callable[[State, Reason | None], object],
         kill: Callable[[], object],
     ) -> None:
         self.request = request
         self.record = record
+        self.checkpoint = checkpoint
         self.began = clock.seconds()
         self.spent = Spending()
         self.sent: dict[str, str] = {}  # What tools sent to where the answer goes, by key.
@@ -144,7 +147,7 @@ class Turn:
         if self.is_over:
             return await self.wait_for(answer, Reason.ANSWER)
         self.awaited_agents += agents
-        self._directory.release()
+        self.checkpoint.close().addCallback(lambda _: self._lend_directory())
         try:
             return await self.wait_for(answer, Reason.ANSWER)
         finally:
@@ -157,13 +160,21 @@ class Turn:
     async def wait_for_directory(self) -> None:
         if not (self._directory.held or self.ending):
             await self.wait_for(self._directory.when_held(), Reason.DIRECTORY)
+        if not self.ending:
+            await self.checkpoint.open()
 
     def close(self) -> None:
+        if self.is_over:
+            return
         self.is_over = True
         self._give_up_waiting()
         self._deadline.close()
         self._overdue.close()
         self.record.end_turn(self.spent)
+
+    def _lend_directory(self) -> None:
+        if self.awaited_agents and not self.is_over:
+            self._directory.release()
 
     def _give_up_waiting(self) -> None:
         for awaited in list(self.waits):

@@ -150,6 +150,18 @@ MIGRATIONS = (
         UNIQUE (place, kind)
     );
 
+    CREATE TABLE spans (
+        id INTEGER PRIMARY KEY,
+        request INTEGER NOT NULL,
+        before TEXT NOT NULL,
+        after TEXT,
+        is_undo INTEGER NOT NULL DEFAULT 0,
+        is_late INTEGER NOT NULL DEFAULT 0,
+        told INTEGER NOT NULL DEFAULT 0  -- Its diff is in the outbox, or has been sent.
+    );
+    CREATE INDEX spans_by_request ON spans (request);
+    CREATE TABLE undo_notes (request INTEGER PRIMARY KEY, undone INTEGER NOT NULL);
+
     CREATE TABLE standing_approvals (
         number INTEGER PRIMARY KEY AUTOINCREMENT,
         digest TEXT NOT NULL UNIQUE,

@@ -20,12 +20,17 @@ class Pruning(TimerService):
     _log = Logger()
 
     def __init__(
-        self, clock: IReactorTime, store: Store, forget_sessions: Callable[[float], None]
+        self,
+        clock: IReactorTime,
+        store: Store,
+        forget_sessions: Callable[[float], None],
+        prune_checkpoints: Callable[[], None],
     ) -> None:
         super().__init__(INTERVAL_SECONDS, self._prune)
         self.clock = self._clock = clock
         self._store = store
         self._forget_sessions = forget_sessions
+        self._prune_checkpoints = prune_checkpoints
         self._last_run = clock.seconds()
 
     def _prune(self) -> None:
@@ -36,3 +41,4 @@ class Pruning(TimerService):
             self._store.remember("settled", astuple(settled))
             self._store.prune(settled.now - RETENTION_SECONDS)
             self._forget_sessions(settled.now - RETENTION_SECONDS)
+            self._prune_checkpoints()

@@ -11,6 +11,7 @@ from culture.harness.store.outgoing import OutgoingTable
 from culture.harness.store.pastes import PasteTable
 from culture.harness.store.requests import RequestTable
 from culture.harness.store.sessions import ChoreTable, SessionTable
+from culture.harness.store.spans import SpanTable
 from culture.harness.store.spending import SpendingTable
 from culture.harness.store.standing import StandingTable
 
@@ -33,6 +34,7 @@ class Store(Database):
         self.chores = ChoreTable(self)
         self.delegations = DelegationTable(self)
         self.news = NewsTable(self)
+        self.spans = SpanTable(self)
         self.standing = StandingTable(self)
 
     def note_heard(self, msgid: str) -> bool:
@@ -49,5 +51,5 @@ class Store(Database):
         return row["msgid"] if row else None
 
     def prune(self, cutoff: float) -> None:
-        for table in (self.requests, self.chains, self.spending, self.delegations):
+        for table in (self.requests, self.chains, self.spending, self.delegations, self.spans):
             table.prune(cutoff)
