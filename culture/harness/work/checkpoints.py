@@ -143,8 +143,8 @@ class Checkpoints(Service):
 
     def send(self, request: Request, diff: Diff | None, version: int) -> None:
         def write() -> None:
-            # An empty patch is sent only to replace that of an earlier span.
-            if diff and (diff.changes.files or len(self._store.spans.of(request.number)) > 1):
+            # An empty patch is sent only to replace that of an earlier attempt.
+            if diff and (diff.changes.files or request.attempt > 1):
                 for part, data in enumerate(diff.parts, 1):
                     total = len(diff.parts)
                     report = DiffReport(request.msgid, version, part, total, data, diff.masked)
