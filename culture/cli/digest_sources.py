@@ -105,6 +105,7 @@ def _entry(row: Row) -> Entry:
         "denied": row["denied"],
         "seconds": row["seconds"],
         "cost": row["spent"]["cost"],
+        "changes": row.get("changes"),
         "retriable": "retry" in row["may"],
     }
 

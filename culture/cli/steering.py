@@ -27,7 +27,7 @@ from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
 from culture.harness.requests.digest import entry_line
 from culture.ipc import ControlError, NotRunning
-from culture.ipc.client import call
+from culture.ipc.client import DEFAULT_TIMEOUT, call
 from culture.protocol.extensions import REFUSED
 from culture.protocol.names import full_nick
 from culture.protocol.work import OPEN_STATES, RETRIABLE
@@ -41,6 +41,7 @@ _WHICH_SESSION = "a private '#channel', a DM's nick, or all; by default the open
 _ARGUMENTS = {
     "cancel": ("N|all", "which request; by default the one that is running"),
     "retry": ("N", "which request; by default the last that was not done"),
+    "undo": ("N", "which request; by default the last that changed files"),
     "approve": ("ID", "which approval; needed if several are open, or on another machine"),
     "always": ("ID", "which approval; with none open, the standing ones are listed"),
     "revoke": ("N|all", "which standing approval; `culture agent always AGENT` lists them"),
@@ -61,6 +62,8 @@ _APPROVING = ("approve", "always")
 # Requests outlive their daemon, so these make sense for an agent of this machine that is down.
 _ABOUT_REQUESTS = ("queue", "cancel", "retry")
 _PATIENCE_SECONDS = 10
+# An undo takes snapshots, which can be slow in a large repository.
+_SLOW_SECONDS = {"undo": 120.0}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -107,7 +110,12 @@ def _through_socket(nick: str, verb: str, argument: str) -> Row:
             argument, approved = approvals[0]["id"], [approvals[0]["action"]]
         else:
             argument = _without_an_id(nick, verb, approvals)
-    result = call(nick, _CHAT_WORDS.get(verb, verb), {"argument": argument})
+    result = call(
+        nick,
+        _CHAT_WORDS.get(verb, verb),
+        {"argument": argument},
+        _SLOW_SECONDS.get(verb, DEFAULT_TIMEOUT),
+    )
     return {**result["data"], "text": "\n".join([result["text"], *approved])}
 
 
@@ -131,7 +139,7 @@ async def _through_server(
     sent = await server.send_command(nick, f"!{_CHAT_WORDS.get(verb, verb)} {argument}".strip())
     if offline:
         raise CommandError(f"{offline}; the command waits, and runs when it is back", NOT_RUNNING)
-    reply = await server.reply_to(sent)
+    reply = await server.reply_to(sent, _SLOW_SECONDS.get(verb))
     if REFUSED in reply.tags:
         raise CommandError(harmless(reply.text.removeprefix(f"{sent.sender}: ")))
     return {"text": reply.text}
@@ -141,6 +149,8 @@ async def _why_it_cannot_wait(server: "WorkVisit", nick: str, verb: str, argumen
     """A command must name what is there now, or it could fall on work that nobody was shown."""
     if verb == "steer":
         return "so there is no running request to steer"
+    if verb == "undo":
+        return "and its files may have changed by the time that it is back; ask again then"
     if verb in ("cancel", "retry"):
         if not (argument.isascii() and argument.isdecimal() and len(argument) < 10):
             return f"so say which request, by its number; `culture digest {nick}` gives them"

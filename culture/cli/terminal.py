@@ -16,6 +16,10 @@ def harmless(text: object) -> str:
     return str(text).translate(_HARMLESS)
 
 
+def warn(text: str) -> None:
+    print(f"warning: {harmless(text)}", file=sys.stderr)
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """A column with nothing in it is left out. Only a terminal gets wrapped lines."""
     from rich.console import Console

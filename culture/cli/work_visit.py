@@ -1,17 +1,20 @@
 """One short connection that reads the server's tables of work, and commands agents."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import count
 from typing import Any, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, TimeoutError
 from twisted.internet.interfaces import IReactorTime
+from twisted.internet.task import deferLater
 
 from culture.cli.errors import CommandError
 from culture.cli.running import run_reactor
 from culture.cli.terminal import harmless
 from culture.cli.work_tables import NoTables, Row
 from culture.client import work
-from culture.client.connection import connect
+from culture.client.connection import RETRY_POLICY, connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
 from culture.client.outgoing import whole
@@ -23,12 +26,15 @@ from culture.net.reactor import private_reactor
 from culture.net.reactor import reactor as global_reactor
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import ASIDE, REPLY
+from culture.protocol.message import Message
 from culture.protocol.names import fold
 
 T = TypeVar("T")
 
-# The console hides a command with this tag, and its reply.
 REPLY_SECONDS = 15
+RECONNECT_SECONDS = 120
+# More than the steps of a whole record, each as it begins and as it ends.
+_MAX_CHANGES = 50_000
 _UNKNOWN_COMMAND = "421"
 
 
@@ -36,21 +42,30 @@ class WorkVisit(Observer):
     """Each wait for the server lasts ``patience`` seconds at most."""
 
     _client: CultureClient
+    _connect: Callable[[], Awaitable[CultureClient]]
 
     def __init__(self, clock: IReactorTime, patience: float) -> None:
         self._clock = clock
         self._patience = patience
         self._notices: DeferredQueue[Chat] | None = None
+        self._changes: DeferredQueue[Message | str] = DeferredQueue(_MAX_CHANGES)
+        self._is_subscribed = False
 
     def heard(self, chat: Chat) -> None:
         if self._notices and chat.notice and chat.direct:
             self._notices.put(chat)
 
+    def received(self, message: Message) -> None:
+        is_change = message.command in ("REQUEST", "AGENT", "STEP") and "batch" not in message.tags
+        if self._is_subscribed and is_change:
+            self._changes.put(message)
+
     async def run(
         self, endpoint: Any, login: Login, job: Callable[["WorkVisit"], Awaitable[T]]
     ) -> T:
+        self._connect = partial(connect, self._clock, endpoint, login, self)
         try:
-            self._client = await self._in_time(connect(self._clock, endpoint, login, self))
+            self._client = await self._in_time(self._connect())
             try:
                 return await job(self)
             finally:
@@ -80,12 +95,43 @@ class WorkVisit(Observer):
         rows, _ = await self._in_time(work.page(self._client, "REQUESTCOUNTS", **filters))
         return rows[0] if rows else None
 
+    async def subscribe(self, subject: str, **request: object) -> None:
+        if not self._is_subscribed:
+            self._is_subscribed = True
+            self._client.when_closed().addCallback(self._changes.put)
+        await self._in_time(work.subscribe(self._client, subject, **request))
+
+    async def change(self) -> Message:
+        """The next line that a subscription brings. Raises `Disconnected`."""
+        if isinstance(change := await self._changes.get(), str):
+            raise Disconnected(change)
+        return change
+
+    async def pause(self, seconds: float) -> None:
+        await deferLater(self._clock, seconds)
+
+    async def reconnect(self) -> None:
+        """The new connection has no subscriptions. Raises `Disconnected` if none can be made."""
+        self._changes, self._is_subscribed = DeferredQueue(_MAX_CHANGES), False
+        deadline = self._clock.seconds() + RECONNECT_SECONDS
+        for failures in count(1):
+            await self.pause(RETRY_POLICY(failures))
+            try:
+                self._client = await self._in_time(self._connect())
+            except Disconnected as error:
+                if self._clock.seconds() > deadline:
+                    raise Disconnected(
+                        f"gave up after {RECONNECT_SECONDS} seconds: {error}"
+                    ) from None
+            else:
+                return
+
     async def send_command(self, nick: str, command: str) -> Chat:
         """Returns once the server has stored it."""
         self._notices = DeferredQueue()
         return await self._in_time(self._client.say(nick, command, {ASIDE: "", **whole()}))
 
-    async def reply_to(self, command: Chat) -> Chat:
+    async def reply_to(self, command: Chat, seconds: float | None = None) -> Chat:
         async def listen() -> Chat:
             assert self._notices is not None
             while True:
@@ -93,11 +139,12 @@ class WorkVisit(Observer):
                 if chat.from_agent and chat.tags.get(REPLY) == command.msgid:
                     return chat
 
+        seconds = seconds or REPLY_SECONDS
         try:
-            return await Deferred.fromCoroutine(listen()).addTimeout(REPLY_SECONDS, self._clock)
+            return await Deferred.fromCoroutine(listen()).addTimeout(seconds, self._clock)
         except TimeoutError:
             raise CommandError(
-                f"{command.target} did not answer in {REPLY_SECONDS} seconds; "
+                f"{command.target} did not answer in {seconds:g} seconds; "
                 "the command is stored, and waits for it"
             ) from None
 

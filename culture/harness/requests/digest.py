@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from culture.harness.control.authority import Caller
 from culture.harness.requests.request import Request
 from culture.harness.wording import clip, duration
+from culture.protocol.steps import Changes
 from culture.protocol.work import HOLDS, OPEN_STATES, RETRIABLE, Kind, Reason, Spending, State
 
 Entry = dict[str, Any]
@@ -101,6 +102,7 @@ def entry_line(entry: Entry) -> str:
 
 def digest_entry(request: Request, caller: Caller) -> Entry:
     """A ledger has no answers. They are in the server's history."""
+    known = caller.may_read(request.place) or caller.oversees
     return entry(request, caller) | {
         "code": request.reason or "",
         "changed_at": request.changed_at,
@@ -108,6 +110,7 @@ def digest_entry(request: Request, caller: Caller) -> Entry:
         "denied": request.denied,
         "seconds": request.seconds,
         "cost": request.spent.cost,
+        "changes": asdict(request.changes) if request.changes is not None and known else None,
         "retriable": request.state in RETRIABLE,
     }
 
@@ -145,6 +148,8 @@ def entry_lines(entry: Entry, retry: str) -> list[str]:
         cost and (f"${cost:.2f}" if cost >= 0.01 else "under $0.01"),
     ]
     lines = [f"{entry_line(entry)} {', '.join(filter(None, facts))}".rstrip()]
+    if changes := Changes(**entry.get("changes") or {}):
+        lines.append(f"  Changes: {changes}")
     if entry["answer"]:
         lines.append(f'  Answer: "{entry["answer"]}"')
     if entry["retriable"] and entry["state"] in FAULTS:

@@ -44,7 +44,7 @@ class RequestTests(WorkCase):
         self.report(request, seconds=3)
         self.assertFields(self.row(), state="failed", seconds=3)
         self.report(request, state=State.WORKING, attempt=2)
-        self.assertFields(self.row(), state="working", may=["stop", "steer"])
+        self.assertFields(self.row(), state="working", may=["stop", "steer", "show"])
 
     def test_in_any_order_an_attempt_ends_once(self):
         chance = random.Random(14)
