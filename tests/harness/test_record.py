@@ -20,6 +20,7 @@ class RecordCase(PrivateCase):
             rows = work.every(self.ori.client, "STEPS", agent="spark-a", number=number)
             return [row async for row in rows]
 
+        self.network.pump()
         return self.result(read())
 
     def outline(self, *keys):
