@@ -31,10 +31,11 @@ class Deployment:
     """
     Add agents, then call `up`, and at last `down`.
 
-    The server is spark. `ori` is the client of its owner, who is in #general and #alerts.
+    `ori` is the client of the server's owner, who is in #general and #alerts.
     """
 
-    def __init__(self):
+    def __init__(self, name="spark"):
+        self.name = name
         self._cleanups = AsyncExitStack()
         # Not under the checkout, where a program would find our repository and its instructions.
         self.root = Path(tempfile.mkdtemp(prefix="culture-")).resolve()
@@ -62,7 +63,8 @@ class Deployment:
     async def up(self, **settings):
         """``settings`` go in server.yaml."""
         port, http_port = free_ports(2)
-        server = {"name": "spark", "host": "127.0.0.1", "port": port, "http_port": http_port}
+        server = {"name": self.name, "host": "127.0.0.1", "port": port, "http_port": http_port}
+        server |= settings.pop("server", {})
         agents = {suffix: str(directory) for suffix, directory in self.directories.items()}
         self.home.create()
         self.home.config.write_text(
@@ -70,7 +72,7 @@ class Deployment:
         )
         self._cleanups.push_async_callback(self.culture, "down")
         await self.culture("up")
-        login = read_login(self.home.login, ServerConfig(name="spark"))
+        login = read_login(self.home.login, ServerConfig(name=self.name))
         endpoint = TCP4ClientEndpoint(reactor, "127.0.0.1", port)
         self.ori = await connect(reactor, endpoint, login, self.seen)
         self._cleanups.push_async_callback(self.ori.close)
@@ -97,13 +99,13 @@ class Deployment:
 
     async def status(self, suffix):
         everyone = json.loads(await self.culture("status", "--json"))["agents"]
-        return next(each for each in everyone if each["nick"] == f"spark-{suffix}")
+        return next(each for each in everyone if each["nick"] == f"{self.name}-{suffix}")
 
     async def hear(self, suffix, words):
         """The first message from that agent with these words in it."""
 
         def find():
-            said = (chat for chat in self.seen.chats if chat.sender == f"spark-{suffix}")
+            said = (chat for chat in self.seen.chats if chat.sender == f"{self.name}-{suffix}")
             return next((chat for chat in said if words in chat.text), None)
 
         try:

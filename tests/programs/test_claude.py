@@ -23,6 +23,7 @@ class ClaudeContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(programs.claude)
     missing_program = {"claude_command": "/no-such-program"}
     shows_changes = True
+    reports_every_step = True
     passes_session_token = True
     can_steer = True
     classifies_errors = True

@@ -24,6 +24,7 @@ class CodexContractTests(contract.RunnerContract, TestCase):
     classifies_errors = True
     missing_program = {"codex_command": "/no-such-program"}
     shows_changes = True
+    reports_every_step = True
     passes_session_token = True
     can_steer = True
 

@@ -23,6 +23,7 @@ class CopilotContract(contract.RunnerContract):
     program = staticmethod(programs.copilot)
     missing_program = {"copilot_command": "/no-such-program"}
     shows_changes = True
+    reports_every_step = True
     passes_session_token = True
     can_steer = True
 

@@ -18,6 +18,7 @@ class GeminiContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(gemini)
     missing_program = {"acp_command": "/no-such-program"}
     shows_changes = True
+    reports_every_step = True
     classifies_errors = True
     passes_session_token = True
     tells_denial_reason = False

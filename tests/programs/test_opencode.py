@@ -15,6 +15,7 @@ class OpenCodeContractTests(contract.RunnerContract, TestCase):
     program = staticmethod(opencode)
     missing_program = {"acp_command": "/no-such-program"}
     shows_changes = True
+    reports_every_step = True
     classifies_errors = True
     passes_session_token = True
     tells_denial_reason = False

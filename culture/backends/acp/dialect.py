@@ -8,7 +8,7 @@ from typing import Any
 from culture.backends.acp.tool_calls import tool_change, tool_kind
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.program import Invocation, ShortCommand
-from culture.contracts.events import TurnEnd, Usage
+from culture.contracts.events import Plan, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
@@ -25,6 +25,8 @@ class Dialect:
     takes_system_prompt = False
     # Whether the program has /compact without announcing it.
     compacts = False
+    # Whether its request for permission may overtake the update that has the call's arguments.
+    asks_early = False
 
     def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
         return None
@@ -76,6 +78,10 @@ class Dialect:
     def tool_name(self, call: Json) -> str:
         """The name of a call's tool. Never words that the model wrote, as a title often is."""
         return tool_kind(call)
+
+    def plan(self, call: Json) -> Plan | None:
+        """The plan that a completed call has set, for a program that sends no ``plan`` update."""
+        return None
 
     def change(self, call: Json, arguments: Json) -> str:
         """What a call would change in files. ``arguments`` are those that it was announced with."""

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.acp.tool_calls import FIRST_TITLE, OTHER
+from culture.backends.acp.transcript import plan_in
 from culture.backends.common.diffs import file_diff, replacement_diff
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.private_paths import holds_any
 from culture.backends.common.program import Invocation, ShortCommand
 from culture.backends.common.text import whole_characters
-from culture.contracts.events import TurnEnd, Usage
+from culture.contracts.events import Plan, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
@@ -41,6 +42,7 @@ class OpenCode(Dialect):
     login_cure = "set the provider's API key, or run: opencode auth login"
     takes_system_prompt = True
     compacts = True
+    asks_early = True
     _server: "OpenCodeServer | None" = None
     # The providers whose key is in its config, which outranks any other.
     _keyed_providers: frozenset[str] = frozenset()
@@ -104,6 +106,12 @@ class OpenCode(Dialect):
         # It announces a call under its tool's name. A later title may be the model's words.
         name = super().tool_name(call)
         return whole_characters(call.get(FIRST_TITLE) or name) if name == OTHER else name
+
+    def plan(self, call: Json) -> Plan | None:
+        match self.tool_name(call), call.get("rawOutput"):
+            case "todowrite", {"metadata": {"todos": list(todos)}}:
+                return plan_in(todos)
+        return None
 
     def change(self, call: Json, arguments: Json) -> str:
         # The diff in its request has lost its indentation.

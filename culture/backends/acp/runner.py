@@ -130,7 +130,7 @@ class AcpRunner(RpcRunner):
         return end
 
     async def _converse(self, text: str, is_turn: bool = True) -> tuple[TurnEnd, str]:
-        transcript = Transcript(self._host.report if is_turn else _ignore, self._dialect.tool_name)
+        transcript = Transcript(self._host.report if is_turn else _ignore, self._dialect)
         end = await self._send(self._preamble.parts(text), transcript, is_turn)
         if end.outcome is Outcome.COMPLETED:
             self._preamble.delivered()
@@ -241,6 +241,10 @@ class AcpRunner(RpcRunner):
     async def _decide(self, asked: Json) -> Decision | None:
         if (transcript := self._transcript) is None:
             return None
+        if self._dialect.asks_early:
+            await transcript.announcement(asked["toolCallId"], self._reactor)
+            if transcript is not self._transcript:
+                return None
         arguments = transcript.arguments_of(asked["toolCallId"])
         call = transcript.note_call(asked, announce=True)
         if self._dialect.host_tool(asked) in {tool.name for tool in self._settings.tools}:

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable
 
+from twisted.internet.interfaces import IReactorTime
+
+from culture.backends.acp.dialect import Dialect
 from culture.backends.acp.tool_calls import (
     FIRST_TITLE,
     OTHER,
     tool_detail,
     tool_failed,
-    tool_kind,
     tool_output,
 )
 from culture.backends.common.jsonrpc import Json
+from culture.backends.common.milestone import Milestone
+from culture.backends.common.plans import plan_of
 from culture.backends.common.text import whole_characters
-from culture.contracts.events import Outcome, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
+from culture.contracts.events import Outcome, Plan, RunnerEvent, Text, ToolCall, ToolResult, TurnEnd
 
 MAX_MESSAGE_CHARACTERS = 4 * 2**20
 MAX_OPEN_CALLS = 256
+ARGUMENT_SECONDS = 5.0
 
 _CUT = f"\n[Cut here, at {MAX_MESSAGE_CHARACTERS:,} characters.]"
 _FAILURES = {
@@ -25,22 +30,28 @@ _FAILURES = {
 }
 
 
+def plan_in(entries: list[object]) -> Plan:
+    items = (entry for entry in entries if isinstance(entry, dict))
+    return plan_of((item.get("content"), item.get("status")) for item in items)
+
+
 class Transcript:
     """The messages and tool calls that answer one prompt. Each is reported once it is whole."""
 
     def __init__(
-        self, report: Callable[[RunnerEvent], None], tool_name: Callable[[Json], str] = tool_kind
+        self, report: Callable[[RunnerEvent], None], dialect: Dialect | None = None
     ) -> None:
         self.answer = ""
         self.denial = ""  # What was last refused, and why, unless the model has spoken since.
         self._report = report
-        self._tool_name = tool_name
+        self._dialect = dialect or Dialect()
         self._chunks: list[str] = []
         self._length = 0
         self._spoke_last = False
         self._message_id: object = None
         self._calls: dict[str, Json] = {}
         self._announced: set[str] = set()
+        self._awaited: dict[str, Milestone] = {}
 
     @property
     def ends_with_text(self) -> bool:
@@ -53,6 +64,15 @@ class Transcript:
                 self._add_text(update, text)
             case {"sessionUpdate": "tool_call" | "tool_call_update"}:
                 self.note_call(update)
+            case {"sessionUpdate": "plan", "entries": list(entries)}:
+                # It may come between two chunks of the answer, so it does not end a message.
+                self._report(plan_in(entries))
+
+    async def announcement(self, call_id: str, clock: IReactorTime) -> None:
+        """Wait a short while for a call to be reported, which it is once it has its arguments."""
+        if call_id not in self._announced:
+            await self._awaited.setdefault(call_id, Milestone(clock)).wait(ARGUMENT_SECONDS)
+            self._awaited.pop(call_id, None)
 
     def arguments_of(self, call_id: str) -> Json:
         arguments = self._calls.get(call_id, {}).get("rawInput")
@@ -76,11 +96,15 @@ class Transcript:
         # While a call is pending, its arguments may still be on their way.
         if (announce or status != "pending") and call_id not in self._announced:
             self._announced.add(call_id)
-            name = self._tool_name(call)
+            name = self._dialect.tool_name(call)
             self._report(ToolCall(call_id, name, tool_detail(call, name)))
         if status in ("completed", "failed"):
             self._forget(call_id)
             self._report(ToolResult(call_id, tool_output(call), tool_failed(call)))
+        if status == "completed" and (plan := self._dialect.plan(call)):
+            self._report(plan)
+        if call_id in self._announced and call_id in self._awaited:
+            self._awaited.pop(call_id).reach()
         return call
 
     def end_message(self) -> None:

@@ -23,6 +23,7 @@ from culture.backends.claude.models import OWN_MODEL, Models
 from culture.backends.claude.options import build_options
 from culture.backends.claude.program import credential
 from culture.backends.claude.spending import UsageMeter
+from culture.backends.claude.tasks import TaskList
 from culture.backends.claude.translation import asks_to_go_on, end_of, events_of
 from culture.backends.common.commands import launcher
 from culture.backends.common.sdk_runner import AsyncioHost
@@ -79,6 +80,7 @@ class ClaudeSession:
 
     _client: sdk.ClaudeSDKClient
     _reading: asyncio.Task[str]
+    _tasks: TaskList
 
     def __init__(self, command: list[str], settings: RunnerSettings, host: AsyncioHost) -> None:
         self._command = command
@@ -138,7 +140,7 @@ class ClaudeSession:
 
     async def _connect(self, session_id: str, resume: bool) -> None:
         self._stderr.clear()
-        self._session_id = session_id
+        self._enter(session_id)
         settings = self._settings
         options = replace(
             build_options(settings, self._host, lambda: self._session_id),
@@ -156,6 +158,10 @@ class ClaudeSession:
                 await self._client.connect()
             except Exception as error:
                 raise BackendError(explain(error, self._stderr)) from error
+
+    def _enter(self, session_id: str) -> None:
+        settings, self._session_id = self._settings, session_id
+        self._tasks = TaskList(None if settings.bare else settings.state_directory, session_id)
 
     async def ended(self) -> str:
         return await asyncio.shield(self._reading)
@@ -259,16 +265,21 @@ class ClaudeSession:
             case sdk.ResultMessage():
                 self._finish(message)
             case _ if exchange is not None and not exchange.is_command:
-                if isinstance(message, sdk.AssistantMessage):
-                    self._spend(self._meter.count(message))
-                elif asks_to_go_on(message) and exchange.text_id:
-                    exchange.text_goes_on = True
-                for event in events_of(message):
-                    if isinstance(event, Text) and isinstance(message, sdk.AssistantMessage):
-                        exchange.hear(event.text, message.message_id)
-                    elif isinstance(event, ToolCall):
-                        exchange.text_id, exchange.text_goes_on = None, False
-                    self._host.report(event)
+                self._follow_turn(exchange, message)
+
+    def _follow_turn(self, exchange: _Exchange, message: sdk.Message) -> None:
+        if isinstance(message, sdk.AssistantMessage):
+            self._spend(self._meter.count(message))
+        elif asks_to_go_on(message) and exchange.text_id:
+            exchange.text_goes_on = True
+        for event in events_of(message):
+            if isinstance(event, Text) and isinstance(message, sdk.AssistantMessage):
+                exchange.hear(event.text, message.message_id)
+            elif isinstance(event, ToolCall):
+                exchange.text_id, exchange.text_goes_on = None, False
+            self._host.report(event)
+        if plan := self._tasks.follow(message):
+            self._host.report(plan)
 
     def _note_servers(self, servers: Iterable[dict[str, str]]) -> None:
         """The program lists its MCP servers at the start of each turn."""
@@ -280,7 +291,7 @@ class ClaudeSession:
     def _finish(self, result: sdk.ResultMessage) -> None:
         self._spend(self._meter.settle(result))
         if result.session_id != self._session_id:
-            self._session_id = result.session_id
+            self._enter(result.session_id)
             self._report_session(resumed=False)
         exchange = self._exchange
         if exchange is None:

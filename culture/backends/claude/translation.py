@@ -70,8 +70,21 @@ def events_of(message: sdk.Message) -> Iterator[RunnerEvent]:
                 yield ToolCall(call_id, name.removeprefix(TOOL_PREFIX), detail_of(name, arguments))
             case sdk.ToolResultBlock(call_id, content, is_error):
                 if isinstance(content, list):
-                    content = "\n".join(part["text"] for part in content if "text" in part)
-                yield ToolResult(call_id, content or "", bool(is_error))
+                    content = "\n".join(filter(None, map(_words_of, content)))
+                yield ToolResult(call_id, content or "", bool(is_error) or _exited_badly(message))
+
+
+def _words_of(part: dict[str, Any]) -> str | None:
+    """A search for tools finds references to them, and no text."""
+    return part.get("text") or part.get("tool_name")
+
+
+def _exited_badly(message: sdk.Message) -> bool:
+    """To the program, status 1 is no error from such commands as ``grep`` and ``diff``."""
+    match message:
+        case sdk.UserMessage(tool_use_result={"returnCodeInterpretation": str()}):
+            return True
+    return False
 
 
 def asks_to_go_on(message: sdk.Message) -> bool:

@@ -9,6 +9,7 @@ from culture.backends.common.jsonrpc import Json
 from culture.backends.common.text import as_json
 from culture.contracts.events import ToolCall, ToolResult
 
+_DENIED = "Permission was denied."
 _SYSTEM_SHELL = re.compile(r"(/usr)?/bin/(ba|da|z)?sh")
 
 
@@ -23,7 +24,15 @@ def tool_call(item: Json) -> ToolCall | None:
         case "mcpToolCall":
             tool, detail = f"{item['server']}/{item['tool']}", as_json(item["arguments"])
         case "collabAgentToolCall":
-            tool, detail = item["tool"], item.get("prompt") or ""
+            tool, detail = item["tool"], item.get("prompt") or ", ".join(item["receiverThreadIds"])
+        case "subAgentActivity":
+            tool, detail = "subagent", f"{item['agentPath']} {item['kind']}"
+        case "imageView":
+            tool, detail = "view_image", item["path"]
+        case "imageGeneration":
+            tool, detail = "image_generation", item.get("revisedPrompt") or ""
+        case "sleep":
+            tool, detail = "sleep", f"{item['durationMs']} ms"
         case "webSearch":
             tool, detail = "web_search", item["query"]
         case _:
@@ -33,10 +42,14 @@ def tool_call(item: Json) -> ToolCall | None:
 
 def tool_result(item: Json) -> ToolResult:
     parts = item.get("contentItems") or (item.get("result") or {}).get("content") or ()
+    subagents = (item.get("agentsStates") or {}).values()
     output = (
         item.get("aggregatedOutput")
         or (item.get("error") or {}).get("message")
         or "\n".join(part["text"] for part in parts if "text" in part)
+        or "\n".join(each.get("message") or each["status"] for each in subagents)
+        or item.get("savedPath")
+        or (_DENIED if item.get("status") == "declined" else "")
     )
     failed = item.get("status") in ("failed", "declined") or item.get("success") is False
     return ToolResult(item["id"], output, failed or bool(item.get("exitCode")))

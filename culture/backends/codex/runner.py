@@ -82,6 +82,7 @@ class CodexRunner(RpcRunner):
             "turn/started": self._turn_started,
             "item/started": self._for_turn(Turn.item_started),
             "item/completed": self._for_turn(Turn.item_completed),
+            "turn/plan/updated": self._for_turn(Turn.plan_updated),
             "turn/completed": self._turn_completed,
             "thread/tokenUsage/updated": self._usage_updated,
             "account/rateLimits/updated": self._limits_updated,

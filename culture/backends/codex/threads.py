@@ -165,6 +165,7 @@ def _working_thread(settings: RunnerSettings, config: Json) -> Json:
             # The host waits for a lost network, and says that it does.
             "features.unbounded_connection_retries": False,
             "features.default_mode_request_user_input": True,
+            "tools.update_plan.enabled": True,
             **mcp_entries(settings.mcp_servers),
         },
     }

@@ -6,6 +6,7 @@ from culture.backends.codex.items import tool_call, tool_result
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.milestone import Milestone
+from culture.backends.common.plans import plan_of
 from culture.contracts.events import (
     Outcome,
     Remark,
@@ -78,6 +79,10 @@ class Turn:
                 message.get("delivery") == "async" or message.get("phase") == "partial_answer"
             )
             self._report(Remark(self.answer) if is_early else Text(self.answer))
+
+    def plan_updated(self, params: Json) -> None:
+        if params["turnId"] == self.id:  # A subagent's plan is its own.
+            self._report(plan_of((each["step"], each["status"]) for each in params["plan"]))
 
     def ended(self, params: Json) -> None:
         if params["turn"]["id"] == self.id:

@@ -17,8 +17,9 @@ from culture.backends.copilot.cut_messages import CutMessages
 from culture.backends.copilot.models import NOT_YET_CHOSEN, model_on_github, offered_models
 from culture.backends.copilot.options import session_options
 from culture.backends.copilot.program import CopilotSetup
+from culture.backends.copilot.todos import TodoReader
 from culture.backends.copilot.translation import event_of, failure_of
-from culture.contracts.events import Outcome, SessionStarted, Text, TurnEnd, Usage
+from culture.contracts.events import Outcome, RunnerEvent, SessionStarted, Text, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings
 
@@ -35,6 +36,7 @@ logging.getLogger(copilot.__name__).addHandler(logging.NullHandler())
 
 @dataclass
 class _Turn:
+    todos: TodoReader
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     # Our messages that the program has not yet taken up. A count, as it may take one up
     # before it tells us the message's id.
@@ -134,7 +136,7 @@ class CopilotSession:
             await asyncio.sleep(PING_SECONDS)
 
     async def run_turn(self, text: str) -> TurnEnd:
-        self._turn = turn = _Turn(waiting=1)
+        self._turn = turn = _Turn(TodoReader(self._host.report), waiting=1)
         try:
             await self._session.send(text)
             while not turn.is_over:
@@ -148,6 +150,7 @@ class CopilotSession:
                     return failure or TurnEnd(Outcome.COMPLETED, turn.text)
         finally:
             self._turn = None
+            await turn.todos.finish()
         if turn.aborted:
             return TurnEnd(Outcome.CANCELLED, turn.text)
         return turn.failure or TurnEnd(Outcome.COMPLETED, turn.text)
@@ -206,8 +209,14 @@ class CopilotSession:
         if translated is not None and (self._turn is not None or isinstance(translated, Usage)):
             self._host.report(translated)
         turn = self._turn
-        if turn is None or event.agent_id:
-            return
+        if turn is not None and isinstance(event.data, events.SessionTodosChangedData):
+            turn.todos.changed(self._session)
+        if turn is not None and not event.agent_id:
+            self._follow_turn(turn, event, translated)
+
+    def _follow_turn(
+        self, turn: _Turn, event: events.SessionEvent, translated: RunnerEvent | None
+    ) -> None:
         match data := event.data:
             case events.UserMessageData() if not data.source or data.source == "user":
                 turn.waiting -= 1

@@ -13,7 +13,7 @@ from culture.contracts.events import (
 )
 from culture.contracts.settings import ToolReply
 from culture.testing.contract.case import TOOL, RunnerCase
-from culture.testing.model import CallTool, Hang, Say, Shell, WriteFile, steps, wire
+from culture.testing.model import CallTool, Hang, Reply, Say, Shell, WriteFile, steps, wire
 
 _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 
@@ -25,6 +25,9 @@ class TurnContract(RunnerCase):
     tells_denial_reason = True
     # Whether a request to write a file says what would be written, in its `change`.
     shows_changes = False
+    # Whether each step is reported as it happens, with a command's standard error, and whether a
+    # write and a denied call are reported too.
+    reports_every_step = False
     # What the program offers even in a bare session. Test for yourself that it is harmless.
     inert_tools: tuple[str, ...] = ()
 
@@ -41,6 +44,9 @@ class TurnContract(RunnerCase):
         if self.shows_changes:
             await self.check_a_write_shows_its_change()
         await self.check_a_failing_command_is_reported()
+        if self.reports_every_step:
+            await self.check_steps_are_reported_as_they_happen()
+            await self.check_writes_and_denied_calls_are_steps()
         await self.check_host_tools_need_no_permission()
         await self.check_cancel_ends_a_wait_for_a_host_tool()
 
@@ -127,6 +133,33 @@ class TurnContract(RunnerCase):
         self.assertTrue(result.failed or not self.tells_exit_status)
         self.assertIn("broke-5", result.output)
 
+    async def check_steps_are_reported_as_they_happen(self) -> None:
+        command = "touch began; until [ -e go ]; do sleep 0.1; done; echo bad-$((4 * 2)) >&2; false"
+        hang = Hang()
+        turn = self.begin("Wait.", Shell(command, "I will wait."), hang)
+        await self.until(lambda: self.exists("began") and self.host.reported(ToolCall), "the call")
+        [call] = self.host.reported(ToolCall)
+        self.assertEqual(call.detail, command)
+        told = [event for event in self.host.events if not isinstance(event, Usage)]
+        self.assertEqual(told, [Text("I will wait."), call])
+        self.write("go")
+        [result] = await self.until(lambda: self.host.reported(ToolResult), "the result")
+        self.assertEqual(result.call_id, call.call_id)
+        self.assertTrue(result.failed or not self.tells_exit_status)
+        self.assertIn("bad-8", result.output)
+        hang.release(Say("Waited."))
+        self.assertEqual(await turn, TurnEnd(Outcome.COMPLETED, "Waited."))
+
+    async def check_writes_and_denied_calls_are_steps(self) -> None:
+        write = WriteFile(str(self.directory / "step.txt"), "sloe\n")
+        replies: list[Reply] = [Shell("touch step.txt"), write, write]
+        for reply, allowed in zip(replies, [False, False, True], strict=True):
+            self.host.decision = Decision(allowed)
+            await self.begin("Try.", reply, Say("Tried."))
+            [call], [result] = self.host.reported(ToolCall), self.host.reported(ToolResult)
+            self.assertIn("step.txt", call.detail)
+            self.assertEqual((result.call_id, result.failed), (call.call_id, not allowed))
+
     async def check_host_tools_need_no_permission(self) -> None:
         for reply in [ToolReply("It was sent."), ToolReply("No such nick.", failed=True)]:
             self.host.tool_reply = reply
@@ -136,6 +169,11 @@ class TurnContract(RunnerCase):
             self.assertIn(reply.text, request.results[0])
             [result] = self.host.reported(ToolResult)
             self.assertEqual(result.failed, reply.failed)
+            if self.reports_every_step:
+                [call] = self.host.reported(ToolCall)
+                self.assertIn(TOOL.name, call.tool)
+                self.assertIn("#general", call.detail)
+                self.assertIn(reply.text, result.output)
 
     async def check_cancel_ends_a_wait_for_a_host_tool(self) -> None:
         self.host.tool_reply = None

@@ -61,6 +61,7 @@ class ModelRequest:
 def said(role: Role, text: str) -> list[Message]:
     """A message, unless it is empty. Programs slip notes of their own in as the user's."""
     is_note = text.startswith("<system-reminder>") and text.rstrip().endswith("</system-reminder>")
+    is_note = is_note or text == "Tool loaded."  # Claude's, after it has looked up a tool.
     return [Message("system" if is_note else role, text)] if text else []
 
 

@@ -40,6 +40,7 @@ class LivedIn(RunnerCase):
 
     project_under_home = True
     tells_denial_reason = False
+    reports_every_step = True
     # These programs start slowly, so the contract's checks share one run with the others.
     check_an_allowed_command_runs = TurnContract.check_an_allowed_command_runs
     check_a_denied_command_does_not_run = TurnContract.check_a_denied_command_does_not_run

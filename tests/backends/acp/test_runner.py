@@ -16,8 +16,12 @@ from culture.contracts.events import (
     LateText,
     Outcome,
     PermissionRequest,
+    Plan,
+    PlanItem,
+    Progress,
     SessionStarted,
     Text,
+    ToolCall,
     TurnEnd,
     Usage,
 )
@@ -80,6 +84,24 @@ class TurnTests(OnFakeAgent, TestCase):
         self.assertTrue(kept == "".join(chunks[:4096]), kept[:20])
         self.assertEqual(mark, "[Cut here, at 4,194,304 characters.]")
         self.assertEqual(len(self.host.events), 1)
+
+    async def test_a_plan_is_reported_and_does_not_split_the_answer(self):
+        entries = [{"content": "Read", "status": "completed"}, {"content": "Write"}, {}, None]
+        plan = {"update": {"sessionUpdate": "plan", "entries": entries}}
+        await self.turn({"say": "One "}, plan, {"say": "answer."})
+        items = PlanItem("Read", Progress.COMPLETED), PlanItem("Write")
+        self.assertEqual(self.host.events, [Plan(items), Text("One answer.")])
+
+    async def test_arguments_that_follow_a_request_for_permission_are_in_it_and_in_the_call(self):
+        self.patch(Dialect, "asks_early", True)
+        call = {"toolCallId": "1", "kind": "fetch", "title": "Get", "rawInput": {}}
+        params = {"toolCall": call, "options": []}
+        request = {"id": 1, "method": "session/request_permission", "params": params}
+        told = {"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "in_progress"}
+        told |= {"kind": "fetch", "rawInput": {"page": 7}}
+        await self.turn({"raw": json.dumps(request) + "\n"}, {"ignore": 0.1}, {"update": told})
+        self.assertEqual(self.host.permission_requests, [PermissionRequest("fetch", '{"page": 7}')])
+        self.assertEqual(self.host.events, [ToolCall("1", "fetch", '{"page": 7}')])
 
     async def test_a_turn_with_no_text_does_not_repeat_the_last_answer(self):
         await self.start({"Hush.": []})
