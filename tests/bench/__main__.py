@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from functools import partial
 
-from tests.bench import agents, checkpoints, history, load, neighbours, requests
+from tests.bench import agents, checkpoints, history, load, neighbours, requests, steps
 
 BENCHMARKS = {
     **{name: partial(load.measure, scenarios=[name]) for name in load.SCENARIOS},
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "seats": neighbours.measure_seats,
     "requests": requests.measure,
     "checkpoints": checkpoints.measure,
+    "steps": steps.measure,
     "resting": agents.measure_resting,
 }
 

@@ -23,7 +23,7 @@ RESTING = 50
 WATCH_SECONDS = 130  # Two of the server's ping intervals.
 
 
-def _home(stack, suffixes, **declared):
+def home_with(stack, suffixes, **declared):
     home = stack.enter_context(servers.scratch())
     agents = {}
     for suffix in suffixes:
@@ -38,24 +38,24 @@ def _home(stack, suffixes, **declared):
     return home, Talker(server.port, "ori", "JOIN #general", password=PASSWORD), server.port
 
 
-def _start_agent(stack, home, suffix, talker):
+def start_agent(stack, home, suffix, talker, request="hello", answer="echo:"):
     """Returns its process, once it has answered a request."""
     command = [*TWISTD, "--nodaemon", "--pidfile=", "culture-agent", f"spark-{suffix}"]
     daemon = stack.enter_context(servers.process(command, cwd=home, env=environment(home)))
     while " JOIN " not in talker.until(f":spark-{suffix}!")[-1]:
         pass
-    talker.send(f"@+culture.dev/key={suffix} PRIVMSG #general :@{suffix} hello")
-    talker.until("echo:")
+    talker.send(f"@+culture.dev/key={suffix} PRIVMSG #general :@{suffix} {request}")
+    talker.until(answer)
     return psutil.Process(daemon.pid)
 
 
 def measure_mention(rounds):
     """The backend's log of prompts is a pipe, which this reads."""
     with ExitStack() as stack:
-        home, ori, port = _home(stack, "a")
+        home, ori, port = home_with(stack, "a")
         os.mkfifo(home / "model.log")
         prompts = stack.enter_context(open(home / "model.log", "rb", opener=_both_ways))
-        _start_agent(stack, home, "a", ori)
+        start_agent(stack, home, "a", ori)
         prompts.readline()
         kim = Talker(port, "kim", "JOIN #plain")
         ori.send("JOIN #plain")
@@ -90,8 +90,8 @@ def _both_ways(path, flags):
 def measure_resting(rounds):
     suffixes = [f"a{number}" for number in range(RESTING)]
     with ExitStack() as stack:
-        home, ori, _ = _home(stack, suffixes, rest_after_seconds=1)
-        daemons = [_start_agent(stack, home, suffix, ori) for suffix in suffixes]
+        home, ori, _ = home_with(stack, suffixes, rest_after_seconds=1)
+        daemons = [start_agent(stack, home, suffix, ori) for suffix in suffixes]
         while any(daemon.children() for daemon in daemons):
             time.sleep(1)
         before = _cpu_seconds(daemons)
