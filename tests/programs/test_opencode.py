@@ -88,7 +88,8 @@ class TwoSessionTests(TwoSessions, TestCase):
     async def test_it_reads_nothing_of_another_session_even_if_its_config_allows_all(self):
         self.write("opencode.json", json.dumps({"permission": {"external_directory": "allow"}}))
         await self.tell_the_secret(Shell("yes word rowan | head -20000"))
-        [output] = self.holders(".local/share/opencode/tool-output")
+        # It may put one output aside twice: as it streams, and when it is whole.
+        output, *_ = self.holders(".local/share/opencode/tool-output")
         self.host.decision = Decision(allowed=True)
         request = await self.complete("Read.", read(output), Say("Done."))
         self.assertIn("rowan", request.results[0])

@@ -24,6 +24,7 @@ class Steps(RunnerCase):
     """A subclass gives the calls of its program."""
 
     mcp_tool = "pick"
+    reads_all_output = True
     delegation = ()
 
     async def test_its_own_kinds_of_step_are_reported(self):
@@ -41,6 +42,10 @@ class Steps(RunnerCase):
 
         await self.complete("Search.", Shell("grep hazel note.txt"), Say("None."))
         self.assertTrue(self.result_of("grep hazel").failed)
+
+        if self.reads_all_output:
+            await self.complete("Count.", Shell("touch long; seq 40000"), Say("Counted."))
+            self.assertIn("39999\n40000", self.result_of("seq").output)
 
         for kind in ("citrus", "sour", "green"):  # OpenCode sends its updates in either order.
             await self.complete("Ask.", CallTool(self.mcp_tool, {"kind": kind}), Say("Asked."))
@@ -99,6 +104,10 @@ class ClaudeTests(Steps, TestCase):
         return CallTool("Read", {"file_path": path})
 
     async def check_more(self):
+        # Its file holds only the first 64 MB, whose end is not the output's.
+        await self.complete("Flood.", Shell("touch f; yes word | head -c 70000000"), Say("Done."))
+        self.assertNotIn("The output ends", self.result_of("yes").output)
+
         await self.runner.stop()
         await self.start(resume=self.session.session_id)
         changes = update_task(1, status="deleted"), update_task(3, subject="Ship")
@@ -156,6 +165,7 @@ class CopilotTests(Steps, TestCase):
 
 class OpenCodeTests(Steps, TestCase):
     program = staticmethod(rpc_programs.opencode)
+    reads_all_output = False  # On a busy machine, it may lose the end of a burst.
     todos = [*ITEMS, ("Given up", "cancelled")]
     planning = (
         CallTool(

@@ -1,6 +1,8 @@
 """The SDK's messages, as runner events."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +11,7 @@ import claude_agent_sdk as sdk
 from culture.backends.common.diffs import replacement_diff
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.hook_filter import REFUSED
+from culture.backends.common.long_output import TAIL_LENGTH, with_tail
 from culture.backends.common.text import as_json
 from culture.contracts.events import (
     Outcome,
@@ -24,6 +27,7 @@ TOOL_SERVER = "culture"
 TOOL_PREFIX = f"mcp__{TOOL_SERVER}__"
 
 WHOLE_FILE = "The whole file, in place of any that is there:"
+_PLAIN_READ = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _DETAILS = {
     "Bash": "command",
     "Edit": "file_path",
@@ -71,12 +75,27 @@ def events_of(message: sdk.Message) -> Iterator[RunnerEvent]:
             case sdk.ToolResultBlock(call_id, content, is_error):
                 if isinstance(content, list):
                     content = "\n".join(filter(None, map(_words_of, content)))
-                yield ToolResult(call_id, content or "", bool(is_error) or _exited_badly(message))
+                failed = bool(is_error) or _exited_badly(message)
+                yield with_tail(ToolResult(call_id, content or "", failed), _tail_of(message))
 
 
 def _words_of(part: dict[str, Any]) -> str | None:
     """A search for tools finds references to them, and no text."""
     return part.get("text") or part.get("tool_name")
+
+
+def _tail_of(message: sdk.Message) -> str:
+    """The end of a long output that the program put in a file, if the file has all of it."""
+    match message:
+        case sdk.UserMessage(
+            tool_use_result={"persistedOutputPath": str(path), "persistedOutputSize": int(size)}
+        ):
+            # The command could have put a link or a pipe in the file's place.
+            with suppress(OSError), open(os.open(path, _PLAIN_READ), "rb") as file:
+                if file.seek(0, os.SEEK_END) == size:
+                    file.seek(max(0, size - TAIL_LENGTH))
+                    return file.read(TAIL_LENGTH).decode(errors="replace")
+    return ""
 
 
 def _exited_badly(message: sdk.Message) -> bool:

@@ -16,6 +16,7 @@ from culture.backends.common.sdk_runner import AsyncioHost
 from culture.backends.copilot.cut_messages import CutMessages
 from culture.backends.copilot.models import NOT_YET_CHOSEN, model_on_github, offered_models
 from culture.backends.copilot.options import session_options
+from culture.backends.copilot.output_tails import OutputTails
 from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.todos import TodoReader
 from culture.backends.copilot.translation import event_of, failure_of
@@ -46,6 +47,7 @@ class _Turn:
     aborted: bool = False
     text: str = ""
     cut_messages: CutMessages = field(default_factory=CutMessages)
+    tails: OutputTails = field(default_factory=OutputTails)
     failure: TurnEnd | None = None
     # The refusal that the program is waiting to try again after.
     rate_limit: TurnEnd | None = None
@@ -204,6 +206,8 @@ class CopilotSession:
 
     def _receive(self, event: events.SessionEvent) -> None:
         translated = event_of(event)
+        if self._turn is not None:
+            translated = self._turn.tails.completed(event, translated)
         if self._turn is not None and not event.agent_id:
             translated = self._turn.cut_messages.completed(event, translated)
         if translated is not None and (self._turn is not None or isinstance(translated, Usage)):
