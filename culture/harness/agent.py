@@ -274,6 +274,7 @@ class Agent(MultiService):
             sessions,
             chores,
             undo,
+            checkpoints,
             directory,
             sleep,
             Worker(clock, settings, store, writes, ledger, claims, background, telemetry, alerts),

@@ -79,6 +79,11 @@ class DirectoryChanged:
 
 
 @dataclass(frozen=True)
+class CheckpointsRecovered:
+    """What the last run's turn changed in files is known now, or cannot be known."""
+
+
+@dataclass(frozen=True)
 class SleepChanged:
     """The agent has fallen asleep or woken."""
 

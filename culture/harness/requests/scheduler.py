@@ -13,6 +13,7 @@ from culture.client.errors import Refused
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.events import (
+    CheckpointsRecovered,
     ChoreChanged,
     ConnectionChanged,
     DirectoryChanged,
@@ -39,6 +40,7 @@ from culture.harness.sessions.session import Session
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.timer import Timer
+from culture.harness.work.checkpoints import Checkpoints
 from culture.harness.work.undo import Undo
 from culture.net.clock import RECHECK_SECONDS, wall_time
 from culture.protocol.addressing import PASTE_GAP_SECONDS
@@ -49,6 +51,7 @@ _LOST_WITH_THE_DAEMON = Ending(
     State.INTERRUPTED, Reason.AGENT_STOPPED, "the agent stopped in the middle of it"
 )
 _CAUSES = (
+    CheckpointsRecovered,
     ChoreChanged,
     ConnectionChanged,
     DirectoryChanged,
@@ -74,6 +77,7 @@ class Scheduler(Service):
         sessions: SessionPool,
         chores: ChoreQueue,
         undo: Undo,
+        checkpoints: Checkpoints,
         directory: DirectoryLock,
         sleep: Sleep,
         worker: Worker,
@@ -89,6 +93,7 @@ class Scheduler(Service):
         self._sessions = sessions
         self._chores = chores
         self._undo = undo
+        self._checkpoints = checkpoints
         self._directory = directory
         self._sleep = sleep
         self._worker = worker
@@ -146,7 +151,7 @@ class Scheduler(Service):
 
     def _start_something(self) -> bool:
         """Whether a request has started, or waits only for its program or the directory."""
-        if self._winding_down or self._undo.checkpoints.is_recovering:
+        if self._winding_down or self._checkpoints.is_recovering:
             return False
         if chore := self._undo.waiting:
             self._directory.request()

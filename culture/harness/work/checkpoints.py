@@ -12,7 +12,7 @@ from twisted.internet.defer import CancelledError, Deferred, DeferredLock
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
-from culture.harness.events import DirectoryChanged, Events
+from culture.harness.events import CheckpointsRecovered, Events
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Request
 from culture.harness.store.store import Store
@@ -156,9 +156,9 @@ class Checkpoints(Service):
             self._writes.add(write)
             self.prune()
 
-    async def take_back(self, spans: Sequence[Span]) -> Span:
+    async def take_back(self, spans: Sequence[Span], resumed: bool) -> Span:
         """Raises `Clash`, or one of `FAULTS`."""
-        return await self._off(take_back, self.snapshots, self._scanner, spans)
+        return await self._off(take_back, self.snapshots, self._scanner, spans, resumed)
 
     def _note_opened(self, request: Request, before: str) -> None:
         stored = self._store.requests.find(request.number)
@@ -177,7 +177,7 @@ class Checkpoints(Service):
         finally:
             if self.is_recovering:
                 self.is_recovering = False
-                self._events.publish(DirectoryChanged(None))
+                self._events.publish(CheckpointsRecovered())
         # The first snapshot reads every file, and no request should have to wait for that.
         if is_in_repository(self._git.directory):
             with suppress(*FAULTS):

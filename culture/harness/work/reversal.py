@@ -21,8 +21,14 @@ from culture.harness.work.snapshots import (
 )
 
 
-def take_back(store: SnapshotStore, scanner: Scanner, spans: Sequence[Span]) -> Span:
-    """Returns a span of what it did, which can be taken back in its turn. Raises `Clash`."""
+def take_back(
+    store: SnapshotStore, scanner: Scanner, spans: Sequence[Span], resumed: bool = False
+) -> Span:
+    """
+    Returns a span of what it did, which can be taken back in its turn. Raises `Clash`.
+
+    With ``resumed``, an earlier process may have been killed in the middle of this same work.
+    """
     now = scanner.take()
     root, files = Path(now.root), store.files(now.tree)
     edits = [edit for span in reversed(spans) for edit in store.edits(span)]
@@ -41,9 +47,11 @@ def take_back(store: SnapshotStore, scanner: Scanner, spans: Sequence[Span]) -> 
         raise Clash(*clashes)
 
     made, removed = _folders_changed(store, spans)
-    # A file that is as wanted already may be from an undo that was killed half way.
-    latest = {edit.path: edit.new for edit in reversed(edits)}
-    found = {path: latest[path] if wanted[path] == each else each for path, each in current.items()}
+    found = dict(current)
+    for path, old, new in reversed(edits) if resumed else ():
+        if current[path] == wanted[path]:  # It was taken back before the kill.
+            with suppress(Clash):
+                found[path] = merged(store, found[path], old, new)
     kept = {folder for path in wanted for folder in parents(path)} - made - removed
     before = Snapshot(now.root, store.tree_of(found), folders=sorted(made | kept))
     after = Snapshot(now.root, store.tree_of(wanted), folders=sorted(removed | kept))

@@ -58,6 +58,7 @@ class Undo:
     events: Events
     is_busy: Callable[[], bool]
     _awaited: Deferred[str] | None = None
+    _asked: Chore | None = None  # The latest that was asked of this process.
 
     @property
     def waiting(self) -> Chore | None:
@@ -82,6 +83,7 @@ class Undo:
         order = _Order(request.number, caller.name, caller.identity, bool(caller.target), may_read)
         chore = Chore(ChoreKind.UNDO, request.place, reply_to, json.dumps(order))
         self.store.chores.add(chore)
+        self._asked = chore
         self.events.publish(ChoreChanged(chore))
         waits = f"The undo of request {request.number} waits"
         if self.is_busy():
@@ -106,7 +108,7 @@ class Undo:
         result = _Result(f"Request {order.number} is no longer kept.")
         try:
             if request:
-                result = await self._attempt(request)
+                result = await self._attempt(request, resumed=chore != self._asked)
         except Exception:
             # A fault of ours must not be met again and again.
             result = _Result(f"The undo of request {order.number} failed; my log says why.")
@@ -119,7 +121,7 @@ class Undo:
             elif awaited:
                 awaited.errback(ControlError(f"{result.text} {result.detail}".rstrip(". ")))
 
-    async def _attempt(self, request: Request) -> _Result:
+    async def _attempt(self, request: Request, resumed: bool) -> _Result:
         changes, number = request.changes or Changes(), request.number
         verb = "put back the changes of" if changes.undone else "undo"
         refusal = f"I cannot {verb} request {number}"
@@ -129,7 +131,7 @@ class Undo:
         chosen = [each for each in stored if each.is_undo] or stored
         try:
             span = await self.checkpoints.take_back(
-                [Span(each.before, each.after) for each in chosen if each.after]
+                [Span(each.before, each.after) for each in chosen if each.after], resumed
             )
         except Clash as clash:
             why = "later changes are in the way. No file was touched"

@@ -190,10 +190,11 @@ class LeftOutTests(SnapshotCase):
         self.assertIn("repositories of their own: module, nested", self.diff(span).text)
 
     def test_an_unreadable_file_is_named(self):
-        if os.geteuid() == 0:
-            raise SkipTest("root can read every file")
         self.write("a", "1")
-        span = self.turn("chmod 0 a; echo > b")
+        self.snapshot()
+        span = self.turn("echo 2 > a; chmod 0 a; echo > b")
+        if os.access(self.project / "a", os.R_OK):
+            raise SkipTest("this user can read every file")
         self.assertEqual(self.diff(span).text, "b +1 -0\nLeft out, as unreadable: a.")
 
     def test_a_pipe_holds_nothing_up(self):
@@ -263,6 +264,16 @@ class TakingBackTests(SnapshotCase):
         self.write("z/x", "mine")
         self.assertRefused(span, "d/x", "y", "z")
 
+    def test_an_undo_that_was_killed_half_way_is_finished_and_can_be_undone(self):
+        self.write("a", lines())
+        span = self.turn("sed -i s/^3$/turn/ a; echo > b")
+        self.write("a", lines(at15="person"))
+        undone = take_back(self.store, self.scanner, [span], resumed=True)
+        self.assertEqual(list(self.repository.files()), ["a"])
+        self.undo(undone)
+        self.assertEqual(self.repository.read("a"), lines(at3="turn", at15="person"))
+        self.assertEqual(self.repository.read("b"), "\n")
+
     def test_a_write_that_fails_is_rolled_back(self):
         self.repository.commit({"a": "1", "b/c": "1", "d": "1"})
         span = self.turn("echo 2 > a; rm -r b; echo 2 > d; echo > e")
@@ -315,7 +326,10 @@ class TakingBackTests(SnapshotCase):
             if second == third:
                 self.assertEqual(now, first, seed)
             self.undo(undone)
-            self.assertEqual(differing(self.repository.files(), third) - by_person, set(), seed)
+            again = self.repository.files()
+            self.assertEqual(
+                [p for p in differing(again, third) if again.get(p) or third.get(p)], []
+            )
         self.assertEqual(outcomes, {"refused", "undone"})
 
 
@@ -331,7 +345,8 @@ def edit_at_random(chance, root):
         (root / parent).mkdir(exist_ok=True)
     kind = chance.choice(["text", "text", "binary", "link", "mode", "delete", "folder"])
     if kind == "mode" and path.is_file() and not path.is_symlink():
-        return path.chmod(path.stat().st_mode ^ 0o111)
+        path.chmod(path.stat().st_mode ^ 0o111)
+        return
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     path.unlink(missing_ok=True)
