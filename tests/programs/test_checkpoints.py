@@ -19,9 +19,9 @@ class CheckpointTests(ProcessCase):
 
     def setUp(self):
         super().setUp()
-        prompts = self.root / "prompts"
+        calls = self.write(self.root / "calls", "")
         script = self.write(self.root / "script", json.dumps({"session/prompt": [{"wait": 600}]}))
-        self.declare_echo(env={"FAKE_ACP_SCRIPT": str(script), "FAKE_ACP_LOG": str(prompts)})
+        self.declare_echo(env={"FAKE_ACP_SCRIPT": str(script), "FAKE_ACP_CALLS": str(calls)})
         self.repository = Repository(self.project)
         self.repository.commit({"a": "1\n", "b": "1\n"})
         self.repository.write("mine", "not committed")
@@ -29,7 +29,7 @@ class CheckpointTests(ProcessCase):
         self.configure(f"a: {self.project}")
         self.culture("up")
         self.converse("PRIVMSG #general :@a work")
-        self.wait_for(prompts.exists)
+        self.wait_for(lambda: "session/prompt" in calls.read_text())
         self.repository.write("a", "2\n")
         (self.project / "b").unlink()
 
