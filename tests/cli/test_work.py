@@ -270,6 +270,22 @@ class LocalAgentTests(PollChecks, WorkCase):
         printed = self.culture("digest").out
         self.assertOne([printed], "1 not done, 0 still to do, 1 done", "overloaded", "First.")
 
+    def test_the_digest_has_the_changes_that_a_ledger_holds(self):
+        self.ori.say("@a one")
+        self.agent.finish("First.")
+        self.agent.stop()
+        with closing(sqlite3.connect(self.agent.state / LEDGER_FILE)) as ledger, ledger:
+            ledger.execute("UPDATE requests SET changes = '[3, 40, 12, 1, false]'")
+        self.is_server_up = False
+        self.assertIn("Changes: 3 files, +40 -12, 1 commit", self.culture("digest").out)
+
+    def test_the_steps_that_a_daemon_recorded_are_shown_after_it_has_gone(self):
+        self.agent.backend.script = echo
+        self.ori.say("@a one")
+        self.agent.stop()
+        printed = self.culture("agent", "show", "a").out
+        self.assertOne([printed], "request 1 from spark-ori", "changes: failed", "Request 1: done.")
+
     def test_a_restored_ledger_does_not_reopen_a_request(self):
         self.ori.say("@a one")
         self.agent.finish("First.")

@@ -14,14 +14,15 @@ from culture.harness.requests.digest import FAULTS, SELECTIONS, Selection, Tally
 from culture.harness.requests.request import Request
 from culture.harness.store.database import UnusableLedger
 from culture.harness.store.migrations import MIGRATIONS
+from culture.protocol.steps import Changes
 from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State, data_in
 
 _COLUMNS = """number, msgid, kind, author, account, target, state, changed_at,
     chain_root, chain_hops, chain_account, substr(text, 1, 1000) AS text"""
-_LATER_COLUMNS = "detail, reason, place, attempt, serial, seconds, spent, denied"
+_LATER_COLUMNS = "detail, reason, place, attempt, serial, seconds, spent, denied, changes"
 # Ledger 1 has a reason only in words, and knows no places, so each request counts as private.
 _AS_OF_LEDGER_1 = """reason AS detail, NULL AS reason, '' AS place, 1 AS attempt, 0 AS serial,
-    0 AS seconds, '[]' AS spent, 0 AS denied"""
+    0 AS seconds, '[]' AS spent, 0 AS denied, NULL AS changes"""
 
 
 def _among(states: tuple[State, ...]) -> str:
@@ -119,5 +120,6 @@ def _request(row: sqlite3.Row) -> Request:
         state=State(row["state"]),
         reason=Reason(row["reason"]) if row["reason"] else None,
         spent=Spending(*json.loads(row["spent"])),
+        changes=Changes(*json.loads(row["changes"])) if row["changes"] else None,
     )
     return Request(**values)
