@@ -41,7 +41,7 @@ _WHICH_SESSION = "a private '#channel', a DM's nick, or all; by default the open
 _ARGUMENTS = {
     "cancel": ("N|all", "which request; by default the one that is running"),
     "retry": ("N", "which request; by default the last that was not done"),
-    "undo": ("N", "which request; by default the last that changed files"),
+    "undo": ("N", "which request; by default the last that changed files. Again, it redoes"),
     "approve": ("ID", "which approval; needed if several are open, or on another machine"),
     "always": ("ID", "which approval; with none open, the standing ones are listed"),
     "revoke": ("N|all", "which standing approval; `culture agent always AGENT` lists them"),

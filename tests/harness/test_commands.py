@@ -12,9 +12,9 @@ from culture.protocol.message import Message
 from tests.cli.commands import CommandCase
 from tests.harness.case import HOUR, AgentCase, echo
 
-FOR_OWNERS = ["steer", "retry", "approve", "always", "revoke", "deny", "sleep", "wake", "compact"]
-FOR_OWNERS += ["clear", "digest", "reset"]
-FOR_ALL = ["status", "queue", "stop", "help", "model"]
+FOR_OWNERS = ["steer", "retry", "undo", "approve", "always", "revoke", "deny", "sleep", "wake"]
+FOR_OWNERS += ["compact", "clear", "digest", "reset"]
+FOR_ALL = ["status", "queue", "stop", "show", "diff", "help", "model"]
 
 
 class CommandTests(AgentCase):

@@ -1,15 +1,17 @@
 """What an agent has to say, kept until the server has stored it."""
 
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from twisted.application.service import Service
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.defer import TimeoutError as TimedOut
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
+from twisted.python.failure import Failure
 
 from culture.client import actions
 from culture.client.errors import Disconnected, Refused
@@ -29,6 +31,7 @@ from culture.protocol.threads import in_thread
 
 MAX_CHARACTERS = 1_000_000
 MAX_WAITING = 10_000
+RECORDS_AT_ONCE = 20
 RETRY_SECONDS = 5
 # Last words that take longer than this to send wait for the next start.
 FAREWELL_SECONDS = 3
@@ -122,7 +125,10 @@ class Outbox(Service):
         self._sending = True
         try:
             while message := self._store.outgoing.first():
-                await self._deliver(client, message)
+                if message.kind is OutgoingKind.RECORD:
+                    await self._deliver_records(client)
+                else:
+                    await self._deliver(client, message)
             self._events.publish(OutboxEmptied())
         except Disconnected:
             self._flush.soon()  # There may be a new connection already.
@@ -131,6 +137,21 @@ class Outbox(Service):
             self._retry.after(RETRY_SECONDS)
         finally:
             self._sending = False
+
+    async def _deliver_records(self, client: CultureClient) -> None:
+        """A turn can make them faster than one for each round trip, and a resend does no harm."""
+        records = self._store.outgoing.first_records(RECORDS_AT_ONCE)
+        sending = [Deferred.fromCoroutine(self._say(client, each)) for each in records]
+        results: Sequence[tuple[bool, object]] = await DeferredList(sending, consumeErrors=True)
+        faults = [result.value for _, result in results if isinstance(result, Failure)]
+        for fault in faults:
+            if not isinstance(fault, Refused) or fault.code == STORAGE_UNAVAILABLE:
+                raise fault
+        if faults:
+            self._log.warn("The server refused part of a record: {why}", why=faults[0])
+        with self._store.transaction():
+            for each in records:
+                self.settle(each.key, "")
 
     async def _deliver(self, client: CultureClient, message: Outgoing) -> None:
         target = message.address.target

@@ -140,7 +140,7 @@ class Approvals:
         self._raise_alert("agent_question", f"{about} needs an owner{shown}")
         try:
             answer = approval.answer.addTimeout(timeout, self._clock)
-            decision = await turn.wait_for(answer, Reason.APPROVAL)
+            decision = await turn.wait_for_person(answer, Reason.APPROVAL)
         except NoAnswer:
             approval.verdict = Verdict.EXPIRED
             silence = f"no owner answered in {duration(timeout)}"

@@ -190,7 +190,7 @@ class Commands:
     def do_undo(self, invocation: Invocation) -> str:
         """The reply is empty if the result follows at once."""
         caller, argument, reply_to = invocation
-        request = self._numbered(argument, tuple(State)) if argument else self.undo.latest()
+        request = self._numbered(argument, tuple(State)) if argument else self.undo.latest(caller)
         return self.undo.ask(request, caller, reply_to)
 
     def do_approve(self, invocation: Invocation) -> str:

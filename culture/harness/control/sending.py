@@ -146,7 +146,7 @@ class SendingTools:
             return await answer
         if agents:
             return await context.turn.wait_for_agents(answer, agents)
-        return await context.turn.wait_for(answer, Reason.ANSWER)
+        return await context.turn.wait_for_person(answer, Reason.ANSWER)
 
     def _require_member(self, channel: str) -> None:
         if not self._channels.is_joined(channel):

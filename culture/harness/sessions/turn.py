@@ -100,6 +100,8 @@ class Turn:
     def calls(self, call_id: str, call: str) -> None:
         self.open_calls[call_id] = call
         self._closing_words.clear()
+        if len(self.open_calls) > 1 and not self.awaited_agents:
+            self.checkpoint.open()
 
     def abort(self, ending: Ending) -> None:
         if self.ending is None:
@@ -141,6 +143,16 @@ class Turn:
             if not self.waits and not self.is_over:
                 self._deadline.after(self._time_left)
                 self._set_state(State.WORKING, None)
+
+    async def wait_for_person(self, answer: Deferred[T], reason: Reason) -> T:
+        """The person may edit files before they answer, and that is not the turn's doing."""
+        if len(self.open_calls) <= 1:  # Or else another call may be changing files meanwhile.
+            self.checkpoint.close()
+        try:
+            return await self.wait_for(answer, reason)
+        finally:
+            if not (self.awaited_agents or self.is_over or self.ending):
+                await self.checkpoint.open()
 
     async def wait_for_agents(self, answer: Deferred[T], agents: set[str]) -> T:
         """Wait for an answer without the directory, since those who are asked may need it."""

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from itertools import takewhile
 
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
 from culture.harness.places import Address
@@ -61,6 +62,11 @@ class OutgoingTable:
     def first(self) -> Outgoing | None:
         row = self._execute("SELECT * FROM outgoing ORDER BY id LIMIT 1").fetchone()
         return _message(row) if row else None
+
+    def first_records(self, limit: int) -> list[Outgoing]:
+        """Those that nothing else waits before."""
+        rows = self._execute("SELECT * FROM outgoing ORDER BY id LIMIT ?", (limit,)).fetchall()
+        return [_message(row) for row in takewhile(lambda row: row["kind"] == "record", rows)]
 
     def first_serial(self) -> int | None:
         """That of the first report that is still to be sent."""

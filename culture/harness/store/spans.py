@@ -62,7 +62,7 @@ class SpanTable:
     def latest_with_files(self) -> int | None:
         row = self._execute(
             """SELECT request FROM spans JOIN requests ON number = request
-               WHERE json_extract(changes, '$[0]') > 0 ORDER BY id DESC LIMIT 1"""
+               WHERE json_extract(changes, '$[0]') > 0 AND NOT is_undo ORDER BY id DESC LIMIT 1"""
         ).fetchone()
         return row[0] if row else None
 

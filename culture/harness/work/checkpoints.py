@@ -156,9 +156,14 @@ class Checkpoints(Service):
             self._writes.add(write)
             self.prune()
 
-    async def take_back(self, spans: Sequence[Span], resumed: bool) -> Span:
-        """Raises `Clash`, or one of `FAULTS`."""
-        return await self._off(take_back, self.snapshots, self._scanner, spans, resumed)
+    async def take_back(self, spans: Sequence[Span], resumed: bool) -> tuple[Span, list[str]]:
+        """Returns a span of what it did, and the paths. Raises `Clash`, or one of `FAULTS`."""
+
+        def work() -> tuple[Span, list[str]]:
+            done = take_back(self.snapshots, self._scanner, spans, resumed)
+            return done, [edit.path for edit in self.snapshots.edits(done)]
+
+        return await self._off(work)
 
     def _note_opened(self, request: Request, before: str) -> None:
         stored = self._store.requests.find(request.number)

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from culture.config.secrets import masked
@@ -77,6 +78,12 @@ def diff_of(
     for omission, heading in _OMISSIONS.items():
         if paths := [path for path, why in left_out if why == omission]:
             lines.append(f"{heading}: {named(paths)}.")
+    root = Path(snapshots[-1][1].root)
+    ignored = (path for path, why in left_out if why == Omission.IGNORED)
+    if gone := [path for path in set(ignored) if not os.path.lexists(root / path)]:
+        lines.append(f"Deleted, and not kept since git ignores them: {named(gone)}.")
+    if scanner.directory != root:
+        lines.append(f"Only {shown(os.path.relpath(scanner.directory, root))}/ is looked at.")
 
     # A binary file is compressed in a patch, where a secret in it could not be found.
     binary = (path for each in counts if each.is_binary for path in each.paths)

@@ -132,4 +132,6 @@ class Git:
 def is_in_repository(directory: Path) -> bool:
     """Whether it is worth starting git there."""
     directory = Path(os.path.realpath(directory))
-    return any(os.path.lexists(each / ".git") for each in (directory, *directory.parents))
+    # Codex's sandbox can leave an empty .git in a folder that it may write to, such as /tmp.
+    marks = (each / ".git" for each in (directory, *directory.parents))
+    return any(os.path.isfile(mark) or os.path.lexists(mark / "HEAD") for mark in marks)

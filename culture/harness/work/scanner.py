@@ -81,11 +81,15 @@ class Scanner:
         self._rules: object = None  # The state of the files from which the next was worked out.
         self._tracked: set[str] = set()  # By the person, though a rule ignores them.
 
+    @property
+    def directory(self) -> Path:
+        return self._git.directory.resolve()
+
     def take(self) -> Snapshot:
         """Raises `GitError`, `NoCheckpoint` or `OSError`."""
         began, git = time.time(), self._git
         root = Path(git.line("rev-parse", "--show-toplevel")).resolve()
-        directory = git.directory.resolve()
+        directory = self.directory
         if not directory.is_relative_to(root):
             raise NoCheckpoint("the repository's work tree is not where the agent's directory is")
         scope = directory.relative_to(root).as_posix()

@@ -16,8 +16,8 @@ from culture.harness.work.step_lines import step_line
 from culture.ipc import ControlError
 from culture.protocol.extensions import READER
 from culture.protocol.message import Message
-from culture.protocol.steps import StepKind, beginning
-from culture.protocol.work import DiffReport, StepReport, data_in, read
+from culture.protocol.steps import DiffReport, StepKind, beginning
+from culture.protocol.work import StepReport, data_in, read
 
 SHOWN_STEPS = 12
 SHOWN_DIFF_LINES = 60

@@ -9,7 +9,8 @@ _VERDICTS = {StepState.RUNNING: "waits", StepState.DONE: "given", StepState.CUT_
 
 def step_line(step: StepReport, length: int) -> str:
     """Its text is cut to ``length`` characters."""
-    text = clip(unmasked(step.text), length)
+    separator = "; " if step.kind is StepKind.CHANGES else " "
+    text = clip(unmasked(step.text).replace("\n", separator), length)
     by = f" by {step.by}" if step.by else ""
     match step.kind:
         case StepKind.TOOL:

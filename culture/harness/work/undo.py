@@ -64,11 +64,19 @@ class Undo:
     def waiting(self) -> Chore | None:
         return next((each for each in self.store.chores.all() if each.kind is ChoreKind.UNDO), None)
 
-    def latest(self) -> Request:
-        """The request that is meant when none is named. Raises `ControlError`."""
-        if request := self.store.requests.find(self.store.spans.latest_with_files() or 0):
-            return request
-        raise ControlError("no request has changed files, as far as my checkpoints show")
+    def latest(self, caller: Caller) -> Request:
+        """The request that is meant when none is named. Raises `ControlError` if in doubt."""
+        request = self.store.requests.find(self.store.spans.latest_with_files() or 0)
+        if request is None or request.changes is None:
+            raise ControlError("no request has changed files, as far as my checkpoints show")
+        if request.changes.undone:
+            raise ControlError(
+                f"request {request.number} is undone already; !undo {request.number} puts its "
+                "changes back, and an earlier request needs its number"
+            )
+        if not _may_read(caller, request):
+            raise ControlError("the latest change was asked for in private, so give a number")
+        return request
 
     def ask(self, request: Request, caller: Caller, reply_to: ReplyTo | None) -> str:
         """Returns why it waits, or nothing if the result comes at once. Raises `ControlError`."""
@@ -77,9 +85,7 @@ class Undo:
             raise ControlError(f"the undo of request {number} is not done yet; ask again after it")
         if request.state not in OPEN_STATES and (nothing := _why_nothing(request)):
             raise ControlError(nothing)
-        may_read = (
-            caller.place is None or caller.may_read(request.place) or request.is_by(caller.identity)
-        )
+        may_read = _may_read(caller, request)
         order = _Order(request.number, caller.name, caller.identity, bool(caller.target), may_read)
         chore = Chore(ChoreKind.UNDO, request.place, reply_to, json.dumps(order))
         self.store.chores.add(chore)
@@ -117,7 +123,7 @@ class Undo:
             await self.writes.complete(partial(self._conclude, chore, order, request, result))
             awaited, self._awaited = self._awaited, None
             if awaited and result.span:
-                awaited.callback(result.text)
+                awaited.callback(f"{result.text} {result.detail}")
             elif awaited:
                 awaited.errback(ControlError(f"{result.text} {result.detail}".rstrip(". ")))
 
@@ -130,7 +136,7 @@ class Undo:
         stored = self.store.spans.of(number)
         chosen = [each for each in stored if each.is_undo] or stored
         try:
-            span = await self.checkpoints.take_back(
+            span, paths = await self.checkpoints.take_back(
                 [Span(each.before, each.after) for each in chosen if each.after], resumed
             )
         except Clash as clash:
@@ -138,16 +144,19 @@ class Undo:
             return _Result(f"{refusal}: {why}.", f"Changed since: {named(clash.paths)}.")
         except FAULTS as error:
             return _Result(f"{refusal}.", f"The cause: {error}.")
-        counts = replace(changes, commits=0, undone=False)
+        counts, files = (
+            replace(changes, commits=0, undone=False),
+            f"Files: {named(paths) or 'none'}.",
+        )
         if changes.undone:
             text = f"Put back the changes of request {number}: {counts}."
-            return _Result(f"{text} !undo {number} takes them back again.", span=span)
+            return _Result(f"{text} !undo {number} takes them back again.", files, span)
         text = f"Undid request {number}: {counts}."
         if changes.commits:
             text += " What it committed stays in the history; only the files are changed."
         if any(each.is_late for each in stored):
             text += " That includes whatever was changed while the agent was down."
-        return _Result(f"{text} !undo {number} again puts the changes back.", span=span)
+        return _Result(f"{text} !undo {number} again puts the changes back.", files, span)
 
     def _conclude(
         self, chore: Chore, order: _Order, request: Request | None, result: _Result
@@ -174,6 +183,10 @@ class Undo:
             self.outbox.reply(private, f"{result.text} {more}")
             more = "I have told you more in a DM."
         self.outbox.reply(to, f"{result.text} {more}".strip(), refused=not result.span)
+
+
+def _may_read(caller: Caller, request: Request) -> bool:
+    return caller.place is None or caller.may_read(request.place) or request.is_by(caller.identity)
 
 
 def _why_nothing(request: Request) -> str:

@@ -221,7 +221,7 @@ class UndoTests(CheckpointCase):
         self.write("later", "mine")
         self.assertEqual(
             self.ori.command("!undo"),
-            f"Undid request 1: {ONE}. !undo 1 again puts the changes back.",
+            f"Undid request 1: {ONE}. !undo 1 again puts the changes back. Files: code.py.",
         )
         self.assertEqual(self.repository.files(), files | {"later": (b"mine", False)})
         self.assertEqual(self.repository.internals(), internals)
@@ -238,7 +238,8 @@ class UndoTests(CheckpointCase):
         self.ori.command("!sleep")
         self.assertIn("stays in the history", agent.control("undo")["text"])
         self.assertEqual(self.repository.git("status", "--short"), b" M code.py\n")
-        self.assertIn("Put back", self.ori.command("!undo"))
+        self.assertIn("undone already", self.ori.command("!undo"))
+        self.assertIn("Put back", self.ori.command("!undo 1"))
         self.assertEqual(self.repository.git("status", "--short"), b"")
 
     def test_a_clash_names_the_file_but_never_in_a_channel(self):
@@ -256,9 +257,30 @@ class UndoTests(CheckpointCase):
         self.write("code.py", lines(at3="turn"))
         agent.finish("Done.")
         self.write("code.py", lines(at3="person"))
-        reply = self.ori.command("!undo")
+        self.assertIn("give a number", self.ori.command("!undo"))
+        reply = self.ori.command("!undo 1")
         self.assertIn("cannot undo", reply)
         self.assertNotIn("code.py", reply)
+
+    def test_what_the_person_edits_before_they_approve_is_not_the_turns(self):
+        agent = self.start(permissions="ask")
+        self.begin()
+        agent.runner.wants("make")
+        self.advance(1)
+        self.write("other.py", "person")
+        self.ori.say("@a !approve")
+        self.write("made", "turn")
+        agent.finish("Done.")
+        self.assertIn("Files: code.py, made.", self.ori.command("!undo"))
+        self.assertEqual(self.read("other.py"), "person")
+
+    def test_an_ignored_file_that_was_deleted_is_named_in_the_record(self):
+        self.repository.commit({".gitignore": ".env\n", ".env": "mine"})
+        agent = self.start()
+        self.ori.say("@a tidy")
+        (self.project / ".env").unlink()
+        agent.finish("Done.")
+        self.assertIn("git ignores them: .env", self.steps(StepKind.CHANGES)[0].text)
 
     def test_it_is_for_owners_in_person(self):
         agent = self.edited()

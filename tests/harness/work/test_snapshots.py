@@ -7,8 +7,6 @@ import subprocess
 import threading
 from pathlib import Path
 
-from twisted.trial.unittest import SkipTest
-
 from culture.harness.work import diffs, scanner
 from culture.harness.work.diffs import diff_of
 from culture.harness.work.git import Git, GitError, TooMuchOutput
@@ -99,7 +97,7 @@ class ExactnessTests(SnapshotCase):
         for name in (":(top)x", "-n", "*", "a\nb", 'q"\t', "é", os.fsdecode(b"\xff")):
             self.write(name, name.encode(errors="surrogateescape") + b"\n")
         span = self.assertRoundTrip('for f in ./*; do echo more >> "$f"; done; echo > ":!y"')
-        self.assertEqual(len(self.diff(span).text.encode().splitlines()), 9)
+        self.assertEqual(len(self.diff(span).text.encode().splitlines()), 8)
 
     def test_no_attribute_or_setting_converts_anything(self):
         self.repository.git("config", "core.autocrlf", "true")
@@ -192,9 +190,9 @@ class LeftOutTests(SnapshotCase):
     def test_an_unreadable_file_is_named(self):
         self.write("a", "1")
         self.snapshot()
+        # Root can read every file, so the answer is the one that anyone else would get.
+        self.patch(os, "access", lambda path, mode: bool(os.stat(path).st_mode & 0o444))
         span = self.turn("echo 2 > a; chmod 0 a; echo > b")
-        if os.access(self.project / "a", os.R_OK):
-            raise SkipTest("this user can read every file")
         self.assertEqual(self.diff(span).text, "b +1 -0\nLeft out, as unreadable: a.")
 
     def test_a_pipe_holds_nothing_up(self):
