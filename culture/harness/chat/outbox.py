@@ -1,17 +1,15 @@
 """What an agent has to say, kept until the server has stored it."""
 
 import sqlite3
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from twisted.application.service import Service
-from twisted.internet.defer import Deferred, DeferredList
+from twisted.internet.defer import Deferred, FirstError, gatherResults
 from twisted.internet.defer import TimeoutError as TimedOut
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
-from twisted.python.failure import Failure
 
 from culture.client import actions
 from culture.client.errors import Disconnected, Refused
@@ -141,17 +139,22 @@ class Outbox(Service):
     async def _deliver_records(self, client: CultureClient) -> None:
         """A turn can make them faster than one for each round trip, and a resend does no harm."""
         records = self._store.outgoing.first_records(RECORDS_AT_ONCE)
-        sending = [Deferred.fromCoroutine(self._say(client, each)) for each in records]
-        results: Sequence[tuple[bool, object]] = await DeferredList(sending, consumeErrors=True)
-        faults = [result.value for _, result in results if isinstance(result, Failure)]
-        for fault in faults:
-            if not isinstance(fault, Refused) or fault.code == STORAGE_UNAVAILABLE:
-                raise fault
-        if faults:
-            self._log.warn("The server refused part of a record: {why}", why=faults[0])
+        sending = [Deferred.fromCoroutine(self._say_record(client, each)) for each in records]
+        try:
+            await gatherResults(sending, consumeErrors=True)
+        except FirstError as error:
+            error.subFailure.raiseException()
         with self._store.transaction():
             for each in records:
                 self.settle(each.key, "")
+
+    async def _say_record(self, client: CultureClient, record: Outgoing) -> None:
+        try:
+            await self._say(client, record)
+        except Refused as refusal:
+            if refusal.code == STORAGE_UNAVAILABLE:
+                raise
+            self._log.warn("The server refused part of a record: {why}", why=refusal)
 
     async def _deliver(self, client: CultureClient, message: Outgoing) -> None:
         target = message.address.target
