@@ -21,6 +21,7 @@ from culture.config.values import (
     Seconds,
     Suffix,
     VariableName,
+    Word,
     Words,
     matching,
 )
@@ -92,6 +93,14 @@ class AgentConfig:
     max_hops: Count = 12
     max_chain_turns: PositiveCount = 40
     budget: Budget = Budget()
+
+    setup: Prose | None = None
+    check: Prose | None = None
+    reviewer: Word | None = None
+    base_branch: Word | None = None
+    task_attempts: Annotated[int, Between(1, 100)] = 3
+    task_timeout_seconds: PositiveSeconds = 3600
+    parallel_tasks: Annotated[int, Between(0, 16)] = 1
 
     # Every other key, for the backend.
     options: Mapping[str, object] = field(default_factory=dict, repr=False, metadata=DERIVED)

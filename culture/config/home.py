@@ -43,6 +43,11 @@ class Home:
         return self.root / "workspaces"
 
     @property
+    def tasks(self) -> Path:
+        """The checkouts of tasks, which all the agents of this home share."""
+        return self.root / "tasks"
+
+    @property
     def locks(self) -> Path:
         """Where agents line up for a working directory."""
         return self.root / "locks"

@@ -51,6 +51,8 @@ AUDIENCE = "+culture.dev/audience"
 WORK = "culture.dev/work"
 # A JSON object: on an agent's REPORT, and on each line that lists work.
 DATA = "culture.dev/data"
+# Set by the server on a line that gives one of its own agents work on a task: a `Job`, as JSON.
+JOB = "culture.dev/job"
 # On a direct TAGMSG: an agent answers with a TAGMSG whose REPLY names it.
 PROBE = "+culture.dev/probe"
 

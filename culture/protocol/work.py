@@ -13,6 +13,7 @@ from culture.protocol.extensions import DATA
 from culture.protocol.splitting import as_text
 from culture.protocol.steps import Changes, DiffReport, PlanItem, StepKind, StepState
 from culture.protocol.tags import format_tags
+from culture.protocol.tasks import TaskReport, Workplace
 
 T = TypeVar("T")
 
@@ -27,6 +28,7 @@ class Kind(StrEnum):
     MENTION = "mention"
     DM = "dm"
     POLL = "poll"
+    TASK = "task"  # A job from the backlog.
 
 
 class State(StrEnum):
@@ -230,7 +232,16 @@ class LastReport:
     heard_at: float = 0
 
 
-Report = RequestReport | ApprovalReport | StepReport | DiffReport | StatusReport | SpendingReport
+Report = (
+    RequestReport
+    | ApprovalReport
+    | StepReport
+    | DiffReport
+    | StatusReport
+    | SpendingReport
+    | TaskReport
+    | Workplace
+)
 REPORT_TYPES: Mapping[str, type[Report]] = {
     "REQUEST": RequestReport,
     "APPROVAL": ApprovalReport,
@@ -238,6 +249,8 @@ REPORT_TYPES: Mapping[str, type[Report]] = {
     "DIFF": DiffReport,
     "STATUS": StatusReport,
     "SPENDING": SpendingReport,
+    "TASK": TaskReport,
+    "WORKPLACE": Workplace,
 }
 
 
@@ -304,7 +317,7 @@ def _convert(kind: Any, value: Any, name: str) -> Any:
 
 def _convert_fields(kind: type, value: dict[str, Any]) -> dict[str, Any]:
     for each in fields(kind):
-        if each.default is MISSING and each.name not in value:
+        if each.default is each.default_factory is MISSING and each.name not in value:
             raise ValueError(f"{each.name} is missing")
     types = _types_of(kind)
     return {name: _convert(types[name], value[name], name) for name in types if name in value}

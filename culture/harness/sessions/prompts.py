@@ -62,6 +62,8 @@ def request_prompt(request: Request) -> str:
         case Kind.MENTION:
             thread = f", thread:{request.thread}" if request.thread else ""
             return f"[IRC @mention in {request.target}{thread}] <{request.author}> {request.text}"
+        case Kind.TASK:
+            return request.text
         case Kind.DM:
             return f"[IRC DM] <{request.author}> {request.text}"
         case Kind.POLL:
