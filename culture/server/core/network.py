@@ -32,6 +32,9 @@ class Network:
         self._by_nick: dict[str, Member] = {}
         self.reports: dict[Member, dict[str, Any]] = {}  # Each one's last PRESENCE.
         self.peers: set[str] = set()  # The folded names of linked servers, here or away.
+        # The tasks channels of this server and of its `own` peers, by key. With each are the folded
+        # names of the only peers that share it.
+        self.task_channels: dict[str, list[str]] = {}
         # Members on each server, and with each user mode. Every login is told these.
         self.census: Counter[str] = Counter()
         self.with_mode: Counter[str] = Counter()

@@ -32,7 +32,7 @@ from culture.server.federation.lineage import (
 )
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Parcel, Terms
-from culture.server.federation.shapes import SHAPES
+from culture.server.federation.shapes import IN_TASKS_CHANNEL, SHAPES
 from culture.server.federation.sharing import reach_of
 from culture.server.federation.state import listed_as
 
@@ -65,9 +65,12 @@ class ChannelGate:
         """Whether the parcel's channel is this one. If the two can be merged, they now are."""
         event, terms = parcel.event, parcel.terms
         channel = self._network.channel_named(name)
-        reach = reach_of(name, channel)
+        reach = reach_of(self._network, name)
         if not reach.includes(self._peer, self._trust):
             return False
+        if fold(name) in self._network.task_channels:
+            is_allowed = event.kind in IN_TASKS_CHANNEL and not event.data.get("takeover")
+            return is_allowed and channel is not None
         require(terms.kin, "a channel's event has no kin")
         if channel is None:
             return self._may_begin(name, event, terms)

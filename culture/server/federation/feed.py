@@ -6,6 +6,8 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger
 
 from culture.config.mesh import Trust
+from culture.protocol.names import fold
+from culture.server.core.events import Event
 from culture.server.federation.frames import Batch, Cursor, Pipe, Pulse, encode
 from culture.server.federation.marks import Mark
 from culture.server.federation.parcels import abridged
@@ -97,6 +99,11 @@ class Feed:
             self._waiting_for = None
             self.wake()
 
+    def _is_withheld(self, event: Event) -> bool:
+        """What is said of tasks is not sent once the link is lowered, even if it was waiting."""
+        sharers = self._replica.network.task_channels.get(fold(event.target))
+        return sharers is not None and fold(self._peer) not in sharers
+
     def _batch(self) -> Batch | None:
         replica, audience = self._replica, (self._peer, self._trust)
         page = replica.outgoing.page(self._position)
@@ -105,7 +112,8 @@ class Feed:
         if page.last > self._position:
             state = replica.state.defences(*audience) if self._owes_defences else []
             self._owes_defences = False
-            offered = (offer.pack(event, replica.name, *audience) for event, offer in page.offers)
+            offers = [each for each in page.offers if not self._is_withheld(each[0])]
+            offered = (offer.pack(event, replica.name, *audience) for event, offer in offers)
             if self._mark.takes_work:
                 self._owes_work |= page.gap
                 self._owes_state |= page.gap

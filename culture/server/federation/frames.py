@@ -13,6 +13,8 @@ from culture.server.store.remote_accounts import MAX_ACCOUNTS
 
 MAX_FRAME_BYTES = 64 * 1024 * 1024
 MAX_PEERS = 256
+# NATS takes 1 MiB in a message by default, and a call or an answer is never cut into parts.
+MAX_CALL_BYTES = 768 * 1024
 
 
 class Pipe(Protocol):
@@ -90,10 +92,31 @@ class Passing:
     event: Any
 
 
-Frame = Pulse | Batch | Passing
+@dataclass(frozen=True)
+class Call:
+    """A command for an `own` peer, to be carried out now or never."""
+
+    id: str
+    run: str  # The receiver's, as the sender last heard.
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What came of a `Call`."""
+
+    id: str
+    result: dict[str, Any] = field(default_factory=dict)
+    refusal: tuple[str, str] | None = None  # A code, and a sentence for people.
+    head: Cursor | None = None  # What the call changed is in the sender's log up to here.
+
+
+Frame = Pulse | Batch | Passing | Call | Answer
 
 _token = c.matching("[0-9a-f]{0,32}", "a token")
 _parcels = c.satisfying(lambda value: isinstance(value, list), "a list")
+_call_data = c.any_object(MAX_CALL_BYTES)
 
 
 def _cursor(value: Any) -> Cursor:
@@ -140,6 +163,19 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
         ),
     ),
     "passing": (Passing, c.fields({"event": lambda value: value})),
+    "call": (
+        Call,
+        c.fields({"id": _token, "run": _token, "name": c.line(32), "arguments": _call_data}),
+    ),
+    "answer": (
+        Answer,
+        c.fields(
+            {"id": _token},
+            result=_call_data,
+            refusal=c.optional(c.row(c.matching("[A-Z_]{1,32}", "a code"), c.line(4096))),
+            head=c.optional(_cursor),
+        ),
+    ),
 }
 _TYPE = c.fields({"type": c.line(16, _TYPES.__contains__, "a type of frame")})
 

@@ -9,6 +9,7 @@ from twisted.internet.task import LoopingCall
 from culture.config.mesh import Trust
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
+from culture.protocol.tasks import tasks_channel
 from culture.server.core.channels import (
     CHANNEL_EVENTS,
     PREFIXES,
@@ -49,6 +50,8 @@ class Mesh(Feature):
         self.peers: dict[str, Peer] = {}
         self.problems: dict[str, str] = {}  # What keeps a carrier, or a stranger, from linking.
         self.on_loss: list[Callable[[Peer], None]] = []
+        # Called when the servers in `partners` may have changed.
+        self.on_partners: list[Callable[[], None]] = []
         self._active = self._started = False
         self._on_activation: list[Callable[[], object]] = []
         self._sharing = Sharing(replica.network, replica.lineage)
@@ -56,6 +59,7 @@ class Mesh(Feature):
         self._roster_checks = LoopingCall(self._check_roster)
         self._heartbeat.clock = self._tidying.clock = self._roster_checks.clock = replica.clock
         replica.log.project(_ALWAYS_RECORDED, self._record)
+        self._share_tasks()
         if active:
             self.activate()
 
@@ -97,6 +101,8 @@ class Mesh(Feature):
         for loop in (self._heartbeat, self._tidying, self._roster_checks):
             if loop.running:
                 loop.stop()
+        for peer in self.peers.values():
+            peer.calls.end_all()
 
     def add(self, name: str, trust: Trust, from_now: bool = False) -> Peer:
         """
@@ -121,6 +127,7 @@ class Mesh(Feature):
         replica.network.peers.add(fold(name))
         if trust == "own":
             replica.owners.accept_from(name)
+        self._share_tasks()
         return peer
 
     def remove(self, peer: Peer, reason: str) -> None:
@@ -129,6 +136,7 @@ class Mesh(Feature):
         del self.peers[fold(peer.name)]
         self.replica.network.peers.discard(fold(peer.name))
         self.replica.owners.stop_accepting_from(peer.name)
+        self._share_tasks()
 
     def pulse(self) -> None:
         """Send each peer a pulse now, as something that a pulse tells has changed."""
@@ -148,9 +156,13 @@ class Mesh(Feature):
         mark = self.replica.marks.get(server)
         return self.is_own(server) and mark is not None and mark.gives_own
 
+    def partners(self) -> list[str]:
+        """The peers with which tasks are shared: each gives the other `own` trust."""
+        return [peer.name for peer in self.peers.values() if peer.is_partner]
+
     def shares(self, channel: Channel, server: str) -> bool:
-        peer = self.peers.get(fold(server))
-        return peer is not None and reach_of(channel.name, channel).includes(peer.name, peer.trust)
+        peer, reach = self.peers.get(fold(server)), reach_of(self.replica.network, channel.name)
+        return peer is not None and reach.includes(peer.name, peer.trust)
 
     def report(self, subject: str, problem: str | None) -> bool:
         """Keep, or with None withdraw, a problem for `culture link list`. True if it is new."""
@@ -162,7 +174,7 @@ class Mesh(Feature):
     def vet_join(self, member: Member, join: Event) -> Event:
         """A channel may look abandoned only because its members are across a split."""
         if join.data.get("takeover"):
-            reach = reach_of(join.target, self.replica.network.channel_named(join.target))
+            reach = reach_of(self.replica.network, join.target)
             for peer in self.peers.values():
                 if reach.includes(peer.name, peer.trust) and not peer.intake.in_step:
                     text = f"It is invite-only, and may be in use on {peer.name}, which is away"
@@ -197,6 +209,14 @@ class Mesh(Feature):
             self.replica.outgoing.add(event, offer)
             self._wake_feeds()
 
+    def _share_tasks(self) -> None:
+        """A peer's channel goes to that peer alone, since trust is not passed on."""
+        partners = list(map(fold, self.partners()))
+        channels = {tasks_channel(name): [name] for name in partners}
+        self.replica.network.task_channels = {tasks_channel(self.replica.name): partners} | channels
+        for observer in self.on_partners:
+            observer()
+
     def _wake_feeds(self) -> None:
         for peer in self.peers.values():
             peer.feed.wake()
@@ -223,7 +243,8 @@ class Mesh(Feature):
         # The one who closed it may not reach the others before our own members speak there.
         channel = self.replica.network.channel_named(event.target)
         closed = bars(event, channel) and event.origin != self.replica.name
-        named = reach_of(event.target, channel).named
+        reach = reach_of(self.replica.network, event.target)
+        named = reach.named if reach.everyone else []
         for key, peer in self.peers.items():
             if any(change.mode in LOCAL_MODES for change in changes):
                 peer.resynchronise()
@@ -234,6 +255,9 @@ class Mesh(Feature):
         return [peer.name for peer in self.peers.values() if peer.up and peer.trust != "restricted"]
 
     def _news(self, what: str, peer: Peer) -> None:
+        if what == "trust":
+            self._share_tasks()
+            return
         about = {"peer": peer.name, **({"reason": peer.reason} if what == "unlink" else {})}
         data = {"type": f"server.{what}", "data": about}
         self.replica.log.announce(Event("EVENT", self.replica.name, SYSTEM, data=data))

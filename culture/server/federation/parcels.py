@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from culture.protocol.extensions import RESTRICTED
+from culture.protocol.extensions import JOB, RESTRICTED
 from culture.protocol.names import fold
 from culture.protocol.tags import format_tags, parse_tags
+from culture.protocol.tasks import tasks_channel
 from culture.server.core.events import CHAT, Event
+from culture.server.core.members import SYSTEM
 from culture.server.federation import checks as c
 from culture.server.federation import shapes
 from culture.server.federation.names import home_of, localised, qualified, speaks_for, translated
@@ -18,7 +20,7 @@ from culture.server.store.rows import milliseconds
 MAX_KIN = 16
 # What IRCv3 allows, less room for the tags that are added as it is sent to a client.
 _MAX_TAG_BYTES = 7680
-_ADDED_HERE = ("batch", "label", "msgid", "time", RESTRICTED)
+_ADDED_HERE = ("batch", "label", "msgid", "time", RESTRICTED, JOB)
 _AS_BEFORE = "inside_as_before"
 _INSIDE = c.listed(shapes.identity, 2**20)
 
@@ -80,7 +82,7 @@ def pack(event: Event, terms: Terms, server: str) -> dict[str, Any]:
         "target": event.target or None,
         "recipient": event.recipient,
         "text": event.text,
-        "tags": dict(event.tags) or None,
+        "tags": {name: value for name, value in event.tags.items() if name != JOB} or None,
         "data": event.data or None,
         "msgid": event.msgid or None,
         "time": milliseconds(event.time) or None,
@@ -166,7 +168,7 @@ def _tags(tags: dict[str, Any]) -> dict[str, str]:
 def _check_speaker(event: Event, sender: str) -> None:
     nicks = [event.tags.get("account"), event.data.get("account")]
     identities = [event.author]
-    if event.source != sender:
+    if event.source != sender and not _is_its_own_voice(event, sender):
         nicks.append(event.nick)
     if event.kind in ("NICK", "ACCOUNT"):
         nicks.append(event.target)
@@ -179,6 +181,12 @@ def _check_speaker(event: Event, sender: str) -> None:
     own_msgid = not event.msgid or event.msgid.endswith(f".{fold(sender)}")
     c.require(own_msgid, f"{event.msgid} is another origin's msgid")
     c.require(event.kind != "CONNECT" or event.source != sender, "a member needs a nick")
+
+
+def _is_its_own_voice(event: Event, sender: str) -> bool:
+    """A server speaks for itself only in its tasks channel."""
+    there = event.kind in CHAT and fold(event.target) == tasks_channel(sender)
+    return there and fold(event.nick) == fold(f"{SYSTEM}-{sender}")
 
 
 def _check_addressee(event: Event, server: str) -> None:

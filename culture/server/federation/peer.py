@@ -4,15 +4,28 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
 from twisted.logger import Logger
 
 from culture.config.mesh import Trust
 from culture.net.clock import wall_time
 from culture.server.core.events import Event
+from culture.server.federation.calls import NOT_SENT, CallFailed, IncomingCalls, OutgoingCalls
 from culture.server.federation.channel_gate import ChannelGate
+from culture.server.federation.checks import require
 from culture.server.federation.feed import Feed
-from culture.server.federation.frames import Batch, Passing, Pipe, Pulse, decode, encode
+from culture.server.federation.frames import (
+    Answer,
+    Batch,
+    Call,
+    Frame,
+    Passing,
+    Pipe,
+    Pulse,
+    decode,
+    encode,
+)
 from culture.server.federation.gate import Gate
 from culture.server.federation.intake import Intake
 from culture.server.federation.marks import Mark
@@ -36,12 +49,17 @@ class Peer:
         news: Callable[[str, "Peer"], None],
         neighbours: Callable[[], list[str]],
     ) -> None:
-        """``news`` is told "link", "unlink" or "gap". ``neighbours`` are the peers that are up."""
+        """
+        ``news`` is told "link", "unlink" or "gap", and "trust" when `is_partner` changes.
+
+        ``neighbours`` are the peers that are up.
+        """
         self.name, self.trust = mark.name, trust
         self.up = False
         self.reason = "it has not been heard from"
         self.links: list[str] = []
         self.gap_at = mark.gap_at
+        self.is_partner = trust == "own" and mark.gives_own
         self._replica = replica
         self._news = news
         self._neighbours = neighbours
@@ -52,6 +70,8 @@ class Peer:
         )
         self.feed = Feed(replica, trust, mark)
         self.intake = Intake(replica, gate, trust, mark)
+        self.calls = OutgoingCalls(r.clock, mark.name, self._signal, lambda: self.intake.have)
+        self._called = IncomingCalls(r.name, mark.name, r.outgoing.run, r.procedures)
         self._pipe: Pipe | None = None
         self._run = ""
         self._heard, self._noted = replica.clock.seconds(), mark.heard_at
@@ -76,6 +96,7 @@ class Peer:
     def lose(self, reason: str) -> None:
         self.reason = reason
         was_up, self.up, self.links = self.up, False, []
+        self.calls.end_all()
         if was_up or self.intake.in_step:  # Its state can come before its first pulse.
             self.intake.split(f"{self._replica.name} {self.name}")
         if was_up:
@@ -93,6 +114,11 @@ class Peer:
                         self._take(batch)
                     case Passing(event) if self.intake.in_step:
                         self.intake.pass_on(event)
+                    case Call() as call:
+                        require(self.trust == "own", "only an `own` peer may call")
+                        self._signal(self._called.answer(call, self._replica.outgoing.head))
+                    case Answer() as answer:
+                        self.calls.answered(answer)
         except StorageFault:
             # The log has said why. Asking at the next heartbeat, not now, keeps this from spinning.
             self.intake.ask_again()
@@ -102,8 +128,15 @@ class Peer:
 
     def pass_on(self, event: Event, offer: Offer) -> None:
         packed = offer.pack(event, self._replica.name, self.name, self.trust)
-        if packed and self.up and self._pipe is not None:
-            self._pipe.signal(encode(Passing(packed)))
+        if packed and self.up:
+            self._signal(Passing(packed))
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Deferred[dict[str, Any]]:
+        """Have it carry out one of its procedures. Raises, or fails with, `CallFailed`."""
+        if not (self.up and self._pipe):
+            why = f"The link to {self.name} is down, so nothing was done; try again when it is back"
+            raise CallFailed(NOT_SENT, why)
+        return self.calls.call(self._run, name, arguments)
 
     def resynchronise(self) -> None:
         self.feed.restate(work=True)
@@ -139,8 +172,7 @@ class Peer:
                 version=version,
                 gives_own=self.trust == "own",
             )
-            if self._pipe is not None:
-                self._pipe.signal(encode(pulse))
+            self._signal(pulse)
 
     def status(self) -> dict[str, Any]:
         events, seconds = self._replica.outgoing.lag(self.feed.acknowledged)
@@ -156,6 +188,10 @@ class Peer:
             "gap_at": self.gap_at,
         }
 
+    def _signal(self, frame: Frame) -> None:
+        if self._pipe is not None:
+            self._pipe.signal(encode(frame))
+
     def _pulsed(self, pulse: Pulse) -> None:
         if pulse.leaving:
             self.lose("it was stopped")
@@ -170,6 +206,10 @@ class Peer:
             self.pulse()
         self._watch_progress(pulse)
         self.feed.pulsed(pulse)
+        if self.is_partner != (self.trust == "own" and pulse.gives_own):
+            self.is_partner = not self.is_partner
+            self._news("trust", self)
+            self.resynchronise()
         self._replica.owners.take(self.name, pulse.run, pulse.owners)
         # A peer that tells of no version is of a release whose versions are the time.
         time = milliseconds(wall_time(self._replica.clock))
@@ -194,6 +234,7 @@ class Peer:
         if not self.intake.take(batch):
             return
         self._stuck_since = None
+        self.calls.end_those_caught_up()
         if self._pulse is None and self._pipe is not None:
             delay = _ACKNOWLEDGING * self._replica.heartbeat
             self._pulse = self._replica.clock.callLater(delay, self.pulse)

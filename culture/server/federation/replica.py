@@ -1,11 +1,12 @@
 """This server, as each of its peers needs it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from twisted.internet.interfaces import IReactorTime
 
 from culture.config.server import Limits
 from culture.server.core.network import Network
+from culture.server.federation.calls import Procedure
 from culture.server.federation.lineage import Lineage
 from culture.server.federation.marks import Marks
 from culture.server.federation.outgoing import Outgoing
@@ -40,3 +41,4 @@ class Replica:
     owners: LinkedOwners
     work_offers: WorkOffers
     work_intake: WorkIntake
+    procedures: dict[str, Procedure] = field(default_factory=dict)  # What `own` peers may call.

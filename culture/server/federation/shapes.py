@@ -17,6 +17,8 @@ from culture.server.federation.checks import Check
 # A room as it stands, for a server that missed the events which made it so.
 ROOM_STATE = "ROOMSTATE"
 MAX_MESSAGE_BYTES = 2**24
+# All that crosses in a tasks channel. Each server keeps the settings of its own copy.
+IN_TASKS_CHANNEL = ("PRIVMSG", "NOTICE", "TAGMSG", "REDACT", "JOIN", "PART", "KICK", SEAT)
 
 server = c.matching(r"[A-Za-z][A-Za-z0-9_-]{0,23}", "a server's name")
 identity = c.matching(r"[!-?A-~]{1,100}@[a-z][a-z0-9_-]{0,23}", "an identity")

@@ -12,7 +12,7 @@ from culture.server.core.network import Network
 from culture.server.federation.lineage import Lineage, Stamp, bars, sets
 from culture.server.federation.names import home_of
 from culture.server.federation.parcels import Terms, channel_of, pack
-from culture.server.federation.shapes import SHAPES
+from culture.server.federation.shapes import IN_TASKS_CHANNEL, SHAPES
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Offer:
         if shape.full_trust and trust == "restricted":
             return None
         terms = self.terms
-        if fold(peer) in self.reach.named:  # An operator has said that the two are one channel.
+        if self.reach.everyone and fold(peer) in self.reach.named:
+            # An operator has said that the two are one channel.
             terms = replace(terms, guarded=False)
         if fold(peer) in self.latecomers:
             terms = replace(terms, inside=None)
@@ -57,7 +58,14 @@ class Offer:
         return pack(event, terms, server)
 
 
-def reach_of(name: str, channel: Channel | None) -> Reach:
+def reach_of(network: Network, name: str) -> Reach:
+    """How far a channel is shared at this moment."""
+    if (sharers := network.task_channels.get(fold(name))) is not None:
+        return Reach(False, sharers)
+    return _reach_by_modes(name, network.channel_named(name))
+
+
+def _reach_by_modes(name: str, channel: Channel | None) -> Reach:
     if is_system_channel(name) or (channel and "R" in channel.settings.modes):
         return Reach(False)
     return Reach(True, list(channel.settings.lists.get("S", ())) if channel else [])
@@ -70,9 +78,12 @@ class Sharing:
 
     def offer(self, event: Event, stamp: Stamp | None = None) -> Offer | None:
         """For an event of this server that has yet to be applied. None if it stays here."""
+        name = channel_of(event)
+        if name is not None and fold(name) in self._network.task_channels:
+            return self._in_tasks_channel(event, name)
         if event.author == SYSTEM:
             return None
-        if (name := channel_of(event)) is not None:
+        if name is not None:
             return self._in_channel(event, name, stamp)
         if event.recipient is not None:
             server = home_of(event.recipient)
@@ -80,12 +91,19 @@ class Sharing:
         # A restricted server knows only of members whom it meets in a channel.
         member = self._network.members.get(event.author)
         channels = member.channels.values() if member else ()
-        named = {server for each in channels for server in reach_of(each.name, each).named}
+        named = {server for each in channels for server in reach_of(self._network, each.name).named}
         return Offer(Reach(True, sorted(named)))
+
+    def _in_tasks_channel(self, event: Event, name: str) -> Offer | None:
+        """It lists no readers: each server seats its own owners, also during a split."""
+        reach = reach_of(self._network, name)
+        if event.kind not in IN_TASKS_CHANNEL or not reach.named:
+            return None
+        return Offer(reach, Terms(self._lineage.kin(name), guarded=True))
 
     def _in_channel(self, event: Event, name: str, stamp: Stamp | None) -> Offer | None:
         channel = None if event.data.get("takeover") else self._network.channel_named(name)
-        reach = reach_of(name, channel)
+        reach = _reach_by_modes(name, channel)
         if not reach.everyone or sets(event, ("R",)):
             return None
         kin = self._lineage.kin(name)

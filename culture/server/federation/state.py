@@ -70,7 +70,7 @@ class State:
         return [
             room.values["room_id"]
             for room in self._rooms.all_open()
-            if not reach_of(room.name, self._network.channel_named(room.name)).everyone
+            if not reach_of(self._network, room.name).everyone
         ]
 
     def forget_rooms(self, peer: str, ids: set[str]) -> None:

@@ -164,7 +164,7 @@ class WorkIntake:
         message = self._log.find(msgid)
         if message is None or not message.in_channel:
             return False
-        reach = reach_of(message.target, self._network.channel_named(message.target))
+        reach = reach_of(self._network, message.target)
         return reach.includes(peer, "restricted")
 
     def _take_roster(

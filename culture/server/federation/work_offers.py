@@ -15,6 +15,7 @@ from twisted.internet.interfaces import IReactorTime
 from culture.config.mesh import Trust
 from culture.net.clock import wall_time
 from culture.protocol.names import fold
+from culture.protocol.tasks import tasks_channel
 from culture.protocol.work import ApprovalReport, Kind, Spending
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.members import is_local_account
@@ -140,7 +141,7 @@ class WorkOffers:
         msgid = report.get("msgid") or report.get("request")
         request = self.tables.requests.find(change.author, msgid) if msgid else None
         name = _channel_of(request) if request else None
-        return reach_of(name, self.network.channel_named(name)) if name else Reach(False)
+        return reach_of(self.network, name) if name else Reach(False)
 
 
 @dataclass(frozen=True)
@@ -248,6 +249,8 @@ class _View:
     def _share(self, request: StoredRequest, changed: int) -> Share:
         """``changed`` is the position of the event that wrote what is to be sent."""
         least, name = self._for_owners(request.agent), _channel_of(request)
+        if request.report.kind is Kind.TASK and not self._shares(tasks_channel(self.offers.server)):
+            return Share.NOTHING
         if name is None:
             is_theirs = home_of(request.audience.place) == fold(self.mark.name)
             return Share.WORDS if is_theirs and self.trust != "restricted" else least
@@ -278,7 +281,7 @@ class _View:
         return Share.FACTS if owned and self.trust != "restricted" else Share.NOTHING
 
     def _shares(self, name: str) -> bool:
-        reach = reach_of(name, self.offers.network.channel_named(name))
+        reach = reach_of(self.offers.network, name)
         return reach.includes(self.mark.name, self.trust)
 
     def _was_offered(self, position: int) -> bool:
