@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from culture.cli import demo_workspace
 from culture.cli.creating import create_agent
 from culture.cli.registry import unregister_agent
 from culture.cli.terminal import progress
@@ -54,6 +55,7 @@ def ensure_agent(machine: MachineConfig) -> str | None:
     if DEMO in backends and backends[DEMO].check(os.environ, {}).installed:
         if not has_demo:
             _make_agent(machine.path, DEMO)
+        demo_workspace.ensure_repository(Home.locate().workspaces / DEMO)
         lead = f"{full_nick(machine.server.name, DEMO)} is a demo: its answers are scripted."
     else:
         lead = "There is no agent yet."
@@ -66,7 +68,10 @@ def _make_agent(config: Path, backend: str) -> None:
     workspace = home.workspaces / backend
     home.create(home.workspaces, workspace)
     if not AgentFile(workspace).find(backend):
-        create_agent(config, backend, workspace, {"backend": backend, "channels": ["#general"]})
+        settings = {"backend": backend, "channels": ["#general"]}
+        if backend == DEMO:
+            settings["check"] = demo_workspace.CHECK
+        create_agent(config, backend, workspace, settings)
         return
     with editing():  # It was made before, and unregistered since.
         manifest = Manifest.open(config)

@@ -1,6 +1,7 @@
 """The ``demo`` backend: the real Claude program on a scripted model, with no account."""
 
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -31,6 +32,8 @@ _COMMANDS = {
     r"\b(run|shell|command|uname)\b": "uname -sr",
 }
 _REQUEST = re.compile(r"^\[IRC (?:@mention|DM)[^\]]*\] <[^>]*> (.*)", re.MULTILINE | re.DOTALL)
+_NOTE = re.compile(r"^\[(?:Task|An owner's note on task) ([0-9]+)\] <[^>]*> (.*)", re.MULTILINE)
+_SENT_BACK = re.compile(r"^\[Culture\] Finish task ([0-9]+)", re.MULTILINE)
 
 
 def demo_script(request: ModelRequest) -> Reply:
@@ -39,6 +42,9 @@ def demo_script(request: ModelRequest) -> Reply:
     asked = _REQUEST.search(request.prompt)
     if "[IRC Channel Poll" in request.prompt[: asked.start() if asked else None]:
         return Say(SILENCE)
+    task = _SENT_BACK.search(request.prompt) or _NOTE.search(request.prompt)
+    if task and (asked is None or task.start() < asked.start()):
+        return _do_task(request, f"notes/task-{task[1]}.md")
     # Quoted with its "@", a nick would wake its owner.
     words = " ".join((asked[1] if asked else request.prompt).replace("@", "").split())
     words = words[:MAX_QUOTE_CHARACTERS]
@@ -47,8 +53,25 @@ def demo_script(request: ModelRequest) -> Reply:
         return Say(f'You said: "{words}". Ask me the date, or to write a file.\n{NOTICE}')
     if not request.results:
         return Shell(command)
-    output = request.results[-1].partition("<system-reminder>")[0].strip()
-    return Say(f"$ {command}\n{output}\n{NOTICE}")
+    return Say(f"$ {command}\n{_output(request)}\n{NOTICE}")
+
+
+def _do_task(request: ModelRequest, path: str) -> Reply:
+    """Write the first line of each note in a file. With no new note, mend what the check found."""
+    lines = [text[:MAX_QUOTE_CHARACTERS] for _, text in _NOTE.findall(request.prompt)]
+    if request.results:
+        did = f"wrote in {path}" if lines else f"took each FIXME out of {path}"
+        output = _output(request)
+        return Say(f"I {did}.\n{NOTICE}" if output == "done" else f"{output}\n{NOTICE}")
+    if lines:
+        command = f"mkdir -p notes && printf '%s\\n' {shlex.join(lines)} >> {path}"
+    else:
+        command = f"sed 's/FIXME/Fixed/g' {path} > {path}.new && mv {path}.new {path}"
+    return Shell(f"{command} && echo done")
+
+
+def _output(request: ModelRequest) -> str:
+    return request.results[-1].partition("<system-reminder>")[0].strip()
 
 
 @implementer(IRunnerHost)

@@ -19,6 +19,7 @@ from culture.cli.login import ensure_account
 from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.contracts.interfaces import Readiness
+from culture.harness.work.git import Git
 from culture.services.pidfile import DaemonFiles
 from culture.testing.requirements import require_extra
 from tests.cli.daemons import ProcessCase
@@ -191,6 +192,23 @@ class UpTests(ProcessCase):
         self.backends(acp=ready, claude=Readiness(False, False), codex=ready, demo=ready)
         self.assertIsNone(self.ensure_agent())
         self.assertEqual(dict(load_machine().agents), {"codex": self.home / "workspaces/codex"})
+
+    def test_without_git_the_demo_is_made_and_gets_its_repository_later(self):
+        self.configure()
+        self.backends(demo=Readiness(True, True))
+        workspace, path = self.home / "workspaces/demo", os.environ["PATH"]
+        os.environ["PATH"] = str(self.root / "nothing")
+        try:
+            self.assertIn("scripted", self.ensure_agent())
+        finally:
+            os.environ["PATH"] = path
+        self.assertEqual(os.listdir(workspace), ["culture.yaml"])
+        self.write(workspace / "README.md", "Mine.")
+        self.ensure_agent()
+        self.ensure_agent()
+        self.assertEqual(Git(workspace).line("rev-list", "--count", "main"), "1")
+        self.assertEqual(Git(workspace).line("show", "main:README.md"), "Mine.")
+        self.assertEqual(Git(workspace).line("status", "--porcelain"), "")
 
     def test_with_no_backend_at_all_the_cures_are_listed(self):
         self.configure()

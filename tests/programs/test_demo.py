@@ -40,6 +40,16 @@ class DemoTests(RunnerCase, TestCase):
         )
         self.assertIn("$ date", await self.answer("what is the date?"))
 
+    async def test_the_text_of_a_task_is_written_and_never_run(self):
+        await self.start_with_tool()
+        text = "it's $(touch mine) `touch mine` %s \\n FIXME"
+        end = await self.begin(f"[Task 7] <spark-ori> {text}\n[IRC DM] <x> write a file")
+        self.assertIn("I wrote in notes/task-7.md", end.text)
+        await self.begin("[Culture] The check failed.\n\n[Culture] Finish task 7, and so on.")
+        written = (self.directory / "notes/task-7.md").read_text()
+        self.assertEqual(written, text.replace("FIXME", "Fixed") + "\n")
+        self.assertFalse(self.exists("mine") or self.exists("hello.txt"))
+
     async def test_as_a_supervisor_it_finds_no_fault(self):
         await self.start(bare=True, system_prompt="You judge.")
         self.assertEqual(await self.begin("A transcript."), TurnEnd(Outcome.COMPLETED, "OK"))
