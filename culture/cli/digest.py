@@ -1,4 +1,4 @@
-"""``culture digest``: what needs the user, and then what each agent did."""
+"""``culture digest``: the tasks, what needs the user, and then what each agent did."""
 
 import json
 import sys
@@ -24,6 +24,7 @@ from culture.cli.work_tables import (
     named,
     unread_in_words,
 )
+from culture.client.errors import Refused
 from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
 from culture.harness.requests.digest import (
@@ -38,6 +39,7 @@ from culture.harness.requests.digest import (
     summarise,
 )
 from culture.harness.store.database import UnusableLedger
+from culture.harness.task_wording import CLOSED, OPEN, TaskWording
 from culture.harness.wording import unmasked
 from culture.ipc import ControlError, NotRunning
 from culture.ipc.client import call
@@ -74,15 +76,16 @@ def _run(arguments: Namespace) -> int:
     most = None if arguments.all or arguments.json else MOST_PER_SELECTION
     reader = _Reader(machine, arguments.agents, Scope(time() - arguments.since, most))
     try:
-        digests = ask_server(machine, reader.with_server, _PATIENCE_SECONDS)
+        tasks, digests = ask_server(machine, reader.with_server, _PATIENCE_SECONDS)
     except NoTables as error:
         note = f"This is from this machine's ledgers alone, which hold no answers: {error}"
         print(note, file=sys.stderr if arguments.json else sys.stdout)
-        digests = {nick: reader.from_ledger(nick) for nick in reader.nicks({})}
+        tasks, digests = [], {nick: reader.from_ledger(nick) for nick in reader.nicks({})}
     if arguments.json:
         print(json.dumps(digests))
     else:
-        for line in _lines(digests):
+        about_tasks = list(TaskWording(machine.server.name, in_chat=False).digest(tasks, most))
+        for line in (*about_tasks, *[""] * bool(about_tasks), *_lines(digests)):
             print(unmasked(line))
     return int(any(each["source"] is None for each in digests.values()))
 
@@ -102,7 +105,8 @@ class _Reader:
         others = sorted(roster.keys() - map(fold, local))
         return local + [roster[nick]["agent"] for nick in others]
 
-    async def with_server(self, server: "WorkVisit") -> dict[str, Row]:
+    async def with_server(self, server: "WorkVisit") -> tuple[list[Row], dict[str, Row]]:
+        """The tasks, and each agent's digest."""
         roster = await server.roster()
         approvals = await server.rows("APPROVALS", state="open")
         digests = {}
@@ -118,7 +122,22 @@ class _Reader:
             if not now["running"]:
                 now["now"] += f"; {last_seen(agent)}"
             digests[nick] = self._digest(now, record, "server", problem) | _unread(agent)
-        return digests
+        return await self._tasks(server, roster), digests
+
+    async def _tasks(self, server: "WorkVisit", roster: dict[str, Row]) -> list[Row]:
+        """Those that are open, whatever their age, and those that were closed lately."""
+        since = max(0, int(self.scope.since))
+        try:
+            rows = await server.rows("TASKS", state=",".join(OPEN))
+            rows += await server.rows("TASKS", state=",".join(CLOSED), since=since)
+        except Refused:  # Tasks are for owners, and others have a digest too.
+            return []
+        nicks = set(map(fold, self.nicks(roster)))
+        return [
+            row
+            for row in rows
+            if not self.names or nicks & set(map(fold, [row["to"] or "", *row["agents"]]))
+        ]
 
     def from_ledger(self, nick: str) -> Row:
         record, problem = self._ledger(nick, untold=False)

@@ -55,7 +55,7 @@ def from_ledger(server: str, nick: str, scope: Scope, untold: bool = False) -> R
 async def from_server(server: "WorkVisit", nick: str, scope: Scope, untold: Record) -> Record:
     """The server's record, brought up to date by what a ledger has not told it."""
     since = max(0, int(scope.since))
-    counts = await server.counts(agent=nick, since=since) or {}
+    counts = await server.counts(agent=nick, since=since, jobs="no") or {}
     states: Counter[str] = Counter(counts.get("states", {}))
     entries = {}
     for selection in SELECTIONS:
@@ -65,6 +65,7 @@ async def from_server(server: "WorkVisit", nick: str, scope: Scope, untold: Reco
             agent=nick,
             state=",".join(selection.states),
             since=None if selection.is_open else since,
+            jobs="no",
             denied="yes" if selection.denied_only else None,
         ):
             entries[_key(row)] = _entry(row)

@@ -19,6 +19,7 @@ from culture.protocol.work import OPEN_STATES, StepReport, read
 
 if TYPE_CHECKING:
     from culture.cli.work_visit import WorkVisit
+    from culture.client.work import Diff
 
 # With no number, the request is chosen from so many of those that changed last.
 CANDIDATES = 500
@@ -81,8 +82,6 @@ async def _show(machine: MachineConfig, arguments: Namespace, server: "WorkVisit
 
 
 async def _diff(machine: MachineConfig, arguments: Namespace, server: "WorkVisit") -> None:
-    from culture.client.work import joined
-
     agent = await _agent(server, machine, arguments.agent)
     request = (
         await _numbered(server, agent, arguments.number)
@@ -92,16 +91,27 @@ async def _diff(machine: MachineConfig, arguments: Namespace, server: "WorkVisit
     if request is None:
         raise CommandError(f"{agent['agent']} has no request with changes that you may see")
     its = {"agent": agent["agent"], "msgid": request["msgid"]}
-    try:
-        diff = joined(await server.rows("DIFFS", None, **its))
-    except ValueError as error:
-        raise CommandError(str(error)) from None
+    diff = await fetch_diff(server, **its)
     steps = await server.rows("STEPS", None, kind=StepKind.CHANGES, last=1, **its)
     fault = " ".join(harmless(row["text"]) for row in steps if row["state"] == StepState.FAILED)
     if diff is None or not diff.patch:
         raise CommandError(f"request {request['number']} has no diff: {fault or _why(request)}")
     if fault:
         warn(f"this diff lacks the request's last turn: {fault}")
+    write_diff(diff)
+
+
+async def fetch_diff(server: "WorkVisit", agent: str, msgid: str) -> "Diff | None":
+    from culture.client.work import joined
+
+    try:
+        return joined(await server.rows("DIFFS", agent=agent, msgid=msgid))
+    except ValueError as error:
+        raise CommandError(str(error)) from None
+
+
+def write_diff(diff: "Diff") -> None:
+    """Anything but a terminal gets the exact bytes."""
     if diff.masked:
         warn("a secret is masked in this diff, so it is not exactly what changed")
     if sys.stdout.isatty():

@@ -50,6 +50,18 @@ _AGENT: Table = {
     "reset": ("try a backend again after repeated crashes", "steering:configure"),
 }
 
+_TASK: Table = {
+    "add": ("hand a task to the agents of a project", "task.adding:configure"),
+    "list": ("list the tasks of all your machines", "task.reading:configure_list"),
+    "show": ("show a task, with the evidence for its work", "task.reading:configure_show"),
+    "diff": ("print what a task changes", "task.reading:configure_diff"),
+    "answer": ("answer a task's question, or ask for a change", "task.deciding:configure_answer"),
+    "retry": ("try a failed, blocked or dropped task again", "task.deciding:configure"),
+    "stop": ("stop work on a task", "task.deciding:configure"),
+    "drop": ("throw a task away, with those that come after it", "task.deciding:configure"),
+    "accept": ("bring ready tasks into your own branch", "task.deciding:configure"),
+}
+
 _USER: Table = {
     "add": ("make an account", "user:configure_add"),
     "passwd": ("change an account's password", "user:configure_passwd"),
@@ -117,6 +129,7 @@ COMMANDS: Table = {
     "console": ("print a link that logs a browser in", "console:configure"),
     "server": ("run the IRC server", _SERVER),
     "agent": ("set up, run and steer agents", _AGENT),
+    "task": ("hand over tasks, and take the checked results", _TASK),
     "user": ("manage accounts", _USER),
     "link": ("link this server to others", _LINK),
     "mesh": ("see the whole network", _MESH),

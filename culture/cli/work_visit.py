@@ -35,6 +35,7 @@ REPLY_SECONDS = 15
 RECONNECT_SECONDS = 120
 # More than the steps of a whole record, each as it begins and as it ends.
 _MAX_CHANGES = 50_000
+_MAX_RESENDS = 3
 _UNKNOWN_COMMAND = "421"
 
 
@@ -86,6 +87,16 @@ class WorkVisit(Observer):
             # A page may be short, since the server leaves out what the user may not see.
             if cursor is None or (most and len(found) >= most):
                 return found[:most]
+
+    async def ask(self, asking: Callable[[CultureClient], Awaitable[T]]) -> T:
+        return await self._in_time(asking(self._client))
+
+    async def insist(self, asking: Callable[[CultureClient], Awaitable[T]]) -> T:
+        """For what is harmless to repeat: it is asked again if the connection is lost."""
+        return await self._across_reconnections(partial(self.ask, asking))
+
+    async def insist_on_rows(self, verb: str, **filters: object) -> list[Row]:
+        return await self._across_reconnections(lambda: self.rows(verb, None, **filters))
 
     async def roster(self) -> dict[str, Row]:
         """Every agent, by its folded nick."""
@@ -147,6 +158,14 @@ class WorkVisit(Observer):
                 f"{command.target} did not answer in {seconds:g} seconds; "
                 "the command is stored, and waits for it"
             ) from None
+
+    async def _across_reconnections(self, attempt: Callable[[], Awaitable[T]]) -> T:
+        for _ in range(_MAX_RESENDS):
+            try:
+                return await attempt()
+            except Disconnected:
+                await self.reconnect()
+        return await attempt()
 
     async def _in_time(self, asking: Awaitable[T]) -> T:
         async def ask() -> T:

@@ -31,6 +31,7 @@ from culture.harness.control.questions import Questions
 from culture.harness.control.router import CommandRouter
 from culture.harness.control.sending import SendingTools
 from culture.harness.control.socket import Handler
+from culture.harness.control.task_commands import TaskCommands
 from culture.harness.control.tool_rights import ToolRights
 from culture.harness.control.tools import Tools
 from culture.harness.events import Events
@@ -292,6 +293,7 @@ class Agent(MultiService):
             outbox,
             sessions,
             chores,
+            TaskCommands(clock, authority, connection, outbox, showing, events),
             undo,
             approvals,
             sleep,

@@ -52,6 +52,7 @@ def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
         files,
         network,
         owners,
+        tasks,
     )
     from culture.cli.doctor.setup import Setup
     from culture.cli.running import run_reactor
@@ -69,6 +70,7 @@ def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
         ("owners", owners.check_owners),
         ("alerts", exposure.check_webhook),
         ("backends", backends.check_backends),
+        ("tasks", tasks.check_tasks),
         ("server", daemons.check_server),
         ("bots", bots.check_bots),
         ("agents", daemons.check_agents),

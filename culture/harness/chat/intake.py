@@ -8,6 +8,7 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.outbox import Outbox
+from culture.harness.chat.task_pastes import TaskPastes
 from culture.harness.control.authority import Authority
 from culture.harness.control.command_table import WORDS
 from culture.harness.control.questions import Questions
@@ -62,7 +63,7 @@ class Intake:
         self._nick = fold(agent.nick)
         self._addressing = Addressing(authority.server.name, agent.nick, agent.suffix)
         self._authority = authority
-        self._obey = obey
+        self._task_pastes = TaskPastes(clock, obey)
         self._ledger = ledger
         self._shares = shares
         self._channels = channels
@@ -113,8 +114,7 @@ class Intake:
         quoted = chat.from_person and is_relayed(chat.text)
         command = self._addressing.command(chat.text, chat.direct, relayed=not chat.from_person)
         paste = self._paste_before(chat, target)
-        if paste and _is_code(chat, command, self._store.pastes.extent(paste)):
-            self._continue_paste(chat, target, paste)
+        if self._is_pasted(chat, command, target, paste):
             return True
         if command:
             self._command(command, chat)
@@ -134,6 +134,20 @@ class Intake:
         if addressed and not self._answers_out_of_turn(chat):
             self._admit(chat, target)
         return addressed
+
+    def _is_pasted(
+        self, chat: Chat, command: Command | None, target: str, paste: Request | None
+    ) -> bool:
+        """Take a line that is part of a ``!task``, or is code in a paste; say whether it was."""
+        is_addressed = (command and command.word in WORDS) or (
+            not chat.direct and self._addressing.opens_with_a_name(chat.text)
+        )
+        if not is_whole(chat) and self._task_pastes.takes(chat, is_addressed):
+            return True
+        if paste and _is_code(chat, command, self._store.pastes.extent(paste)):
+            self._continue_paste(chat, target, paste)
+            return True
+        return False
 
     def _answers_out_of_turn(self, chat: Chat) -> bool:
         """Whether it picks a choice in someone else's question. If so, its sender is told."""
@@ -166,7 +180,7 @@ class Intake:
     def _command(self, command: Command, chat: Chat) -> None:
         left = 1 if self._authority.is_owner(chat) else self._shares.count_reply(chat.identity)
         if left > 0:
-            self._obey(command, chat)
+            self._task_pastes.obey(command, chat, is_whole(chat))
         elif left == 0:
             text = f"{chat.sender}: too many commands; I ignore yours for up to {PERIOD_SECONDS} s."
             self._outbox.reply(ReplyTo.of(chat), text, refused=True)

@@ -33,6 +33,8 @@ _TABLE = {
     "undo": _Entry(
         "!undo [N]: take back a request's changes to files, or put them back", _For.OWNERS_IN_PERSON
     ),
+    "task": _Entry("!task TEXT: add a task for me, to be done in a checkout of its own"),
+    "tasks": _Entry("!tasks [list|show|diff|retry|stop|drop|accept] [N...|all]: the backlog"),
     "approve": _Entry("!approve [ID]: allow what I asked to do", _For.OWNERS_IN_PERSON),
     "always": _Entry(
         "!always [ID]: allow exactly that from now on; with nothing open, list what is allowed",

@@ -12,6 +12,7 @@ from culture.harness.chat.outbox import Outbox
 from culture.harness.control.approvals import Approval, Approvals
 from culture.harness.control.authority import Authority, Caller
 from culture.harness.control.command_table import check_command, usage_for
+from culture.harness.control.task_commands import TaskCommands
 from culture.harness.oversight.reporter import StatusReporter
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.status import step_in_words
@@ -56,6 +57,7 @@ class Commands:
     outbox: Outbox
     sessions: SessionPool
     chores: ChoreQueue
+    tasks: TaskCommands
     undo: Undo
     approvals: Approvals
     sleep: Sleep
@@ -108,7 +110,7 @@ class Commands:
             lines[_LISTED_LINES:] = [f"and {len(lines) - _LISTED_LINES} more"]
         return "\n".join(lines) or "No request is open."
 
-    def do_digest(self, invocation: Invocation) -> str:
+    def do_digest(self, invocation: Invocation) -> str | Deferred[str]:
         span = invocation.argument
         try:
             since = wall_time(self.clock) - (
@@ -120,7 +122,16 @@ class Commands:
         requests = ledger.newest(since, most)
         entries = (digest.digest_entry(request, invocation.caller) for request in requests)
         summary = digest.summarise(entries, ledger.tally(since), most)
-        return "\n".join(digest.digest_lines(summary, "!retry"))
+        text = "\n".join(digest.digest_lines(summary, "!retry"))
+        if invocation.reply_to is None:
+            return text
+        return Deferred.fromCoroutine(self.tasks.with_digest(text, since, invocation.caller))
+
+    def do_task(self, invocation: Invocation) -> Deferred[str]:
+        return Deferred.fromCoroutine(self.tasks.add(invocation.argument, invocation.reply_to))
+
+    def do_tasks(self, invocation: Invocation) -> Deferred[str]:
+        return Deferred.fromCoroutine(self.tasks.run(*invocation))
 
     def do_show(self, invocation: Invocation) -> Deferred[str]:
         return Deferred.fromCoroutine(self.showing.show(*self._to_show(invocation)))

@@ -23,6 +23,8 @@ _LATER_COLUMNS = "detail, reason, place, attempt, serial, seconds, spent, denied
 # Ledger 1 has a reason only in words, and knows no places, so each request counts as private.
 _AS_OF_LEDGER_1 = """reason AS detail, NULL AS reason, '' AS place, 1 AS attempt, 0 AS serial,
     0 AS seconds, '[]' AS spent, 0 AS denied, NULL AS changes"""
+# A digest tells of tasks, and not of each job that was done for them.
+_NO_JOB = "kind != 'task'"
 
 
 def _among(states: tuple[State, ...]) -> str:
@@ -54,7 +56,7 @@ class LedgerReader:
         for condition in (is_open, f"changed_at >= :since AND NOT {is_open}"):
             for state, is_poll, count in self._execute(
                 f"""SELECT state, kind = 'poll', count(*) FROM requests
-                    WHERE {condition} AND {self._only(untold)} GROUP BY +state, 2""",
+                    WHERE {condition} AND {_NO_JOB} AND {self._only(untold)} GROUP BY +state, 2""",
                 {"since": since},
             ):
                 (polls if is_poll else states)[state] += count
@@ -71,7 +73,7 @@ class LedgerReader:
     ) -> sqlite3.Cursor:
         # Most requests are done, so for those the plus makes SQLite go by time, and stop early.
         conditions = ["+" * (State.DONE in selection.states) + _among(selection.states)]
-        conditions.append(self._only(untold))
+        conditions += [_NO_JOB, self._only(untold)]
         if State.WAITING not in selection.states:
             conditions.append("kind != 'poll'")
         if not selection.is_open:

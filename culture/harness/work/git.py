@@ -131,7 +131,14 @@ class Git:
 
 def is_in_repository(directory: Path) -> bool:
     """Whether it is worth starting git there."""
+    return top_folder(directory) is not None
+
+
+def top_folder(directory: Path) -> Path | None:
+    """The real path of the nearest folder that looks like the top of a repository."""
     directory = Path(os.path.realpath(directory))
-    # Codex's sandbox can leave an empty .git in a folder that it may write to, such as /tmp.
-    marks = (each / ".git" for each in (directory, *directory.parents))
-    return any(os.path.isfile(mark) or os.path.lexists(mark / "HEAD") for mark in marks)
+    for each in (directory, *directory.parents):
+        # Codex's sandbox can leave an empty .git in a folder that it may write to, such as /tmp.
+        if os.path.isfile(each / ".git") or os.path.lexists(each / ".git" / "HEAD"):
+            return each
+    return None

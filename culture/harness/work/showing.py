@@ -45,25 +45,20 @@ class Showing:
             lines.append(f"({earlier} earlier)")
         lines += [step_line(step, 160) for step in steps]
         lines.append(f"All of it: culture agent show {self.nick} {request.number}")
-        return self._in_private(caller, reply_to, "\n".join(lines))
+        return self.in_private(caller, reply_to, "\n".join(lines))
 
     async def diff(self, caller: Caller, reply_to: ReplyTo, named: Request | None) -> str:
         request, steps = await self._latest_steps(caller, named, with_changes=True)
         rows = await self._read("DIFFS", caller, request, "limit=3")
-        patch = beginning([read(DiffReport, row).data for row in rows], SHOWN_DIFF_BYTES + 1)
-        if not patch:
+        shown = start_of_diff(rows, f"culture agent diff {self.nick} {request.number}")
+        if not shown:
             causes = [step.text for step in steps if step.kind is StepKind.CHANGES and step.text]
             cause = f" {unmasked(causes[-1])}" if causes else ""
-            return self._in_private(
+            return self.in_private(
                 caller, reply_to, f"Request {request.number} has no diff here.{cause}"
             )
-        lines = unmasked(patch.decode(errors="replace")).removesuffix("\n").split("\n")
-        shown = "\n".join(lines[:SHOWN_DIFF_LINES])
-        fence = max(re.findall("`{3,}", shown), key=len, default="``") + "`"
-        text = f"Request {request.number}: {request.changes}.\n{fence}diff\n{shown}\n{fence}"
-        if len(lines) > SHOWN_DIFF_LINES or len(patch) > SHOWN_DIFF_BYTES:
-            text += f"\nThat is its start. All: culture agent diff {self.nick} {request.number}"
-        return self._in_private(caller, reply_to, text)
+        text = f"Request {request.number}: {request.changes}.\n{shown}"
+        return self.in_private(caller, reply_to, text)
 
     async def _latest_steps(
         self, caller: Caller, named: Request | None, with_changes: bool
@@ -94,9 +89,23 @@ class Showing:
             raise ControlError("I lost my server meanwhile; ask again") from None
         return [data_in(line.tags) for line in reply if line.command == verb.removesuffix("S")]
 
-    def _in_private(self, caller: Caller, reply_to: ReplyTo, text: str) -> str:
+    def in_private(self, caller: Caller, reply_to: ReplyTo, text: str) -> str:
         """The reply for where the command was given. A channel may always gain readers."""
         if caller.place and caller.place.kind is PlaceKind.DM:
             return text
         self.outbox.reply(ReplyTo(Address(caller.name, caller.identity), "", reply_to.msgid), text)
         return f"{caller.name}: I have sent you that in a DM."
+
+
+def start_of_diff(rows: list[Row], command: str) -> str:
+    """The first rows of ``DIFFS`` as a code block, if they hold any. ``command`` prints it all."""
+    patch = beginning([read(DiffReport, row).data for row in rows], SHOWN_DIFF_BYTES + 1)
+    if not patch:
+        return ""
+    lines = unmasked(patch.decode(errors="replace")).removesuffix("\n").split("\n")
+    shown = "\n".join(lines[:SHOWN_DIFF_LINES])
+    fence = max(re.findall("`{3,}", shown), key=len, default="``") + "`"
+    text = f"{fence}diff\n{shown}\n{fence}"
+    if len(lines) > SHOWN_DIFF_LINES or len(patch) > SHOWN_DIFF_BYTES:
+        text += f"\nThat is its start. All: {command}"
+    return text

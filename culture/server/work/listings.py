@@ -74,6 +74,7 @@ class Listings(Feature):
             options.get("since", 0),
             options.get("msgid"),
             options.get("number"),
+            options.get("jobs", True),
         )
         cursor = options.get("cursor", (options.get("after_serial"), END))
         # One more than the page, to learn whether there is another.
@@ -105,7 +106,8 @@ class Listings(Feature):
         def count(reader: Reader) -> list[Message]:
             lines, agents = Lines(reply.server, viewer, reader.query), self._agents(reader, options)
             counts = count_requests(reader, viewer, agents, since)
-            return [_count_line(lines, each, counts[each.identity], since) for each in agents]
+            jobs = options.get("jobs", True)
+            return [_count_line(lines, each, counts[each.identity], since, jobs) for each in agents]
 
         for line in await self._history.read(count):
             reply.send([line])
@@ -203,11 +205,11 @@ def _page(entries: Iterable[_Entry], limit: int, room: int) -> tuple[list[Messag
     return page, LAST_PAGE
 
 
-def _count_line(lines: Lines, agent: Agent, counts: Counts, since: float) -> Message:
+def _count_line(lines: Lines, agent: Agent, counts: Counts, since: float, jobs: bool) -> Message:
     states: Counter[State] = Counter()
     polls: Counter[State] = Counter()
     for category, count in counts.requests.items():
-        if category.is_listed:
+        if category.is_listed and (jobs or not category.job):
             states[category.state] += count
         if category.poll:
             polls[category.state] += count

@@ -31,6 +31,7 @@ class RequestFilter:
     since: float = 0
     msgid: str | None = None
     number: int | None = None
+    jobs: bool = True
 
     @property
     def categories(self) -> list[Category]:
@@ -39,6 +40,7 @@ class RequestFilter:
             for each in CATEGORIES.values()
             if each.state in self.states
             and (self.polls or each.is_listed)
+            and (self.jobs or not each.job)
             and (each.denied or not self.denied)
         ]
 

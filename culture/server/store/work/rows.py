@@ -75,10 +75,12 @@ class Category(NamedTuple):
     state: State
     poll: bool
     denied: bool
+    job: bool
 
     @classmethod
     def of(cls, report: RequestReport) -> "Category":
-        return cls(report.state, report.kind is Kind.POLL, report.denied > 0)
+        kind = report.kind
+        return cls(report.state, kind is Kind.POLL, report.denied > 0, kind is Kind.TASK)
 
     @property
     def is_listed(self) -> bool:
@@ -86,11 +88,13 @@ class Category(NamedTuple):
         return not self.poll or self.state is State.WAITING
 
     def __str__(self) -> str:
-        return f"{self.state}{' poll' * self.poll}{' denied' * self.denied}"
+        return f"{self.state}{' poll' * self.poll}{' job' * self.job}{' denied' * self.denied}"
 
 
 CATEGORIES = {
-    str(each): each for each in map(Category._make, product(State, (False, True), (False, True)))
+    str(each): each
+    for each in map(Category._make, product(State, *[(False, True)] * 3))
+    if not (each.poll and each.job)
 }
 
 

@@ -1,0 +1,229 @@
+"""``!task`` and ``!tasks``: the backlog from chat. The server acts with the asker's authority."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import TypeVar
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IReactorTime
+from twisted.internet.task import deferLater
+
+from culture.client import tasks, work
+from culture.client.errors import Disconnected, Refused
+from culture.client.protocol import CultureClient
+from culture.harness.chat.connection import ConnectionState
+from culture.harness.chat.outbox import Outbox
+from culture.harness.control.authority import Authority, Caller
+from culture.harness.events import ConnectionChanged, Events
+from culture.harness.places import ReplyTo
+from culture.harness.task_wording import (
+    CLOSED,
+    GOALS,
+    OPEN,
+    Row,
+    TaskName,
+    TaskWording,
+    changed_with,
+    key_of,
+    why_no_diff,
+)
+from culture.harness.wording import excerpt, unmasked
+from culture.harness.work.git import top_folder
+from culture.harness.work.showing import Showing, start_of_diff
+from culture.ipc import ControlError
+from culture.protocol.names import fold
+from culture.protocol.tasks import MAX_TEXT_CHARACTERS, TaskState, tasks_channel
+
+T = TypeVar("T")
+
+LISTED_TASKS = 20
+WAIT_SECONDS = 600
+MAX_WAITING = 1000
+_LONGEST_PAUSE_SECONDS = 5.0
+_RESENDS = 3
+_SHOWN_NOTES = 4
+_SHOWN_NOTE_CHARACTERS = 600
+_ACTIONS = ("retry", "stop", *GOALS)
+_USAGE = "say !tasks [list|show|diff|retry|stop|drop|accept] [N...], or !task TEXT to add one"
+
+
+class TaskCommands:
+    """Each public method gives the reply for where the command was said."""
+
+    def __init__(
+        self,
+        clock: IReactorTime,
+        authority: Authority,
+        connection: ConnectionState,
+        outbox: Outbox,
+        showing: Showing,
+        events: Events,
+    ) -> None:
+        self._clock = clock
+        self._agent = authority.agent
+        self._connection = connection
+        self._outbox = outbox
+        self._showing = showing
+        self._wording = TaskWording(authority.server.name, in_chat=True)
+        self._waiting: list[Deferred[None]] = []
+        events.subscribe(ConnectionChanged, self._connection_changed)
+
+    async def add(self, text: str, reply_to: ReplyTo | None) -> str:
+        msgid = _from_chat(reply_to).msgid
+        if not (text := text.strip()):
+            raise ControlError("say what is to be done: !task TEXT")
+        if len(text) > MAX_TEXT_CHARACTERS:
+            raise ControlError(f"a task may have {MAX_TEXT_CHARACTERS:,} characters at most")
+        add = partial(tasks.add, text=text, to=self._agent.nick, on_behalf=msgid, key=msgid)
+        number = await self._ask(add)
+        where = f"task-{number} in {tasks_channel(self._wording.server)}"
+        unchecked = "" if self._agent.check else " I have no `check`, so it will be unchecked."
+        return f"Added task {number}. Its thread is {where}.{unchecked}"
+
+    async def run(self, caller: Caller, argument: str, reply_to: ReplyTo | None) -> str:
+        reply_to = _from_chat(reply_to)
+        verb, *words = argument.lower().replace(",", " ").split() or ["list"]
+        if verb == "list" and words in ([], ["all"]):
+            text = await self._list(with_closed=bool(words))
+        elif verb == "show" and len(words) == 1:
+            text = await self._show(await self._find(words[0]))
+        elif verb == "diff" and len(words) == 1:
+            text = await self._diff(caller, await self._find(words[0]))
+        elif verb in _ACTIONS and words:
+            rows = await self._act(verb, words, reply_to)
+            text = "\n".join(map(self._wording.outcome, rows))
+            if not any(row["detail"] for row in rows):  # Only a detail can quote a task.
+                return text
+        else:
+            raise ControlError(_USAGE)
+        return self._to_owner(caller, reply_to, text)
+
+    async def with_digest(self, requests: str, since: float, caller: Caller) -> str:
+        """The digest of ``requests``, led by the tasks. A channel is told only their counts."""
+        lines: list[str] = []
+        with suppress(ControlError):  # The ledger's part needs no server.
+            rows = await self._rows(state=",".join(OPEN))
+            rows += await self._rows(state=",".join(CLOSED), since=max(0, int(since)))
+            lines = list(self._wording.digest(rows, LISTED_TASKS))
+        if not (caller.is_in_private or self._is_in_tasks_channel(caller)):
+            lines = lines[-1:]
+        return unmasked("\n".join([*lines, requests]))
+
+    async def _list(self, with_closed: bool) -> str:
+        states = None if with_closed else ",".join(OPEN)
+        rows = self._wording.in_order(await self._rows(state=states))
+        lines = list(map(self._wording.line, rows[:LISTED_TASKS]))
+        if len(rows) > LISTED_TASKS:
+            lines.append(f"And {len(rows) - LISTED_TASKS} more: culture task list")
+        return "\n".join(lines) or f"There is no {'' if with_closed else 'open '}task."
+
+    async def _show(self, row: Row) -> str:
+        notes = await self._ask(partial(tasks.notes, number=row["number"], server=row["server"]))
+        shown = [
+            note | {"text": excerpt(note["text"], _SHOWN_NOTE_CHARACTERS)}
+            for note in notes[:1] + notes[1:][-_SHOWN_NOTES:]
+        ]
+        return "\n".join(self._wording.details(row, shown))
+
+    async def _diff(self, caller: Caller, row: Row) -> str:
+        name, parts = self._wording.name(row), list[Row]()
+        if its := row["diff"]:
+            asked = {"agent": its["agent"], "msgid": its["msgid"], "reader": caller.identity}
+            parts, _ = await self._ask(lambda client: work.page(client, "DIFFS", limit=3, **asked))
+        if not (shown := start_of_diff(parts, f"culture task diff {name}")):
+            return f"Task {name} has no diff: {why_no_diff(row)}."
+        return f"Task {self._wording.line(row)}\n{shown}"
+
+    async def _act(self, verb: str, words: list[str], reply_to: ReplyTo) -> list[Row]:
+        """The rows of all the tasks that it has changed."""
+        if (verb, words) in (("accept", ["all"]), ("accept", ["--all"])):
+            chosen = await self._ready()
+        else:
+            chosen = [await self._find(word) for word in words]
+        before = await self._rows() if verb in GOALS else []
+        rows: list[Row] = []
+        for server in sorted({row["server"] for row in chosen}):
+            numbers = sorted({row["number"] for row in chosen if row["server"] == server})
+            act = partial(
+                tasks.act, action=verb, numbers=numbers, on_behalf=reply_to.msgid, server=server
+            )
+            rows += await self._ask(act, resends=0)
+        if verb not in GOALS:
+            return rows
+        if names := [self._wording.name(row) for row in rows if row["pending"]]:
+            self._outbox.reply(reply_to, f"Task {', '.join(names)}: waiting to be {GOALS[verb]}.")
+            await self._wait(rows)
+        after = {key_of(row): row for row in await self._rows()}
+        rows = [after.get(key_of(row), row) for row in rows]
+        return rows + changed_with(rows, before, after.values())
+
+    async def _wait(self, rows: list[Row]) -> None:
+        deadline, pause = self._clock.seconds() + WAIT_SECONDS, 0.25
+        for row in rows:
+            its = {"server": row["server"], "number": row["number"]}
+            while self._clock.seconds() < deadline:
+                if not any(each["pending"] for each in await self._rows(**its)):
+                    break
+                await deferLater(self._clock, pause)
+                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    async def _ready(self) -> list[Row]:
+        if (repository := top_folder(self._agent.directory)) is None:
+            raise ControlError("I work in no repository, so name the tasks by their numbers")
+        rows = await self._rows(state=TaskState.READY, server=self._wording.server)
+        if not (rows := self._wording.to_accept(rows, str(repository))):
+            raise ControlError("no task of my project is ready")
+        return rows
+
+    async def _find(self, word: str) -> Row:
+        try:
+            name = TaskName.parse(word)
+            rows = await self._rows(number=name.number, server=name.server)
+            return self._wording.meant_by(name, rows)
+        except ValueError as error:
+            raise ControlError(str(error)) from None
+
+    async def _rows(self, **filters: object) -> list[Row]:
+        async def listing(client: CultureClient) -> list[Row]:
+            return [row async for row in work.every(client, "TASKS", **filters)]
+
+        return await self._ask(listing)
+
+    async def _ask(
+        self, asking: Callable[[CultureClient], Awaitable[T]], resends: int = _RESENDS
+    ) -> T:
+        for _ in range(1 + resends):
+            # A command that was missed is heard before the agent counts as online.
+            if self._connection.client is None:
+                if len(self._waiting) >= MAX_WAITING:
+                    raise ControlError("too many commands wait for my server; say that again")
+                self._waiting.append(Deferred())
+                await self._waiting[-1]
+            try:
+                return await asking(self._connection.require())
+            except Refused as refusal:
+                raise ControlError(refusal.text.rstrip(".")) from None
+            except Disconnected:
+                await deferLater(self._clock, 0)  # By then the connection is known to be lost.
+        raise ControlError("I lost my server meanwhile; !tasks shows whether that was done")
+
+    def _connection_changed(self, event: ConnectionChanged) -> None:
+        if event.online:
+            waiting, self._waiting = self._waiting, []
+            for each in waiting:
+                each.callback(None)
+
+    def _is_in_tasks_channel(self, caller: Caller) -> bool:
+        return fold(caller.target) == tasks_channel(self._wording.server)
+
+    def _to_owner(self, caller: Caller, reply_to: ReplyTo, text: str) -> str:
+        if self._is_in_tasks_channel(caller):
+            return unmasked(text)
+        return self._showing.in_private(caller, reply_to, unmasked(text))
+
+
+def _from_chat(reply_to: ReplyTo | None) -> ReplyTo:
+    if reply_to is None:
+        raise ControlError("that is for chat; a person has `culture task`, and a model its tools")
+    return reply_to
