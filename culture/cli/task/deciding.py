@@ -111,9 +111,7 @@ async def _decide(machine: MachineConfig, arguments: Namespace, server: "WorkVis
         print(unmasked("\n".join(map(wording.outcome, rows + others))))
     if obstacle:
         raise CommandError(f"{obstacle}. `culture task list` will show the result", NOT_RUNNING)
-    if missed := [
-        wording.name(row) for row in rows if GOALS.get(verb, row["state"]) != row["state"]
-    ]:
+    if missed := [wording.name(r) for r in rows if verb in GOALS and r["state"] != GOALS[verb]]:
         raise CommandError(f"not {GOALS[verb]}: task {', '.join(missed)}")
 
 
