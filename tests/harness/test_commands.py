@@ -12,20 +12,8 @@ from culture.protocol.message import Message
 from tests.cli.commands import CommandCase
 from tests.harness.case import HOUR, AgentCase, echo
 
-FOR_OWNERS = [
-    "steer",
-    "retry",
-    "undo",
-    "task",
-    "tasks",
-    "approve",
-    "always",
-    "revoke",
-    "deny",
-    "sleep",
-    "wake",
-]
-FOR_OWNERS += ["compact", "clear", "digest", "reset"]
+FOR_OWNERS = ["steer", "retry", "undo", "task", "tasks", "approve", "always", "revoke", "deny"]
+FOR_OWNERS += ["sleep", "wake", "compact", "clear", "digest", "reset"]
 FOR_ALL = ["status", "queue", "stop", "show", "diff", "help", "model"]
 
 

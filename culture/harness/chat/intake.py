@@ -180,7 +180,8 @@ class Intake:
     def _command(self, command: Command, chat: Chat) -> None:
         left = 1 if self._authority.is_owner(chat) else self._shares.count_reply(chat.identity)
         if left > 0:
-            self._task_pastes.obey(command, chat, is_whole(chat))
+            may_go_on = self._authority.is_owner(chat) and not is_whole(chat)
+            self._task_pastes.obey(command, chat, may_go_on)
         elif left == 0:
             text = f"{chat.sender}: too many commands; I ignore yours for up to {PERIOD_SECONDS} s."
             self._outbox.reply(ReplyTo.of(chat), text, refused=True)

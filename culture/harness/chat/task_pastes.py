@@ -27,10 +27,10 @@ class TaskPastes:
         self._obey = obey
         self._open: dict[str, _Paste] = {}  # By the sender's identity.
 
-    def obey(self, command: Command, chat: Chat, is_whole: bool) -> None:
+    def obey(self, command: Command, chat: Chat, may_go_on: bool) -> None:
         """Pass on any command, in the order in which its sender gave them."""
         self._end(chat.identity)
-        if command.word != "task" or is_whole:
+        if command.word != "task" or not may_go_on:
             self._obey(command, chat)
             return
         call = self._clock.callLater(PASTE_GAP_SECONDS, self._end, chat.identity)
