@@ -139,6 +139,8 @@ class Agent(MultiService):
         if not self.running:
             return
         self.running = False
+        self._task_pastes.close()
+        await self._task_commands.finish_adding()
         with suppress(TimedOut, CancelledError):
             self._grace = self.wind_down().addTimeout(self._grace_seconds, self._reactor)
             await self._grace
@@ -285,6 +287,7 @@ class Agent(MultiService):
         )
 
         showing = Showing(config.nick, store.requests, connection, outbox)
+        self._task_commands = TaskCommands(clock, authority, connection, outbox, showing, events)
         commands = Commands(
             clock,
             authority,
@@ -293,7 +296,7 @@ class Agent(MultiService):
             outbox,
             sessions,
             chores,
-            TaskCommands(clock, authority, connection, outbox, showing, events),
+            self._task_commands,
             undo,
             approvals,
             sleep,
@@ -316,6 +319,7 @@ class Agent(MultiService):
             obey=router.from_chat,
             raise_alert=alert,
         )
+        self._task_pastes = intake.task_pastes
         rooms = Rooms(store, authority, channels)
         inbox = Inbox(
             store,

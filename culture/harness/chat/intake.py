@@ -63,7 +63,7 @@ class Intake:
         self._nick = fold(agent.nick)
         self._addressing = Addressing(authority.server.name, agent.nick, agent.suffix)
         self._authority = authority
-        self._task_pastes = TaskPastes(clock, obey)
+        self.task_pastes = TaskPastes(clock, obey)
         self._ledger = ledger
         self._shares = shares
         self._channels = channels
@@ -142,7 +142,7 @@ class Intake:
         is_addressed = (command and command.word in WORDS) or (
             not chat.direct and self._addressing.opens_with_a_name(chat.text)
         )
-        if not is_whole(chat) and self._task_pastes.takes(chat, is_addressed):
+        if not is_whole(chat) and self.task_pastes.takes(chat, is_addressed):
             return True
         if paste and _is_code(chat, command, self._store.pastes.extent(paste)):
             self._continue_paste(chat, target, paste)
@@ -181,7 +181,7 @@ class Intake:
         left = 1 if self._authority.is_owner(chat) else self._shares.count_reply(chat.identity)
         if left > 0:
             may_go_on = self._authority.is_owner(chat) and not is_whole(chat)
-            self._task_pastes.obey(command, chat, may_go_on)
+            self.task_pastes.obey(command, chat, may_go_on)
         elif left == 0:
             text = f"{chat.sender}: too many commands; I ignore yours for up to {PERIOD_SECONDS} s."
             self._outbox.reply(ReplyTo.of(chat), text, refused=True)

@@ -26,11 +26,12 @@ class TaskPastes:
         self._clock = clock
         self._obey = obey
         self._open: dict[str, _Paste] = {}  # By the sender's identity.
+        self._is_closed = False
 
     def obey(self, command: Command, chat: Chat, may_go_on: bool) -> None:
         """Pass on any command, in the order in which its sender gave them."""
         self._end(chat.identity)
-        if command.word != "task" or not may_go_on:
+        if command.word != "task" or self._is_closed or not may_go_on:
             self._obey(command, chat)
             return
         call = self._clock.callLater(PASTE_GAP_SECONDS, self._end, chat.identity)
@@ -51,6 +52,12 @@ class TaskPastes:
         paste.until = chat.time + PASTE_GAP_SECONDS
         paste.call.reset(PASTE_GAP_SECONDS)
         return True
+
+    def close(self) -> None:
+        """Pass on what is held back, and hold back no more."""
+        self._is_closed = True
+        for identity in list(self._open):
+            self._end(identity)
 
     def _end(self, identity: str) -> None:
         if paste := self._open.pop(identity, None):

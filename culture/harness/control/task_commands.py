@@ -1,11 +1,12 @@
 """``!task`` and ``!tasks``: the backlog from chat. The server acts with the asker's authority."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sized
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, DeferredLock
+from twisted.internet.defer import TimeoutError as TimedOut
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
@@ -13,7 +14,7 @@ from culture.client import tasks, work
 from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.connection import ConnectionState
-from culture.harness.chat.outbox import Outbox
+from culture.harness.chat.outbox import FAREWELL_SECONDS, Outbox
 from culture.harness.control.authority import Authority, Caller
 from culture.harness.events import ConnectionChanged, Events
 from culture.harness.places import ReplyTo
@@ -67,6 +68,7 @@ class TaskCommands:
         self._showing = showing
         self._wording = TaskWording(authority.server.name, in_chat=True)
         self._waiting: list[Deferred[None]] = []
+        self._adding = DeferredLock()  # Tasks get their numbers in the order of asking.
         events.subscribe(ConnectionChanged, self._connection_changed)
 
     async def add(self, text: str, reply_to: ReplyTo | None) -> str:
@@ -76,10 +78,18 @@ class TaskCommands:
         if len(text) > MAX_TEXT_CHARACTERS:
             raise ControlError(f"a task may have {MAX_TEXT_CHARACTERS:,} characters at most")
         add = partial(tasks.add, text=text, to=self._agent.nick, on_behalf=msgid, key=msgid)
-        number = await self._ask(add)
+        _check_room(self._adding.waiting)
+        async with self._adding:
+            number = await self._ask(add)
         where = f"task-{number} in {tasks_channel(self._wording.server)}"
         unchecked = "" if self._agent.check else " I have no `check`, so it will be unchecked."
         return f"Added task {number}. Its thread is {where}.{unchecked}"
+
+    async def finish_adding(self) -> None:
+        """For a daemon that stops: give the tasks that it has heard of time to reach the server."""
+        if self._adding.locked and self._connection.client:
+            with suppress(TimedOut):
+                await self._adding.run(lambda: None).addTimeout(FAREWELL_SECONDS, self._clock)
 
     async def run(self, caller: Caller, argument: str, reply_to: ReplyTo | None) -> str:
         reply_to = _from_chat(reply_to)
@@ -196,8 +206,7 @@ class TaskCommands:
         for _ in range(1 + resends):
             # A command that was missed is heard before the agent counts as online.
             if self._connection.client is None:
-                if len(self._waiting) >= MAX_WAITING:
-                    raise ControlError("too many commands wait for my server; say that again")
+                _check_room(self._waiting)
                 self._waiting.append(Deferred())
                 await self._waiting[-1]
             try:
@@ -221,6 +230,11 @@ class TaskCommands:
         if self._is_in_tasks_channel(caller):
             return unmasked(text)
         return self._showing.in_private(caller, reply_to, unmasked(text))
+
+
+def _check_room(waiting: Sized) -> None:
+    if len(waiting) >= MAX_WAITING:
+        raise ControlError("too many commands wait for my server; say that again")
 
 
 def _from_chat(reply_to: ReplyTo | None) -> ReplyTo:
