@@ -14,11 +14,10 @@ def end_strays(home: Home, nick: str = "*") -> None:
 
 def ending_strays(home: Home, nick: str) -> Iterator[float]:
     """Yields the seconds to wait meanwhile."""
-    # Imported late: it brings in Twisted, which most commands do without.
-    from culture.backends.common.process_tree import ending_abandoned
+    # Imported late: it brings in psutil, which most commands do without.
+    from culture.net.processes import ending_abandoned
 
     state = home.agent_state(nick)
     runs = ("*/runs/*", "sessions/*/*/runs/*")
-    return ending_abandoned(
-        record for each in runs for record in state.parent.glob(f"{state.name}/{each}")
-    )
+    programs = (record for each in runs for record in state.parent.glob(f"{state.name}/{each}"))
+    return ending_abandoned([*programs, *home.tasks.glob("*/runs/*")])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from culture.config.secrets import masked
 from culture.harness.wording import unmasked
-from culture.harness.work.git import TooMuchOutput
+from culture.harness.work.git import Git, TooMuchOutput
 from culture.harness.work.merging import Clash, merged
 from culture.harness.work.scanner import MAX_FILE_BYTES, Scanner
 from culture.harness.work.snapshots import Entry, Omission, SnapshotStore, Span
@@ -71,9 +71,7 @@ def diff_of(
         sum(each.removed for each in counts),
         sum(scanner.count_commits(*pair) for pair in snapshots),
     )
-    lines = [str(each) for each in counts[:_LISTED_FILES]]
-    if len(counts) > _LISTED_FILES:
-        lines.append(f"and {len(counts) - _LISTED_FILES:,} more")
+    lines = _listed(counts)
     left_out = {item for pair in snapshots for each in pair for item in each.left_out.items()}
     for omission, heading in _OMISSIONS.items():
         if paths := [path for path, why in left_out if why == omission]:
@@ -99,6 +97,32 @@ def diff_of(
         lines.append(f"The diff is too large to send. On the agent's machine, run: {command}")
         store.keep_with(spans[-1].after, trees)
         return Diff(changes, "\n".join(lines))
+
+
+def summary_between(git: Git, old: str, new: str) -> Diff:
+    """The counts and the list of files between two trees, with no patch."""
+    counts = list(_counts(git.fields(*_DIFF, "--numstat", "-z", old, new)))
+    added, removed = sum(each.added for each in counts), sum(each.removed for each in counts)
+    return Diff(Changes(len(counts), added, removed), "\n".join(_listed(counts)))
+
+
+def diff_between(git: Git, old: str, new: str, secrets: Sequence[str]) -> Diff:
+    """The same with the patch, in which binary files are only named."""
+    summary = summary_between(git, old, new)
+    try:
+        exact = git.run(*_DIFF, "--patch", old, new, limit=MAX_PATCH_BYTES)
+        patch = _masked(exact, secrets)
+        return Diff(summary.changes, summary.text, packed(patch), patch != exact)
+    except (TooMuchOutput, ValueError):
+        advice = f"The diff is too large to send. In the repository, run: git diff {old} {new}"
+        return Diff(summary.changes, f"{summary.text}\n{advice}")
+
+
+def _listed(counts: Sequence[_Count]) -> list[str]:
+    lines = [str(each) for each in counts[:_LISTED_FILES]]
+    if len(counts) > _LISTED_FILES:
+        lines.append(f"and {len(counts) - _LISTED_FILES:,} more")
+    return lines
 
 
 def _net_change(

@@ -43,9 +43,15 @@ class Git:
     variables: Mapping[str, str] = field(default_factory=dict)
     # Any thread may set it. The running command is then killed, and no other starts.
     stopped: threading.Event = field(default_factory=threading.Event)
+    # Locks that git inherits, so that they last for as long as it outlives a killed daemon.
+    locks: tuple[int, ...] = ()
+    settings: tuple[str, ...] = ()  # Each is NAME=VALUE.
 
     def at(self, directory: Path) -> "Git":
         return replace(self, directory=directory)
+
+    def holding(self, lock: int) -> "Git":
+        return replace(self, locks=(*self.locks, lock))
 
     def using(self, **variables: str | Path) -> "Git":
         added = {name: str(value) for name, value in variables.items()}
@@ -61,19 +67,21 @@ class Git:
     ) -> bytes:
         """What git prints. Raises `GitError` unless its exit status is one to ``accept``."""
         self._check_not_stopped()
+        settings = [word for each in self.settings for word in ("-c", each)]
         try:
             # With files for the other two streams, only one pipe has to be watched.
             with tempfile.TemporaryFile() as stdin, tempfile.TemporaryFile() as stderr:
                 stdin.write(given)
                 stdin.seek(0)
                 with subprocess.Popen(
-                    ["git", *_SETTINGS, *arguments],
+                    ["git", *_SETTINGS, *settings, *arguments],
                     cwd=self.directory,
                     env=self._environment(),
                     stdin=stdin,
                     stdout=subprocess.PIPE,
                     stderr=stderr,
                     start_new_session=True,
+                    pass_fds=self.locks,
                 ) as process:
                     output = self._read(process, seconds, limit)
                 stderr.seek(0)

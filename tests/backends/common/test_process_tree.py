@@ -14,6 +14,7 @@ from twisted.trial.unittest import TestCase
 from culture.backends.common import process_tree
 from culture.backends.common.process_tree import ProcessTree
 from culture.contracts.interfaces import BackendError
+from culture.net import processes
 from tests.processes import is_alive
 
 START_SLEEPER = """
@@ -73,7 +74,7 @@ class ProcessTreeTests(TestCase):
         self.assertFalse(is_alive(command))
 
     async def test_what_ignores_sigterm_is_killed(self):
-        self.patch(process_tree, "GRACE_SECONDS", 0.1)
+        self.patch(processes, "GRACE_SECONDS", 0.1)
         tree = await self.begin()
         program, command = self.run_program(tree.environment, on_term="SIG_IGN")
         await tree.end()
@@ -94,8 +95,8 @@ class ProcessTreeTests(TestCase):
     async def test_leftovers_of_a_killed_daemon_are_ended_and_strangers_are_not(self):
         (self.state / "runs").mkdir(parents=True)
         (self.state / "runs" / "abandoned").touch()
-        _, leftover = self.run_program({process_tree.MARK_VARIABLE: "abandoned"})
-        _, stranger = self.run_program({process_tree.MARK_VARIABLE: "other"})
+        _, leftover = self.run_program({processes.MARK_VARIABLE: "abandoned"})
+        _, stranger = self.run_program({processes.MARK_VARIABLE: "other"})
         tree = await self.begin()
         self.assertEqual((is_alive(leftover), is_alive(stranger)), (False, True))
         await tree.end()
@@ -122,8 +123,8 @@ class ProcessTreeTests(TestCase):
     def finish(self, tree, clock):
         ending = Deferred.fromCoroutine(tree.end())
         while not ending.called:
-            time.sleep(process_tree.POLL_SECONDS)
-            clock.advance(process_tree.POLL_SECONDS)
+            time.sleep(processes.POLL_SECONDS)
+            clock.advance(processes.POLL_SECONDS)
         self.assertEqual(clock.getDelayedCalls(), [])
 
     async def test_on_macos_an_orphan_is_ended_with_no_help_from_its_environment(self):
