@@ -78,8 +78,9 @@ def project_of(row: Row) -> str:
 
 
 def needs_person(row: Row) -> bool:
-    is_stuck = row["state"] in _STUCK or row["cause"] == Cause.IN_THE_WAY
-    return is_stuck and not row["pending"] and row["state"] not in CLOSED
+    # A task that is ready has a cause if it changed nothing, or could not be accepted.
+    is_refused = row["state"] == TaskState.READY and row["cause"] not in ("", Cause.NO_CHANGE)
+    return (is_refused or row["state"] in _STUCK) and not row["pending"]
 
 
 def facts(row: Row) -> str:
@@ -276,11 +277,16 @@ def _verdict(check: Check | None) -> str:
 def _review(row: Row) -> str:
     if not (review := row["review"]):
         return ""
-    return f"{review['verdict'].replace('_', ' ')} by {review['by']}"
+    verdict = "approved" if review["verdict"] == "accepted" else "sent back"
+    return f"{verdict} by {review['by']}"
 
 
 def _why(row: Row) -> str:
-    return str(row["detail"] or _CAUSES.get(row["cause"], ""))
+    cause = _CAUSES.get(row["cause"], "")
+    # For these the detail is a model's words. Any other says the cause itself.
+    if row["detail"] and row["cause"] in (*_FOR_AN_ANSWER, Cause.CHANGES_ASKED):
+        return f"{cause}: {row['detail']}"
+    return str(row["detail"] or cause)
 
 
 def _counted(names: Sequence[str], noun: str, verb: str) -> str:

@@ -97,7 +97,7 @@ async def _decide(machine: MachineConfig, arguments: Namespace, server: "WorkVis
             rows += await server.ask(act)
         if verb in GOALS:
             with progress("Waiting for the agent to change the branch", logged=False):
-                rows, obstacle = await _wait(server, machine, rows, arguments.wait)
+                rows, obstacle = await _wait(server, machine, rows, verb, arguments.wait)
             others = changed_with(rows, before, await server.insist_on_rows("TASKS"))
         else:
             obstacle, others = "", []
@@ -125,11 +125,11 @@ async def _ready(server: "WorkVisit", machine: MachineConfig) -> list[Row]:
 
 
 async def _wait(
-    server: "WorkVisit", machine: MachineConfig, rows: list[Row], seconds: float
+    server: "WorkVisit", machine: MachineConfig, rows: list[Row], wish: str, seconds: float
 ) -> tuple[list[Row], str]:
     """The rows once their jobs have ended, or as they are now with the reason to wait no longer."""
     deadline, pause = monotonic() + seconds, 0.05
-    while pending := [row for row in rows if row["pending"]]:
+    while pending := [row for row in rows if row["pending"] == wish]:
         if monotonic() >= deadline:
             return rows, f"it is not done after {seconds:g} seconds, and goes on without you"
         await server.pause(pause)
@@ -137,7 +137,7 @@ async def _wait(
         # A job changes all its tasks at once, so it is enough to watch one.
         first = pending[0]
         now = await server.insist_on_rows("TASKS", server=first["server"], number=first["number"])
-        if not (now and now[0]["pending"]):
+        if not (now and now[0]["pending"] == wish):
             latest = {key_of(row): row for row in await server.insist_on_rows("TASKS")}
             rows = [latest.get(key_of(row), row) for row in rows]
         elif pause == _LONGEST_PAUSE_SECONDS and not await _has_agent(server, machine, first):

@@ -163,17 +163,17 @@ class TaskCommands:
             return rows
         if names := [self._wording.name(row) for row in rows if row["pending"]]:
             self._outbox.reply(reply_to, f"Task {', '.join(names)}: waiting to be {GOALS[verb]}.")
-            await self._wait(rows)
+            await self._wait(rows, verb)
         after = {key_of(row): row for row in await self._rows()}
         rows = [after.get(key_of(row), row) for row in rows]
         return rows + changed_with(rows, before, after.values())
 
-    async def _wait(self, rows: list[Row]) -> None:
+    async def _wait(self, rows: list[Row], wish: str) -> None:
         deadline, pause = self._clock.seconds() + WAIT_SECONDS, 0.25
         for row in rows:
             its = {"server": row["server"], "number": row["number"]}
             while self._clock.seconds() < deadline:
-                if not any(each["pending"] for each in await self._rows(**its)):
+                if not any(each["pending"] == wish for each in await self._rows(**its)):
                     break
                 await deferLater(self._clock, pause)
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
