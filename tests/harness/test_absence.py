@@ -136,7 +136,15 @@ class AbsentServerTests(AgentCase):
     def test_an_answer_whose_echo_is_lost_is_not_posted_twice(self):
         agent = self.start_agent()
         self.ori.say("@a go")
-        agent.connection.client.dataReceived = lambda data: None
+        client = agent.connection.client
+
+        def hear_until_the_echo(data, hear=client.dataReceived):
+            if b"the answer" in data:
+                client.dataReceived = lambda data: None
+            else:
+                hear(data)
+
+        client.dataReceived = hear_until_the_echo
         agent.finish("the answer")
         self.assertEqual(self.ori.answers(), ["the answer"])
         self.advance(70)
