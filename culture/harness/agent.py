@@ -7,9 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from twisted.application.service import IService, MultiService
-from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
+from twisted.internet.defer import CancelledError, Deferred, gatherResults, maybeDeferred
 from twisted.internet.defer import TimeoutError as TimedOut
 
+from culture.harness.control.task_tools import TaskTools
+from culture.harness.tasks.alerts import TaskAlerts
+from culture.harness.tasks.clean_up import CleanUp
+from culture.harness.tasks.lane import JobLane
+from culture.harness.tasks.running import FromThread, JobParts
+from culture.harness.tasks.workplace import WorkplaceReports
 from culture.client.observer import Observer
 from culture.config.agent import AgentConfig
 from culture.config.home import Home
@@ -84,6 +90,7 @@ class Agent(MultiService):
         control: Callable[[Handler], IService],
         stand_down: Callable[[str], object],
         in_thread: InThread,
+        from_thread: FromThread,
         make_recorder: Callable[[], Recorder] = Recorder,
     ) -> None:
         super().__init__()
@@ -95,6 +102,7 @@ class Agent(MultiService):
         self._make_connection = connection
         self._make_control = control
         self._in_thread = in_thread
+        self._from_thread = from_thread
         self._make_recorder = make_recorder
         self._on_standing_down = stand_down
         self._has_stood_down = False
@@ -114,10 +122,11 @@ class Agent(MultiService):
 
     @property
     def is_busy(self) -> bool:
-        return self._scheduler.is_busy
+        return self._scheduler.is_busy or self._jobs.is_busy
 
     def wind_down(self) -> Deferred[None]:
-        return self._scheduler.wind_down()
+        self._workplace.withdraw()
+        return Deferred.fromCoroutine(self._wind_down())
 
     def try_channels_again(self) -> None:
         self._channels.try_again(kicked_too=True)
@@ -135,6 +144,10 @@ class Agent(MultiService):
             self.hurry()
             self._on_standing_down(reason)
 
+    async def _wind_down(self) -> None:
+        for ended in (self._scheduler.wind_down(), self._jobs.wind_down()):
+            await ended
+
     async def _stop(self) -> None:
         if not self.running:
             return
@@ -144,12 +157,13 @@ class Agent(MultiService):
         with suppress(TimedOut, CancelledError):
             self._grace = self.wind_down().addTimeout(self._grace_seconds, self._reactor)
             await self._grace
-        # The scheduler's job ends only when its session is stopped.
-        job_ended = self._scheduler.stopService()
+        # A turn ends only when its session is stopped.
+        turn_ended, jobs_ended = self._scheduler.stopService(), self._jobs.stopService()
         await self._sessions.stopService()
         self._checkpoints.hurry()
         self._writes.close()
-        await job_ended
+        await turn_ended
+        await jobs_ended
         # One by one, unlike `MultiService`: the outbox needs the connection for its last words.
         for service in reversed(list(self)):
             if service.running:
@@ -199,7 +213,9 @@ class Agent(MultiService):
             rights,
             alert,
         )
-        tools = Tools(connection, channels, chores, rights, sending)
+        refusals = Refusals(config, store, ledger)
+        task_tools = TaskTools(connection, authority, refusals, store.chains, writes)
+        tools = Tools(connection, channels, chores, rights, sending, task_tools)
 
         judge = Judge(clock, settings, machine.supervisor.enabled, ledger.note_usage)
         supervise = partial(
@@ -248,7 +264,7 @@ class Agent(MultiService):
             checkpoints,
             directory,
             events,
-            lambda: self.is_busy,
+            lambda: self._scheduler.is_busy,
         )
 
         reporter = StatusReporter(
@@ -266,8 +282,18 @@ class Agent(MultiService):
             alerts,
         )
         background = Background(clock, connection, authority)
-        withdrawals = Withdrawals(store, writes, ledger, channels, sessions)
+        withdrawals = Withdrawals(store, writes, ledger, channels, sessions, events)
         claims = Claims(connection, store.requests, ledger, reconciler, withdrawals)
+        worker = Worker(clock, settings, store, writes, ledger, claims, background, telemetry, alerts)
+        self._jobs = JobLane(
+            JobParts(parts, self._home, connection, claims, sessions, worker, self._in_thread, self._from_thread),
+            sleep,
+            refusals,
+            TaskAlerts(connection, alert, events),
+        )
+        self._workplace = WorkplaceReports(
+            clock, connection, authority, sleep, store.spending, self._in_thread, events
+        )
         self._scheduler = Scheduler(
             clock,
             store,
@@ -280,8 +306,8 @@ class Agent(MultiService):
             checkpoints,
             directory,
             sleep,
-            Worker(clock, settings, store, writes, ledger, claims, background, telemetry, alerts),
-            Refusals(config, store, ledger),
+            worker,
+            refusals,
             DelayNotices(store.requests, ledger, sessions, reporter),
             events,
         )
@@ -302,6 +328,7 @@ class Agent(MultiService):
             sleep,
             reporter,
             showing,
+            events,
         )
         router = CommandRouter(authority, sessions, commands, tools, outbox)
         shares = Shares(clock, authority, store.requests, ledger)
@@ -348,4 +375,7 @@ class Agent(MultiService):
             Pruning(clock, store, sessions.forget_unused, checkpoints.prune),
             sessions,
             self._scheduler,
+            self._jobs,
+            self._workplace,
+            CleanUp(clock, self._home, config.directory, self._in_thread),
         ]

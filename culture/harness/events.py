@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from culture.harness.chat.outgoing import Outgoing
 from culture.harness.oversight.schedule import Phase
 from culture.harness.places import Place
-from culture.harness.requests.request import Request
+from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.chores import Chore
 from culture.protocol.work import Spending, StatusReport
 
@@ -48,6 +48,21 @@ class RequestChanged:
     """A request was added, or has a new state or a new time to start."""
 
     request: Request
+
+
+@dataclass(frozen=True)
+class JobCalledOff:
+    """The request of a job is to end now, whichever of its phases is running."""
+
+    request: Request
+    ending: Ending
+
+
+@dataclass(frozen=True)
+class TaskThreadChanged:
+    """Someone has written in the thread of a task, so the task may have a new note."""
+
+    task: int
 
 
 @dataclass(frozen=True)

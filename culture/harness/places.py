@@ -18,6 +18,7 @@ class PlaceKind(StrEnum):
     CHANNEL = "channel"
     DM = "dm"
     SHARED = "shared"
+    TASK = "task"  # The work on one task, or one review. No message is ever said there.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Place:
         match self.kind:
             case PlaceKind.OPEN:
                 return "the open channels"
-            case PlaceKind.CHANNEL:
+            case PlaceKind.CHANNEL | PlaceKind.TASK:
                 return self.name
             case PlaceKind.DM:
                 apart = f", for private place {self.audience[:4]}" if self.audience else ""

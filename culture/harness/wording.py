@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from datetime import datetime
 
 _FENCE = re.compile(r"^ *(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
@@ -42,6 +43,13 @@ def duration(seconds: float) -> str:
     if seconds < 120:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.0f} h"
+
+
+def tasks_in_words(numbers: Sequence[int]) -> str:
+    """Such as "task 3" or "tasks 3, 4". Empty if there are none."""
+    more = f" and {len(numbers) - 20} more" if len(numbers) > 20 else ""
+    listed = ", ".join(map(str, numbers[:20]))
+    return listed and f"task{'s' * (len(numbers) > 1)} {listed}{more}"
 
 
 def unmasked(text: str) -> str:

@@ -143,6 +143,28 @@ TOOLS = (
         summary=_text("How it ended, on one line."),
     ),
     ToolDefinition(
+        "task_add",
+        "Add a task to the backlog, while you work for an owner. An agent does it later in a "
+        "checkout of its own, and knows only the text. Returns the task's number.",
+        optional="to after",
+        text=_text("What is to be done. The first line is its title."),
+        to=_text("The agent that must do it. By default, any agent of your repository."),
+        after=_text("The numbers of tasks that it builds on, with commas between."),
+    ),
+    ToolDefinition(
+        "task_blocked",
+        "Only in a task: say that it cannot go on without a person. This ends your turn. Your "
+        "work is kept, and you go on when an owner has answered.",
+        reason=_text("What you need from them."),
+    ),
+    ToolDefinition(
+        "task_review",
+        "Only in the review of a task: give your verdict.",
+        optional="comment",
+        verdict={"type": "string", "enum": ["accept", "changes"], "description": "The verdict."},
+        comment=_text("Why. With `changes`, say exactly what must change."),
+    ),
+    ToolDefinition(
         "compact_context",
         "Replace your conversation so far with a summary, once this turn has ended.",
     ),
@@ -183,6 +205,8 @@ def _checked(key: str, value: object, schema: Mapping[str, Any]) -> object:
     if schema["type"] == "string":
         if not isinstance(value, str):
             raise ControlError(f"{key} must be a string")
+        if value not in schema.get("enum", [value]):
+            raise ControlError(f"{key} must be {' or '.join(schema['enum'])}")
         return value
     least, most = schema["minimum"], schema["maximum"]
     # To JSON Schema 5.0 is an integer, and true is not.

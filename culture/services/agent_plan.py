@@ -1,6 +1,7 @@
 """From the config files to an agent that is ready to start."""
 
 import os
+from collections.abc import Callable
 from contextlib import chdir
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,8 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any
 
-from twisted.internet.threads import deferToThreadPool
+from twisted.internet.defer import Deferred
+from twisted.internet.threads import blockingCallFromThread, deferToThreadPool
 
 from culture.client.connection import Connection
 from culture.client.registration import Login
@@ -31,6 +33,13 @@ from culture.services.telemetry import plan_recorder
 
 # One for the whole process, so that an agent with a new config is no twin of the old.
 _INSTANCE = token_hex(8)
+# Each job can hold a thread for as long as a check takes. Threads are made only as needed.
+_MAX_THREADS = 32
+
+
+def _in_thread(reactor: Any, work: Callable[[], Any]) -> Deferred[Any]:
+    reactor.suggestThreadPoolSize(_MAX_THREADS)
+    return deferToThreadPool(reactor, reactor.getThreadPool(), work)
 
 
 def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
@@ -62,7 +71,8 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
         connection=partial(Connection, reactor, endpoint, login),
         control=partial(ControlSocket, reactor, config.nick),
         stand_down=partial(exit_for_good, reactor),
-        in_thread=lambda work: deferToThreadPool(reactor, reactor.getThreadPool(), work),
+        in_thread=partial(_in_thread, reactor),
+        from_thread=partial(blockingCallFromThread, reactor),
         make_recorder=plan_recorder(machine, "agent", config.nick),
     )
     trusted = machine.connect.tls and (

@@ -158,6 +158,7 @@ class RunningAgent:
             control=listen,
             stand_down=self.stood_down.append,
             in_thread=lambda work: case.in_thread(work),
+            from_thread=case.from_thread,
         )
 
     def stop(self):
@@ -227,6 +228,9 @@ class AgentCase(FilesCase):
 
     def in_thread(self, work):
         return maybeDeferred(work)
+
+    def from_thread(self, call):
+        return call()
 
     def make_network(self):
         self.clock = SettableClock()

@@ -6,19 +6,21 @@ from dataclasses import replace
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.protocol.tasks import Job, JobKind, tasks_channel
+from culture.harness.tasks.job_lines import job_in, job_request, task_of_thread
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.outbox import Outbox
 from culture.harness.chat.task_pastes import TaskPastes
 from culture.harness.control.authority import Authority
 from culture.harness.control.command_table import WORDS
 from culture.harness.control.questions import Questions
-from culture.harness.events import Events, NewsHeard
+from culture.harness.events import Events, JobCalledOff, NewsHeard, TaskThreadChanged
 from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.places import Place, ReplyTo
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.delegation import concluded_message, follow_up
 from culture.harness.requests.ledger import Ledger
-from culture.harness.requests.request import Request
+from culture.harness.requests.request import Ending, Request
 from culture.harness.requests.shares import PERIOD_SECONDS, Shares
 from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
@@ -29,11 +31,12 @@ from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, unmarked
-from culture.protocol.work import Kind, State
+from culture.protocol.work import Kind, Reason, State
 
 MAX_PASTE_CHARACTERS = 1_000_000
 PASTE_AT_ONCE_SECONDS = 0.3
 _REMEMBERED_STRANGERS = 100
+_CANCELLED = Ending(State.CANCELLED, Reason.WITHDRAWN, "taken back by the backlog")
 _QUOTED_COMMAND = (
     "I obey no quoted command. A bridge can pass commands on once it has user mode +B."
 )
@@ -62,6 +65,7 @@ class Intake:
         self._clock = clock
         self._nick = fold(agent.nick)
         self._addressing = Addressing(authority.server.name, agent.nick, agent.suffix)
+        self._tasks_channel = tasks_channel(authority.server.name)
         self._authority = authority
         self.task_pastes = TaskPastes(clock, obey)
         self._ledger = ledger
@@ -76,6 +80,9 @@ class Intake:
         self._raise_alert = raise_alert
 
     def hear(self, chat: Chat) -> None:
+        if job := job_in(chat):
+            self._take_job(chat, job)
+            return
         own = fold(chat.sender) == self._nick
         if chat.from_agent and CHAIN in chat.tags:
             self._follow_chain(chat, own)
@@ -90,13 +97,36 @@ class Intake:
         if text is None:
             return
         chat = replace(chat, text=text)
+        is_about_tasks = fold(chat.target) == self._tasks_channel
+        if is_about_tasks and (task := task_of_thread(chat)):
+            self._hear_in_task(replace(chat, text=unmarked(text)), task)
+            return
         if self._take_up(replace(chat, text=unmarked(text)) if THREAD in chat.tags else chat):
             return
         if channel:
-            news = not chat.notice and self._is_news(chat)
+            news = not (chat.notice or is_about_tasks) and self._is_news(chat)
             self._channels.buffer(channel, chat, news)
             if news:
                 self._events.publish(NewsHeard(channel.name))
+
+    def _take_job(self, chat: Chat, job: Job) -> None:
+        """The backlog bounds an agent's jobs, so they have no part in anyone's share."""
+        if fold(job.agent) != self._nick:
+            return
+        if job.kind is JobKind.CANCEL:
+            if request := self._store.requests.with_msgid(job.cancels):
+                self._events.publish(JobCalledOff(request, _CANCELLED))
+        elif not self._store.requests.with_msgid(chat.msgid):
+            self._ledger.add(job_request(chat, job))
+
+    def _hear_in_task(self, chat: Chat, task: int) -> None:
+        """The server makes a note of all but a command, so a mention is no request here."""
+        if chat.notice or not chat.from_person:
+            return
+        if command := self._addressing.command(chat.text, False, relayed=False):
+            self._command(command, chat)
+        else:
+            self._events.publish(TaskThreadChanged(task))
 
     def _is_news(self, chat: Chat) -> bool:
         return self._authority.may_ask(chat) and not self._addressing.commands_another(chat.text)
@@ -261,6 +291,8 @@ class Intake:
 
 
 def request_from(chat: Chat) -> Request:
+    if job := job_in(chat):
+        return job_request(chat, job)
     text = spoken(chat.text) or ""
     return Request(
         chat.msgid,

@@ -112,8 +112,8 @@ class Presence(Service):
         client.send(Message("PRESENCE", (text,)))
 
     def _in_hand(self, status: AgentStatus) -> Request | None:
-        if status.turn:
-            return None if status.turn.waits else status.turn.request
+        if status.turn:  # Nobody watches a task's thread for an answer.
+            return None if status.turn.waits or status.turn.request.job else status.turn.request
         # A resting program takes seconds to start.
         return self._requests.next() if status.activity is Activity.STARTING else None
 

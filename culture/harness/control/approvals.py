@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.defer import TimeoutError as NoAnswer
 from twisted.internet.interfaces import IReactorTime
 
+from culture.protocol.tasks import Cause
 from culture.contracts.events import Decision, PermissionRequest
 from culture.harness.control.authority import Authority
 from culture.harness.requests.ledger import Ledger
@@ -144,6 +145,9 @@ class Approvals:
         except NoAnswer:
             approval.verdict = Verdict.EXPIRED
             silence = f"no owner answered in {duration(timeout)}"
+            if request.job:
+                turn.block(Cause.APPROVAL, f"No owner approved this in time: {approval.shown}")
+                return Decision(False, f"Denied: {silence}. The task waits for an owner.")
             text = f"Approval {approval.id} is denied: {silence}."
             self._writes.add(partial(self._ledger.tell, request, State.WORKING, text))
             self._raise_alert("agent_timeout", f"{about} is denied: {silence}.")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 
+from culture.harness.events import Events, JobCalledOff
 from culture.contracts.events import Decision
 from culture.harness.chat.outbox import Outbox
 from culture.harness.control.approvals import Approval, Approvals
@@ -63,6 +64,7 @@ class Commands:
     sleep: Sleep
     reporter: StatusReporter
     showing: Showing
+    events: Events
 
     def run(self, word: str, invocation: Invocation) -> str | Deferred[str]:
         """Raises `ControlError` if the command cannot be carried out."""
@@ -144,6 +146,8 @@ class Commands:
         everything = argument.lower() == "all"
         named = argument and not everything
         requests = [self._numbered(argument, OPEN_STATES)] if named else self.store.requests.open()
+        if not argument:
+            requests = _meant(requests, invocation)
         requests = [each for each in requests if caller.owner or each.is_by(caller.identity)]
         if not requests:
             raise ControlError("no request is open" if caller.owner else "no such request is yours")
@@ -153,7 +157,9 @@ class Commands:
             chosen.append(rest)
         ending = Ending(State.CANCELLED, Reason.STOPPED, f"stopped by {caller.name}")
         for request in chosen:
-            if turn := self.sessions.turn_for(request):
+            if request.job:
+                self.events.publish(JobCalledOff(request, ending))
+            elif turn := self.sessions.turn_for(request):
                 turn.abort(ending)
             else:
                 self.ledger.end(request, ending)
@@ -163,11 +169,13 @@ class Commands:
         caller, text, reply_to = invocation
         if not text:
             raise ControlError("say what to add: !steer TEXT")
-        turn = next(iter(self.sessions.turns), None)
+        meant = _meant([each.request for each in self.sessions.turns], invocation)
+        turn = self.sessions.turn_for(meant[0]) if meant else None
         if turn is None:
             raise ControlError("no request is running; send that as a new one")
         serving = self.sessions.serving
-        if caller.place and not serving(turn.request.place).may_hear(serving(caller.place)):
+        hears = turn.request.job or serving(turn.request.place).may_hear(serving(caller.place or OPEN))
+        if not hears:
             raise ControlError(
                 f"request {turn.request.number} runs in another session, which must not hear "
                 "what is said here in private; say it where it was asked, in an open channel, "
@@ -191,6 +199,9 @@ class Commands:
             request = self.store.requests.latest((State.FAILED, State.INTERRUPTED, State.CANCELLED))
         if request is None or request.kind is Kind.POLL:
             raise ControlError("there is no request to retry")
+        if request.job:
+            task = request.job.tasks[0]
+            raise ControlError(f"that is a job of task {task}; use `culture task retry {task}`")
         if not request.text:
             raise ControlError(
                 f"the text of request {request.number} is deleted or lost; ask again"
@@ -202,6 +213,9 @@ class Commands:
         """The reply is empty if the result follows at once."""
         caller, argument, reply_to = invocation
         request = self._numbered(argument, tuple(State)) if argument else self.undo.latest(caller)
+        if request.job:
+            task = request.job.tasks[0]
+            raise ControlError(f"that is a job of task {task}; use `culture task drop {task}`")
         return self.undo.ask(request, caller, reply_to)
 
     def do_approve(self, invocation: Invocation) -> str:
@@ -263,7 +277,7 @@ class Commands:
             raise ControlError("a model's name is one word; `default` is the agent's own")
         name = "" if name.lower() == "default" else name
         self.chores.add(Chore(ChoreKind.CHANGE_MODEL, session.place, reply_to, name))
-        when = "after this turn" if self.sessions.turns else "now"
+        when = "after this turn" if self.sessions.chat_turns else "now"
         return f"I will change the model for {session.place} {when}."
 
     async def attach(self, caller: Caller, name: str) -> dict[str, Any]:
@@ -296,7 +310,7 @@ class Commands:
         self.chores.add(Chore(kind, last, invocation.reply_to))
         revoked = kind is ChoreKind.CLEAR and self.store.standing.clear()
         when = "now"
-        if self.sessions.turns:
+        if self.sessions.chat_turns:
             when = "after this turn"
         elif kind is ChoreKind.COMPACT and any(each.program.fault for each in self.sessions):
             when = "once my backend runs"
@@ -367,6 +381,20 @@ class Commands:
         if len(shown) != 1 or mistaken_id:
             raise ControlError(f"name one of the open approvals: {', '.join(waiting)}")
         return shown[0], argument
+
+
+def _meant(requests: list[Request], invocation: Invocation) -> list[Request]:
+    """With no number, a command in a task's thread is for that task; elsewhere it is for chat."""
+    caller, _, reply_to = invocation
+    thread = fold(reply_to.thread) if reply_to else ""
+    jobs = [each for each in requests if each.job]
+    here = [each for each in jobs if each.is_in(caller.target) and fold(each.thread) == thread]
+    meant = here or [each for each in requests if not each.job]
+    if jobs and not meant and caller.owner:
+        raise ControlError(
+            "only tasks are running; say that in a task's thread, or use `culture task stop N`"
+        )
+    return meant
 
 
 def _number(text: str) -> int:

@@ -96,7 +96,7 @@ class CommandRouter:
         if session is None:
             return ToolContext(OPEN), OUTSIDER
         if session.turn is None:
-            place = OPEN if session.place == SHARED else session.place
+            place = OPEN if session.place == SHARED or session.is_for_task else session.place
             return session.tool_context, Caller("the model", False, place=place, is_model=True)
         request = session.turn.request
         owner = self._authority.owns(request.chain.account)

@@ -7,6 +7,7 @@ from twisted.internet.defer import TimeoutError as NoAnswer
 from twisted.internet.interfaces import IReactorTime
 from twisted.python.failure import Failure
 
+from culture.protocol.tasks import Cause
 from culture.client import actions, threads
 from culture.client.errors import Disconnected, Refused
 from culture.client.outgoing import checked_target
@@ -35,6 +36,7 @@ from culture.telemetry.context import tags_for
 
 SEND_SECONDS = 30
 MAX_QUESTIONS = 20
+WAITS_FOR_OWNER = "The task now waits for an owner. Stop here; you go on when one has answered."
 
 
 class SendingTools:
@@ -85,6 +87,9 @@ class SendingTools:
         request = context.request
         if request is None or request.kind is Kind.POLL:
             return ()
+        if request.job and context.turn:
+            context.turn.block(Cause.QUESTION, question_text(question))
+            return ()
         try:
             reply = await self.irc_ask(context, request.target, question_text(question), timeout)
         except (ControlError, Refused, Disconnected):
@@ -96,6 +101,10 @@ class SendingTools:
     ) -> Result:
         if len(self._questions.open) >= MAX_QUESTIONS:
             raise ControlError(f"{MAX_QUESTIONS} questions are waiting for an answer already")
+        turn = context.turn
+        if turn and turn.request.job and not await self._asks_only_agents(target, question):
+            turn.block(Cause.QUESTION, question)
+            return results.result(WAITS_FOR_OWNER)
         asked, agents = await self._prepare(context, target, question)
         if context.turn and context.turn.is_over:
             raise CancelledError  # Nobody would hear the answer.
@@ -117,6 +126,15 @@ class SendingTools:
         finally:
             self._questions.open.remove(asked)
         return results.answer(actions.row(chat))
+
+    async def _asks_only_agents(self, target: str, text: str) -> bool:
+        client = self._connection.require()
+        if not checked_target(target).startswith("#"):
+            return bool(await actions.bot_named(client, target))
+        if not self._channels.is_joined(target):
+            return False
+        members = await actions.mentioned_members(client, target, text)
+        return bool(members) and all(each["bot"] for each in members)
 
     async def _prepare(
         self, context: ToolContext, target: str, text: str
@@ -164,7 +182,8 @@ class SendingTools:
         thread: str | None = None,
         is_question: bool = False,
     ) -> Deferred[str]:
-        if checked_target(target).startswith("#"):
+        job = context.request if context.request and context.request.job else None
+        if checked_target(target).startswith("#") and not (job and job.is_in(target)):
             self._require_member(target)
         if not text.strip() or len(text) > MAX_CHARACTERS:
             raise ControlError(f"a message has from 1 to {MAX_CHARACTERS:,} characters")

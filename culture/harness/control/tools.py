@@ -1,5 +1,7 @@
 """What the IRC tools do for an agent. `culture.ipc.tools` says what they take."""
 
+from culture.harness.control.task_tools import TaskTools
+from culture.harness.places import PlaceKind
 from culture.client import actions, room_tools, rooms
 from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
@@ -29,10 +31,14 @@ class Tools:
         chores: ChoreQueue,
         rights: ToolRights,
         sending: SendingTools,
+        tasks: TaskTools,
     ) -> None:
         self.irc_send = sending.irc_send
         self.irc_ask = sending.irc_ask
         self.ask_asker = sending.ask_asker
+        self.task_add = tasks.task_add
+        self.task_blocked = tasks.task_blocked
+        self.task_review = tasks.task_review
         self._connection = connection
         self._channels = channels
         self._chores = chores
@@ -143,5 +149,7 @@ class Tools:
         return {chat.msgid for chat in chats}
 
     def _between_turns(self, chore: Chore) -> Result:
+        if chore.place.kind is PlaceKind.TASK:
+            raise ControlError("in a task, the context is compacted for you when it is full")
         self._chores.add(chore)
         return results.result(f"The context will {chore.kind} as soon as no turn is running.")

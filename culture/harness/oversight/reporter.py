@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.harness.requests.request import Request
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.approvals import Approvals
@@ -43,11 +44,13 @@ class StatusReporter:
 
     def status(self) -> AgentStatus:
         sessions, main = list(self.sessions), self.sessions.loaded(OPEN)
+        jobs = self.store.requests.open_jobs()
         return AgentStatus(
             config=self.authority.agent,
-            turn=next(map(self._turn_status, self.sessions.turns), None),
+            turn=next(map(self._turn_status, self.sessions.chat_turns or self.sessions.turns), None),
+            jobs=tuple(each for each in jobs if each.state is not State.QUEUED and not each.is_held),
             chore=next((each.chore for each in sessions if each.chore), None),
-            hold=self.hold(),
+            hold=self._job_hold(jobs) or self.hold(),
             programs=sum(each.program.runner is not None for each in sessions),
             starting=any(each.program.is_starting and not each.program.fault for each in sessions),
             attached=any(each.attachment.is_active for each in sessions),
@@ -86,13 +89,16 @@ class StatusReporter:
             return Hold(Reason.COMPACTING, now)
         if self.directory.ahead:
             return Hold(Reason.DIRECTORY, now, agent=self.directory.ahead)
-        first = self.store.requests.next()
-        if first and first.reason and first.is_held and now < first.not_before:
-            fault = Fault("its provider refused a turn", first.detail, first.place)
-            return Hold(first.reason, now, first.not_before, fault=fault, cure=first.cure)
+        if hold := _provider_hold(self.store.requests.next(), now):
+            return hold
         if exhausted(self.authority.agent.budget, self.store.spending.today(), begun=False):
             return Hold(Reason.BUDGET, now, next_midnight(now))
         return None
+
+    def _job_hold(self, jobs: list[Request]) -> Hold | None:
+        """It is shown even at night, since tasks do not sleep."""
+        holds = (_provider_hold(job, wall_time(self.clock)) for job in jobs)
+        return None if self.sleep.is_by_choice else next(filter(None, holds), None)
 
     def _turn_status(self, turn: Turn) -> TurnStatus:
         return TurnStatus(
@@ -110,3 +116,10 @@ class StatusReporter:
         places = [OPEN, *(each.place for each in self.store.requests.next_of_each_place())]
         sessions = filter(None, map(self.sessions.loaded, places))
         return next((each.program.fault for each in sessions if each.program.fault), None)
+
+
+def _provider_hold(request: Request | None, now: float) -> Hold | None:
+    if request and request.reason and request.is_held and now < request.not_before:
+        fault = Fault("its provider refused a turn", request.detail, request.place)
+        return Hold(request.reason, now, request.not_before, fault=fault, cure=request.cure)
+    return None

@@ -46,10 +46,20 @@ class Sleep(Service):
             return self._schedule.phase(scheduled.until)  # It runs on into the night's sleep.
         return self._chosen
 
+    @property
+    def is_by_choice(self) -> bool:
+        """Whether someone has put it to sleep. That lasts through the night that follows."""
+        until = self._chosen.until
+        if until < math.inf and (following := self._schedule.phase(until)).asleep:
+            until = following.until
+        phase = self.phase
+        return self._chosen.asleep and phase.asleep and phase.until == until
+
     def choose(self, asleep: bool) -> None:
         """Holds until the schedule's next edge."""
         self._chosen = Phase(asleep, self._schedule.phase(wall_time(self._clock)).until)
         self._store.remember("sleep", self._chosen)
+        self._announced = None  # At night the phase stays the same, but tasks stop or go on.
         self._announce()
 
     def _announce(self) -> None:

@@ -12,7 +12,7 @@ from culture.harness.places import Fault
 from culture.harness.requests.digest import entry
 from culture.harness.requests.request import AWAITED, Request
 from culture.harness.sessions.chores import ChoreKind
-from culture.harness.wording import clip, duration, moment, unmasked
+from culture.harness.wording import clip, duration, moment, tasks_in_words, unmasked
 from culture.protocol.steps import StepKind
 from culture.protocol.work import Activity, Reason, Spending, StatusReport, StepReport
 
@@ -89,7 +89,8 @@ class AgentStatus:
     """The daemon's own knowledge at one moment. The model has no say in any of it."""
 
     config: AgentConfig
-    turn: TurnStatus | None
+    turn: TurnStatus | None  # That of chat, or else the first of a job.
+    jobs: tuple[Request, ...]  # Those that are running, in a turn or not.
     chore: ChoreKind | None
     hold: Hold | None
     programs: int  # How many are running.
@@ -119,6 +120,11 @@ class AgentStatus:
         return str(self.hold) if self.hold and self.hold.reason is Reason.ASLEEP else None
 
     @property
+    def tasks(self) -> list[int]:
+        """The numbers of those that are being worked on."""
+        return sorted({task for each in self.jobs if each.job for task in each.job.tasks})
+
+    @property
     def activity(self) -> Activity:
         return self._doing()[0]
 
@@ -129,6 +135,8 @@ class AgentStatus:
             return Reason.STORAGE
         if self.turn:
             return min(self.turn.waits, default=None)
+        if self.jobs:
+            return None
         if self.backend_fault and not self.chore:
             return Reason.BACKEND
         if self.hold:
@@ -166,7 +174,7 @@ class AgentStatus:
         """All that ``caller`` may know, as ``culture status --json`` prints it."""
         activity, doing = self._doing()
         config, turn = self.config, self.turn
-        if turn and activity is Activity.WORKING:
+        if turn and activity is Activity.WORKING and len(self.jobs) == bool(turn.request.job):
             doing += f" for {duration(turn.seconds)}"
         return {
             "nick": config.nick,
@@ -184,6 +192,7 @@ class AgentStatus:
             "warning": self.owners_warning,
             "channels": self.channels if caller.place is None else (),
             "queued": self.queued,
+            "tasks": self.tasks,
             "current": turn and entry(turn.request, caller) | {"seconds": round(turn.seconds)},
             "step": turn and _step(turn, caller),
             "approvals": [_approval(each, caller) for each in self.approvals],
@@ -217,11 +226,17 @@ class AgentStatus:
     def _doing(self) -> tuple[Activity, str]:
         if self.storage_fault:
             return Activity.BROKEN, "broken"
+        tasks = tasks_in_words(self.tasks)
         if turn := self.turn:
-            number = turn.request.number
+            request = turn.request
+            what = tasks_in_words(request.job.tasks) if request.job else f"request {request.number}"
             if awaited := " and ".join(sorted(AWAITED[each] for each in turn.waits)):
-                return Activity.WAITING, f"request {number} is waiting for {awaited}"
-            return Activity.WORKING, f"working on request {number}"
+                also = f"; working on {tasks}" if tasks not in ("", what) else ""
+                return Activity.WAITING, f"{what} is waiting for {awaited}{also}"
+            if not request.job:
+                return Activity.WORKING, f"working on {what}" + f" and {tasks}" * bool(tasks)
+        if tasks:
+            return Activity.WORKING, f"working on {tasks}"
         if self.chore:
             return Activity.WORKING, _CHORES[self.chore]
         if self.backend_fault:

@@ -22,11 +22,14 @@ class Chain:
     def of(cls, chat: Chat) -> "Chain":
         if not chat.from_agent:
             return cls(chat.msgid, 0, chat.account if chat.from_person else None)
-        if match := _TAG.fullmatch(chat.tags.get(CHAIN, "")):
-            # A restricted server could name any owner as the one who began it.
-            account = None if chat.restricted else match["account"] or None
-            return cls(match["root"], int(match["hops"]), account)
-        return cls(chat.msgid, 1)
+        chain = cls.from_tag(chat.tags.get(CHAIN, "")) or cls(chat.msgid, 1)
+        # A restricted server could name any owner as the one who began it.
+        return replace(chain, account=None) if chat.restricted else chain
+
+    @classmethod
+    def from_tag(cls, tag: str) -> "Chain | None":
+        match = _TAG.fullmatch(tag)
+        return cls(match["root"], int(match["hops"]), match["account"] or None) if match else None
 
     @classmethod
     def of_poll(cls, lines: Sequence[Chat]) -> "Chain":

@@ -55,3 +55,14 @@ class Claims:
         except Disconnected:
             return False
         return True
+
+    async def may_land(self, request: Request) -> bool:
+        """Whether a job is still its task's own. Raises `Refused` or `Disconnected`."""
+        asking = Message("CLAIM", (request.msgid, str(request.attempt), "LAND"))
+        try:
+            await self._connection.require().request(asking, CLAIM_SECONDS)
+        except Refused as refusal:
+            if refusal.code not in (CLAIM_TAKEN, CLAIM_WITHDRAWN):
+                raise
+            return False
+        return True

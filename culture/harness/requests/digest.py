@@ -111,7 +111,7 @@ def digest_entry(request: Request, caller: Caller) -> Entry:
         "seconds": request.seconds,
         "cost": request.spent.cost,
         "changes": asdict(request.changes) if request.changes is not None and known else None,
-        "retriable": request.state in RETRIABLE,
+        "retriable": request.state in RETRIABLE and request.kind is not Kind.TASK,
     }
 
 

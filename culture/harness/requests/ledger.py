@@ -84,9 +84,14 @@ class Ledger:
         self._events.publish(RequestChanged(self._store.requests.update(request, **changes)))
 
     def begin(self, request: Request) -> Request:
+        """A job may need no model, so its turn is counted by `note_turn`."""
         with self._store.transaction():
-            self._spend(request, Spending(turns=0 if request.is_held else 1))
+            if request.kind is not Kind.TASK:
+                self._spend(request, Spending(turns=0 if request.is_held else 1))
             return self.move(request, State.WORKING, began_at=self._now())
+
+    def note_turn(self, request: Request) -> None:
+        self._writes.add(partial(self._spend, request, Spending(turns=1)))
 
     def note_wait(self, request: Request, state: State, reason: Reason | None) -> None:
         """A turn has begun or ended a wait. It goes on even if that cannot be stored yet."""
@@ -160,12 +165,12 @@ class Ledger:
                 self.tell(request, State.WAITING, f"{text} ({error})." if error else f"{text}.")
 
     def lift_hold(self) -> Request | None:
-        """Have the request that its provider holds tried now. Returns it, if there is one."""
-        held = self._store.requests.next()
-        if held is None or not held.is_held:
-            return None
-        self.update(held, not_before=0, limit_hits=1)
-        return held
+        """Have the requests that their provider holds tried now. Returns the first, if any."""
+        requests = self._store.requests
+        held = [each for each in (requests.next(), *requests.open_jobs()) if each and each.is_held]
+        for request in held:
+            self.update(request, not_before=0, limit_hits=1)
+        return next(iter(held), None)
 
     def answer(self, request: Request, text: str) -> None:
         with self._moving(request, State.DONE, answer_key=_ending_key(request)):
@@ -182,20 +187,23 @@ class Ledger:
 
     def expect_answers(self, request: Request, key: str, text: str) -> None:
         """If the message with this key hands work to other agents, their answers come back."""
-        if hands_over(request, text):
+        # A job has one turn, so nothing could take up a later answer.
+        if request.kind is not Kind.TASK and hands_over(request, text):
             self._store.delegations.expect(key, request.number)
 
-    def add_to_answer(self, request: Request, text: str, state: State) -> None:
-        """Post the model's words for a request, which stays in ``state``."""
+    def add_to_answer(self, request: Request, text: str, state: State) -> str:
+        """Post the model's words for a request, which stays in ``state``. Returns their key."""
         tags = _tags(request, state) | {CHAIN: request.chain.passed_on()}
-        self._outbox.post(_message(OutgoingKind.ANSWER, request, text, tags))
+        return self._outbox.post(_message(OutgoingKind.ANSWER, request, text, tags))
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that has no answer, and say why. Nobody is waiting for a poll."""
         detail = clip(as_text(ending.detail), _MAX_DETAIL_CHARACTERS).rstrip(".")
         words = _ENDINGS[ending.state].format(detail=detail, number=request.number)
         with self._moving(request, ending.state, ending.reason, detail):
-            if request.kind is not Kind.POLL:
+            if request.kind is Kind.TASK:  # The server says what becomes of the task.
+                self.mark(request, _tags(request, ending.state))
+            elif request.kind is not Kind.POLL:
                 text = f"Request {request.number} {words}"
                 self._post_ending(OutgoingKind.NOTICE, request, ending.state, text, {})
 

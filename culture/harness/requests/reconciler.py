@@ -103,7 +103,7 @@ class Reconciler:
         if chat is None:
             return None
         request = request_from(chat)
-        if is_whole(chat) or report.state is State.DONE:
+        if is_whole(chat) or request.job or report.state is State.DONE:
             return request
         return replace(request, text="\n".join([request.text, *await self._paste(client, chat)]))
 

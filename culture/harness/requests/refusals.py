@@ -28,7 +28,8 @@ class Refusals:
     def refuse(self, request: Request) -> bool:
         """Refuse the request that is next to run, if it must be. Returns whether it was."""
         spent = self._store.spending.today()
-        if detail := self._looping(request.chain):
+        # A task was held to its chain's bounds when it was added.
+        if detail := None if request.job else self.looping(request.chain):
             self._ledger.stop_chain(request, detail)
         elif detail := exhausted(self._config.budget, spent, begun=request.is_held):
             self._ledger.end(request, Ending(State.REFUSED, Reason.BUDGET, detail))
@@ -43,7 +44,8 @@ class Refusals:
             if comes_full_circle or fold(question.author) in turn.awaited_agents:
                 self._ledger.end(question, _DEADLOCK)
 
-    def _looping(self, chain: Chain) -> str | None:
+    def looping(self, chain: Chain) -> str | None:
+        """Why this chain may go no further, if that is so."""
         if not chain.hops:
             return None
         if chain.hops > self._config.max_hops:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from culture.protocol.tasks import Job
 from culture.harness.places import Address, Place
 from culture.harness.requests.chains import Chain
 from culture.protocol.names import fold
@@ -49,7 +50,7 @@ class Ending:
 
 @dataclass(frozen=True)
 class Request:
-    """A mention, a DM or a poll, and all that the ledger knows of it."""
+    """A mention, a DM, a poll or a job, and all that the ledger knows of it."""
 
     msgid: str
     kind: Kind
@@ -66,6 +67,7 @@ class Request:
     awaited: bool = False  # It is a question, and another agent's turn waits for the answer.
     thread: str = ""  # Of the target, if it was asked in one.
     trace: str = ""  # The trace context that messages about it carry.
+    job: Job | None = None  # What the backlog wants done, if it is of the kind `TASK`.
     number: int = 0  # What people call it; given by the store.
     state: State = State.QUEUED
     reason: Reason | None = None

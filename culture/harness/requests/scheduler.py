@@ -63,7 +63,7 @@ _CAUSES = (
 
 
 class Scheduler(Service):
-    """Runs one job at a time: a chore if any waits, or else a request, or else a poll."""
+    """Does one thing at a time: a chore if any waits, or else a request, or else a poll."""
 
     _log = Logger()
 
@@ -132,7 +132,7 @@ class Scheduler(Service):
             return
         try:
             self._restart_after_crash()
-            for turn in self._sessions.turns:
+            for turn in self._sessions.chat_turns:
                 self._hand_over_paste(turn)
                 self._refusals.refuse_deadlocks(turn)
             if not self._job and not self._start_something():

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from culture.harness.events import Events, JobCalledOff
 from culture.harness.chat.channels import Channels
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Ending, Request
@@ -23,12 +24,14 @@ class Withdrawals:
         ledger: Ledger,
         channels: Channels,
         sessions: SessionPool,
+        events: Events,
     ) -> None:
         self._store = store
         self._writes = writes
         self._ledger = ledger
         self._channels = channels
         self._sessions = sessions
+        self._events = events
 
     def message_deleted(self, target: str, msgid: str) -> None:
         self._writes.add(partial(self._erase, target, msgid))
@@ -40,7 +43,9 @@ class Withdrawals:
             self._withdraw(request)
 
     def _withdraw(self, request: Request) -> None:
-        if turn := self._sessions.turn_for(request):
+        if request.job:
+            self._events.publish(JobCalledOff(request, _WITHDRAWN))
+        elif turn := self._sessions.turn_for(request):
             turn.abort(_WITHDRAWN)
         elif request.state in OPEN_STATES:
             self._ledger.end(request, _WITHDRAWN)

@@ -76,7 +76,7 @@ class Worker:
         ):
             return
         request = self._store.pastes.gather(request)
-        first = prompt = prompts.request_prompt(request)
+        first = prompts.request_prompt(request)
         if request.is_held:
             limited = request.reason is Reason.USAGE_LIMIT
             first = prompts.resumed_prompt(request, "the usage limit" if limited else "an outage")
@@ -86,9 +86,30 @@ class Worker:
             self._writes.add(partial(self._ledger.tell, request, State.WORKING, _LOST))
         undos = self._store.spans.notes_for(session.place)
         first = "\n\n".join([*self._undo_prompts(undos), first])
-        spans = self._telemetry.turn_began(request, before.changed_at)
+        turn, end = await self.take_turn(
+            request, session, runner, directory, first, waiting_since=before.changed_at
+        )
+        if end.outcome is Outcome.COMPLETED:
+            for number in undos:
+                self._writes.add(partial(self._store.spans.remove_note, number))
+        self._ledger.note_time(request, self._clock.seconds() - turn.began)
+        with suppress(CancelledError):  # The agent has stopped, with its ledger still out of order.
+            await self._conclude(session, turn, end, before)
+        turn.checkpoint.send()
+
+    async def take_turn(
+        self,
+        request: Request,
+        session: Session,
+        runner: IRunner,
+        directory: DirectoryLock,
+        first: str,
+        waiting_since: float,
+    ) -> tuple[Turn, TurnEnd]:
+        """One turn, which opens with the prompt ``first``. Its error is made fit for chat."""
+        spans = self._telemetry.turn_began(request, waiting_since)
         with session.running(replace(request, trace=spans.trace), runner, directory) as turn:
-            session.supervisor.turn_began(turn, prompt)
+            session.supervisor.turn_began(turn, prompts.request_prompt(request))
             try:
                 end = await self._converse(session, turn, runner, first)
             except Exception as error:
@@ -100,14 +121,13 @@ class Worker:
             turn.close()
             await turn.checkpoint.finish()
         if end.outcome is Outcome.COMPLETED:
-            for number in undos:
-                self._writes.add(partial(self._store.spans.remove_note, number))
+            self._holds.provider_answered()
         self._telemetry.turn_ended(spans, turn, end.outcome)
-        self._ledger.note_time(request, self._clock.seconds() - turn.began)
-        end = replace(end, error=self._error_for_chat(end))
-        with suppress(CancelledError):  # The agent has stopped, with its ledger still out of order.
-            await self._conclude(session, turn, end, before)
-        turn.checkpoint.send()
+        return turn, replace(end, error=self._error_for_chat(end))
+
+    def wait_after(self, before: Request, end: TurnEnd) -> Wait | None:
+        """The hold that is due, if any. ``before`` is the request as it was before it began."""
+        return self._holds.wait_after(before, end, wall_time(self._clock))
 
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that did not come to an answer, and raise the alert that is due."""
@@ -186,10 +206,10 @@ class Worker:
         request, ending = turn.request, turn.ending
         if end.outcome is Outcome.COMPLETED and not (ending and prompts.is_silence(end.text)):
             await self._complete(session, turn, end.text)
-        elif not ending and (wait := self._holds.wait_after(before, end, wall_time(self._clock))):
-            await self._hold(request, wait, end)
+        elif not ending and (wait := self.wait_after(before, end)):
+            await self.hold(request, wait, end)
         else:
-            ending = ending or _ending_for(end)
+            ending = ending or ending_for(end)
             if ending.reason is Reason.ERROR and session.note_failure(request, ending.detail):
                 ending = replace(
                     ending, detail=f"{clip(ending.detail, 800).rstrip('.')}. {_TRY_CLEAR}"
@@ -213,14 +233,13 @@ class Worker:
             ending = Ending(State.DONE, Reason.NOTHING_TO_SAY, "with nothing to say")
             await self._writes.complete(partial(self._ledger.end, request, ending))
         session.note_success()
-        self._holds.provider_answered()
         if request.kind is not Kind.POLL or not silent:
             session.supervisor.answered()
         if request.kind is not Kind.POLL:
             took = duration(self._clock.seconds() - turn.began)
             self._alerts.raise_alert("agent_complete", f"Finished {request.label}, in {took}.")
 
-    async def _hold(self, request: Request, wait: Wait, end: TurnEnd) -> None:
+    async def hold(self, request: Request, wait: Wait, end: TurnEnd) -> None:
         await self._writes.complete(partial(self._ledger.hold, request, wait, end.error, end.cure))
         if wait.count > 1 or wait.reason is Reason.PROVIDER_DOWN:  # That may pass in seconds.
             return
@@ -233,11 +252,13 @@ class Worker:
         )
         if wait.reason is Reason.NEEDS_PERSON:
             cure = end.cure.rstrip(".") or "check its credit, plan and login, and the network"
-            text = f"The queue is held at {request.label}{why}. To go on: {cure}; then !reset."
+            what = "A task" if request.job else "The queue"
+            text = f"{what} is held at {request.label}{why}. To go on: {cure}; then !reset."
         self._alerts.raise_alert("agent_error", text)
 
 
-def _ending_for(end: TurnEnd) -> Ending:
+def ending_for(end: TurnEnd) -> Ending:
+    """How a request ends whose turn did not come to an answer."""
     if end.outcome in (Outcome.CRASHED, Outcome.CANCELLED):
         return Ending(State.INTERRUPTED, Reason.CRASHED, end.error or "the backend stopped")
     return Ending(State.FAILED, Reason.ERROR, end.error or end.outcome)

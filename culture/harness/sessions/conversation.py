@@ -40,6 +40,14 @@ class Conversation:
     def has_had_a_turn(self) -> bool:
         return self._stored.has_had_a_turn(*self._key)
 
+    @property
+    def notes_given(self) -> int:
+        """How many of its task's notes it has had. A new conversation has had none."""
+        return self._stored.notes_given(*self._key)
+
+    def set_notes_given(self, count: int) -> None:
+        self._writes.add(partial(self._stored.set_notes_given, *self._key, count))
+
     def runner_settings(self) -> RunnerSettings:
         settings = replace(self._settings, resume=self._stored.conversation(*self._key))
         if model := self._stored.model(*self._key):

@@ -2,11 +2,13 @@
 
 import shutil
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, gatherResults
 
+from culture.harness.sessions.settings import TaskSetting
 from culture.harness.control.authority import Authority, Caller
 from culture.harness.places import OPEN, SHARED, Place, PlaceKind
 from culture.harness.requests.request import Request
@@ -53,6 +55,11 @@ class SessionPool(Service):
     def turns(self) -> list[Turn]:
         return [session.turn for session in self if session.turn]
 
+    @property
+    def chat_turns(self) -> list[Turn]:
+        """Those that are no job's. There is at most one."""
+        return [turn for turn in self.turns if not turn.request.job]
+
     def turn_for(self, request: Request) -> Turn | None:
         return next((turn for turn in self.turns if turn.request.number == request.number), None)
 
@@ -88,6 +95,21 @@ class SessionPool(Service):
             session = Session(self._parts, place, folder, path, self._keeps_failing)
         self._loaded[place] = session
         return session
+
+    def open_for_task(self, place: Place, setting: TaskSetting) -> Session:
+        """A session of its own, whatever ``sessions`` says. It is to be given to `unload`."""
+        folder = self._stored.open(place, may_inherit=False)
+        path = self._state_directory / "sessions" / folder
+        session = Session(self._parts, place, folder, path, self._keeps_failing, setting)
+        self._loaded[place] = session
+        return session
+
+    async def unload(self, session: Session, forget: bool) -> None:
+        """End the program of a task's session, and the commands that it has left running."""
+        await session.stop()
+        del self._loaded[session.place]
+        if forget:
+            self._parts.writes.add(partial(self._forget, session.folder))
 
     def listing(self, caller: Caller) -> dict[str, object]:
         """The sessions that ``caller`` may know of and, for an owner, how many others there are."""
@@ -126,10 +148,13 @@ class SessionPool(Service):
                 if not session.is_at_rest:
                     continue
                 del self._loaded[session.place]
-            inherited = self._parts.settings.runner.state_directory
-            path = self._state_directory / "sessions" / folder if folder else inherited
-            shutil.rmtree(path, ignore_errors=True)
-            self._stored.remove(folder)
+            self._forget(folder)
+
+    def _forget(self, folder: str) -> None:
+        inherited = self._parts.settings.runner.state_directory
+        path = self._state_directory / "sessions" / folder if folder else inherited
+        shutil.rmtree(path, ignore_errors=True)
+        self._stored.remove(folder)
 
     def _keeps_failing(self, failing: Session) -> None:
         # One cause, such as a lost login, trips the breaker of each session in turn.

@@ -49,13 +49,13 @@ from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.faults import cause_of_crash, without_traceback
 from culture.harness.sessions.program import Program
 from culture.harness.sessions.prompts import is_silence, without_silence
-from culture.harness.sessions.settings import ProgramSettings
+from culture.harness.sessions.settings import ProgramSettings, TaskSetting
 from culture.harness.sessions.turn import Turn
 from culture.harness.store.store import Store
 from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, duration
-from culture.harness.work.checkpoints import Checkpoints
-from culture.harness.work.record import Records
+from culture.harness.work.checkpoints import Checkpoints, NoSnapshots
+from culture.harness.work.record import Record, Records
 from culture.ipc import ControlError
 from culture.protocol.work import Kind, Reason, Spending, State
 
@@ -94,12 +94,15 @@ class Session:
         folder: str,
         path: Path,
         keeps_failing: Callable[["Session"], None],
+        task: TaskSetting | None = None,
     ) -> None:
         self.place = place
         self.folder = folder
         # A call on the control socket that carries this is judged as part of this session.
         self.token = token_hex(16)
         self.turn: Turn | None = None
+        self.is_for_task = task is not None  # Then it is loaded only while its job runs.
+        self.job_record: Record | None = None  # A job's record begins before its turn.
         self.chore: ChoreKind | None = None  # The one that is being done.
         self.turn_fault: Fault | None = None  # Set while one turn after another fails.
         self._failed_last = False
@@ -121,7 +124,7 @@ class Session:
             parts.writes,
             folder,
             parts.settings.backend.name,
-            parts.settings.for_session(path, self.token),
+            parts.settings.for_session(path, self.token, task),
         )
         self._parts = parts
         self._keeps_failing = keeps_failing
@@ -129,7 +132,7 @@ class Session:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.turn or self.chore)
+        return bool(self.turn or self.chore or self.is_for_task)
 
     @property
     def is_at_rest(self) -> bool:
@@ -148,15 +151,15 @@ class Session:
         parts = self._parts
         self.conversation.note_use()
         self.program.busy()
-        record = parts.records.of(request, self.token)
+        record = self.job_record or parts.records.of(request, self.token)
         turn = self.turn = Turn(
             parts.reactor,
             request,
             runner,
-            parts.config.turn_timeout_seconds,
+            parts.config.task_timeout_seconds if request.job else parts.config.turn_timeout_seconds,
             directory,
             record,
-            parts.checkpoints.of(request, record, self.token),
+            NoSnapshots() if request.job else parts.checkpoints.of(request, record, self.token),
             set_state=partial(parts.ledger.note_wait, request),
             kill=self.program.rest,
         )

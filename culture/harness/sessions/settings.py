@@ -21,6 +21,15 @@ from culture.ipc.tools import TOOLS
 
 
 @dataclass(frozen=True)
+class TaskSetting:
+    """What the session of a task has in place of the agent's own."""
+
+    directory: Path
+    environment: Mapping[str, str] = field(repr=False)
+    system_prompt: str
+
+
+@dataclass(frozen=True)
 class ProgramSettings:
     """The backends of an agent and of its supervisor, and the settings for their runners."""
 
@@ -47,11 +56,12 @@ class ProgramSettings:
         """A program's words as they may be shown. They can quote the key that it was given."""
         return masked(text, self.secrets)
 
-    def for_session(self, folder: Path, token: str) -> RunnerSettings:
+    def for_session(self, folder: Path, token: str, task: TaskSetting | None = None) -> RunnerSettings:
+        runner = replace(self.runner, **vars(task)) if task else self.runner
         return replace(
-            self.runner,
+            runner,
             state_directory=folder / self.backend.name,
-            environment={**self.runner.environment, SESSION_VARIABLE: token},
+            environment={**runner.environment, SESSION_VARIABLE: token},
         )
 
     @classmethod

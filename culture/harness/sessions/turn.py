@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
+from culture.protocol.tasks import Cause, TaskState
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.harness.requests.request import Ending, Request
@@ -16,7 +17,7 @@ from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.prompts import is_silence
 from culture.harness.timer import Timer
 from culture.harness.wording import duration
-from culture.harness.work.checkpoints import Checkpoint
+from culture.harness.work.checkpoints import Checkpoint, NoSnapshots
 from culture.harness.work.record import Record
 from culture.protocol.work import Reason, Spending, State
 
@@ -25,6 +26,15 @@ T = TypeVar("T")
 # A program that has not ended its turn this long after a cancel is stopped.
 CANCEL_SECONDS = 10
 MAX_CLOSING_MESSAGES = 10
+_BLOCKED = Ending(State.DONE, Reason.ANSWER, "the task needs a person")
+
+
+class Conclusion(NamedTuple):
+    """What a job's turn has decided about its task: that it is blocked, or a review's verdict."""
+
+    state: TaskState
+    cause: str = ""
+    detail: str = ""
 
 
 class Turn:
@@ -40,7 +50,7 @@ class Turn:
         timeout: float,
         directory: DirectoryLock,
         record: Record,
-        checkpoint: Checkpoint,
+        checkpoint: Checkpoint | NoSnapshots,
         *,
         set_state: Callable[[State, Reason | None], object],
         kill: Callable[[], object],
@@ -54,6 +64,7 @@ class Turn:
         self.open_calls: dict[str, str] = {}
         self.additions: list[str] = []  # For the next prompt of this same request.
         self.ending: Ending | None = None  # Why it was ended early.
+        self.conclusion: Conclusion | None = None
         self.waits: dict[Deferred[Any], Reason] = {}
         self.awaited_agents: list[str] = []  # Folded nicks, once for each question to them.
         self.has_answered = False  # One of its prompts has ended.
@@ -109,6 +120,12 @@ class Turn:
             self._cancel()
             if not self._prompting:
                 self._give_up_waiting()
+
+    def block(self, cause: Cause, detail: str) -> None:
+        """End a job's turn, so that the agent is free while the task waits for a person."""
+        if not (self.ending or self.is_over):
+            self.conclusion = Conclusion(TaskState.BLOCKED, cause, detail)
+            self.abort(_BLOCKED)
 
     async def steer(self, text: str) -> bool:
         """Get text to the model: into the turn, or else by cancel and continue."""

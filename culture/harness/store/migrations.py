@@ -90,6 +90,7 @@ MIGRATIONS = (
     ALTER TABLE requests ADD COLUMN deferred INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE requests ADD COLUMN cure TEXT NOT NULL DEFAULT '';
     ALTER TABLE requests ADD COLUMN continues TEXT NOT NULL DEFAULT '';
+    ALTER TABLE requests ADD COLUMN job TEXT;
     CREATE TABLE delegations (key TEXT PRIMARY KEY, msgid TEXT UNIQUE, request INTEGER NOT NULL);
     ALTER TABLE pasted ADD COLUMN msgid TEXT;
     CREATE TABLE news (msgid TEXT NOT NULL UNIQUE, chat TEXT NOT NULL);
@@ -128,6 +129,7 @@ MIGRATIONS = (
         program TEXT NOT NULL,  -- The backend and the directory.
         id TEXT NOT NULL,
         used INTEGER NOT NULL DEFAULT 1,  -- It has had a turn, so there is something to lose.
+        notes INTEGER NOT NULL DEFAULT 0,  -- How many of its task's notes it has been given.
         PRIMARY KEY (folder, program)
     );
     CREATE TABLE session_models (

@@ -3,16 +3,17 @@
 import json
 import sqlite3
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import astuple, replace
+from dataclasses import asdict, astuple, replace
 from typing import Any, NamedTuple
 
+from culture.protocol.tasks import Job
 from culture.harness.places import Place
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.request import NEXT_STATES, Request, WrongState
 from culture.harness.store.database import Database
 from culture.protocol.chat import Chat
 from culture.protocol.steps import Changes
-from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
+from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State, read
 
 
 def _among(states: Collection[State]) -> str:
@@ -20,6 +21,9 @@ def _among(states: Collection[State]) -> str:
 
 
 _OPEN = _among(OPEN_STATES)
+# Jobs have a lane of their own, and are no part of the queue.
+_NO_JOB = "kind != 'task'"
+_IN_QUEUE = f"{_OPEN} AND {_NO_JOB}"
 # A request that has begun goes before those that have not.
 _IN_ORDER = "ORDER BY state = 'queued', deferred, number"
 
@@ -35,6 +39,8 @@ def _columns(values: dict[str, Any]) -> dict[str, Any]:
         columns["spent"] = json.dumps(astuple(columns["spent"]))
     if columns.get("changes") is not None:
         columns["changes"] = json.dumps(astuple(columns["changes"]))
+    if columns.get("job"):
+        columns["job"] = json.dumps(asdict(columns["job"]))
     if "told" in columns:
         columns["told"] = columns["told"] or ""
     return columns
@@ -53,6 +59,7 @@ def _request(row: sqlite3.Row) -> Request:
         told=Reason(row["told"]) if row["told"] else None,
         spent=Spending(*json.loads(row["spent"])),
         changes=Changes(*json.loads(row["changes"])) if row["changes"] else None,
+        job=read(Job, json.loads(row["job"])) if row["job"] else None,
         from_person=bool(row["from_person"]),
         for_owner=bool(row["for_owner"]),
         deferred=bool(row["deferred"]),
@@ -115,14 +122,17 @@ class RequestTable:
     def open(self) -> list[Request]:
         return self._select(f"{_OPEN} ORDER BY number")
 
+    def open_jobs(self) -> list[Request]:
+        return self._select(f"{_OPEN} AND kind = 'task' ORDER BY number")
+
     def next(self) -> Request | None:
-        return self._first(f"{_OPEN} {_IN_ORDER}")
+        return self._first(f"{_IN_QUEUE} {_IN_ORDER}")
 
     def next_of_each_place(self) -> Iterator[Request]:
         """The first open request of each place, in the order in which they are to run."""
         first: dict[str, int] = {}
         for place, number in self._execute(
-            f"SELECT place, number FROM requests WHERE {_OPEN} {_IN_ORDER}"
+            f"SELECT place, number FROM requests WHERE {_IN_QUEUE} {_IN_ORDER}"
         ):
             first.setdefault(place, number)
         return filter(None, map(self.find, first.values()))
@@ -149,21 +159,20 @@ class RequestTable:
         return self._select("state = 'queued' AND awaited")
 
     def count(self, *states: State) -> int:
-        return int(
-            self._execute(f"SELECT count(*) FROM requests WHERE {_among(states)}").fetchone()[0]
-        )
+        query = f"SELECT count(*) FROM requests WHERE {_among(states)} AND {_NO_JOB}"
+        return int(self._execute(query).fetchone()[0])
 
     def census(self, identity: str) -> Census:
         counts = self._execute(
             f"""SELECT count(*), total(NOT for_owner), total(identity = :identity),
-                       total(identity = :identity AND deferred) FROM requests WHERE {_OPEN}""",
+                       total(identity = :identity AND deferred) FROM requests WHERE {_IN_QUEUE}""",
             {"identity": identity},
         )
         return self.Census(*map(int, counts.fetchone()))
 
     def ahead_of(self, request: Request) -> int:
         query = f"""SELECT count(*) FROM requests
-                    WHERE {_OPEN} AND ((deferred, number) < (?, ?) OR state != 'queued')"""
+                    WHERE {_IN_QUEUE} AND ((deferred, number) < (?, ?) OR state != 'queued')"""
         return int(self._execute(query, (request.deferred, request.number)).fetchone()[0])
 
     def queued_and_not_told(self, *reasons: Reason, place: Place | None = None) -> list[Request]:
@@ -171,7 +180,7 @@ class RequestTable:
         marks = ", ".join("?" * len(reasons))
         return self._select(
             f"state = 'queued' AND told NOT IN ({marks}) AND place = coalesce(?, place) "
-            "ORDER BY number",
+            f"AND {_NO_JOB} ORDER BY number",
             *reasons,
             place and place.key,
         )
@@ -181,7 +190,9 @@ class RequestTable:
         return int(self._execute(query, (identity, reason)).fetchone()[0])
 
     def latest(self, states: Collection[State]) -> Request | None:
-        return self._first(f"{_among(states)} AND kind != 'poll' ORDER BY serial DESC, number DESC")
+        return self._first(
+            f"{_among(states)} AND kind != 'poll' AND {_NO_JOB} ORDER BY serial DESC, number DESC"
+        )
 
     def recorded(self, asker: str | None, with_changes: bool, limit: int) -> list[Request]:
         """Those with steps, of one asker or of all: the running one, and then the latest."""

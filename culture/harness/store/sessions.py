@@ -9,6 +9,8 @@ from culture.harness.places import Address, Place, ReplyTo
 from culture.harness.sessions.chores import Chore, ChoreKind
 from culture.harness.store.database import Database
 
+_OF_TASK = "coalesce(place, '') LIKE 'task %'"
+
 
 @dataclass(frozen=True)
 class StoredSession:
@@ -55,8 +57,8 @@ class SessionTable:
         self._execute("UPDATE conversations SET used = 1 WHERE folder = ?", (folder,))
 
     def all(self) -> list[StoredSession]:
-        """The most lately used first."""
-        query = "SELECT * FROM sessions WHERE place NOTNULL ORDER BY rowid DESC"
+        """Those of chat, the most lately used first."""
+        query = f"SELECT * FROM sessions WHERE place NOTNULL AND NOT {_OF_TASK} ORDER BY rowid DESC"
         return [
             StoredSession(Place.from_key(row["place"], row["name"]), row["folder"], row["used_at"])
             for row in self._execute(query)
@@ -64,9 +66,12 @@ class SessionTable:
 
     def expired(self, cutoff: float, keep: int) -> list[str]:
         """The folders of those unused since ``cutoff``, and of all but the ``keep`` latest."""
+        # Tasks are counted apart, so that a long backlog pushes out nobody's conversation.
         rows = self._execute(
-            """SELECT folder FROM sessions WHERE used_at < ?
-               OR folder NOT IN (SELECT folder FROM sessions ORDER BY rowid DESC LIMIT ?)""",
+            f"""SELECT folder FROM (
+                    SELECT *, row_number() OVER (PARTITION BY {_OF_TASK} ORDER BY rowid DESC) AS age
+                    FROM sessions
+                ) WHERE used_at < ? OR age > ?""",
             (cutoff, keep),
         )
         return [row["folder"] for row in rows]
@@ -85,7 +90,15 @@ class SessionTable:
     def note_conversation(self, folder: str, program: str, conversation: str, used: bool) -> None:
         if conversation != self.conversation(folder, program):
             row = (folder, program, conversation, used)
-            self._execute("REPLACE INTO conversations VALUES (?, ?, ?, ?)", row)
+            self._execute("REPLACE INTO conversations VALUES (?, ?, ?, ?, 0)", row)
+
+    def notes_given(self, folder: str, program: str) -> int:
+        query = "SELECT total(notes) FROM conversations WHERE folder = ? AND program = ?"
+        return int(self._execute(query, (folder, program)).fetchone()[0])
+
+    def set_notes_given(self, folder: str, program: str, count: int) -> None:
+        query = "UPDATE conversations SET notes = ? WHERE folder = ? AND program = ?"
+        self._execute(query, (count, folder, program))
 
     def has_had_a_turn(self, folder: str, program: str) -> bool:
         query = "SELECT 1 FROM conversations WHERE folder = ? AND program = ? AND used"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from twisted.application.service import Service
-from twisted.internet.defer import CancelledError, Deferred, DeferredLock
+from twisted.internet.defer import CancelledError, Deferred, DeferredLock, succeed
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
@@ -214,6 +214,18 @@ class Checkpoints(Service):
     async def _off(self, work: Callable[..., T], *arguments: object) -> T:
         result: T = await self._in_thread(partial(work, *arguments))
         return result
+
+
+class NoSnapshots:
+    """In place of a `Checkpoint`, for a turn in a task's checkout: its commit is the record."""
+
+    def open(self) -> Deferred[None]:
+        return succeed(None)
+
+    close = finish = open
+
+    def send(self) -> None:
+        pass
 
 
 class Checkpoint:

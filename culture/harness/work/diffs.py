@@ -86,11 +86,11 @@ def diff_of(
     # A binary file is compressed in a patch, where a secret in it could not be found.
     binary = (path for each in counts if each.is_binary for path in each.paths)
     entries = (entry for path in binary for entry in (old[path], new[path]) if entry)
-    hides_binary = any(_masked(data, secrets) != data for data in map(store.read, entries))
+    hides_binary = any(masked_patch(data, secrets) != data for data in map(store.read, entries))
     try:
         form = "--patch" if hides_binary else "--binary"
         exact = store.git.run(*_DIFF, "--patch", form, *trees, limit=MAX_PATCH_BYTES)
-        patch = _masked(exact, secrets)
+        patch = masked_patch(exact, secrets)
         return Diff(changes, "\n".join(lines), packed(patch), hides_binary or patch != exact)
     except (TooMuchOutput, ValueError):
         command = shlex.join(["git", f"--git-dir={store.path}", *_DIFF, "-p", "--binary", *trees])
@@ -151,7 +151,7 @@ def _counts(fields: list[str]) -> Iterator[_Count]:
             yield _Count(paths, int(added), int(removed), is_binary=False)
 
 
-def _masked(data: bytes, secrets: Sequence[str]) -> bytes:
+def masked_patch(data: bytes, secrets: Sequence[str]) -> bytes:
     # A secret of several lines has a sign before each of them in a patch.
     lines = [line for secret in secrets for line in (secret, *secret.splitlines())]
     return os.fsencode(masked(os.fsdecode(data), lines))

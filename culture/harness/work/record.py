@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from twisted.internet.interfaces import IReactorTime
 
+from culture.protocol.tasks import TaskReport
 from culture.config.secrets import masked
 from culture.contracts.events import Plan, Remark, RunnerEvent, Text, ToolCall, ToolResult
 from culture.harness.chat.outbox import Outbox
@@ -53,7 +54,7 @@ class Records:
         stored = self.requests.find(request.number) or request
         return Record(self, replace(stored, text=""), (*self.secrets, *more_secrets))
 
-    def send(self, request: Request, report: StepReport | DiffReport) -> None:
+    def send(self, request: Request, report: StepReport | DiffReport | TaskReport) -> None:
         address, tags = Address(type_name(report)), data_tag(report)
         self.outbox.post(Outgoing(OutgoingKind.RECORD, address, "", tags, request=request.number))
 
@@ -67,7 +68,7 @@ class Record:
         self._records = records
         self._clock = records.clock
         self._request = request
-        self._secrets = secrets
+        self.secrets = secrets
         self._calls: dict[str, int] = {}
         self._omitted = 0
         self._last_change = self._clock.seconds()
@@ -85,7 +86,7 @@ class Record:
                 self.add(StepKind.REMARK, text)
             case Plan(items):
                 plan = tuple(
-                    replace(item, text=clip(masked(item.text, self._secrets), 200))
+                    replace(item, text=clip(masked(item.text, self.secrets), 200))
                     for item in items[:MAX_PLAN_ITEMS]
                 )
                 self.add(StepKind.PLAN, plan=plan)
@@ -105,7 +106,7 @@ class Record:
             self._omitted += 1
             return 0
         self.count += 1
-        request, tool = self._request, clip(masked(tool, self._secrets), 100)
+        request, tool = self._request, clip(masked(tool, self.secrets), 100)
         step = StepReport(request.msgid, request.attempt, self.count, kind, tool=tool, **fields)
         step = replace(step, began_at=round(wall_time(self._clock), 3))
         step = self._fill(self._fill(step, "text", text), "output", output)
@@ -141,7 +142,7 @@ class Record:
             return step
         if field == "output":
             step = replace(step, characters=len(whole))
-        whole = masked(whole, self._secrets)
+        whole = masked(whole, self.secrets)
         is_brief = step.index > DETAILED_STEPS and step.kind not in _SUMMARIES
         length = BRIEF_CHARACTERS if is_brief else MAX_CHARACTERS
         # The text of a step that is running leaves room for its output.

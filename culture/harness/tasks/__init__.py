@@ -1,0 +1,1 @@
+"""The daemon's side of tasks: it takes jobs from the backlog, and reports what came of them."""

@@ -1,0 +1,189 @@
+"""What each kind of job does, from its claim to its result."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from culture.client import tasks, work
+from culture.client.errors import Refused
+from culture.client.protocol import CultureClient
+from culture.contracts.events import TurnEnd
+from culture.harness.requests.request import Ending
+from culture.harness.requests.worker import ending_for
+from culture.harness.sessions.directory_lock import DirectoryLock
+from culture.harness.tasks import prompts
+from culture.harness.tasks.conversation import TurnResult, session_in, take_turn
+from culture.harness.tasks.running import RunningJob
+from culture.harness.work.diffs import masked_patch
+from culture.harness.work.tasks.records import Outcome
+from culture.protocol.names import fold
+from culture.protocol.steps import DiffReport, StepKind, packed
+from culture.protocol.tasks import JobKind, TaskState
+from culture.protocol.work import Reason, State, StepReport, read
+
+STEPS_HANDED_OVER = 30
+_NO_VERDICT = Ending(State.FAILED, Reason.ERROR, "the reviewer gave no verdict")
+_LOST = Ending(State.INTERRUPTED, Reason.CRASHED, "the agent stopped in the middle of it")
+_NOT_CURRENT = Ending(State.CANCELLED, Reason.WITHDRAWN, "taken back before it could land")
+
+
+@dataclass(frozen=True)
+class JobResult:
+    """With no outcome, the server decides by the ending what becomes of the task."""
+
+    outcomes: Sequence[Outcome] = ()
+    ending: Ending | None = None
+    end: TurnEnd | None = None  # Of a turn that failed by itself, and so may be held instead.
+
+
+async def recover(run: RunningJob) -> JobResult:
+    """After a crash of the daemon, which may have come between landing and its report."""
+    if run.job.kind in (JobKind.WORK, JobKind.LAND) and (landed := await _landed(run)):
+        return landed
+    return JobResult(ending=_LOST)
+
+
+async def _work(run: RunningJob) -> JobResult:
+    if landed := await _landed(run):
+        return landed
+    job, workshop = run.job, run.workshop
+    notes = await run.with_server(partial(tasks.notes, number=run.task))
+    detail = await run.with_server(partial(_detail, run))
+    steps = await run.with_server(partial(_earlier_steps, run))
+    if not job.skips_base:
+        await run.off(workshop.check_base, run.recipe)
+    with await run.off(workshop.open_checkout, run.task, run.recipe) as checkout:
+        prompt = partial(
+            prompts.work_prompt,
+            job,
+            checkout=checkout,
+            detail=detail,
+            check=run.recipe.check,
+            steps=steps,
+            was_held=run.before.is_held,
+        )
+        async with session_in(run, checkout) as session:
+            given = session.conversation.notes_given
+            first, whole = prompt(notes[given:], is_new=not given), prompt(notes, is_new=True)
+            turn = await take_turn(run, session, notes, first, whole)
+        if run.may_use_git:
+            await run.off(workshop.commit, run.task, job.title, job.agent)
+    if turn.is_complete and not turn.conclusion:
+        return await _land(run)
+    await _send_diff(run)
+    return _result_of(run, turn)
+
+
+async def _review(run: RunningJob) -> JobResult:
+    notes = await run.with_server(partial(tasks.notes, number=run.task))
+    patch = await run.off(run.workshop.patch, run.task)
+    prompt = prompts.review_prompt(run.job, notes, patch.data)
+    with await run.off(run.workshop.open_review, run.task, run.recipe) as checkout:
+        async with session_in(run, checkout) as session:
+            turn = await take_turn(run, session, notes, prompt, prompt)
+    if turn.is_complete and not turn.conclusion:
+        return JobResult(ending=_NO_VERDICT)
+    return _result_of(run, turn)
+
+
+async def _land_again(run: RunningJob) -> JobResult:
+    return await _landed(run) or await _land(run)
+
+
+async def _withdraw(run: RunningJob) -> JobResult:
+    job = run.job
+    return JobResult(await run.off(run.workshop.withdraw, job.tasks, run.recipe, job.drop))
+
+
+async def _accept(run: RunningJob) -> JobResult:
+    """It changes the person's files, so no agent's turn may be running among them."""
+    agent, top = run.parts.agent, Path(run.job.repository)
+    line = DirectoryLock(agent.reactor, run.parts.home.locks, agent.config.nick, top, agent.events)
+    try:
+        line.request()
+        await run.wait_for(line.when_held())
+        return JobResult(await run.off(run.workshop.accept, run.job.tasks, run.recipe))
+    finally:
+        line.release()
+
+
+KINDS: Mapping[JobKind, Callable[[RunningJob], Awaitable[JobResult]]] = {
+    JobKind.WORK: _work,
+    JobKind.REVIEW: _review,
+    JobKind.LAND: _land_again,
+    JobKind.WITHDRAW: _withdraw,
+    JobKind.ACCEPT: _accept,
+}
+
+
+def _result_of(run: RunningJob, turn: TurnResult) -> JobResult:
+    if turn.conclusion and not run.ending:
+        return JobResult([Outcome(run.task, *turn.conclusion)])
+    if ending := run.ending or turn.ending:
+        return JobResult(ending=ending)
+    return JobResult(ending=ending_for(turn.end), end=turn.end)
+
+
+async def _landed(run: RunningJob) -> JobResult | None:
+    """Git is the truth: a task that is on the branch is not done again."""
+    if outcome := await run.off(run.workshop.landed, run.task):
+        await _send_diff(run)
+        return JobResult([outcome])
+    return None
+
+
+async def _land(run: RunningJob) -> JobResult:
+    agent = run.parts.agent
+    agent.writes.add(partial(run.report, Outcome(run.task, TaskState.CHECKING)))
+    needs_review = run.job.kind is JobKind.WORK and agent.config.reviewer
+    may_land = None if needs_review else run.may_land
+    land = partial(run.off, run.workshop.land, run.task, run.recipe, run.job.after, may_land)
+    outcome = await run.with_server(lambda _: land())
+    await _send_diff(run)
+    return JobResult([outcome]) if outcome else JobResult(ending=_NOT_CURRENT)
+
+
+async def _send_diff(run: RunningJob) -> None:
+    """The task's whole diff becomes that of the job's request."""
+    if not run.may_use_git:
+        return
+    agent, record = run.parts.agent, run.record
+    patch = await run.off(run.workshop.patch, run.task)
+    data, text = masked_patch(patch.data, record.secrets), patch.text
+    try:
+        parts = packed(data)
+    except ValueError:
+        parts, text = [], f"{text}\nThe diff is too large to send."
+    record.add(StepKind.CHANGES, text, changes=patch.changes)
+
+    def write() -> None:
+        agent.ledger.note_changes(run.request, patch.changes)
+        for index, part in enumerate(parts, 1):
+            is_masked = data != patch.data
+            report = DiffReport(run.request.msgid, record.count, index, len(parts), part, is_masked)
+            agent.records.send(run.request, report)
+
+    await agent.writes.complete(write)
+    run.has_diff = bool(parts)
+
+
+async def _detail(run: RunningJob, client: CultureClient) -> str:
+    """The reviewer's comment, or the error that cut the last turn off."""
+    if not run.job.cause:
+        return ""
+    rows, _ = await work.page(client, "TASKS", number=run.task)
+    return str(rows[0]["detail"]) if rows else ""
+
+
+async def _earlier_steps(run: RunningJob, client: CultureClient) -> list[StepReport]:
+    """The end of the record of another agent's job. The work goes on without it, if need be."""
+    job = run.job
+    if job.previous and fold(job.previous_agent) != fold(job.agent):
+        with suppress(Refused):
+            rows, _ = await work.page(
+                client, "STEPS", agent=job.previous_agent, msgid=job.previous, last=STEPS_HANDED_OVER
+            )
+            return [read(StepReport, row) for row in rows]
+    return []
