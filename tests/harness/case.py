@@ -7,6 +7,7 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 from secrets import token_hex
+from types import MappingProxyType
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, maybeDeferred
@@ -136,7 +137,7 @@ class RunningAgent:
         case, config = self.case, self.config
         backends = {"fake": self.backend, "judge": self.judge}
         settings = ProgramSettings.plan(
-            config, self.machine.supervisor, self.state, {}, backends.get
+            config, self.machine.supervisor, self.state, case.environment, backends.get
         )
         login = Login(config.nick, agent_password(Home(case.home), config), instance=self.instance)
 
@@ -162,9 +163,7 @@ class RunningAgent:
         )
 
     def stop(self):
-        stopped = self.service.stopService()
-        self.case.network.advance(5)
-        self.case.successResultOf(stopped)
+        self.case.wait_for_stop(self.service.stopService())
 
     def kill(self):
         """As SIGKILL does: the agent sends nothing more, and its ledger stays as it is now."""
@@ -213,6 +212,7 @@ class AgentCase(FilesCase):
     """The server is spark. Ori is an owner; Eve is a guest, from the server's own OS user."""
 
     server = ServerConfig(name="spark")
+    environment = MappingProxyType({})
 
     def setUp(self):
         self.addCleanup(time.tzset)
@@ -231,6 +231,10 @@ class AgentCase(FilesCase):
 
     def from_thread(self, call):
         return call()
+
+    def wait_for_stop(self, stopped):
+        self.network.advance(5)
+        self.successResultOf(stopped)
 
     def make_network(self):
         self.clock = SettableClock()

@@ -1,0 +1,202 @@
+"""Tasks that are cut off, taken back, or handed to another agent."""
+
+from culture.config.agent import Budget
+from culture.contracts.events import Outcome, TurnEnd
+from culture.protocol.tasks import TaskState
+from tests.harness.tasks.case import CHANNEL, TaskCase, write
+
+
+class GatedCase(TaskCase):
+    def gated(self, only_if="true"):
+        """A command that says when it has begun, and ends when the gate is opened."""
+        self.begun, self.gate = self.root / "begun", self.root / "gate"
+        wait = f"touch {self.begun}; until [ -e {self.gate} ]; do sleep 0.02; done"
+        return f"if {only_if}; then {wait}; fi"
+
+
+class KillTests(GatedCase):
+    def test_in_setup(self):
+        agent = self.worker(setup=self.gated())
+        task = self.add()
+        self.until(self.begun.exists)
+        agent.kill()
+        self.gate.touch()
+        agent.start()
+        self.do(agent, {"a.txt": "a\n"})
+        self.reaches(task, "ready")
+
+    def test_in_the_turn_and_the_model_is_told_what_was_cut_off(self):
+        agent = self.worker()
+        task = self.add()
+        write(self.turn(agent), {"half.txt": "half\n"})
+        agent.kill()
+        agent.start()
+        prompt = self.do(agent, {"rest.txt": "rest\n"})
+        self.assertIn("cut off by a crash", prompt)
+        self.assertIn("half.txt", prompt)
+        self.reaches(task, "ready")
+        self.assertEqual(self.on_branch("half.txt"), "half\n")
+
+    def test_in_the_check(self):
+        agent = self.worker(check=self.gated("[ -e a.txt ]"))
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.until(self.begun.exists)
+        agent.kill()
+        self.assertEqual(self.landed(), [])
+        self.gate.touch()
+        agent.backend.script = lambda prompt: "It was done already."
+        agent.start()
+        self.reaches(task, "ready")
+        self.assertEqual((len(self.landed()), self.on_branch("a.txt")), (1, "a\n"))
+
+    def test_between_landing_and_its_report_even_on_the_last_attempt(self):
+        agent, held = self.worker(task_attempts=1), []
+
+        def hold(go_on, result):
+            if getattr(result, "state", None) is TaskState.READY and not held:
+                held.append(go_on)
+                return True
+
+        self.after_thread = hold
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.until(lambda: held)
+        self.clock.callLater(1, held[0])
+        agent.kill()
+        self.assertEqual(self.row(task)["state"], "checking")
+        agent.start()
+        self.assertEqual(self.reaches(task, "ready")["evidence"]["check"]["outcome"], "passed")
+        self.assertEqual((len(self.landed()), len(agent.prompts)), (1, 1))
+
+    def test_a_stop_by_its_owner_costs_no_attempt(self):
+        agent = self.worker(task_attempts=1)
+        task = self.add()
+        self.turn(agent)
+        agent.stop()
+        agent.start()
+        self.do(agent, {"a.txt": "a\n"})
+        self.reaches(task, "ready")
+
+    def test_a_connection_that_is_lost_in_the_check_costs_no_turn(self):
+        agent = self.worker(check=self.gated("[ -e a.txt ]"), task_attempts=1)
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.until(self.begun.exists)
+        agent.connection.client.abort("cut")
+        self.gate.touch()
+        self.reaches(task, "ready")
+        self.assertEqual(len(agent.prompts), 1)
+
+    def test_a_job_that_came_while_the_agent_was_cut_off_is_taken(self):
+        agent = self.worker()
+        agent.connection.client.transport.write = lambda data: None
+        agent.connection.client.dataReceived = lambda data: None
+        task = self.add()
+        self.assertEqual(self.row(task)["agent"], "spark-a")
+        agent.kill()
+        agent.start()
+        self.do(agent, {"a.txt": "a\n"})
+        self.reaches(task, "ready")
+
+
+class FaultTests(TaskCase):
+    def test_a_turn_runs_under_the_limit_for_tasks(self):
+        agent = self.worker(turn_timeout_seconds=5, task_timeout_seconds=60)
+        self.add()
+        runner = self.turn(agent)
+        self.settle(50)
+        self.assertTrue(runner.turn)
+        self.until(lambda: not runner.turn)
+        self.assertIn("time limit", self.do(agent, {}))
+
+    def test_a_program_that_dies_on_the_last_attempt_leaves_its_diff(self):
+        agent = self.worker(task_attempts=1)
+        task = self.add()
+        write(self.turn(agent), {"half.txt": "half\n"})
+        agent.runner.die()
+        self.assertEqual(self.reaches(task, "failed")["cause"], "crashed")
+        self.assertIn(b"+half", self.diff(task).patch)
+
+    def test_a_program_that_cannot_start_costs_no_attempt(self):
+        agent = self.worker(task_attempts=1)
+        agent.backend.start_error = "not logged in"
+        task = self.add()
+        self.settle(20)
+        self.assertIn("not logged in", agent.status()["problem"])
+        agent.backend.start_error = None
+        self.do(agent, {"a.txt": "a\n"})
+        self.reaches(task, "ready")
+
+    def test_a_spent_budget_leaves_tasks_waiting(self):
+        agent = self.worker(budget=Budget(turns=1), task_attempts=1)
+        first, second = self.add(), self.add()
+        self.do(agent, {"a.txt": "a\n"}, first)
+        self.reaches(first, "ready")
+        self.settle(120)
+        self.assertEqual(self.row(second)["state"], "queued")
+        self.skip_to(self.clock.seconds() + 12 * 3600)
+        self.turn(agent, second)
+
+
+class HandOverTests(GatedCase):
+    def limit(self, runner, seconds):
+        retry_at = self.clock.seconds() + seconds
+        runner.end(TurnEnd(Outcome.USAGE_LIMIT, error="limit reached", retry_at=retry_at))
+
+    def test_with_nobody_else_a_held_task_goes_on_when_the_limit_ends(self):
+        agent = self.worker(task_attempts=1)
+        task = self.add()
+        self.limit(self.turn(agent), 100)
+        self.settle(90)
+        self.assertEqual((agent.status()["reason"], len(agent.prompts)), ("usage_limit", 1))
+        self.assertIn("cut off", self.do(agent, {"a.txt": "a\n"}))
+        self.reaches(task, "ready")
+
+    def test_another_agent_goes_on_from_the_checkout_and_the_record(self):
+        first = self.worker()
+        task = self.add("Add a greeting")
+        runner = self.turn(first)
+        second = self.worker("b")
+        runner.run("make half")
+        write(runner, {"half.txt": "half\n"})
+        self.limit(runner, 300)
+        prompt = self.do(second, {"rest.txt": "rest\n"})
+        for words in ("Add a greeting", "half.txt", "make half", "spark-a"):
+            self.assertIn(words, prompt)
+        self.assertEqual(self.reaches(task, "ready")["agents"], ["spark-a", "spark-b"])
+        self.settle(400)
+        self.assertEqual((len(first.prompts), self.on_branch("half.txt")), (1, "half\n"))
+        self.assertEqual(first.control("queue")["data"]["requests"], [])
+
+    def test_a_task_that_is_dropped_in_its_check_ends_at_once_and_never_lands(self):
+        agent = self.worker(check=self.gated("[ -e a.txt ]"))
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.until(self.begun.exists)
+        self.act("drop", task)
+        self.reaches(task, "dropped")
+        self.assertEqual(self.landed(), [])
+
+    def test_a_task_that_is_dropped_unheard_as_its_agent_finishes_never_lands(self):
+        agent, seen = self.worker(check=self.gated("[ -e a.txt ]")), []
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.until(self.begun.exists)
+        self.patch(type(agent.service._jobs._runs[1]), "call_off", lambda run, ending: None)
+        self.after_thread = lambda go_on, result: seen.extend(self.landed())
+        self.act("drop", task)
+        self.gate.touch()
+        self.reaches(task, "dropped")
+        self.assertEqual(seen, [])
+
+    def test_a_stop_in_its_thread_fails_it_and_keeps_its_diff(self):
+        agent = self.worker()
+        task = self.add()
+        write(self.turn(agent), {"half.txt": "half\n"})
+        self.assertIn("culture task stop", self.ori.command("!stop"))
+        self.ori.say("[thread:task-1] @a !stop", CHANNEL, wait=0)
+        self.assertEqual(self.reaches(task, "failed")["cause"], "stopped")
+        self.assertIn(b"+half", self.diff(task).patch)
+        self.assertIn("culture task retry 1", self.ori.command("!retry 1"))
+        self.assertIn("culture task drop 1", self.ori.command("!undo 1"))
