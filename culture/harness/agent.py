@@ -7,15 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from twisted.application.service import IService, MultiService
-from twisted.internet.defer import CancelledError, Deferred, gatherResults, maybeDeferred
+from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
 from twisted.internet.defer import TimeoutError as TimedOut
 
-from culture.harness.control.task_tools import TaskTools
-from culture.harness.tasks.alerts import TaskAlerts
-from culture.harness.tasks.clean_up import CleanUp
-from culture.harness.tasks.lane import JobLane
-from culture.harness.tasks.running import FromThread, JobParts
-from culture.harness.tasks.workplace import WorkplaceReports
 from culture.client.observer import Observer
 from culture.config.agent import AgentConfig
 from culture.config.home import Home
@@ -38,6 +32,7 @@ from culture.harness.control.router import CommandRouter
 from culture.harness.control.sending import SendingTools
 from culture.harness.control.socket import Handler
 from culture.harness.control.task_commands import TaskCommands
+from culture.harness.control.task_tools import TaskTools
 from culture.harness.control.tool_rights import ToolRights
 from culture.harness.control.tools import Tools
 from culture.harness.events import Events
@@ -66,6 +61,11 @@ from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.store.pruning import Pruning
 from culture.harness.store.store import LEDGER_FILE, Store
 from culture.harness.store.write_queue import WriteQueue
+from culture.harness.tasks.alerts import TaskAlerts
+from culture.harness.tasks.clean_up import CleanUp
+from culture.harness.tasks.lane import JobLane
+from culture.harness.tasks.running import FromThread, JobParts
+from culture.harness.tasks.workplace import WorkplaceReports
 from culture.harness.work.checkpoints import Checkpoints, InThread
 from culture.harness.work.record import Records
 from culture.harness.work.showing import Showing
@@ -284,15 +284,26 @@ class Agent(MultiService):
         background = Background(clock, connection, authority)
         withdrawals = Withdrawals(store, writes, ledger, channels, sessions, events)
         claims = Claims(connection, store.requests, ledger, reconciler, withdrawals)
-        worker = Worker(clock, settings, store, writes, ledger, claims, background, telemetry, alerts)
+        worker = Worker(
+            clock, settings, store, writes, ledger, claims, background, telemetry, alerts
+        )
         self._jobs = JobLane(
-            JobParts(parts, self._home, connection, claims, sessions, worker, self._in_thread, self._from_thread),
+            JobParts(
+                parts,
+                self._home,
+                connection,
+                claims,
+                sessions,
+                worker,
+                self._in_thread,
+                self._from_thread,
+            ),
             sleep,
             refusals,
             TaskAlerts(connection, alert, events),
         )
         self._workplace = WorkplaceReports(
-            clock, connection, authority, sleep, store.spending, self._in_thread, events
+            clock, connection, authority, sleep, store.spending, events
         )
         self._scheduler = Scheduler(
             clock,
@@ -377,5 +388,5 @@ class Agent(MultiService):
             self._scheduler,
             self._jobs,
             self._workplace,
-            CleanUp(clock, self._home, config.directory, self._in_thread),
+            CleanUp(clock, self._home, config.directory, self._in_thread, events),
         ]

@@ -10,7 +10,11 @@ class AsAnAgentTests(DaemonCase):
     def test_every_tool_for_chat_has_a_verb_with_all_its_arguments(self):
         self.assertEqual(
             {tool: {name.lstrip("-") for name in names} for tool, names in VERBS.values()},
-            {tool.name: set(tool.schema["properties"]) for tool in TOOLS if "task_" not in tool.name},
+            {
+                tool.name: set(tool.schema["properties"])
+                for tool in TOOLS
+                if "task_" not in tool.name
+            },
         )
 
     async def test_a_call_imports_nothing_heavy(self):

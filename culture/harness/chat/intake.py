@@ -6,8 +6,6 @@ from dataclasses import replace
 
 from twisted.internet.interfaces import IReactorTime
 
-from culture.protocol.tasks import Job, JobKind, tasks_channel
-from culture.harness.tasks.job_lines import job_in, job_request, task_of_thread
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.outbox import Outbox
 from culture.harness.chat.task_pastes import TaskPastes
@@ -24,12 +22,14 @@ from culture.harness.requests.request import Ending, Request
 from culture.harness.requests.shares import PERIOD_SECONDS, Shares
 from culture.harness.store.pastes import Extent
 from culture.harness.store.store import Store
+from culture.harness.tasks.job_lines import job_in, job_request, task_of_thread
 from culture.net.alerts import RaiseAlert
 from culture.net.clock import wall_time
 from culture.protocol.addressing import PASTE_GAP_SECONDS, Addressing, Command, is_relayed, spoken
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CHAIN, KEY, QUESTION, REPLY
 from culture.protocol.names import fold
+from culture.protocol.tasks import Job, JobKind, tasks_channel
 from culture.protocol.threads import THREAD, unmarked
 from culture.protocol.work import Kind, Reason, State
 

@@ -8,7 +8,6 @@ from twisted.internet.defer import Deferred
 from twisted.internet.defer import TimeoutError as NoAnswer
 from twisted.internet.interfaces import IReactorTime
 
-from culture.protocol.tasks import Cause
 from culture.contracts.events import Decision, PermissionRequest
 from culture.harness.control.authority import Authority
 from culture.harness.requests.ledger import Ledger
@@ -22,6 +21,7 @@ from culture.net.alerts import RaiseAlert
 from culture.net.clock import wall_time
 from culture.protocol.extensions import APPROVAL, VERDICT
 from culture.protocol.steps import StepKind, StepState
+from culture.protocol.tasks import Cause
 from culture.protocol.work import MAX_REPORT_BYTES, ApprovalReport, Reason, State, Verdict
 
 MAX_OPEN = 20

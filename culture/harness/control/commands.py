@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 
-from culture.harness.events import Events, JobCalledOff
 from culture.contracts.events import Decision
 from culture.harness.chat.outbox import Outbox
 from culture.harness.control.approvals import Approval, Approvals
 from culture.harness.control.authority import Authority, Caller
 from culture.harness.control.command_table import check_command, usage_for
 from culture.harness.control.task_commands import TaskCommands
+from culture.harness.events import Events, JobCalledOff
 from culture.harness.oversight.reporter import StatusReporter
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.status import step_in_words
@@ -174,7 +174,9 @@ class Commands:
         if turn is None:
             raise ControlError("no request is running; send that as a new one")
         serving = self.sessions.serving
-        hears = turn.request.job or serving(turn.request.place).may_hear(serving(caller.place or OPEN))
+        hears = turn.request.job or serving(turn.request.place).may_hear(
+            serving(caller.place or OPEN)
+        )
         if not hears:
             raise ControlError(
                 f"request {turn.request.number} runs in another session, which must not hear "

@@ -7,7 +7,6 @@ from twisted.internet.defer import TimeoutError as NoAnswer
 from twisted.internet.interfaces import IReactorTime
 from twisted.python.failure import Failure
 
-from culture.protocol.tasks import Cause
 from culture.client import actions, threads
 from culture.client.errors import Disconnected, Refused
 from culture.client.outgoing import checked_target
@@ -30,6 +29,7 @@ from culture.protocol.addressing import names_in
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import AUDIENCE, CHAIN, QUESTION, REPLY
 from culture.protocol.names import fold, spellings
+from culture.protocol.tasks import Cause
 from culture.protocol.threads import in_thread
 from culture.protocol.work import Kind, Reason
 from culture.telemetry.context import tags_for

@@ -1,14 +1,14 @@
 """What the IRC tools do for an agent. `culture.ipc.tools` says what they take."""
 
-from culture.harness.control.task_tools import TaskTools
-from culture.harness.places import PlaceKind
 from culture.client import actions, room_tools, rooms
 from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.sending import SendingTools
+from culture.harness.control.task_tools import TaskTools
 from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
+from culture.harness.places import PlaceKind
 from culture.harness.sessions.chore_queue import ChoreQueue
 from culture.harness.sessions.chores import Chore, ChoreKind
 from culture.ipc import ControlError, results

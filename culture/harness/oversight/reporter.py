@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from twisted.internet.interfaces import IReactorTime
 
-from culture.harness.requests.request import Request
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.approvals import Approvals
@@ -14,6 +13,7 @@ from culture.harness.oversight.judge import Judge
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.status import AgentStatus, Hold, OpenApproval, TurnStatus
 from culture.harness.places import OPEN, Fault
+from culture.harness.requests.request import Request
 from culture.harness.sessions.chores import ChoreKind
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.pool import SessionPool
@@ -47,8 +47,12 @@ class StatusReporter:
         jobs = self.store.requests.open_jobs()
         return AgentStatus(
             config=self.authority.agent,
-            turn=next(map(self._turn_status, self.sessions.chat_turns or self.sessions.turns), None),
-            jobs=tuple(each for each in jobs if each.state is not State.QUEUED and not each.is_held),
+            turn=next(
+                map(self._turn_status, self.sessions.chat_turns or self.sessions.turns), None
+            ),
+            jobs=tuple(
+                each for each in jobs if each.state is not State.QUEUED and not each.is_held
+            ),
             chore=next((each.chore for each in sessions if each.chore), None),
             hold=self._job_hold(jobs) or self.hold(),
             programs=sum(each.program.runner is not None for each in sessions),

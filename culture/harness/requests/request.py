@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from culture.protocol.tasks import Job
 from culture.harness.places import Address, Place
 from culture.harness.requests.chains import Chain
 from culture.protocol.names import fold
 from culture.protocol.steps import Changes
+from culture.protocol.tasks import Job
 from culture.protocol.work import HOLDS, Kind, Reason, Spending, State
 
 _ENDINGS = {State.DONE, State.FAILED, State.CANCELLED, State.INTERRUPTED}

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from culture.harness.events import Events, JobCalledOff
 from culture.harness.chat.channels import Channels
+from culture.harness.events import Events, JobCalledOff
 from culture.harness.requests.ledger import Ledger
 from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.pool import SessionPool

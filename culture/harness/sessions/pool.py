@@ -8,11 +8,11 @@ from pathlib import Path
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred, gatherResults
 
-from culture.harness.sessions.settings import TaskSetting
 from culture.harness.control.authority import Authority, Caller
 from culture.harness.places import OPEN, SHARED, Place, PlaceKind
 from culture.harness.requests.request import Request
 from culture.harness.sessions.session import Session, SessionParts
+from culture.harness.sessions.settings import TaskSetting
 from culture.harness.sessions.turn import Turn
 from culture.net.alerts import RaiseAlert
 from culture.protocol.times import format_time

@@ -56,7 +56,9 @@ class ProgramSettings:
         """A program's words as they may be shown. They can quote the key that it was given."""
         return masked(text, self.secrets)
 
-    def for_session(self, folder: Path, token: str, task: TaskSetting | None = None) -> RunnerSettings:
+    def for_session(
+        self, folder: Path, token: str, task: TaskSetting | None = None
+    ) -> RunnerSettings:
         runner = replace(self.runner, **vars(task)) if task else self.runner
         return replace(
             runner,

@@ -9,7 +9,6 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
-from culture.protocol.tasks import Cause, TaskState
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.harness.requests.request import Ending, Request
@@ -19,6 +18,7 @@ from culture.harness.timer import Timer
 from culture.harness.wording import duration
 from culture.harness.work.checkpoints import Checkpoint, NoSnapshots
 from culture.harness.work.record import Record
+from culture.protocol.tasks import Cause, TaskState
 from culture.protocol.work import Reason, Spending, State
 
 T = TypeVar("T")

@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, astuple, replace
 from typing import Any, NamedTuple
 
-from culture.protocol.tasks import Job
 from culture.harness.places import Place
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.request import NEXT_STATES, Request, WrongState
 from culture.harness.store.database import Database
 from culture.protocol.chat import Chat
 from culture.protocol.steps import Changes
+from culture.protocol.tasks import Job
 from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State, read
 
 

@@ -82,7 +82,9 @@ async def take_turn(
     if run.job.kind is JobKind.WORK:
         run.hear_notes = steering.look
     # The checkout has a lock of its own, so this one has no line to wait in.
-    directory = DirectoryLock(agent.reactor, None, agent.config.nick, agent.config.directory, agent.events)
+    directory = DirectoryLock(
+        agent.reactor, None, agent.config.nick, agent.config.directory, agent.events
+    )
     directory.request()
     request = replace(run.request, text=whole)
     turn, end = await run.parts.worker.take_turn(

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,10 +16,10 @@ from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.tasks import prompts
 from culture.harness.tasks.conversation import TurnResult, session_in, take_turn
 from culture.harness.tasks.running import RunningJob
-from culture.harness.work.diffs import masked_patch
+from culture.harness.work.git import GitError, top_folder
 from culture.harness.work.tasks.records import Outcome
 from culture.protocol.names import fold
-from culture.protocol.steps import DiffReport, StepKind, packed
+from culture.protocol.steps import StepKind, StepState
 from culture.protocol.tasks import JobKind, TaskState
 from culture.protocol.work import Reason, State, StepReport, read
 
@@ -52,7 +52,7 @@ async def _work(run: RunningJob) -> JobResult:
     notes = await run.with_server(partial(tasks.notes, number=run.task))
     detail = await run.with_server(partial(_detail, run))
     steps = await run.with_server(partial(_earlier_steps, run))
-    if not job.skips_base:
+    if not (job.previous and notes[1:]):
         await run.off(workshop.check_base, run.recipe)
     with await run.off(workshop.open_checkout, run.task, run.recipe) as checkout:
         prompt = partial(
@@ -68,19 +68,24 @@ async def _work(run: RunningJob) -> JobResult:
             given = session.conversation.notes_given
             first, whole = prompt(notes[given:], is_new=not given), prompt(notes, is_new=True)
             turn = await take_turn(run, session, notes, first, whole)
+        sent_back = None
         if run.may_use_git:
-            await run.off(workshop.commit, run.task, job.title, job.agent)
-    if turn.is_complete and not turn.conclusion:
+            sent_back = await run.off(workshop.commit, run.task, job.title, job.agent)
+    is_handed_in = turn.is_complete and not turn.conclusion
+    if is_handed_in and not sent_back:
         return await _land(run)
     await _send_diff(run)
-    return _result_of(run, turn)
+    return JobResult([sent_back]) if is_handed_in and sent_back else _result_of(run, turn)
 
 
 async def _review(run: RunningJob) -> JobResult:
     notes = await run.with_server(partial(tasks.notes, number=run.task))
-    patch = await run.off(run.workshop.patch, run.task)
-    prompt = prompts.review_prompt(run.job, notes, patch.data)
-    with await run.off(run.workshop.open_review, run.task, run.recipe) as checkout:
+    diff = await run.off(run.workshop.patch, run.task, run.record.secrets)
+    prompt = prompts.review_prompt(run.job, notes, diff)
+    recipe = run.recipe
+    if top_folder(recipe.folder) != Path(run.job.repository):  # Its `setup` is another project's.
+        recipe = replace(recipe, folder=Path(), setup=None)
+    with await run.off(run.workshop.open_review, run.task, recipe) as checkout:
         async with session_in(run, checkout) as session:
             turn = await take_turn(run, session, notes, prompt, prompt)
     if turn.is_complete and not turn.conclusion:
@@ -150,23 +155,20 @@ async def _send_diff(run: RunningJob) -> None:
     if not run.may_use_git:
         return
     agent, record = run.parts.agent, run.record
-    patch = await run.off(run.workshop.patch, run.task)
-    data, text = masked_patch(patch.data, record.secrets), patch.text
     try:
-        parts = packed(data)
-    except ValueError:
-        parts, text = [], f"{text}\nThe diff is too large to send."
-    record.add(StepKind.CHANGES, text, changes=patch.changes)
+        diff = await run.off(run.workshop.patch, run.task, record.secrets)
+    except (GitError, OSError) as error:  # What has become of the task must still be reported.
+        record.add(StepKind.CHANGES, f"There is no diff: {error}.", state=StepState.FAILED)
+        return
+    record.add(StepKind.CHANGES, diff.text, changes=diff.changes)
 
     def write() -> None:
-        agent.ledger.note_changes(run.request, patch.changes)
-        for index, part in enumerate(parts, 1):
-            is_masked = data != patch.data
-            report = DiffReport(run.request.msgid, record.count, index, len(parts), part, is_masked)
+        agent.ledger.note_changes(run.request, diff.changes)
+        for report in diff.reports(run.request.msgid, record.count):
             agent.records.send(run.request, report)
 
     await agent.writes.complete(write)
-    run.has_diff = bool(parts)
+    run.has_diff = bool(diff.parts)
 
 
 async def _detail(run: RunningJob, client: CultureClient) -> str:
@@ -183,7 +185,11 @@ async def _earlier_steps(run: RunningJob, client: CultureClient) -> list[StepRep
     if job.previous and fold(job.previous_agent) != fold(job.agent):
         with suppress(Refused):
             rows, _ = await work.page(
-                client, "STEPS", agent=job.previous_agent, msgid=job.previous, last=STEPS_HANDED_OVER
+                client,
+                "STEPS",
+                agent=job.previous_agent,
+                msgid=job.previous,
+                last=STEPS_HANDED_OVER,
             )
             return [read(StepReport, row) for row in rows]
     return []

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from culture.client.work import Row
 from culture.harness.sessions.prompts import DEFAULT_ROLE
 from culture.harness.wording import excerpt
-from culture.harness.work.diffs import named
+from culture.harness.work.diffs import Diff, named
 from culture.harness.work.step_lines import step_line
 from culture.harness.work.tasks.records import Checkout
+from culture.protocol.steps import unpacked
 from culture.protocol.tasks import Cause, Job, JobKind
 from culture.protocol.work import StepReport
 
@@ -90,8 +91,10 @@ def work_prompt(
     return "\n\n".join([*parts, *(note_prompt(job, note) for note in notes)])
 
 
-def review_prompt(job: Job, notes: Sequence[Row], patch: bytes) -> str:
-    diff = excerpt(patch.decode(errors="replace"), MAX_DIFF_CHARACTERS)
+def review_prompt(job: Job, notes: Sequence[Row], changed: Diff) -> str:
+    # One that is too large to send has only its list of files.
+    patch = unpacked(changed.parts).decode(errors="replace") if changed.parts else changed.text
+    diff = excerpt(patch, MAX_DIFF_CHARACTERS)
     return "\n\n".join(
         [
             f"[Culture] Review task {job.tasks[0]}. This is what was asked of its agent:",

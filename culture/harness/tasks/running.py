@@ -78,11 +78,11 @@ class RunningJob:
         )
         self._stopped = threading.Event()
         self.workshop = Workshop(
-            parts.home.root,
+            parts.home,
             Path(job.repository),
             job.backlog,
             stopped=self._stopped,
-            on_command=lambda run: parts.from_thread(partial(self._note_command, run)),
+            on_run=lambda run: parts.from_thread(partial(self._note_command, run)),
         )
         self._waiting: Deferred[Any] | None = None
         self._command_step = 0
@@ -155,5 +155,7 @@ class RunningJob:
                 StepKind.TOOL, run.command, tool=run.name, state=StepState.RUNNING
             )
         else:
-            state = StepState.DONE if run.result.outcome is CheckOutcome.PASSED else StepState.FAILED
+            state = (
+                StepState.DONE if run.result.outcome is CheckOutcome.PASSED else StepState.FAILED
+            )
             self.record.finish(self._command_step, state, run.result.output)

@@ -1,12 +1,8 @@
 """Offers the agent to the backlog of its repository."""
 
-from contextlib import suppress
-from functools import partial
-
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
-from twisted.logger import Logger
 
 from culture.client import work
 from culture.client.errors import Disconnected, Refused
@@ -18,10 +14,8 @@ from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.store.spending import SpendingTable
 from culture.harness.timer import Timer
-from culture.harness.work.checkpoints import InThread
-from culture.harness.work.git import Git, GitError, is_in_repository
+from culture.harness.work.git import top_folder
 from culture.protocol.tasks import Workplace
-from culture.protocol.work import StatusReport
 
 RETRY_SECONDS = 5
 
@@ -36,15 +30,12 @@ class WorkplaceReports(Service):
         authority: Authority,
         sleep: Sleep,
         spending: SpendingTable,
-        in_thread: InThread,
         events: Events,
     ) -> None:
         self._connection = connection
         self._authority = authority
         self._sleep = sleep
         self._spending = spending
-        self._in_thread = in_thread
-        self._repository: str | None = None  # It is looked for again at each login.
         self._reported: Workplace | None = None
         self._is_withdrawn = self._sending = False
         self._timer = Timer(clock, self._start_sending)
@@ -61,14 +52,15 @@ class WorkplaceReports(Service):
         self._timer.soon()
 
     def _note_connection(self, event: ConnectionChanged) -> None:
-        self._repository = self._reported = None
+        self._reported = None
         self._timer.soon()
 
-    def _workplace(self, repository: str) -> Workplace:
+    def _workplace(self) -> Workplace:
         config = self._authority.agent
         is_spent = exhausted(config.budget, self._spending.today(), begun=False)
         takes_none = self._is_withdrawn or self._sleep.is_by_choice or is_spent
         parallel = 0 if takes_none else config.parallel_tasks
+        repository = str(top_folder(config.directory) or "")
         return Workplace(repository, parallel, config.task_attempts, config.reviewer or "")
 
     def _start_sending(self) -> None:
@@ -78,11 +70,7 @@ class WorkplaceReports(Service):
     async def _send(self, client: CultureClient) -> None:
         self._sending = True
         try:
-            if (repository := self._repository) is None:
-                directory = self._authority.agent.directory
-                repository = await self._in_thread(partial(repository_of, directory))
-                self._repository = repository
-            while (workplace := self._workplace(repository)) != self._reported:
+            while (workplace := self._workplace()) != self._reported:
                 await work.report(client, workplace)
                 self._reported = workplace
         except (Disconnected, Refused):

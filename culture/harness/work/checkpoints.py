@@ -24,7 +24,7 @@ from culture.harness.work.record import Record, Records
 from culture.harness.work.reversal import take_back
 from culture.harness.work.scanner import Scanner
 from culture.harness.work.snapshots import NoCheckpoint, SnapshotStore, Span
-from culture.protocol.steps import DiffReport, StepKind, StepState
+from culture.protocol.steps import StepKind, StepState
 
 T = TypeVar("T")
 InThread = Callable[[Callable[[], Any]], Deferred[Any]]
@@ -145,9 +145,7 @@ class Checkpoints(Service):
         def write() -> None:
             # An empty patch is sent only to replace that of an earlier attempt.
             if diff and (diff.changes.files or request.attempt > 1):
-                for part, data in enumerate(diff.parts, 1):
-                    total = len(diff.parts)
-                    report = DiffReport(request.msgid, version, part, total, data, diff.masked)
+                for report in diff.reports(request.msgid, version):
                     self._records.send(request, report)
             if diff or not self._git.stopped.is_set():
                 self._store.spans.note_told(request.number)

@@ -14,7 +14,7 @@ from culture.harness.work.git import Git, TooMuchOutput
 from culture.harness.work.merging import Clash, merged
 from culture.harness.work.scanner import MAX_FILE_BYTES, Scanner
 from culture.harness.work.snapshots import Entry, Omission, SnapshotStore, Span
-from culture.protocol.steps import MAX_PATCH_BYTES, Changes, packed
+from culture.protocol.steps import MAX_PATCH_BYTES, Changes, DiffReport, packed
 
 _LISTED_FILES = 200
 _NAMED = 10
@@ -34,6 +34,10 @@ class Diff:
     text: str
     parts: Sequence[str] = ()  # Of the packed patch. There are none if it is too large.
     masked: bool = False
+
+    def reports(self, request: str, version: int) -> Iterator[DiffReport]:
+        for part, data in enumerate(self.parts, 1):
+            yield DiffReport(request, version, part, len(self.parts), data, self.masked)
 
 
 class _Count(NamedTuple):
@@ -86,11 +90,11 @@ def diff_of(
     # A binary file is compressed in a patch, where a secret in it could not be found.
     binary = (path for each in counts if each.is_binary for path in each.paths)
     entries = (entry for path in binary for entry in (old[path], new[path]) if entry)
-    hides_binary = any(masked_patch(data, secrets) != data for data in map(store.read, entries))
+    hides_binary = any(_masked(data, secrets) != data for data in map(store.read, entries))
     try:
         form = "--patch" if hides_binary else "--binary"
         exact = store.git.run(*_DIFF, "--patch", form, *trees, limit=MAX_PATCH_BYTES)
-        patch = masked_patch(exact, secrets)
+        patch = _masked(exact, secrets)
         return Diff(changes, "\n".join(lines), packed(patch), hides_binary or patch != exact)
     except (TooMuchOutput, ValueError):
         command = shlex.join(["git", f"--git-dir={store.path}", *_DIFF, "-p", "--binary", *trees])
@@ -151,7 +155,7 @@ def _counts(fields: list[str]) -> Iterator[_Count]:
             yield _Count(paths, int(added), int(removed), is_binary=False)
 
 
-def masked_patch(data: bytes, secrets: Sequence[str]) -> bytes:
+def _masked(data: bytes, secrets: Sequence[str]) -> bytes:
     # A secret of several lines has a sign before each of them in a patch.
     lines = [line for secret in secrets for line in (secret, *secret.splitlines())]
     return os.fsencode(masked(os.fsdecode(data), lines))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from twisted.internet.interfaces import IReactorTime
 
-from culture.protocol.tasks import TaskReport
 from culture.config.secrets import masked
 from culture.contracts.events import Plan, Remark, RunnerEvent, Text, ToolCall, ToolResult
 from culture.harness.chat.outbox import Outbox
@@ -18,6 +17,7 @@ from culture.harness.store.write_queue import WriteQueue
 from culture.harness.wording import clip, excerpt
 from culture.net.clock import wall_time
 from culture.protocol.steps import MAX_STEPS, DiffReport, StepKind, StepState
+from culture.protocol.tasks import TaskReport
 from culture.protocol.work import Spending, StepReport, data_tag, fits, fitted, type_name
 
 # Of a step's text, and of its output. Both shrink further if they do not fit in one report.

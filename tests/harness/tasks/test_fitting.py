@@ -22,8 +22,16 @@ class FittingTests(SynchronousTestCase):
         for _ in range(40):
             check = Check(CheckOutcome.FAILED, text(900), "c" * 40, 1, 2.5, text(3000))
             lists = [tuple(text(80) for _ in range(chance.randrange(60))) for _ in range(3)]
-            whole = Evidence("c" * 40, check=check, tests_deleted=lists[0], tests_skipped=lists[1], config_changed=lists[2])
-            report = safe_report(TaskReport("m" * 30, 1, TaskState.QUEUED, "x", text(3000), whole), [SECRET])
+            whole = Evidence(
+                "c" * 40,
+                check=check,
+                tests_deleted=lists[0],
+                tests_skipped=lists[1],
+                config_changed=lists[2],
+            )
+            report = safe_report(
+                TaskReport("m" * 30, 1, TaskState.QUEUED, "x", text(3000), whole), [SECRET]
+            )
             self.assertTrue(fits(report))
             self.assertNotIn("QQ", str(report))
             self.assertEqual(report.evidence.check.commit, "c" * 40)

@@ -183,7 +183,9 @@ class ReviewTests(TaskCase):
         self.assertIn("Spell it right", self.do(self.agent, {"hello.txt": "hello\n"}))
         self.assertIn("+hello", self.review(verdict="accept"))
         self.reaches(self.task, "ready")
-        self.assertEqual(self.repository.git("diff", "--name-only", "main", "culture/ready"), b"hello.txt\n")
+        self.assertEqual(
+            self.repository.git("diff", "--name-only", "main", "culture/ready"), b"hello.txt\n"
+        )
         self.assertEqual([len(each) for each in self.reviewer.backend.heard.values()], [1, 1])
 
     def test_a_review_without_a_verdict_lands_nothing(self):
