@@ -223,9 +223,7 @@ class AgentStatus:
             "hours": [math.ceil(hours.get(h, 0) / 1000) for h in range(max(hours, default=-1) + 1)],
         }
 
-    def _doing(self) -> tuple[Activity, str]:
-        if self.storage_fault:
-            return Activity.BROKEN, "broken"
+    def _working(self) -> tuple[Activity, str]:
         tasks = tasks_in_words(self.tasks)
         if turn := self.turn:
             request = turn.request
@@ -235,8 +233,13 @@ class AgentStatus:
                 return Activity.WAITING, f"{what} is waiting for {awaited}{also}"
             if not request.job:
                 return Activity.WORKING, f"working on {what}" + f" and {tasks}" * bool(tasks)
-        if tasks:
-            return Activity.WORKING, f"working on {tasks}"
+        return Activity.WORKING, f"working on {tasks}"
+
+    def _doing(self) -> tuple[Activity, str]:
+        if self.storage_fault:
+            return Activity.BROKEN, "broken"
+        if self.turn or self.jobs:
+            return self._working()
         if self.chore:
             return Activity.WORKING, _CHORES[self.chore]
         if self.backend_fault:

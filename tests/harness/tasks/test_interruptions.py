@@ -54,9 +54,9 @@ class KillTests(GatedCase):
         agent, held = self.worker(task_attempts=1), []
 
         def hold(go_on, result):
-            if getattr(result, "state", None) is TaskState.READY and not held:
+            if has_landed := getattr(result, "state", None) is TaskState.READY and not held:
                 held.append(go_on)
-                return True
+            return has_landed
 
         self.after_thread = hold
         task = self.add()
