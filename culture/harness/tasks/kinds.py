@@ -20,10 +20,16 @@ from culture.harness.work.git import GitError, top_folder
 from culture.harness.work.tasks.records import Outcome
 from culture.protocol.names import fold
 from culture.protocol.steps import StepKind, StepState
-from culture.protocol.tasks import JobKind, TaskState
+from culture.protocol.tasks import Cause, JobKind, TaskState
 from culture.protocol.work import Reason, State, StepReport, read
 
 STEPS_HANDED_OVER = 30
+_SETBACKS = {
+    Reason.CRASHED: (TaskState.QUEUED, Cause.CRASHED),
+    Reason.TIMED_OUT: (TaskState.QUEUED, Cause.TIMED_OUT),
+    Reason.ERROR: (TaskState.QUEUED, Cause.ERROR),
+    Reason.STOPPED: (TaskState.FAILED, Cause.STOPPED),
+}
 _NO_VERDICT = Ending(State.FAILED, Reason.ERROR, "the reviewer gave no verdict")
 _LOST = Ending(State.INTERRUPTED, Reason.CRASHED, "the agent stopped in the middle of it")
 _NOT_CURRENT = Ending(State.CANCELLED, Reason.WITHDRAWN, "taken back before it could land")
@@ -126,9 +132,12 @@ KINDS: Mapping[JobKind, Callable[[RunningJob], Awaitable[JobResult]]] = {
 def _result_of(run: RunningJob, turn: TurnResult) -> JobResult:
     if turn.conclusion and not run.ending:
         return JobResult([Outcome(run.task, *turn.conclusion)])
-    if ending := run.ending or turn.ending:
-        return JobResult(ending=ending)
-    return JobResult(ending=ending_for(turn.end), end=turn.end)
+    early = run.ending or turn.ending
+    ending, outcomes = early or ending_for(turn.end), []
+    # The ending alone would do for the task, but only an outcome says where its diff is.
+    if run.has_diff and ending.reason in _SETBACKS:
+        outcomes = [Outcome(run.task, *_SETBACKS[ending.reason], ending.detail)]
+    return JobResult(outcomes, ending, None if early else turn.end)
 
 
 async def _landed(run: RunningJob) -> JobResult | None:
