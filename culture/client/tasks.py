@@ -6,15 +6,17 @@ owner's message, or of a request that it is working on. The rows themselves are 
 `culture.client.work.page` and the verb ``TASKS``.
 """
 
+import secrets
 from collections.abc import Iterable
 
 from culture.client.protocol import CultureClient
 from culture.client.work import Row
 from culture.protocol.message import Message
-from culture.protocol.work import data_in, data_tag
+from culture.protocol.splitting import as_text
+from culture.protocol.work import data_in, data_tag, fits
 
-# One line holds only so much, so a long text goes ahead in parts. A character can take 12 bytes.
-_PART_CHARACTERS = 250
+# One line holds only so much, so a long text goes ahead in parts. A character can take 7 bytes.
+_PART_CHARACTERS = 500
 
 
 async def add(
@@ -84,9 +86,14 @@ async def notes(client: CultureClient, number: int, *, server: str | None = None
 
 
 async def _ask(client: CultureClient, operation: str, text: str = "", **given: object) -> list[Row]:
-    for start in range(0, len(text), _PART_CHARACTERS):
-        part = {"at": start, "text": text[start : start + _PART_CHARACTERS]}
-        await client.request(Message("BACKLOG", ("TEXT",), data_tag(part)))
     fields = {name: value for name, value in given.items() if value is not None}
+    text = as_text(text)
+    if fits({**fields, "text": text}):
+        fields["text"] = text
+    else:
+        name = fields["earlier_text"] = secrets.token_hex(8)
+        for start in range(0, len(text), _PART_CHARACTERS):
+            part = {"earlier_text": name, "text": text[start : start + _PART_CHARACTERS]}
+            await client.request(Message("BACKLOG", ("TEXT",), data_tag(part)))
     reply = await client.request(Message("BACKLOG", (operation,), data_tag(fields)))
     return [data_in(line.tags) for line in reply if line.command == "BACKLOG"]

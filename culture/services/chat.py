@@ -35,6 +35,7 @@ from culture.server.store.log import EventLog
 from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.shares import Shares
+from culture.server.store.tasks import StoredTasks
 from culture.server.store.tokens import Tokens
 from culture.server.store.work.tables import WorkTables
 from culture.server.store.workers import Workers
@@ -42,6 +43,7 @@ from culture.services.absence import add_absence
 from culture.services.bots import add_bots
 from culture.services.mesh import add_links, add_owners
 from culture.services.rooms import add_rooms
+from culture.services.tasks import add_tasks
 from culture.services.verbs import add_commands, add_features, add_logging_on
 from culture.services.work import add_work
 from culture.telemetry.recorder import Recorder
@@ -101,6 +103,7 @@ class ChatServer:
         add_rooms(self)
         self.subscriptions = add_work(self, reactor)
         self.mesh, self.links = add_links(self, reactor, plan)
+        self.tasks = add_tasks(self, reactor)
         add_owners(self, reactor)
         add_absence(self, reactor)
         self.web_root = add_bots(self, reactor, home)
@@ -146,6 +149,7 @@ class ChatServer:
         remote = RemoteAccounts(database)
         self.directory = Directory(self.network, self.accounts, remote, self.naming)
         self.work = WorkTables(self._reactor, database, self.log, self.naming)
+        self.stored_tasks = StoredTasks(partial(wall_time, self._reactor), database, self.log)
 
 
 def _sole_user(data_dir: Path) -> Any:

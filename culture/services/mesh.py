@@ -77,6 +77,11 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
 def add_owners(chat: "ChatServer", reactor: Any) -> None:
     """OWNERS, which tells clients of changes on any `own` peer, and peers of changes here."""
     linked = chat.mesh.replica.owners
-    owners = Owners(reactor, chat.name, chat.accounts, chat.log, linked.theirs, chat.mesh.pulse)
+
+    def changed() -> None:
+        chat.mesh.pulse()
+        chat.tasks.backlog.dispatcher.wake()
+
+    owners = Owners(reactor, chat.name, chat.accounts, chat.log, linked.theirs, changed)
     linked.on_change.append(owners.tell_changes)
     chat.table.add(owners)

@@ -77,7 +77,13 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
     database, network, log = chat.database, chat.network, chat.log
     kept = chat.config.history
     chat.table.add(
-        Upkeep(clock, database, log, kept.retention_days, chat.work.prune),
+        Upkeep(
+            clock,
+            database,
+            log,
+            kept.retention_days,
+            lambda: chat.work.prune() or chat.stored_tasks.prune(),
+        ),
         Access(),
         ChatHistory(chat.history, chat.directory),
         PlainHistory(chat.history, chat.directory),

@@ -15,10 +15,20 @@ if TYPE_CHECKING:
 
 def add_work(chat: "ChatServer", clock: IReactorTime) -> Subscriptions:
     database, network, log = chat.database, chat.network, chat.log
-    access = RecordAccess(chat.naming, network, log, chat.directory, chat.work, lambda: chat.mesh)
+    access = RecordAccess(
+        chat.naming,
+        network,
+        log,
+        chat.directory,
+        chat.work,
+        lambda: chat.mesh,
+        lambda agent, msgid: chat.tasks.jobs.shares_task(agent, msgid),
+    )
     subscriptions = Subscriptions(clock, chat.name, database, network, log, chat.work, access)
     chat.table.add(
-        Daemons(clock, network, log, chat.work, chat.pings, chat.disk.synced),
+        Daemons(
+            clock, network, log, chat.work, chat.pings, chat.disk.synced, lambda: chat.tasks.jobs
+        ),
         Listings(clock, chat.naming, network, log, chat.history, subscriptions, access),
         subscriptions,
     )

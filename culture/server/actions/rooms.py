@@ -43,7 +43,9 @@ class Caretaker:
         if self.rooms.at(name).state != State.VACATED:
             raise Fail("ROOMCREATE", "ROOM_EXISTS", name, text=f"{name} is a room already")
         channel = self._network.channel_named(name)
-        if channel is not None and occupants(channel) - {member.identity}:
+        if channel is not None and (
+            channel.settings.kept or occupants(channel) - {member.identity}
+        ):
             channel.require_operator(member)
         self._shares.claim(member, self._supply, name)
         self._usher.join(member, name, cause=reply, local="R" in modes)

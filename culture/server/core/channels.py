@@ -5,10 +5,11 @@ from itertools import groupby
 from typing import NamedTuple
 
 from culture.protocol import numerics as n
+from culture.protocol.extensions import AGENT
 from culture.protocol.names import fold
 from culture.server.core.events import Event
 from culture.server.core.masks import covers
-from culture.server.core.members import Member
+from culture.server.core.members import SYSTEM, Member
 from culture.server.core.periods import name_period, past_period, period_at_origin
 from culture.server.core.replies import Refusal
 
@@ -63,6 +64,8 @@ class Settings:
     # While it is private: the name of this period of privacy, and the position at which it began.
     period: str = ""
     private_since: int = 0
+    # The server itself runs it. Nobody can change its modes, and each person in it reads it all.
+    kept: bool = False
 
     def __post_init__(self) -> None:
         if self.private and not self.period:  # It was stored before periods were.
@@ -116,7 +119,8 @@ class Settings:
                 self.regulars.pop(event.author, None)
             case "TOPIC":
                 self.topic, self.topic_by, self.topic_at = event.text or "", event.nick, event.time
-            case "MODE":
+            case "MODE" if not self.kept:
+                self.kept = event.author == SYSTEM and "kept" in event.data
                 was_private = self.private
                 for change in mode_changes(event):
                     self._change(change, event)
@@ -160,10 +164,12 @@ class Channel:
         """Invite-only, with nobody left who could ever invite."""
         settings = self.settings
         return "i" in settings.modes and not (
-            self.members or settings.regulars or settings.lists.get("I")
+            settings.kept or self.members or settings.regulars or settings.lists.get("I")
         )
 
     def is_run_by(self, member: Member) -> bool:
+        if self.settings.kept:
+            return False
         seat = self.members.get(member)
         return member.is_operator or (seat is not None and "o" in seat.status)
 
@@ -211,6 +217,8 @@ class Channel:
 
 def seat_for(join: Event, settings: Settings) -> Seat:
     earlier = settings.regulars.get(join.author)
+    if settings.kept and AGENT not in join.tags and not earlier:
+        return Seat(settings.private_since)
     return Seat(earlier.since if earlier else join.position, join.data.get("status", ""))
 
 

@@ -242,4 +242,44 @@ MIGRATIONS: list[list[str]] = [
         """,
         "CREATE INDEX deliveries_by_bot ON deliveries (bot)",
     ],
+    [
+        """
+        CREATE TABLE tasks (
+            number INTEGER PRIMARY KEY AUTOINCREMENT,
+            key TEXT UNIQUE,  -- Its owner, and the sender's own id for it.
+            root TEXT,  -- Of the chain in which an agent added it.
+            record TEXT,
+            state TEXT,  -- These four repeat the record, for the indexes.
+            queue TEXT,  -- Set while it waits for a job.
+            due REAL,
+            changed_at REAL,
+            changed INTEGER,  -- The log's position at that time.
+            untold INTEGER,  -- It has changed since its thread was told, in the words of `said`.
+            said TEXT NOT NULL DEFAULT ''
+        )
+        """,
+        "CREATE INDEX tasks_by_state ON tasks (state, changed)",
+        "CREATE INDEX tasks_by_root ON tasks (root) WHERE root IS NOT NULL",
+        "CREATE INDEX waiting_tasks ON tasks (queue, due) WHERE queue IS NOT NULL",
+        "CREATE INDEX untold_tasks ON tasks (number) WHERE untold",
+        """
+        CREATE TABLE task_order (
+            earlier INTEGER NOT NULL,
+            task INTEGER NOT NULL,
+            PRIMARY KEY (earlier, task)
+        ) WITHOUT ROWID
+        """,
+        "CREATE INDEX task_order_by_task ON task_order (task)",
+        """
+        CREATE TABLE task_notes (
+            task INTEGER NOT NULL,
+            ordinal INTEGER NOT NULL,
+            author TEXT NOT NULL,
+            text TEXT NOT NULL,
+            msgid TEXT NOT NULL UNIQUE,
+            UNIQUE (task, ordinal)
+        )
+        """,
+        "CREATE TABLE jobs (msgid TEXT NOT NULL UNIQUE, record TEXT NOT NULL)",
+    ],
 ]

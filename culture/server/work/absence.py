@@ -143,6 +143,8 @@ class Absence(Feature):
             return
         if (channel := self._network.channel_named(event.target)) is None:
             return
+        if channel.settings.kept and not command:  # In a task's thread, a name calls nobody.
+            return
         for name in islice(dict.fromkeys(names_in(text)), MAX_NAMES):
             holders = self._names.meant_by(name)
             inside = [each for each in holders if self._is_in(each, channel)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from types import MappingProxyType
+from typing import Protocol
 
 from twisted.internet.defer import Deferred, DeferredLock
 from twisted.internet.interfaces import IReactorTime
@@ -15,10 +16,11 @@ from culture.protocol import numerics as n
 from culture.protocol.extensions import AGENT, WORK
 from culture.protocol.message import Message
 from culture.protocol.numerics import CLAIM_TAKEN, CLAIM_WITHDRAWN, DUPLICATE_DAEMON
-from culture.protocol.work import Verdict, data_in, data_tag
+from culture.protocol.tasks import TaskReport, Workplace
+from culture.protocol.work import REPORT_TYPES, Verdict, data_in, data_tag
 from culture.server.actions.pings import Pings
 from culture.server.core.events import Event
-from culture.server.core.features import Feature, verb, whole_number
+from culture.server.core.features import Feature, param, verb, whole_number
 from culture.server.core.members import Account, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -31,6 +33,16 @@ from culture.server.store.work.tables import REPORT, WorkTables, is_id, report_d
 PING_SECONDS = 3
 # After a crash, an agent was last seen up to this much later than the roster says.
 SEEN_SECONDS = 60
+
+
+class Jobs(Protocol):
+    """The backlog's part in reports and claims. Each method takes an agent's identity."""
+
+    def take(self, agent: str, report: TaskReport | Workplace) -> None: ...
+
+    def may_begin(self, agent: str, message: Event) -> bool: ...
+
+    def grant_landing(self, agent: str, msgid: str) -> bool: ...
 
 
 class Daemons(Feature):
@@ -46,7 +58,9 @@ class Daemons(Feature):
         tables: WorkTables,
         pings: Pings,
         wait_for_disk: Callable[[], Deferred[None]],
+        jobs: Callable[[], Jobs],
     ) -> None:
+        self._jobs = jobs
         self._clock = clock
         self._network = network
         self._log = log
@@ -92,7 +106,7 @@ class Daemons(Feature):
         last = self._tables.roster.last_report(account.identity)
         reply.send([replace(reply.compose("DAEMON", instance), tags=data_tag(last))])
 
-    @verb("REPORT REQUEST|APPROVAL|STEP|DIFF|STATUS|SPENDING", "Tell of an agent's work.", needs=1)
+    @verb(f"REPORT {'|'.join(REPORT_TYPES)}", "Tell of an agent's work.", needs=1)
     def report(self, message: Message, reply: Reply) -> None:
         account = _agent_account(message, reply.session)
         try:
@@ -101,14 +115,16 @@ class Daemons(Feature):
         except ValueError as error:
             raise Fail(REPORT, "INVALID_PARAMS", text=f"Not stored: {error}") from None
         with _within_limits(REPORT):
-            if not isinstance(report, Part):
+            if isinstance(report, TaskReport | Workplace):
+                self._jobs().take(account.identity, report)
+            elif not isinstance(report, Part):
                 self._tables.check_room(account.identity, report)
                 self._log.commit(reply.member.event(REPORT, **report_data(report)))
             elif self._tables.records.is_news(account.identity, report):
                 event = reply.member.event(REPORT, **record_data(report.request))
                 self._tables.records.commit(event, [report])
 
-    @verb("CLAIM <msgid> <attempt>", "Ask to be the one to begin a request.", needs=2)
+    @verb("CLAIM <msgid> <attempt> [LAND]", "Ask to begin a request, or to land a task.", needs=2)
     async def claim(self, message: Message, reply: Reply) -> None:
         account = _agent_account(message, reply.session)
         msgid, attempt = message.params[0], whole_number(message.params[1])
@@ -120,13 +136,19 @@ class Daemons(Feature):
             raise Fail("CLAIM", "DAEMON_REQUIRED", msgid, text=why)
         if (asked := self._log.find(msgid)) and asked.kind == "REDACTED":
             raise Fail("CLAIM", CLAIM_WITHDRAWN, msgid, text="Its message has been deleted")
+        lands = param(message, 2).upper() == "LAND"
+        taken_back = Fail("CLAIM", CLAIM_WITHDRAWN, msgid, text="It is not a task's current job")
+        if asked and not self._jobs().may_begin(account.identity, asked):
+            raise taken_back
         with _within_limits("CLAIM"):
             granted = self._tables.requests.claim(account.identity, msgid, attempt, instance)
         if not granted:
             why = "That attempt was begun by another daemon, or is over"
             raise Fail("CLAIM", CLAIM_TAKEN, msgid, text=why)
+        if lands and not self._jobs().grant_landing(account.identity, msgid):
+            raise taken_back
         await self._wait_for_disk()
-        reply.line("CLAIMED", msgid, str(attempt))
+        reply.line("CLAIMED", msgid, str(attempt), *["LAND"] * lands)
 
     async def _objection(self, account: Account, instance: str) -> str | None:
         """Why this instance may not be the agent's daemon."""

@@ -171,7 +171,7 @@ class Listings(Feature):
         def read(reader: Reader) -> tuple[list[Message], str]:
             lines = Lines(reply.server, viewer, reader.query)
             entries = listing(reader, lines, self._agents(reader, options))
-            return _page(entries, options.get("limit", DEFAULT_LIMIT), self._history.page_bytes)
+            return fill_page(entries, options.get("limit", DEFAULT_LIMIT), self._history.page_bytes)
 
         with self._subscriptions.held(reply):
             page, cursor = await self._history.read(read)
@@ -190,7 +190,7 @@ class Listings(Feature):
         return [agent] if (agent := agent_named(agents, self._naming, nick)) else []
 
 
-def _page(entries: Iterable[_Entry], limit: int, room: int) -> tuple[list[Message], str]:
+def fill_page(entries: Iterable[_Entry], limit: int, room: int) -> tuple[list[Message], str]:
     """Up to ``limit`` lines, fewer if they would crowd the send queue, but never none."""
     page: list[Message] = []
     last = LAST_PAGE

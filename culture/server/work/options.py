@@ -6,8 +6,10 @@ from typing import Any
 
 from culture.protocol.message import Message
 from culture.protocol.steps import StepKind
+from culture.protocol.tasks import TaskState
 from culture.protocol.work import OPEN_STATES, State
 from culture.server.core.replies import Fail
+from culture.server.core.tasks import ENDED
 
 DEFAULT_LIMIT = 50
 MAX_LIMIT = 500
@@ -15,6 +17,11 @@ _GROUPS = {
     "open": frozenset(OPEN_STATES),
     "closed": frozenset(State) - frozenset(OPEN_STATES),
     "all": frozenset(State),
+}
+_TASK_GROUPS = {
+    "open": frozenset(TaskState) - frozenset(ENDED),
+    "closed": frozenset(ENDED),
+    "all": frozenset(TaskState),
 }
 
 
@@ -43,6 +50,11 @@ def _yes(text: str) -> bool:
 
 def _states(text: str) -> frozenset[State]:
     return frozenset().union(*(_GROUPS.get(word) or {State(word)} for word in text.split(",")))
+
+
+def _task_states(text: str) -> frozenset[TaskState]:
+    words = text.split(",")
+    return frozenset().union(*(_TASK_GROUPS.get(word) or {TaskState(word)} for word in words))
 
 
 def _only_open(text: str) -> bool:
@@ -85,6 +97,14 @@ PARSERS: Mapping[str, Parsers] = {
         "cursor": _pair,
     },
     "DIFFS": {**_ONE_REQUEST, "limit": _limit, "cursor": _pair},
+    "TASKS": {
+        "server": str,
+        "number": _number,
+        "state": _task_states,
+        "since": _seconds,
+        "limit": _limit,
+        "cursor": _number,
+    },
     "SUBSCRIBE": _ONE_REQUEST,
     "UNSUBSCRIBE": _ONE_REQUEST,
 }

@@ -1,6 +1,6 @@
 """SUBSCRIBE WORK and SUBSCRIBE STEPS: each change to the tables, sent as it is stored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import ACCOUNT, Session
+from culture.server.core.members import ACCOUNT, Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database
@@ -81,6 +81,12 @@ class Subscriptions(Feature):
             reply.finish()
         finally:
             Reply(self._server, reply.session).send(self._held.pop(reply.session))
+
+    def tell(self, lines_for: Callable[[Member], list[Message]]) -> None:
+        """Send each who follows the work the lines that are for them."""
+        for session in list(self._sessions):
+            assert session.member is not None
+            self._send(session, lines_for(session.member))
 
     def tell_of_agent(self, identity: str) -> None:
         """Send the AGENT line, if the identity is on the roster."""

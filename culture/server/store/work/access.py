@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from culture.protocol.names import fold
 from culture.protocol.numerics import NO_RECORD, OWN_LINKS_ONLY
+from culture.protocol.work import Kind
 from culture.server.core.members import ACCOUNT, Member, is_local_account
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
@@ -38,6 +39,8 @@ class RecordAccess:
     directory: Directory
     tables: WorkTables
     links: Callable[[], Links]
+    # Whether an agent has a job for a task of which the request with that msgid was another job.
+    shares_task: Callable[[str, str], bool]
 
     def find(
         self, command: str, options: dict[str, Any], member: Member, reader: str | None
@@ -62,7 +65,12 @@ class RecordAccess:
         self, agent: Agent, request: StoredRequest, member: Member, reader: str | None
     ) -> bool:
         members = [member] if reader is None else [member, self._member(reader)]
-        return all(self._viewer(each).follows(request, agent) for each in members)
+        is_a_job = request.report.kind is Kind.TASK
+        return all(
+            self._viewer(each).follows(request, agent)
+            or (is_a_job and self.shares_task(each.identity, request.report.msgid))
+            for each in members
+        )
 
     def has_reader_on(self, server: str, agent: Agent, request: StoredRequest) -> bool:
         """Whether an owner of the agent who lives on ``server`` may read the request."""

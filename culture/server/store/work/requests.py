@@ -112,6 +112,12 @@ class Requests:
         sql = f"SELECT {REQUEST_COLUMNS} FROM requests WHERE changed = ?"
         return next(map(StoredRequest.from_row, self._database.query(sql, event.position)), None)
 
+    def is_running(self, agent: str, msgid: str) -> bool:
+        """Whether it is open. Its claim may have come before its report."""
+        sql = "SELECT 1 FROM claims WHERE agent = ? AND msgid = ?"
+        request = self.find(agent, msgid)
+        return bool((request and request.is_open) or self._database.query(sql, agent, msgid))
+
     def count_open(self, agent: str) -> int:
         """Polls included."""
         sql = f"SELECT count(*) FROM requests WHERE agent = ? AND {IS_OPEN}"

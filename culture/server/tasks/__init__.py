@@ -1,0 +1,1 @@
+"""The backlog: tasks, their channel, and the jobs by which agents do them."""

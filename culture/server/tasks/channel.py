@@ -1,0 +1,109 @@
+"""The private channel in which each task has its thread. The server alone decides who is in it."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from culture.protocol.names import fold
+from culture.protocol.threads import THREAD, in_thread, thread_of
+from culture.server.actions.joining import Usher
+from culture.server.actions.rooms import occupants
+from culture.server.actions.speaking import fit_to_lines
+from culture.server.core.channels import SEAT, Channel, ModeChange, mode_event
+from culture.server.core.events import Event
+from culture.server.core.members import Member
+from culture.server.core.network import Network
+from culture.server.core.replies import Refusal
+from culture.server.store.directory import Directory
+from culture.server.store.log import EventLog
+
+_MODES = "ist"
+_THREAD = re.compile(r"task-([1-9][0-9]{0,8})")
+
+
+def thread_name(number: int) -> str:
+    return f"task-{number}"
+
+
+def task_of(message: Event) -> int | None:
+    """The number of the task in whose thread a message of the channel is."""
+    match = _THREAD.fullmatch(fold(thread_of(message.text or "")))
+    return int(match[1]) if match else None
+
+
+class TasksChannel:
+    """Its methods raise `StorageFault`. Call none of them from a listener to the log."""
+
+    def __init__(
+        self,
+        name: str,
+        voice: Member,
+        network: Network,
+        log: EventLog,
+        directory: Directory,
+        usher: Usher,
+        line_bytes: int,
+    ) -> None:
+        self.name = name
+        self._voice = voice
+        self._network = network
+        self._log = log
+        self._directory = directory
+        self._usher = usher
+        self._line_bytes = line_bytes
+
+    def has(self, event: Event) -> bool:
+        return fold(event.target) == self.name
+
+    def keep(self, owners: Mapping[str, str], others: set[str]) -> None:
+        """Make it if need be, and seat ``owners`` (by identity). Only ``others`` stay as well."""
+        channel = self._channel()
+        for identity in sorted(occupants(channel) - owners.keys() - others):
+            self._put_out(channel, identity, "This channel is for owners and their agents")
+        for identity, account in owners.items():
+            if identity not in channel.settings.regulars:
+                tags = {"account": account}
+                source, data = f"{account}!*@*", {"status": ""}
+                self._log.commit(Event(SEAT, source, identity, self.name, tags=tags, data=data))
+                with suppress(Refusal):
+                    self.bring_in(identity)
+
+    def bring_in(self, identity: str) -> None:
+        """Have someone join who is online here."""
+        member = self._network.members.get(identity)
+        if member is not None and member.sessions and self.name not in member.channels:
+            self._usher.seat(member, self.name)
+
+    def line(
+        self,
+        kind: str,
+        number: int,
+        text: str,
+        tags: Mapping[str, str] | None = None,
+        *,
+        speaker: Member | None = None,
+    ) -> Event:
+        """A message for a task's thread, by the server unless there is a ``speaker``."""
+        thread = thread_name(number)
+        tags = {**(tags or {}), THREAD: thread}
+        event = (speaker or self._voice).event(kind, self.name, in_thread(thread, text), tags=tags)
+        fit_to_lines(event, self._line_bytes)
+        return event
+
+    def _channel(self) -> Channel:
+        channel = self._network.channel_named(self.name)
+        if channel is None or not channel.settings.kept:
+            # A channel of this name can be older than tasks are.
+            for identity in sorted(occupants(channel)) if channel else ():
+                assert channel is not None
+                self._put_out(channel, identity, "The server now uses this channel for tasks")
+            event = mode_event(self._voice, self.name, [ModeChange(True, each) for each in _MODES])
+            event.data = {**event.data, "takeover": True, "kept": True}
+            self._log.commit(event)
+        return self._network.channels[self.name]
+
+    def _put_out(self, channel: Channel, identity: str, why: str) -> None:
+        nick = self._directory.by_identity(identity).nick
+        self._log.commit(
+            self._voice.event("KICK", channel.name, why, args=[nick], identity=identity)
+        )

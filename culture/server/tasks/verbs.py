@@ -1,0 +1,295 @@
+"""BACKLOG and TASKS: the backlog as clients use it."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from culture.protocol import numerics as n
+from culture.protocol.extensions import READER
+from culture.protocol.message import Message
+from culture.protocol.names import fold
+from culture.protocol.tasks import TaskState
+from culture.protocol.work import data_in, data_tag, read
+from culture.server.actions.remarks import remark
+from culture.server.core.events import SPEECH, Event
+from culture.server.core.features import Feature, verb
+from culture.server.core.members import Member, Session
+from culture.server.core.network import Network
+from culture.server.core.replies import Fail, Refusal, Reply
+from culture.server.core.tasks import Task, TaskError
+from culture.server.store.work.tables import REPORT, may_end_a_request
+from culture.server.tasks.authority import Chain, NotAllowed, commands
+from culture.server.tasks.backlog import Backlog, LimitReached, check_length
+from culture.server.tasks.rows import Row
+from culture.server.work.listings import fill_page
+from culture.server.work.options import DEFAULT_LIMIT, read_options
+from culture.server.work.subscriptions import Subscriptions
+
+MAX_UNFINISHED_TEXTS = 16  # For each session.
+# A character can take seven bytes in a tag.
+_NOTE_PART_CHARACTERS = 1000
+_MAX_PATH_CHARACTERS = 1000
+_OPERATIONS = ("ADD", "ACT", "ANSWER", "NOTES")
+_CODES = {NotAllowed: "NOT_ALLOWED", LimitReached: "LIMIT_EXCEEDED"}
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """What a ``BACKLOG`` line may carry. Each operation reads only its own."""
+
+    text: str = ""
+    earlier_text: str = ""  # The id under which the text's beginning was sent.
+    to: str | None = None
+    repository: str | None = None
+    after: tuple[int, ...] = ()
+    key: str | None = None
+    action: str = ""
+    numbers: tuple[int, ...] = ()
+    number: int = 0
+    on_behalf: str | None = None
+    server: str | None = None
+
+
+class LinkedBacklogs(Protocol):
+    """The backlogs of other servers. Its methods raise `TaskError` or `Fail`."""
+
+    def server_for(self, arguments: Arguments) -> str | None:
+        """The other server for which an operation is meant, by its ``server`` or its ``to``."""
+
+    async def forward(
+        self, server: str, operation: str, identity: str, arguments: Arguments, chain: Chain | None
+    ) -> list[Row]:
+        """Have that server `carry_out` an operation."""
+
+    def page(
+        self, server: str, after: int, limit: int, states: frozenset[TaskState], since: float
+    ) -> list[Row]:
+        """Its rows with numbers above ``after``, lowest first."""
+
+
+def carry_out(
+    backlog: Backlog, operation: str, identity: str, given: Arguments, chain: Chain | None = None
+) -> list[Row]:
+    """One of the four operations, for the owner ``identity``. Raises `TaskError`."""
+    match operation:
+        case "ADD":
+            row = backlog.add(
+                identity,
+                given.text,
+                to=given.to,
+                repository=given.repository,
+                after=given.after,
+                key=given.key,
+                chain=chain,
+            )
+            return [row]
+        case "ACT":
+            return backlog.act(identity, given.action, given.numbers, repository=given.repository)
+        case "ANSWER":
+            backlog.answer(identity, given.number, given.text)
+            return []
+        case _:
+            return backlog.notes(identity, given.number)
+
+
+class TaskVerbs(Feature):
+    """It also brings the log's events to the backlog."""
+
+    def __init__(
+        self,
+        source: str,
+        network: Network,
+        backlog: Backlog,
+        subscriptions: Subscriptions,
+        page_bytes: int,
+        wait_for_disk: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.linked: LinkedBacklogs | None = None
+        self._source = source
+        self._network = network
+        self._backlog = backlog
+        self._subscriptions = subscriptions
+        self._page_bytes = page_bytes
+        self._wait_for_disk = wait_for_disk
+        self._texts: dict[Session, dict[str, str]] = {}
+        self._objections: dict[str, str] = {}  # To notes that are being stored, by msgid.
+        backlog.log.listen(["QUIT"], self._left)
+        backlog.dispatcher.on_change.append(self._push)
+        backlog.store.once_in_use(self._follow_log)
+
+    def start(self) -> None:
+        self._backlog.dispatcher.start()
+
+    def stop(self) -> None:
+        self._backlog.dispatcher.stop()
+
+    def ended(self, session: Session, reason: str) -> None:
+        self._texts.pop(session, None)
+
+    def vet_join(self, member: Member, join: Event) -> Event:
+        channel = self._backlog.channel
+        if channel.has(join) and self._network.channel_named(channel.name) is None:
+            why = "The server makes this channel when the first task is added"
+            raise Refusal(n.ERR_INVITEONLYCHAN, join.target, text=why)
+        return join
+
+    @verb("BACKLOG ADD|ACT|ANSWER|NOTES|TEXT", "Add a task, or act on some.", needs=1)
+    async def backlog(self, message: Message, reply: Reply) -> None:
+        operation = message.params[0].upper()
+        with _explained("BACKLOG"):
+            given = self._arguments(operation, message, reply.session)
+            if operation == "TEXT":
+                return
+            identity, chain = self._acting(operation, reply.member, given)
+            if self.linked and (server := self.linked.server_for(given)):
+                rows = await self.linked.forward(server, operation, identity, given, chain)
+            else:
+                self._check_is_local(given.server)
+                rows = carry_out(self._backlog, operation, identity, given, chain)
+                if operation != "NOTES":
+                    await self._wait_for_disk()
+        if operation == "NOTES":
+            rows = [part for row in rows for part in _parts(row)]
+        lines = [Message("BACKLOG", (operation,), data_tag(row), reply.server) for row in rows]
+        # The wish holds for all of them, but the rows of a great many would fill the send queue.
+        for line in fill_page(((line, "") for line in lines), len(lines), 3 * self._page_bytes)[0]:
+            reply.send([line])
+
+    @verb("TASKS [<key>=<value> ...]", "List the tasks, lowest number first.")
+    def tasks(self, message: Message, reply: Reply) -> None:
+        options, backlog = read_options(message), self._backlog
+        number, limit = options.get("number"), options.get("limit", DEFAULT_LIMIT)
+        after, most = (options.get("cursor", 0), limit + 1) if number is None else (number - 1, 1)
+        wanted = after, most, options.get("state", frozenset(TaskState)), options.get("since", 0)
+        with _explained("TASKS"):
+            backlog.check_reader(reply.member.identity)
+            if (reader := message.tags.get(READER)) is not None:
+                backlog.check_reader(reader)
+            given = Arguments(server=options.get("server"))
+            if self.linked and (server := self.linked.server_for(given)):
+                rows = self.linked.page(server, *wanted)
+            else:
+                self._check_is_local(given.server)
+                tasks = backlog.store.page(*wanted)
+                rows = self._for(reply.member, tasks, backlog.rows(tasks))
+        entries = (
+            (task_line(reply.server, row), str(row["number"]))
+            for row in rows
+            if number in (None, row["number"])
+        )
+        page, cursor = fill_page(entries, limit, self._page_bytes)
+        for line in page:
+            reply.send([line])
+        reply.line("TASKSEND", cursor)
+
+    def _arguments(self, operation: str, message: Message, session: Session) -> Arguments:
+        """A long text comes in parts, each of which is put behind those before it."""
+        try:
+            if operation not in (*_OPERATIONS, "TEXT"):
+                raise ValueError(f"the operation must be one of {', '.join(_OPERATIONS)} and TEXT")
+            given = read(Arguments, data_in(message.tags))
+            if given.repository and len(given.repository) > _MAX_PATH_CHARACTERS:
+                raise ValueError(f"a path has {_MAX_PATH_CHARACTERS} characters at most")
+        except ValueError as error:
+            raise Fail("BACKLOG", "INVALID_PARAMS", text=f"Not done: {error}") from None
+        texts = self._texts.setdefault(session, {})
+        if given.earlier_text and operation != "TEXT" and given.earlier_text not in texts:
+            raise TaskError("The beginning of the text was lost. Send it again.")
+        text = texts.pop(given.earlier_text, "") + given.text
+        check_length(len(text))
+        if operation == "TEXT":
+            if len(texts) >= MAX_UNFINISHED_TEXTS:
+                raise LimitReached(f"{MAX_UNFINISHED_TEXTS} texts at most may be unfinished.")
+            texts[given.earlier_text] = text
+        return replace(given, text=text)
+
+    def _acting(self, operation: str, member: Member, given: Arguments) -> tuple[str, Chain | None]:
+        """An agent may read as itself. It may add for an owner, and pass on an owner's command."""
+        if not member.agent or operation == "NOTES":
+            return member.identity, None
+        identity, chain = self._backlog.authority.behalf(member.identity, given.on_behalf)
+        if operation != "ADD" and chain.hops:
+            raise NotAllowed("Only an owner's own command can do that.")
+        return identity, chain
+
+    def _check_is_local(self, server: str | None) -> None:
+        if server is not None and fold(server) != fold(self._backlog.server):
+            raise TaskError(f"{self._backlog.server} has no `own` link to {server}.")
+
+    def _for(self, member: Member, tasks: list[Task], rows: list[Row]) -> list[Row]:
+        account = None if member.agent else fold(member.account or "")
+        workforce = self._backlog.attendance.workforce()
+        return [
+            row if account and commands(account, task, workforce) else {**row, "may": []}
+            for task, row in zip(tasks, rows, strict=True)
+        ]
+
+    def _push(self, tasks: list[Task]) -> None:
+        def lines(member: Member) -> list[Message]:
+            try:
+                self._backlog.check_reader(member.identity)
+            except NotAllowed:
+                return []
+            rows = self._for(member, tasks, self._backlog.rows(tasks))
+            return [task_line(self._source, row) for row in rows]
+
+        self._subscriptions.tell(lines)
+
+    def _follow_log(self) -> None:
+        """Not before tasks are used, so that ordinary chat pays nothing for them."""
+        log = self._backlog.log
+        log.project(["PRIVMSG"], self._store_note)
+        log.project(["REDACT"], self._erase_note)
+        log.listen(SPEECH, self._said)
+        log.listen([REPORT], self._reported)
+        log.listen(("JOIN", "PART", "KICK", "SEAT"), self._seats_changed)
+
+    def _store_note(self, message: Event) -> None:
+        if self._backlog.channel.has(message):
+            try:
+                self._backlog.take_note(message)
+            except TaskError as error:
+                self._objections[message.msgid] = str(error)
+
+    def _erase_note(self, redaction: Event) -> None:
+        if self._backlog.channel.has(redaction):
+            self._backlog.store.erase_note(redaction.data["args"][0])
+
+    def _said(self, message: Event) -> None:
+        if not (self._backlog.channel.has(message) or may_end_a_request(message)):
+            return
+        author = self._network.members.get(message.author)
+        if (objection := self._objections.pop(message.msgid, None)) and author:
+            remark(self._source, author, message, f"No agent will be given this. {objection}")
+        if author is not None or "account" in message.tags:
+            self._backlog.dispatcher.wake()
+
+    def _reported(self, report: Event) -> None:
+        if report.data.get("type") in ("REQUEST", "STATUS"):
+            self._backlog.dispatcher.wake()
+
+    def _seats_changed(self, event: Event) -> None:
+        if self._backlog.channel.has(event):
+            self._backlog.dispatcher.wake()
+
+    def _left(self, quit: Event) -> None:
+        if self._backlog.attendance.leave(quit.author):
+            self._backlog.dispatcher.wake()
+
+
+def task_line(source: str, row: Row) -> Message:
+    return Message("TASK", (row["server"], str(row["number"])), data_tag(row), source)
+
+
+def _parts(note: Row) -> Iterator[Row]:
+    for start in range(0, len(note["text"]) or 1, _NOTE_PART_CHARACTERS):
+        yield {**note, "text": note["text"][start : start + _NOTE_PART_CHARACTERS]}
+
+
+@contextmanager
+def _explained(command: str) -> Iterator[None]:
+    try:
+        yield
+    except TaskError as error:
+        raise Fail(command, _CODES.get(type(error), "REFUSED"), text=str(error)) from None

@@ -1,0 +1,62 @@
+"""Wiring the backlog of tasks."""
+
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from twisted.internet.interfaces import IReactorTime
+
+from culture.net.clock import wall_time
+from culture.protocol.tasks import tasks_channel
+from culture.server.bots.system_channel import system_member
+from culture.server.store.tasks import Workplaces
+from culture.server.tasks.authority import Authority
+from culture.server.tasks.backlog import Backlog
+from culture.server.tasks.channel import TasksChannel
+from culture.server.tasks.dispatch import Dispatcher
+from culture.server.tasks.jobs import Jobs
+from culture.server.tasks.verbs import TaskVerbs
+from culture.server.tasks.workforce import Attendance
+
+if TYPE_CHECKING:
+    from culture.services.chat import ChatServer
+
+
+class TaskParts(NamedTuple):
+    backlog: Backlog
+    jobs: Jobs
+    verbs: TaskVerbs
+
+
+def channel_for_tasks(chat: "ChatServer", server: str) -> TasksChannel:
+    return TasksChannel(
+        tasks_channel(server),
+        system_member(chat.config.name),
+        chat.network,
+        chat.log,
+        chat.directory,
+        chat.usher,
+        chat.config.limits.line_bytes,
+    )
+
+
+def add_tasks(chat: "ChatServer", clock: IReactorTime) -> TaskParts:
+    server, log, directory, store = chat.config.name, chat.log, chat.directory, chat.stored_tasks
+    now, requests = partial(wall_time, clock), chat.work.requests
+    workplaces, linked = Workplaces(chat.database), chat.mesh.replica.owners.theirs
+    attendance = Attendance(now, chat.work.roster, workplaces, store, directory.full_name)
+    authority = Authority(log, chat.accounts, directory, chat.work, store, attendance, linked)
+    channel = channel_for_tasks(chat, server)
+    dispatcher = Dispatcher(clock, log, store, requests, attendance, channel, authority.owners)
+    backlog = Backlog(
+        server, now, log, directory, requests, store, attendance, authority, channel, dispatcher
+    )
+    verbs = TaskVerbs(
+        chat.name,
+        chat.network,
+        backlog,
+        chat.subscriptions,
+        chat.history.page_bytes,
+        chat.disk.synced,
+    )
+    chat.table.add(verbs)
+    return TaskParts(backlog, Jobs(now, store, attendance, dispatcher), verbs)
