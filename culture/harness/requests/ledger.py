@@ -97,6 +97,11 @@ class Ledger:
         """A turn has begun or ended a wait. It goes on even if that cannot be stored yet."""
         self._writes.add(partial(self.move, request, state, reason))
 
+    def note_reason(self, request: Request, reason: Reason) -> None:
+        """Tell the server why a job has not begun, so that it can give it to another agent."""
+        with self._store.transaction():
+            self._report(self._store.requests.update(request, reason=reason))
+
     def note_denial(self, request: Request) -> None:
         self._writes.add(partial(self._store.requests.add_to_totals, request, denied=1))
 

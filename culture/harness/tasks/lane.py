@@ -116,8 +116,11 @@ class JobLane(Service):
         if any(set(run.job.tasks) & set(job.tasks) for run in self._runs.values()):
             return
         if job.kind in _NEED_THE_MODEL and not _was_lost(request):
-            waits = self._sleep.is_by_choice or wall_time(self._clock) < request.not_before
-            if waits or self._refusals.refuse(request):
+            if self._sleep.is_by_choice:
+                if request.reason is None:
+                    self._ledger.note_reason(request, Reason.ASLEEP)
+                return
+            if wall_time(self._clock) < request.not_before or self._refusals.refuse(request):
                 return
         self._start(request, job)
 
