@@ -60,7 +60,7 @@ class AddingTests(CommandCase):
         self.worker()
         self.assertIn("say what is to be done", self.ask("!task"))
         self.assertIn(
-            "at most", self.ask("!task " + ("x" * 199 + "\n") * (MAX_TEXT_CHARACTERS // 199))
+            "at most", self.ask("!task " + ("x" * 199 + "\n") * (MAX_TEXT_CHARACTERS // 190))
         )
         self.assertIn("owners", self.eve.command("!task Do it"))
         self.assertEqual(self.rows(), [])
