@@ -59,6 +59,7 @@ class Branch:
         if not self.entries:
             name = configured or self._existing(usual) or self._checked_out() or self.base_name
             if name != self.base_name:
+                self._known["bases"] += filter(None, [self.base])
                 self.base_name = name
                 self._read()
         self._configured = configured
@@ -122,6 +123,11 @@ class Branch:
     def tip(self) -> str:
         """What the next task goes on top of."""
         return self.head if self.waiting else self.base
+
+    @property
+    def foot(self) -> str:
+        """What the entries are on top of. The base may have moved on from there."""
+        return self._project.parent_of(self.entries[0].commit) if self.entries else self.base
 
     def entry(self, key: tuple[str, int]) -> Entry | None:
         return next((entry for entry in self.entries if entry.key == key), None)

@@ -35,7 +35,7 @@ class TaskCheckout:
         if not (self.exists and standing.is_prepared):
             return self._project.resolve(self._task.work_ref)
         self._task.update(conflicts=sorted({*standing.conflicts, *self._files.unmerged()}))
-        tree = self._files.snapshot(standing.tree)
+        tree = self._files.snapshot(standing.tree, standing.start)
         work = self._project.commit(tree, standing.start, f"Save task {self._task.number}\n")
         self._project.set_ref(self._task.work_ref, work)
         return work
@@ -58,6 +58,8 @@ class TaskCheckout:
         clean = self._project.tree_of(tip)
         tree, conflicts = self._project.replay(work, tip) if work else (clean, [])
         conflicts = sorted({*conflicts, *self.with_markers(work, standing.conflicts)})
+        given = self._project.commit(tree, tip, f"Open task {self._task.number}\n")
+        self._project.set_ref(self._task.given_ref, given)
         self._task.update(start=tip, tree=tree, is_prepared=False, conflicts=conflicts)
         self._files.fill(tree, tip, f"task-{self._task.number}", previous)
         self._files.begin_providing()

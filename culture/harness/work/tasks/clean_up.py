@@ -10,6 +10,7 @@ import psutil
 
 from culture.harness.work.git import GitError
 from culture.harness.work.tasks import files
+from culture.harness.work.tasks.branch import READY_REF
 from culture.harness.work.tasks.checkouts import TaskCheckout
 from culture.harness.work.tasks.commands import end_abandoned_commands
 from culture.harness.work.tasks.project import Project
@@ -22,6 +23,7 @@ IDLE_SECONDS = 7 * DAY
 KEPT_SECONDS = 30 * DAY
 MAX_BYTES = 20 << 30
 MIN_FREE_BYTES = 512 << 20
+_LONGEST_BRANCH = 10_000
 
 
 def clean_up(project: Project) -> None:
@@ -37,10 +39,7 @@ def clean_up(project: Project) -> None:
                 if not _has_process(review):
                     WorkingTree(project, review).remove()
     _expire_refs(project, now)
-    for result in project.folder.glob("checks/*"):
-        with suppress(FileNotFoundError):
-            if now - result.stat().st_mtime > KEPT_SECONDS:
-                result.unlink()
+    _expire_records(project, now)
 
 
 def make_room(project: Project) -> None:
@@ -82,6 +81,21 @@ def _has_process(folder: Path) -> bool:
     return False
 
 
+def _expire_records(project: Project, now: float) -> None:
+    """Those of old checks, and of old commits that the branch does not lead to."""
+    old = []
+    for record in (*project.folder.glob("checks/*"), *project.folder.glob("commits/*")):
+        with suppress(FileNotFoundError):
+            if now - record.stat().st_mtime > KEPT_SECONDS:
+                old.append(record)
+    if old:
+        listing = ("rev-list", "--ignore-missing", f"--max-count={_LONGEST_BRANCH}", READY_REF)
+        needed = set(project.git.line(*listing, "--").split())
+        for record in old:
+            if record.name not in needed:
+                record.unlink(missing_ok=True)
+
+
 def _expire_refs(project: Project, now: float) -> None:
     names = project.git.line("for-each-ref", "--format=%(refname:lstrip=3)", REFS).split()
     for name in {os.path.dirname(name) for name in names}:
@@ -91,7 +105,7 @@ def _expire_refs(project: Project, now: float) -> None:
             continue
         if lock := files.try_lock(task.lock):
             with lock:
-                for ref in (task.work_ref, task.commit_ref):
+                for ref in (task.given_ref, task.work_ref, task.commit_ref):
                     files.remove_stale_lock(project.git_directory / f"{ref}.lock")
                     project.git.holding(lock.fileno()).run("update-ref", "-d", ref)
                 task.update(stacked="", conflicts=[], failure="")

@@ -7,8 +7,10 @@ on. Here each file is replaced whole, and one that is already as it should be is
 
 import os
 import shutil
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from culture.harness.work.diffs import named
@@ -43,7 +45,7 @@ class FastForward:
         with _noting_locks(self._project, worktree.index_lock), worktree.locked():
             worktree.require_clear()
             worktree.update()
-            self._move_ref(worktree.git)
+            self._move_ref(replace(worktree.git, stopped=threading.Event()))
 
     def _worktree(self) -> "_Worktree | None":
         if self._project.resolve(self._ref) != self._old:
@@ -192,7 +194,7 @@ class _Worktree:
             git.fields("update-index", "-z", "--index-info", given=entries)
             left_out = self._left_out.intersection(kept)
             git.fields("update-index", "--skip-worktree", "-z", "--stdin", given=left_out)
-            # No git runs from here until the index is in place, so a stop cannot come between.
+            # From here a stop is ignored: it would leave the person's files half updated.
             self._delete(gone)
             for name in written:
                 target = self._root / name
@@ -200,6 +202,8 @@ class _Worktree:
                     shutil.rmtree(target)  # Only empty folders are left in it.
                 target.parent.mkdir(parents=True, exist_ok=True)
                 _move(made / name, target)
+            git = replace(git, stopped=threading.Event())
+            git.run("update-index", "-q", "--ignore-submodules", "--refresh", accept=(0, 1))
             index.replace(self._private / "index")
 
     def _delete(self, names: Iterable[str]) -> None:

@@ -69,7 +69,7 @@ class Landing:
         unchecked = Check(CheckOutcome.UNCHECKED)
         wanted = Entry(commit, self._backlog, number, list(after), "", None, None, unchecked)
         try:
-            entry = self._stack(wanted, below, recipe)
+            entry = self._stack(wanted, below, self.branch.base, recipe)
         except _Setback as setback:
             self._send_back(task, setback)
             return Outcome(
@@ -86,11 +86,13 @@ class Landing:
         self.branch.swap([*below, entry])
         return self.landed(number)
 
-    def _stack(self, entry: Entry, below: Sequence[Entry], recipe: Recipe) -> Entry | None:
+    def _stack(
+        self, entry: Entry, below: Sequence[Entry], foot: str, recipe: Recipe
+    ) -> Entry | None:
         """The entry on top of the others, checked. None if it would change nothing there."""
         if missing := self._missing(entry, below):
             raise _Setback(Cause.AFTER, f"It comes after task {missing}, which has not landed.")
-        tip = below[-1].commit if below else self.branch.base
+        tip = below[-1].commit if below else foot
         tree, conflicts = self._project.replay(entry.commit, tip)
         if conflicts:
             raise _Setback(Cause.CONFLICT, conflict_in(conflicts))
@@ -125,9 +127,9 @@ class Landing:
         task.update(cause=setback.cause, detail=setback.detail, failure=failure, stacked="")
 
     def _rebuild(
-        self, entries: Iterable[Entry], recipe: Recipe
+        self, entries: Iterable[Entry], foot: str, recipe: Recipe
     ) -> tuple[list[Entry], dict[tuple[str, int], _Setback]]:
-        """Those that can go on the base, in this order, and why the others cannot."""
+        """Those that can go on ``foot``, in this order, and why the others cannot."""
         built: list[Entry] = []
         setbacks = {}
         for entry in entries:
@@ -136,19 +138,19 @@ class Landing:
                 own = replace(
                     recipe, folder=Path(entry.folder), setup=entry.setup, check=entry.command
                 )
-            tip = built[-1].commit if built else self.branch.base
+            tip = built[-1].commit if built else foot
             if self._project.parent_of(entry.commit) == tip and not self._missing(entry, built):
                 built.append(entry)
                 continue
             try:
-                if stacked := self._stack(entry, built, own):
+                if stacked := self._stack(entry, built, foot, own):
                     built.append(stacked)
                 else:
                     self._note_empty(entry)
             except _Setback as setback:
-                if setback.cause == Cause.CHECK_FAILED:
+                if setback.cause == Cause.CHECK_FAILED and foot != self.branch.foot:
                     # It is not the task's fault if the person's own commits broke the check.
-                    self.checker.require_sound(self.branch.base, self.branch.base_name, own)
+                    self.checker.require_sound(foot, self.branch.base_name, own)
                 setbacks[entry.key] = setback
         return built, setbacks
 
@@ -166,7 +168,7 @@ class Landing:
         self.branch.swap(built)
         for entry in built:
             if (task := self._task(entry.number, entry.backlog)).read().stacked != entry.commit:
-                task.update(stacked=entry.commit)
+                task.update(stacked=entry.commit, cause="", detail="", failure="")
 
     @contextmanager
     def _reporting(self, call: str) -> Iterator[dict[str, str]]:
@@ -187,9 +189,8 @@ class Landing:
         files.store(path, {"call": call, "commits": commits, "is_over": True})
 
     def _others(self, commits: dict[str, str], numbers: Collection[int]) -> Iterator[Outcome]:
-        for key, commit in commits.items():
-            if (number := int(key)) in numbers:
-                continue
+        for number in sorted({*map(int, commits)} - {*numbers}):
+            commit = commits[str(number)]
             entry = self.branch.entry((self._backlog, number))
             if entry and entry.commit == commit and not self._is_accepted(entry.key):
                 continue
@@ -214,8 +215,8 @@ class Landing:
             if any(entry.key in keys for entry in self.branch.waiting):
                 self.branch.require_usable()
                 self.branch.require_movable()
-                rest = [entry for entry in self.branch.waiting if entry.key not in keys]
-                self._swap(*self._rebuild(rest, recipe))
+                rest = [entry for entry in self.branch.entries if entry.key not in keys]
+                self._swap(*self._rebuild(rest, self.branch.foot, recipe))
             own = [self.landed(number) or self._withdrawn(number, drop) for number in numbers]
             return [*own, *self._others(commits, numbers)]
 
@@ -241,13 +242,9 @@ class Landing:
 
     def refuse(self, numbers: Sequence[int], reason: str) -> list[Outcome]:
         """The outcomes of an `accept` that could not begin, or go on."""
-        refused = (Outcome(n, TaskState.READY, Cause.IN_THE_WAY, reason) for n in numbers)
-        return [
-            replace(each, evidence=self._evidence(entry))
-            if (entry := self.branch.entry((self._backlog, each.task)))
-            else each
-            for each in refused
-        ]
+        if self.branch.base:
+            return [self._after_accept(number, reason) for number in numbers]
+        return [Outcome(number, TaskState.READY, Cause.IN_THE_WAY, reason) for number in numbers]
 
     def _choose(self, numbers: Collection[int]) -> tuple[list[Entry], dict[int, str]]:
         chosen: list[Entry] = []
@@ -264,7 +261,7 @@ class Landing:
     def _fast_forward(self, chosen: list[Entry], recipe: Recipe) -> None:
         branch = self.branch
         rest = [entry for entry in branch.waiting if entry not in chosen]
-        built, setbacks = self._rebuild([*chosen, *rest], recipe)
+        built, setbacks = self._rebuild([*chosen, *rest], branch.base, recipe)
         keys = {entry.key for entry in chosen}
         if not (accepted := [entry for entry in built if entry.key in keys]):
             self._swap(built, setbacks)

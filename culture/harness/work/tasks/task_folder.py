@@ -66,6 +66,11 @@ class TaskFolder:
         """Its files as they were last handed in."""
         return f"{REFS}/{self.backlog}/{self.number}/commit"
 
+    @property
+    def given_ref(self) -> str:
+        """What its checkout was filled with, which the person's `git gc` must not remove."""
+        return f"{REFS}/{self.backlog}/{self.number}/given"
+
     def read(self) -> Standing:
         return Standing(**files.load(self.path / "standing.json", {}))
 

@@ -71,9 +71,10 @@ class WorkingTree:
                     raise
         git = self._project.git.at(self.root).using(GIT_DIR=clone, GIT_WORK_TREE=self.root)
         git.run("config", "--remove-section", "remote.origin")
-        name, address = self._project.identity()
-        for setting in (("core.bare", "false"), ("user.name", name), ("user.email", address)):
-            git.run("config", *setting)
+        for setting in self._settings():
+            git.run("config", "--", *setting)
+        if (clone / "shallow").exists():  # Git then copies only what the branches lead to.
+            git.run("fetch", "-q", "--no-write-fetch-head", self._project.git_directory, start)
         (clone / "HEAD").write_text(f"{start}\n")
         if branch:
             git.run("update-ref", f"refs/heads/{branch}", start)
@@ -83,6 +84,15 @@ class WorkingTree:
             (own / "modules").rename(clone / "modules")
         files.remove(own)
         clone.rename(own)
+
+    def _settings(self) -> list[list[str]]:
+        name, address = self._project.identity()
+        # With no remote, git could not work out a submodule's relative address.
+        submodules = self._project.git.fields(
+            "config", "-z", "--get-regexp", r"^submodule\..*\.url$", accept=(0, 1)
+        )
+        own = [["core.bare", "false"], ["user.name", name], ["user.email", address]]
+        return own + [each.split("\n", 1) for each in submodules]
 
     def copy_included(self) -> None:
         """Copy what the person's .worktreeinclude names, unless the checkout has it."""
@@ -140,15 +150,22 @@ class WorkingTree:
             self._update("--force-remove", names=placeholders)
         return [name for name in names if not name.endswith("/")]
 
-    def snapshot(self, given: str) -> str:
-        """The tree of the files as they are now. ``given`` is the one that `fill` put in."""
+    def snapshot(self, given: str, start: str) -> str:
+        """The tree of the files as they are now. The arguments are those that `fill` had."""
         self._read_index(given)
         provided = files.load(self._provided, {})
         made, changed = set(provided.get("made", ())), provided.get("changed", {})
         new = [name for name in self._untracked("--exclude-standard") if name not in made]
         if sum((self.root / name).lstat().st_size for name in new) > MAX_NEW_BYTES:
             raise TooLarge(f"The new files are more than {MAX_NEW_BYTES >> 20:,} MiB in all.")
-        present, gone = [], []
+        # The model's git shows the files of earlier turns as untracked, so it may ignore them.
+        added = self._git.fields(
+            "diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", start, given
+        )
+        ignored = self._git.fields("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+        disowned = set(added) & set(ignored)
+        present: list[str] = []
+        gone: list[str] = []
         for entry in self._git.fields("ls-files", "-z", "--stage"):
             name = entry.partition("\t")[2]
             path = self.root / name
@@ -156,7 +173,8 @@ class WorkingTree:
                 continue  # A submodule stays at its commit.
             if name in changed and changed[name] == self._digest(name):
                 continue
-            (present if is_file_in(self.root, name) else gone).append(name)
+            is_kept = name not in disowned and is_file_in(self.root, name)
+            (present if is_kept else gone).append(name)
         self._update("--force-remove", names=gone)
         self._update("--add", "--remove", "--replace", names=present + new)
         return self._git.line("write-tree")

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 from culture.config.home import Home
 from culture.harness.work.diffs import Diff, diff_between, named, summary_between
@@ -48,6 +49,7 @@ class Workshop:
         self._backlog = backlog
         self._stopped = stopped or threading.Event()
         self._on_run = on_run
+        self._locks: dict[int, BinaryIO] = {}
 
     @cached_property
     def _project(self) -> Project:
@@ -88,7 +90,7 @@ class Workshop:
         """The task's work so far, on top of the branch. It waits for any earlier holder."""
         recipe, task = self._relative(recipe), self._task(number)
         with ExitStack() as held:
-            lock = held.enter_context(files.lock(task.lock, self._stopped))
+            lock = self._locks[number] = held.enter_context(files.lock(task.lock, self._stopped))
             end_abandoned_commands(self._project)
             with self._landing(recipe.base_branch, number) as landing:
                 landing.branch.require_usable()
@@ -126,6 +128,8 @@ class Workshop:
     def commit(self, number: int, title: str, agent: str) -> Outcome | None:
         """Make one commit of all that is in the open checkout. An outcome says why not."""
         project, task = self._project, self._task(number)
+        if (lock := self._locks.get(number)) and not lock.closed:
+            project = project.holding(lock.fileno())
         checkout = TaskCheckout(project, task)
         if not checkout.exists:
             return self._sent_back(task, Cause.ERROR, "The task's checkout has been removed.")

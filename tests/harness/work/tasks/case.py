@@ -3,15 +3,20 @@
 import os
 import shutil
 import tempfile
+import traceback
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from twisted.trial.unittest import SynchronousTestCase
 
 from culture.config.home import Home
+from culture.harness.work.git import Git
 from culture.harness.work.tasks.records import Recipe
 from culture.harness.work.tasks.workshop import Workshop
 from tests.harness.work.repository import Repository, lines
+
+_KILLED = 9
 
 
 class Clone(Repository):
@@ -84,3 +89,31 @@ class WorkshopCase(SynchronousTestCase):
     def assertOutcomes(self, outcomes, *expected):
         told = [" ".join(filter(None, (str(o.task), o.state, o.cause))) for o in outcomes]
         self.assertEqual(told, list(expected))
+
+    def despite_kills(self, call, stride=5):
+        """Kill the call ever later, just before a run of git, until it ends. Then make it again."""
+        for allowed in count(1, stride):
+            if not (pid := os.fork()):
+                _die_after(allowed, call)
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+            if status != _KILLED:
+                break
+        self.assertEqual(status, 0)
+        return call()
+
+
+def _die_after(allowed, call):
+    run, runs = Git.run, count()
+
+    def counted(*arguments, **options):
+        if next(runs) == allowed:
+            os._exit(_KILLED)
+        return run(*arguments, **options)
+
+    Git.run = counted
+    try:
+        call()
+        os._exit(0)
+    finally:
+        traceback.print_exc()
+        os._exit(1)
