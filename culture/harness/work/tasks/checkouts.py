@@ -61,7 +61,8 @@ class TaskCheckout:
         given = self._project.commit(tree, tip, f"Open task {self._task.number}\n")
         self._project.set_ref(self._task.given_ref, given)
         self._task.update(start=tip, tree=tree, is_prepared=False, conflicts=conflicts)
-        self._files.fill(tree, tip, f"task-{self._task.number}", previous)
+        # A model that branches off the base must not thereby undo the tasks that have landed.
+        self._files.fill(tree, tip, [f"task-{self._task.number}", standing.base_branch], previous)
         self._files.begin_providing()
         self._files.copy_included()
         complaint = ""

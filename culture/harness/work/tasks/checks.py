@@ -58,7 +58,7 @@ class Checker:
         tree = WorkingTree(self._project, self._project.folder / "checking/on/commit")
         tree.remove()
         try:
-            tree.fill(commit, commit, "")
+            tree.fill(commit, commit)
             tree.copy_included()
             shell = Shell(self._project, tree.root, recipe, self._on_run)
             if recipe.setup:

@@ -8,7 +8,7 @@ the files through the person's repository, with an index of its own.
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -42,21 +42,25 @@ class WorkingTree:
         for suffix in ("", ".index", ".provided", ".clone"):
             files.remove(self.root.with_suffix(suffix))
 
-    def fill(self, tree: str, start: str, branch: str, previous: str = "") -> None:
-        """Put in the files of ``tree`` for those of ``previous``, as changes to ``start``."""
+    def fill(self, tree: str, start: str, branches: Sequence[str] = (), previous: str = "") -> None:
+        """
+        Put in the files of ``tree`` for those of ``previous``, as changes to ``start``.
+
+        In the clone, all of ``branches`` are at ``start``, and the first is checked out.
+        """
         self.root.mkdir(parents=True, exist_ok=True)
         self._read_index(previous or "--empty")
         if previous:  # Files that stay the same then keep their times, which builds go by.
             self._git.run("update-index", "-q", "--ignore-submodules", "--refresh", accept=(0, 1))
         self._git.run("read-tree", "--reset", "-u", tree, seconds=600)
-        self._replace_git_directory(start, branch)
+        self._replace_git_directory(start, branches)
 
     def _read_index(self, tree: str) -> None:
         for path in (self._index, Path(f"{self._index}.lock")):
             path.unlink(missing_ok=True)
         self._git.run("read-tree", tree)
 
-    def _replace_git_directory(self, start: str, branch: str) -> None:
+    def _replace_git_directory(self, start: str, branches: Sequence[str]) -> None:
         clone, own = self.root.with_suffix(".clone"), self.root / ".git"
         for tries_left in reversed(range(_CLONE_TRIES)):
             files.remove(clone)
@@ -76,9 +80,10 @@ class WorkingTree:
         if (clone / "shallow").exists():  # Git then copies only what the branches lead to.
             git.run("fetch", "-q", "--no-write-fetch-head", self._project.git_directory, start)
         (clone / "HEAD").write_text(f"{start}\n")
-        if branch:
+        for branch in branches:
             git.run("update-ref", f"refs/heads/{branch}", start)
-            git.run("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        if branches:
+            git.run("symbolic-ref", "HEAD", f"refs/heads/{branches[0]}")
         git.run("read-tree", start)
         if not own.is_symlink() and (own / "modules").is_dir():
             (own / "modules").rename(clone / "modules")

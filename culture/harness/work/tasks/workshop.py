@@ -178,7 +178,7 @@ class Workshop:
             tree = WorkingTree(self._project.holding(lock.fileno()), task.path / "review")
             tree.remove()
             make_room(self._project)
-            tree.fill(commit, commit, f"review-{number}")
+            tree.fill(commit, commit, [f"review-{number}"])
             tree.copy_included()
             if recipe.setup:
                 shell = Shell(self._project, tree.root, recipe, self._on_run)

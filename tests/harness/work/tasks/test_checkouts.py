@@ -31,6 +31,26 @@ class CommittingTests(WorkshopCase):
         self.assertEqual(self.subjects(), ["Task 1"])
         self.assertEqual(self.landed_files(), [*USUAL, "c", "d", "e", "made/f"])
 
+    def test_branching_off_the_base_does_not_undo_landed_tasks(self):
+        self.do(2, {"d": "d"})
+        model = Clone((checkout := self.open(1)).root)
+        model.git("switch", "-c", "feature", "main")
+        model.commit({"c": "c"})
+        self.finish(checkout)
+        self.assertEqual(self.landed_files(), [*USUAL, "c", "d"])
+
+    def test_the_persons_filters_and_line_endings_apply(self):
+        for key in ("filter.turn.clean", "filter.turn.smudge"):
+            self.git("config", key, "tr a-z n-za-m")
+        self.person.commit({".gitattributes": "*.big filter=turn\n*.bat eol=crlf\n"})
+        self.configure(check="grep abc x.big")
+        self.do(1, {"x.big": "abc", "x.bat": "a\r\n"})
+        self.assertEqual(self.git("show", "culture/ready:x.big", "culture/ready:x.bat"), "nopa")
+        self.assertOutcomes(self.accept(1), "1 accepted")
+        self.assertEqual(
+            self.person.files()["x.big"][0] + self.person.files()["x.bat"][0], b"abca\r\n"
+        )
+
     def test_a_merge_that_the_model_left_half_done_is_a_conflict(self):
         model = Clone((checkout := self.open(1)).root)
         model.commit({"a.txt": lines(at3="one")})

@@ -36,8 +36,11 @@ class EvidenceTests(WorkshopCase):
         evidence = self.evidence(
             {"tests/test_a.py": one, "tests/test_b.py": two, "tests/test_c.py": three},
             {
-                "tests/test_a.py": None, "tests/test_b.py": None, "tests/old_b.py": two,
-                "tests/test_c.py": "", "tests/test_d.py": three,
+                "tests/test_a.py": None,
+                "tests/test_b.py": None,
+                "tests/old_b.py": two,
+                "tests/test_c.py": "",
+                "tests/test_d.py": three,
             },
         )
         self.assertEqual(evidence.tests_deleted, ("tests/test_a.py", "tests/test_b.py"))
