@@ -145,8 +145,8 @@ class Agent(MultiService):
             self._on_standing_down(reason)
 
     async def _wind_down(self) -> None:
-        for ended in (self._scheduler.wind_down(), self._jobs.wind_down()):
-            await ended
+        await self._jobs.wind_down()  # That can take an hour, so chat goes on meanwhile.
+        await self._scheduler.wind_down()
 
     async def _stop(self) -> None:
         if not self.running:
@@ -154,6 +154,7 @@ class Agent(MultiService):
         self.running = False
         self._task_pastes.close()
         await self._task_commands.finish_adding()
+        self._scheduler.wind_down()
         with suppress(TimedOut, CancelledError):
             self._grace = self.wind_down().addTimeout(self._grace_seconds, self._reactor)
             await self._grace
@@ -290,6 +291,7 @@ class Agent(MultiService):
         self._jobs = JobLane(
             JobParts(
                 parts,
+                machine.server.name,
                 self._home,
                 connection,
                 claims,
@@ -300,7 +302,7 @@ class Agent(MultiService):
             ),
             sleep,
             refusals,
-            TaskAlerts(connection, alert, events),
+            TaskAlerts(machine.server.name, connection, alert, events),
         )
         self._workplace = WorkplaceReports(
             clock, connection, authority, sleep, store.spending, events

@@ -108,6 +108,7 @@ class Job:
     after: tuple[int, ...] = ()  # These must be on the branch, or in the base, for it to land.
     previous_agent: str = ""  # Who had the task's last WORK job, and that job's msgid.
     previous: str = ""
+    skips_base: bool = False  # The check fails on the base, and an owner has said to go on.
     drop: bool = False  # For WITHDRAW: the checkouts go too.
     cancels: str = ""
 

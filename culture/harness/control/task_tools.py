@@ -14,6 +14,7 @@ from culture.harness.requests.refusals import Refusals
 from culture.harness.sessions.turn import Conclusion, Turn
 from culture.harness.store.chains import ChainTable
 from culture.harness.store.write_queue import WriteQueue
+from culture.harness.work.git import top_folder
 from culture.ipc import ControlError, results
 from culture.ipc.results import Result
 from culture.protocol.tasks import Cause, JobKind, TaskState
@@ -47,10 +48,12 @@ class TaskTools:
             raise ControlError(f"this request can add no more tasks: {why}")
         # A turn that is run again after a crash adds the same task only once.
         key = sha256(repr((request.msgid, text, to, after)).encode()).hexdigest()[:24]
+        own = request.job.repository if request.job else top_folder(self.authority.agent.directory)
         number = await tasks.add(
             self.connection.require(),
             text,
             to=to.removeprefix("@") or None,
+            repository=str(own) if own and not to else None,
             after=map(int, re.findall("[0-9]+", after)),
             on_behalf=request.msgid,
             key=key,

@@ -14,7 +14,10 @@ from culture.protocol.tasks import Cause, TaskState
 class TaskAlerts:
     """Only the server counts attempts, so it is asked once it has had the job's reports."""
 
-    def __init__(self, connection: ConnectionState, raise_alert: RaiseAlert, events: Events):
+    def __init__(
+        self, server: str, connection: ConnectionState, raise_alert: RaiseAlert, events: Events
+    ) -> None:
+        self._server = server
         self._connection = connection
         self._raise_alert = raise_alert
         self._in_doubt: set[int] = set()
@@ -31,7 +34,7 @@ class TaskAlerts:
 
     async def _ask(self, client: CultureClient, task: int) -> None:
         try:
-            rows, _ = await work.page(client, "TASKS", number=task)
+            rows, _ = await work.page(client, "TASKS", server=self._server, number=task)
         except (Disconnected, Refused):
             self.watch(task)
             return

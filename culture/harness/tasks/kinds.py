@@ -56,16 +56,16 @@ async def _work(run: RunningJob) -> JobResult:
         return landed
     job, workshop = run.job, run.workshop
     notes = await run.with_server(partial(tasks.notes, number=run.task))
-    detail = await run.with_server(partial(_detail, run))
+    row = await run.with_server(partial(_row, run))
     steps = await run.with_server(partial(_earlier_steps, run))
-    if not (job.previous and notes[1:]):
+    if not job.skips_base:
         await run.off(workshop.check_base, run.recipe)
     with await run.off(workshop.open_checkout, run.task, run.recipe) as checkout:
         prompt = partial(
             prompts.work_prompt,
             job,
             checkout=checkout,
-            detail=detail,
+            row=row,
             check=run.recipe.check,
             steps=steps,
             was_held=run.before.is_held,
@@ -180,12 +180,10 @@ async def _send_diff(run: RunningJob) -> None:
     run.has_diff = bool(diff.parts)
 
 
-async def _detail(run: RunningJob, client: CultureClient) -> str:
-    """The reviewer's comment, or the error that cut the last turn off."""
-    if not run.job.cause:
-        return ""
-    rows, _ = await work.page(client, "TASKS", number=run.task)
-    return str(rows[0]["detail"]) if rows else ""
+async def _row(run: RunningJob, client: CultureClient) -> work.Row:
+    """It has the reviewer's comment, and the error that cut the last turn off."""
+    rows, _ = await work.page(client, "TASKS", server=run.parts.server, number=run.task)
+    return rows[0]
 
 
 async def _earlier_steps(run: RunningJob, client: CultureClient) -> list[StepReport]:

@@ -36,7 +36,6 @@ like; nothing that you change is kept.
 _CAUSES = {
     Cause.CHECK_FAILED: "The check failed on your work. Mend the cause.",
     Cause.CONFLICT: "The work clashes with what has landed since. Keep the purpose of both.",
-    Cause.CHANGES_ASKED: "The reviewer asks for changes.",
     Cause.CRASHED: "The last turn was cut off by a crash.",
     Cause.TIMED_OUT: "The last turn was cut off by its time limit.",
     Cause.ERROR: "The last turn was cut off by an error.",
@@ -60,7 +59,7 @@ def work_prompt(
     notes: Sequence[Row],
     checkout: Checkout,
     *,
-    detail: str,
+    row: Row,
     check: str | None,
     steps: Sequence[StepReport],
     is_new: bool,
@@ -72,9 +71,14 @@ def work_prompt(
         parts.append("[Culture] The last turn was cut off by the provider.")
     if job.cause in _CAUSES:
         parts.append(f"[Culture] {_CAUSES[Cause(job.cause)]}")
-        from_checkout = job.cause in (Cause.CHECK_FAILED, Cause.CONFLICT) and checkout.failure
-        if why := from_checkout or detail:
-            parts.append(_fenced(excerpt(why, MAX_OUTPUT_CHARACTERS)))
+        if row["detail"] and row["detail"] not in checkout.failure:
+            parts.append(_fenced(row["detail"]))
+    # Both of these outlast a crash or a hand-over, which replaces the cause.
+    if checkout.failure:
+        parts.append(f"[Culture] What has failed:\n{_fenced(checkout.failure)}")
+    if (review := row["review"]) and review["verdict"] == Cause.CHANGES_ASKED:
+        heading = f"[Culture] In the last review, {review['by']} asked for changes:"
+        parts.append(f"{heading}\n{_fenced(review['comment'])}")
     if checkout.conflicts:
         parts.append(f"[Culture] Resolve the conflict markers in: {named(checkout.conflicts)}.")
     if steps:
@@ -82,7 +86,7 @@ def work_prompt(
         heading = f"[Culture] {job.previous_agent} has worked on this task. The last steps:"
         parts.append(f"{heading}\n{_fenced(lines)}")
     if checkout.work_so_far and (is_new or was_held or job.cause in _CUT_OFF):
-        files = _fenced(excerpt(checkout.work_so_far, MAX_OUTPUT_CHARACTERS))
+        files = _fenced(checkout.work_so_far)
         parts.append(f"[Culture] The work so far is in your checkout:\n{files}")
     if check and is_new:
         parts.append(f"[Culture] This check must pass when your turn ends:\n{_fenced(check)}")
@@ -94,18 +98,18 @@ def work_prompt(
 def review_prompt(job: Job, notes: Sequence[Row], changed: Diff) -> str:
     # One that is too large to send has only its list of files.
     patch = unpacked(changed.parts).decode(errors="replace") if changed.parts else changed.text
-    diff = excerpt(patch, MAX_DIFF_CHARACTERS)
+    diff = _fenced(patch or "It has changed nothing.", MAX_DIFF_CHARACTERS)
     return "\n\n".join(
         [
             f"[Culture] Review task {job.tasks[0]}. This is what was asked of its agent:",
             *(note_prompt(job, note) for note in notes),
-            f"[Culture] This is its diff:\n{_fenced(diff or 'It has changed nothing.')}",
+            f"[Culture] This is its diff:\n{diff}",
             "[Culture] Give your verdict with task_review.",
         ]
     )
 
 
-def _fenced(text: str) -> str:
+def _fenced(text: str, most: int = MAX_OUTPUT_CHARACTERS) -> str:
     """Nothing in ``text`` can end the block, and so pass for the daemon's words."""
     fence = max(re.findall("`{3,}", text), key=len, default="``") + "`"
-    return f"{fence}\n{text.rstrip()}\n{fence}"
+    return f"{fence}\n{excerpt(text.rstrip(), most)}\n{fence}"

@@ -42,6 +42,7 @@ class JobParts:
     """The parts of an agent that all its jobs use."""
 
     agent: SessionParts
+    server: str
     home: Home
     connection: ConnectionState
     claims: Claims

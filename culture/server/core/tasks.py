@@ -97,6 +97,7 @@ class Task:
     not_before: float = 0
     notes: int = 1
     notes_given: int = 0
+    skips_base: bool = False  # An owner has answered it after the check failed on the base.
 
     agent: str = ""  # Who had its last WORK job.
     jobs: tuple[PastJob, ...] = ()
@@ -372,7 +373,8 @@ def settled(task: Task, earlier: Sequence[Task]) -> Task:
 def _reopened(task: Task) -> Task:
     if task.step is JobKind.WORK and task.state not in HALTED:
         return task
-    task = replace(task, step=JobKind.WORK, failures=0)
+    skips_base = task.skips_base or task.cause == Cause.BASE_FAILS
+    task = replace(task, step=JobKind.WORK, failures=0, skips_base=skips_base)
     if task.state in HALTED:
         task = _afresh(task)
     elif task.on_branch:

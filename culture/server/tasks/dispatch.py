@@ -290,6 +290,7 @@ def _job(kind: JobKind, worker: Worker, tasks: Sequence[Task], backlog: str) -> 
         cause=task.cause,
         attempt=task.failures + 1,
         after=task.after,
+        skips_base=task.skips_base,
         previous_agent=previous.agent if previous else "",
         previous=previous.msgid if previous else "",
     )

@@ -30,11 +30,14 @@ class LaneTests(TaskCase):
         self.ori.command("!wake")
         self.turn(agent, task)
 
-    def test_winding_down_waits_for_a_job_and_takes_no_other(self):
+    def test_winding_down_waits_for_a_job_takes_no_other_and_answers_chat_meanwhile(self):
         agent = self.worker()
         first, second = self.add(), self.add()
         self.turn(agent, first)
         wound_down = agent.service.wind_down()
+        self.ori.say("@a hello")
+        self.until(lambda: agent.backend.runners[0].turn)
+        agent.backend.runners[0].end("Hello")
         self.assertNoResult(wound_down)
         self.do(agent, {"a.txt": "a\n"})
         self.reaches(first, "ready")

@@ -119,6 +119,7 @@ class LandingTests(TaskCase):
         self.do(agent, {"a.txt": "a\n"}, first)
         self.do(agent, {"b.txt": "b\n"}, second)
         self.reaches(second, "ready")
+        self.assertEqual(len(list(agent.home.tasks.glob("*/*/*/checkout"))), 2)
         self.ori.command("!sleep")
         self.act("drop", first)
         self.reaches(first, "dropped")
@@ -126,6 +127,7 @@ class LandingTests(TaskCase):
         self.reaches(second, "accepted")
         self.assertEqual(set(self.repository.files()), {"notes.txt", "b.txt"})
         self.assertEqual(agent.status()["today"]["turns"], 2)
+        self.until(lambda: not any(agent.home.tasks.glob("*/*/*/checkout")))
 
     def test_accepting_waits_for_a_turn_in_the_persons_directory(self):
         agent = self.worker()
@@ -187,6 +189,11 @@ class ReviewTests(TaskCase):
             self.repository.git("diff", "--name-only", "main", "culture/ready"), b"hello.txt\n"
         )
         self.assertEqual([len(each) for each in self.reviewer.backend.heard.values()], [1, 1])
+
+    def test_the_comment_outlasts_a_crash(self):
+        self.review(verdict="changes", comment="Spell it right")
+        self.turn(self.agent).die()
+        self.assertIn("Spell it right", self.do(self.agent, {}))
 
     def test_a_review_without_a_verdict_lands_nothing(self):
         runner = self.turn(self.reviewer)
