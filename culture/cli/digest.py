@@ -127,9 +127,10 @@ class _Reader:
     async def _tasks(self, server: "WorkVisit", roster: dict[str, Row]) -> list[Row]:
         """Those that are open, whatever their age, and those that were closed lately."""
         since = max(0, int(self.scope.since))
+        backlogs = server.backlogs(self.machine.server.name)
         try:
-            rows = await server.rows("TASKS", state=",".join(OPEN))
-            rows += await server.rows("TASKS", state=",".join(CLOSED), since=since)
+            rows = await backlogs.rows(state=",".join(OPEN))
+            rows += await backlogs.rows(state=",".join(CLOSED), since=since)
         except Refused:  # Tasks are for owners, and others have a digest too.
             return []
         nicks = set(map(fold, self.nicks(roster)))

@@ -14,6 +14,7 @@ from culture.cli.running import run_reactor
 from culture.cli.terminal import harmless
 from culture.cli.work_tables import NoTables, Row
 from culture.client import work
+from culture.client.backlogs import Backlogs
 from culture.client.connection import RETRY_POLICY, connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.observer import Observer
@@ -95,8 +96,11 @@ class WorkVisit(Observer):
         """For what is harmless to repeat: it is asked again if the connection is lost."""
         return await self._across_reconnections(partial(self.ask, asking))
 
-    async def insist_on_rows(self, verb: str, **filters: object) -> list[Row]:
-        return await self._across_reconnections(lambda: self.rows(verb, None, **filters))
+    def backlogs(self, server: str) -> Backlogs:
+        async def listing(verb: str, **filters: object) -> list[Row]:
+            return await self._across_reconnections(lambda: self.rows(verb, None, **filters))
+
+        return Backlogs(self._clock, server, listing)
 
     async def roster(self) -> dict[str, Row]:
         """Every agent, by its folded nick."""

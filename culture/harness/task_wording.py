@@ -109,13 +109,17 @@ def why_no_diff(row: Row) -> str:
     return f"it is not on this server; on the project's machine, try `git show {evidence.commit}`"
 
 
-def changed_with(asked: Sequence[Row], before: Iterable[Row], after: Iterable[Row]) -> list[Row]:
-    """The other tasks that a drop or an accept of ``asked`` has closed, or taken off the branch."""
+def changed_by(
+    asked: Sequence[Row], before: Iterable[Row], after: Sequence[Row]
+) -> tuple[list[Row], list[Row]]:
+    """
+    After a drop or an accept: the tasks that were ``asked`` for as they are now, and the others
+    that it has closed or taken off the branch.
+    """
+    named = set(map(key_of, asked))
     projects = {(row["server"], row["repository"]) for row in asked}
-    states = {key_of(row): row["state"] for row in before}
-    for row in asked:
-        states.pop(key_of(row), None)
-    return [
+    states = {key_of(row): row["state"] for row in before if key_of(row) not in named}
+    return [row for row in after if key_of(row) in named], [
         row
         for row in after
         if (row["server"], row["repository"]) in projects

@@ -133,6 +133,6 @@ class NightTests(ProcessCase):
         self.assertIn("waits for `culture start", self.task("add", "Two").stderr)
         self.assertIn("Task 2 is failed", self.task("stop", 2).stdout)
         self.assertIn("Task 2 is queued", self.task("answer", 2, "Go on.").stdout)
-        self.assertIn("no agent of the project is online", self.task("accept", 1, status=3).stderr)
+        self.assertIn("done when an agent is online", self.task("accept", 1, status=3).stderr)
         self.run_culture("start", "a")
         self.wait_for(lambda: self.states() == ["accepted", "ready"])

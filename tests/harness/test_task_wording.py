@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.harness.task_wording import TaskName, TaskWording, changed_with, facts
+from culture.harness.task_wording import TaskName, TaskWording, changed_by, facts
 from culture.protocol.steps import Changes
 from culture.protocol.tasks import Check, CheckOutcome, Evidence
 
@@ -123,4 +123,4 @@ class ChoosingTests(SynchronousTestCase):
         before = [task(1), task(2), task(3, "queued"), task(4, "queued"), task(5, repository="/q")]
         states = ("dropped", "queued", "dropped", "working", "accepted")
         after = [row | {"state": state} for row, state in zip(before, states, strict=True)]
-        self.assertEqual(changed_with(after[:1], before, after), after[1:3])
+        self.assertEqual(changed_by(before[:1], before, after), (after[:1], after[1:3]))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from culture.cli.channel import add_text_argument, read_text
 from culture.cli.errors import CommandError
 from culture.cli.settings import absolute_path, machine_config
-from culture.cli.task import backlogs
+from culture.cli.task import common
 from culture.cli.task.project import agents_in, has_commit, repository_of
 from culture.cli.terminal import harmless, warn
 from culture.cli.work_tables import Row, named
@@ -46,22 +46,22 @@ def configure(parser: ArgumentParser) -> None:
         "--after",
         action="append",
         default=[],
-        type=backlogs.task_name,
+        type=common.task_name,
         metavar="N",
         help="start once task N is ready; may be repeated",
     )
-    backlogs.add_options(parser, "'Add a --verbose option, with a test.'")
+    common.add_options(parser, "'Add a --verbose option, with a test.'")
     parser.set_defaults(run=_run)
 
 
 def _run(arguments: Namespace) -> None:
-    backlogs.refuse_agents_shell()
+    common.refuse_agents_shell()
     if bool(arguments.text) == bool(arguments.file):
         raise CommandError("give either the task's text, or - for standard input, or --file", 2)
     machine = machine_config(arguments)
     repository, agents = _workers(machine, arguments.to)
     texts = _read_file(arguments.file) if arguments.file else [_read_words(arguments.text)]
-    backlogs.run(partial(_add_all, texts, repository, agents), arguments, machine)
+    common.run(partial(_add_all, texts, repository, agents), arguments, machine)
 
 
 def _read_words(words: list[str]) -> str:
@@ -158,7 +158,7 @@ async def _add_all(
             number = await server.insist(partial(add, text=text, key=secrets.token_hex(12)))
             added.append({"server": backlog, "number": number})
             if not arguments.json:
-                print(f"Added task {backlogs.wording_for(machine).name(added[-1])}: {_title(text)}")
+                print(f"Added task {common.wording_for(machine).name(added[-1])}: {_title(text)}")
     finally:
         if added and arguments.json:
             print(json.dumps(added if arguments.file else added[0]))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from culture.cli.errors import CommandError
 from culture.cli.record import fetch_diff, write_diff
-from culture.cli.task import backlogs
+from culture.cli.task import common
 from culture.cli.terminal import print_table
 from culture.config.machine import MachineConfig
 from culture.harness.task_wording import facts, project_of, state_of, why_no_diff
@@ -26,26 +26,26 @@ def configure_list(parser: ArgumentParser) -> None:
         metavar="STATE",
         help=f"only these, if given once or more: {', '.join(TaskState)}",
     )
-    backlogs.add_options(parser, "--state ready")
-    parser.set_defaults(run=partial(backlogs.run, _list))
+    common.add_options(parser, "--state ready")
+    parser.set_defaults(run=partial(common.run, _list))
 
 
 def configure_show(parser: ArgumentParser) -> None:
-    backlogs.add_task_argument(parser)
-    backlogs.add_options(parser, "3")
-    parser.set_defaults(run=partial(backlogs.run, _show))
+    common.add_task_argument(parser)
+    common.add_options(parser, "3")
+    parser.set_defaults(run=partial(common.run, _show))
 
 
 def configure_diff(parser: ArgumentParser) -> None:
-    backlogs.add_task_argument(parser)
-    backlogs.add_options(parser, "3 | git apply")
-    parser.set_defaults(run=partial(backlogs.run, _diff))
+    common.add_task_argument(parser)
+    common.add_options(parser, "3 | git apply")
+    parser.set_defaults(run=partial(common.run, _diff))
 
 
 async def _list(machine: MachineConfig, arguments: Namespace, server: "WorkVisit") -> None:
-    wording = backlogs.wording_for(machine)
+    wording = common.wording_for(machine)
     states = ",".join(arguments.state) if arguments.state else None
-    rows = wording.in_order(await server.rows("TASKS", state=states))
+    rows = wording.in_order(await server.backlogs(machine.server.name).rows(state=states))
     if arguments.json:
         print(json.dumps(rows))
     elif not rows:
@@ -70,16 +70,16 @@ async def _list(machine: MachineConfig, arguments: Namespace, server: "WorkVisit
 async def _show(machine: MachineConfig, arguments: Namespace, server: "WorkVisit") -> None:
     from culture.client import tasks
 
-    row = await backlogs.find(server, machine, arguments.task)
+    row = await common.find(server, machine, arguments.task)
     notes = await server.ask(partial(tasks.notes, number=row["number"], server=row["server"]))
     if arguments.json:
         print(json.dumps(row | {"notes": notes}))
     else:
-        print(unmasked("\n".join(backlogs.wording_for(machine).details(row, notes))))
+        print(unmasked("\n".join(common.wording_for(machine).details(row, notes))))
 
 
 async def _diff(machine: MachineConfig, arguments: Namespace, server: "WorkVisit") -> None:
-    row = await backlogs.find(server, machine, arguments.task)
+    row = await common.find(server, machine, arguments.task)
     diff = row["diff"] and await fetch_diff(server, row["diff"]["agent"], row["diff"]["msgid"])
     if not diff or not diff.patch:
         raise CommandError(f"task {arguments.task} has no diff: {why_no_diff(row)}")

@@ -1,7 +1,7 @@
 """``!task`` and ``!tasks``: the backlog from chat. The server acts with the asker's authority."""
 
-from collections.abc import Awaitable, Callable, Sized
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator, Sized
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
 from culture.client import tasks, work
+from culture.client.backlogs import Backlogs, in_batches
 from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.connection import ConnectionState
@@ -25,8 +26,7 @@ from culture.harness.task_wording import (
     Row,
     TaskName,
     TaskWording,
-    changed_with,
-    key_of,
+    changed_by,
     why_no_diff,
 )
 from culture.harness.wording import excerpt, unmasked
@@ -41,7 +41,6 @@ T = TypeVar("T")
 LISTED_TASKS = 20
 WAIT_SECONDS = 600
 MAX_WAITING = 1000
-_LONGEST_PAUSE_SECONDS = 5.0
 _RESENDS = 3
 _SHOWN_NOTES = 4
 _SHOWN_NOTE_CHARACTERS = 600
@@ -67,6 +66,7 @@ class TaskCommands:
         self._outbox = outbox
         self._showing = showing
         self._wording = TaskWording(authority.server.name, in_chat=True)
+        self._backlogs = Backlogs(clock, authority.server.name, self._listing)
         self._waiting: list[Deferred[None]] = []
         self._adding = DeferredLock()  # Tasks get their numbers in the order of asking.
         events.subscribe(ConnectionChanged, self._connection_changed)
@@ -80,7 +80,8 @@ class TaskCommands:
         add = partial(tasks.add, text=text, to=self._agent.nick, on_behalf=msgid, key=msgid)
         _check_room(self._adding.waiting)
         async with self._adding:
-            number = await self._ask(add)
+            with _refusals_told():
+                number = await self._ask(add)
         where = f"task-{number} in {tasks_channel(self._wording.server)}"
         unchecked = "" if self._agent.check else " I have no `check`, so it will be unchecked."
         return f"Added task {number}. Its thread is {where}.{unchecked}"
@@ -92,7 +93,21 @@ class TaskCommands:
                 await self._adding.run(lambda: None).addTimeout(FAREWELL_SECONDS, self._clock)
 
     async def run(self, caller: Caller, argument: str, reply_to: ReplyTo | None) -> str:
-        reply_to = _from_chat(reply_to)
+        with _refusals_told():
+            return await self._run(caller, argument, _from_chat(reply_to))
+
+    async def with_digest(self, requests: str, since: float, caller: Caller) -> str:
+        """The digest of ``requests``, led by the tasks. A channel is told only their counts."""
+        lines: list[str] = []
+        with suppress(ControlError, Refused):  # The ledger's part needs no backlog.
+            rows = await self._backlogs.rows(state=",".join(OPEN))
+            rows += await self._backlogs.rows(state=",".join(CLOSED), since=max(0, int(since)))
+            lines = list(self._wording.digest(rows, LISTED_TASKS))
+        if not (caller.is_in_private or self._is_in_tasks_channel(caller)):
+            lines = lines[-1:]
+        return unmasked("\n".join([*lines, requests]))
+
+    async def _run(self, caller: Caller, argument: str, reply_to: ReplyTo) -> str:
         verb, *words = argument.lower().replace(",", " ").split() or ["list"]
         if verb == "list" and words in ([], ["all"]):
             text = await self._list(with_closed=bool(words))
@@ -101,28 +116,17 @@ class TaskCommands:
         elif verb == "diff" and len(words) == 1:
             text = await self._diff(caller, await self._find(words[0]))
         elif verb in _ACTIONS and words:
-            rows = await self._act(verb, words, reply_to)
-            text = "\n".join(map(self._wording.outcome, rows))
+            rows, obstacle = await self._act(verb, words, reply_to)
+            text = "\n".join(filter(None, [*map(self._wording.outcome, rows), obstacle]))
             if not any(row["detail"] for row in rows):  # Only a detail can quote a task.
                 return text
         else:
             raise ControlError(_USAGE)
         return self._to_owner(caller, reply_to, text)
 
-    async def with_digest(self, requests: str, since: float, caller: Caller) -> str:
-        """The digest of ``requests``, led by the tasks. A channel is told only their counts."""
-        lines: list[str] = []
-        with suppress(ControlError):  # The ledger's part needs no server.
-            rows = await self._rows(state=",".join(OPEN))
-            rows += await self._rows(state=",".join(CLOSED), since=max(0, int(since)))
-            lines = list(self._wording.digest(rows, LISTED_TASKS))
-        if not (caller.is_in_private or self._is_in_tasks_channel(caller)):
-            lines = lines[-1:]
-        return unmasked("\n".join([*lines, requests]))
-
     async def _list(self, with_closed: bool) -> str:
         states = None if with_closed else ",".join(OPEN)
-        rows = self._wording.in_order(await self._rows(state=states))
+        rows = self._wording.in_order(await self._backlogs.rows(state=states))
         lines = list(map(self._wording.line, rows[:LISTED_TASKS]))
         if len(rows) > LISTED_TASKS:
             lines.append(f"And {len(rows) - LISTED_TASKS} more: culture task list")
@@ -145,43 +149,31 @@ class TaskCommands:
             return f"Task {name} has no diff: {why_no_diff(row)}."
         return f"Task {self._wording.line(row)}\n{shown}"
 
-    async def _act(self, verb: str, words: list[str], reply_to: ReplyTo) -> list[Row]:
-        """The rows of all the tasks that it has changed."""
+    async def _act(self, verb: str, words: list[str], reply_to: ReplyTo) -> tuple[list[Row], str]:
+        """The rows of all the tasks that it has changed, and why it is not done, if it is not."""
         if (verb, words) in (("accept", ["all"]), ("accept", ["--all"])):
             chosen = await self._ready()
         else:
             chosen = [await self._find(word) for word in words]
-        before = await self._rows() if verb in GOALS else []
+        before = await self._backlogs.rows(state=",".join(OPEN)) if verb in GOALS else []
         rows: list[Row] = []
-        for server in sorted({row["server"] for row in chosen}):
-            numbers = sorted({row["number"] for row in chosen if row["server"] == server})
+        for server, numbers in in_batches(chosen):
             act = partial(
                 tasks.act, action=verb, numbers=numbers, on_behalf=reply_to.msgid, server=server
             )
-            rows += await self._ask(act, resends=0)
+            rows += await self._ask(act, _RESENDS if verb in GOALS else 0)
         if verb not in GOALS:
-            return rows
-        if names := [self._wording.name(row) for row in rows if row["pending"]]:
-            self._outbox.reply(reply_to, f"Task {', '.join(names)}: waiting to be {GOALS[verb]}.")
-            await self._wait(rows, verb)
-        after = {key_of(row): row for row in await self._rows()}
-        rows = [after.get(key_of(row), row) for row in rows]
-        return rows + changed_with(rows, before, after.values())
-
-    async def _wait(self, rows: list[Row], wish: str) -> None:
-        deadline, pause = self._clock.seconds() + WAIT_SECONDS, 0.25
-        for row in rows:
-            its = {"server": row["server"], "number": row["number"]}
-            while self._clock.seconds() < deadline:
-                if not any(each["pending"] == wish for each in await self._rows(**its)):
-                    break
-                await deferLater(self._clock, pause)
-                pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            return rows, ""
+        if count := sum(row["pending"] == verb for row in rows):
+            self._outbox.reply(reply_to, f"Waiting for {count} to be {GOALS[verb]}.")
+        obstacle = await self._backlogs.wait(rows, verb, WAIT_SECONDS)
+        rows, others = changed_by(chosen + rows, before, await self._backlogs.rows())
+        return rows + others, obstacle
 
     async def _ready(self) -> list[Row]:
         if (repository := top_folder(self._agent.directory)) is None:
             raise ControlError("I work in no repository, so name the tasks by their numbers")
-        rows = await self._rows(state=TaskState.READY, server=self._wording.server)
+        rows = await self._backlogs.rows(state=TaskState.READY, server=self._wording.server)
         if not (rows := self._wording.to_accept(rows, str(repository))):
             raise ControlError("no task of my project is ready")
         return rows
@@ -189,14 +181,14 @@ class TaskCommands:
     async def _find(self, word: str) -> Row:
         try:
             name = TaskName.parse(word)
-            rows = await self._rows(number=name.number, server=name.server)
+            rows = await self._backlogs.rows(number=name.number, server=name.server)
             return self._wording.meant_by(name, rows)
         except ValueError as error:
             raise ControlError(str(error)) from None
 
-    async def _rows(self, **filters: object) -> list[Row]:
+    async def _listing(self, verb: str, **filters: object) -> list[Row]:
         async def listing(client: CultureClient) -> list[Row]:
-            return [row async for row in work.every(client, "TASKS", **filters)]
+            return [row async for row in work.every(client, verb, **filters)]
 
         return await self._ask(listing)
 
@@ -211,8 +203,6 @@ class TaskCommands:
                 await self._waiting[-1]
             try:
                 return await asking(self._connection.require())
-            except Refused as refusal:
-                raise ControlError(refusal.text.rstrip(".")) from None
             except Disconnected:
                 await deferLater(self._clock, 0)  # By then the connection is known to be lost.
         raise ControlError("I lost my server meanwhile; !tasks shows whether that was done")
@@ -230,6 +220,14 @@ class TaskCommands:
         if self._is_in_tasks_channel(caller):
             return unmasked(text)
         return self._showing.in_private(caller, reply_to, unmasked(text))
+
+
+@contextmanager
+def _refusals_told() -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        raise ControlError(refusal.text.rstrip(".")) from None
 
 
 def _check_room(waiting: Sized) -> None:

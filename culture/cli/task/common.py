@@ -1,4 +1,4 @@
-"""Reaching the backlogs as the user, and finding a task in them by its name."""
+"""What the commands share: their options, the user's login, and finding a task by its name."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Awaitable, Callable
@@ -57,7 +57,7 @@ def wording_for(machine: MachineConfig) -> TaskWording:
 
 
 async def find(server: "WorkVisit", machine: MachineConfig, name: TaskName) -> Row:
-    rows = await server.insist_on_rows("TASKS", number=name.number, server=name.server)
+    rows = await server.backlogs(machine.server.name).rows(name.server, number=name.number)
     try:
         return wording_for(machine).meant_by(name, rows)
     except ValueError as error:
