@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 from functools import partial
 
-from tests.bench import agents, checkpoints, history, load, neighbours, requests, steps
+from tests.bench import agents, checkpoints, dispatch, history, load, neighbours, requests, steps
 
 BENCHMARKS = {
     **{name: partial(load.measure, scenarios=[name]) for name in load.SCENARIOS},
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "search": neighbours.measure_search,
     "seats": neighbours.measure_seats,
     "requests": requests.measure,
+    "dispatch": dispatch.measure,
     "checkpoints": checkpoints.measure,
     "steps": steps.measure,
     "resting": agents.measure_resting,

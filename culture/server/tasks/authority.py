@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Callable
+from itertools import islice
 from typing import NamedTuple
 
-from culture.protocol.addressing import is_command
+from culture.protocol.addressing import is_command, names_in
 from culture.protocol.extensions import AGENT, CHAIN, RESTRICTED
 from culture.protocol.names import fold
 from culture.protocol.threads import unmarked
@@ -111,8 +112,14 @@ class Authority:
         account = fold(message.tags.get("account", ""))
         if is_running:
             return account, Chain(msgid, 1)
-        is_order = is_command(unmarked(message.text or ""), direct=not message.in_channel)
-        return (account, Chain(msgid, 0)) if is_order else None
+        return (account, Chain(msgid, 0)) if self._is_a_command_to(agent, message) else None
+
+    def _is_a_command_to(self, agent: str, message: Event) -> bool:
+        text = unmarked(message.text or "")
+        if not is_command(text, direct=not message.in_channel):
+            return False
+        named = (self._directory.find(name.text) for name in islice(names_in(text), 1))
+        return not message.in_channel or any(each and each.identity == agent for each in named)
 
     def _was_heard_by(self, agent: str, message: Event) -> bool:
         member = self._directory.by_identity(agent).member

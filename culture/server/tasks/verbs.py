@@ -30,6 +30,7 @@ MAX_UNFINISHED_TEXTS = 16  # For each session.
 # A character can take seven bytes in a tag.
 _NOTE_PART_CHARACTERS = 1000
 _MAX_PATH_CHARACTERS = 1000
+_MAX_OBJECTIONS = 10_000
 _OPERATIONS = ("ADD", "ACT", "ANSWER", "NOTES")
 _CODES = {NotAllowed: "NOT_ALLOWED", LimitReached: "LIMIT_EXCEEDED"}
 
@@ -250,6 +251,8 @@ class TaskVerbs(Feature):
             try:
                 self._backlog.take_note(message)
             except TaskError as error:
+                if len(self._objections) >= _MAX_OBJECTIONS:  # Their commits have failed.
+                    self._objections.clear()
                 self._objections[message.msgid] = str(error)
 
     def _erase_note(self, redaction: Event) -> None:
