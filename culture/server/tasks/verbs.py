@@ -245,6 +245,7 @@ class TaskVerbs(Feature):
         log.listen(SPEECH, self._said)
         log.listen([REPORT], self._reported)
         log.listen(("JOIN", "PART", "KICK", "SEAT"), self._seats_changed)
+        log.listen(("CONNECT", "ACCOUNT"), self._logged_in)
 
     def _store_note(self, message: Event) -> None:
         if self._backlog.channel.has(message):
@@ -274,6 +275,11 @@ class TaskVerbs(Feature):
 
     def _seats_changed(self, event: Event) -> None:
         if self._backlog.channel.has(event):
+            self._backlog.dispatcher.wake()
+
+    def _logged_in(self, event: Event) -> None:
+        """An agent may have named an owner before there was such an account."""
+        if event.data.get("account"):
             self._backlog.dispatcher.wake()
 
     def _left(self, quit: Event) -> None:

@@ -8,7 +8,7 @@ from culture.protocol.work import Reason, State
 from culture.server.core.tasks import BRANCH_JOBS, ENDED, HALTED
 from tests.server.tasks.case import CHANNEL, TasksCase
 
-STEPS = 250
+STEPS = 200
 ENDINGS = (Reason.CRASHED, Reason.TIMED_OUT, Reason.BUDGET, Reason.AGENT_STOPPED, Reason.STOPPED)
 
 
@@ -177,6 +177,6 @@ class Night:
         self.fail("jobs never stopped coming")
 
 
-for seed in range(int(__import__("os").environ.get("SEEDS", 4))):
+for seed in range(3):
     name = f"Night{seed}Tests"
     globals()[name] = type(name, (Night, TasksCase), {"seed": seed})

@@ -95,7 +95,7 @@ class AddingTests(TasksCase):
             self.assertIn("only while it works", self.refusal(self.ada, on_behalf=msgid))
 
     def test_an_agent_passes_on_an_owners_command(self):
-        order = self.say(self.ori, "#general", "@ada !task Fix it\nand test it")
+        order = self.say(self.ori, "#general", "@ada !task Fix it")
         self.add(by=self.ada, on_behalf=order)
         self.job(chain="")
         self.ask("ACT", self.ada, action="stop", numbers=[1], on_behalf=order)
@@ -203,8 +203,9 @@ class ChannelTests(TasksCase):
             self.assertAnswer(self.ori, command.format(CHANNEL), "482")
 
     def test_someone_who_stops_being_an_owner_is_put_out(self):
-        self.set_owner("bob", True)
         self.add()
+        self.set_owner("bob", True)
+        self.network.advance(10)
         self.assertIn("JOIN", commands(self.bob.take()))
         self.set_owner("bob", False)
         self.network.advance(60)
@@ -248,9 +249,8 @@ class ChannelTests(TasksCase):
         self.add(after=[2])
         self.act("drop", 2)
         self.ori.send("QUIT")
-        self.network.stop()
+        self.bob.send("QUIT")
         self.clock.advance(400 * DAY)
-        self.network.start()
         self.network.advance(61)
         self.ori = self.person("ori")
         self.assertEqual([row["number"] for row in self.rows(self.ori, "TASKS")], [1])
