@@ -37,6 +37,11 @@ def configure(parser: ArgumentParser) -> None:
     add("--template", metavar="TEXT", help="what to post (default: the JSON)")
     add("--mention", metavar="AGENT", help="put this agent to work")
     add("--dm-owner", action="store_true", help="send the text to the owner too")
+    add(
+        "--task-to",
+        metavar="AGENT",
+        help="on a schedule, add the template as a task for this agent, as the owner",
+    )
     parser.set_defaults(run=_create)
 
 
@@ -68,10 +73,13 @@ def _blocks(arguments: Namespace) -> dict[str, dict[str, Any]]:
     trigger = {"type": kind, **given("filter", "cron", "every")}
     if kind == "webhook" and not arguments.no_secret:
         trigger["secret"] = secrets.token_hex(24)
+    output = given("channels", "template", "mention", "dm_owner")
+    if arguments.task_to:
+        output["task"] = {"to": arguments.task_to}
     return {
         "bot": {"name": arguments.bot, **given("owner", "description")},
         "trigger": trigger,
-        "output": given("channels", "template", "mention", "dm_owner"),
+        "output": output,
     }
 
 

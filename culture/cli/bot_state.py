@@ -97,6 +97,7 @@ class Site:
                 channels=list(output.channels),
                 template=output.template,
                 mention=output.mention,
+                task_to=output.task and output.task.to,
                 dm_owner=output.dm_owner,
                 fires_event=output.fires_event and output.fires_event.type,
                 webhook=output.webhook is not None,

@@ -38,10 +38,13 @@ def _test(arguments: Namespace) -> None:
         print(f"Its next run is at {format_time(due)}.")
     try:
         fields = _fields(bot, arguments, due)
+        task = bot.task_text(fields)
         if not bot.wants(fields):
             print("The filter is false, so it would do nothing.")
         elif draft := run_reactor(reactor, bot.draft(reactor, fields)):
             _show(bot, draft, place_of(fields.get("event", {})))
+            if bot.output.task and task:
+                print(harmless(f"It would add a task for {bot.output.task.to}: {task}"))
         else:
             print("The handler returned None, so it would do nothing.")
     except (BadPayload, BotFault) as error:

@@ -34,6 +34,7 @@ def add_bots(chat: "ChatServer", reactor: Any, home: Home) -> WebRoot:
         chat.naming, network, chat.directory, chat.database, log, chat.usher, chat.speech
     )
     outbound = Outbound(reactor, chat.data_dir / "bot-posts")
-    bots = Bots(reactor, Catalogue(home.bots), voices, chat.happenings, outbound)
+    add_task = chat.tasks.scheduled.add
+    bots = Bots(reactor, Catalogue(home.bots), voices, chat.happenings, outbound, add_task)
     chat.table.add(bots)
     return WebRoot(Webhooks(bots, Origins(chat.config)))

@@ -59,8 +59,10 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
             outgoing,
             chat.work,
             chat.subscriptions.access,
+            lambda: chat.tasks.shared,
         ),
         WorkIntake(config.name, database, network, log, copies, chat.subscriptions.tell_of_agent),
+        lambda: chat.tasks.shared,
     )
     mesh = Mesh(replica, active=bool(plan.links or plan.nats))
     direct = DirectLinks(reactor, mesh, plan.links)

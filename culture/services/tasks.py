@@ -8,12 +8,16 @@ from twisted.internet.interfaces import IReactorTime
 from culture.net.clock import wall_time
 from culture.protocol.tasks import tasks_channel
 from culture.server.bots.system_channel import system_member
+from culture.server.store.task_copies import TaskCopies
 from culture.server.store.tasks import Workplaces
 from culture.server.tasks.authority import Authority
 from culture.server.tasks.backlog import Backlog
 from culture.server.tasks.channel import TasksChannel
 from culture.server.tasks.dispatch import Dispatcher
+from culture.server.tasks.forwarding import PROCEDURE, Forwarding
 from culture.server.tasks.jobs import Jobs
+from culture.server.tasks.scheduled import ScheduledTasks
+from culture.server.tasks.sharing import SharedTasks
 from culture.server.tasks.verbs import TaskVerbs
 from culture.server.tasks.workforce import Attendance
 
@@ -25,6 +29,8 @@ class TaskParts(NamedTuple):
     backlog: Backlog
     jobs: Jobs
     verbs: TaskVerbs
+    shared: SharedTasks
+    scheduled: ScheduledTasks
 
 
 def channel_for_tasks(chat: "ChatServer", server: str) -> TasksChannel:
@@ -50,13 +56,27 @@ def add_tasks(chat: "ChatServer", clock: IReactorTime) -> TaskParts:
     backlog = Backlog(
         server, now, log, directory, requests, store, attendance, authority, channel, dispatcher
     )
+    shared = SharedTasks(
+        clock,
+        backlog,
+        chat.mesh,
+        TaskCopies(chat.database),
+        chat.accounts,
+        chat.work.roster,
+        partial(channel_for_tasks, chat),
+    )
+    forwarding = Forwarding(backlog, chat.mesh, shared, chat.disk.synced)
+    chat.mesh.replica.procedures[PROCEDURE] = forwarding.serve
     verbs = TaskVerbs(
         chat.name,
         chat.network,
         backlog,
+        forwarding,
         chat.subscriptions,
         chat.history.page_bytes,
         chat.disk.synced,
     )
-    chat.table.add(verbs)
-    return TaskParts(backlog, Jobs(now, store, attendance, dispatcher), verbs)
+    shared.on_change.append(verbs.push_copies)
+    chat.table.add(verbs, shared)
+    jobs = Jobs(now, store, attendance, dispatcher)
+    return TaskParts(backlog, jobs, verbs, shared, ScheduledTasks(backlog, forwarding))

@@ -38,6 +38,14 @@ class BotCommandTests(CommandCase):
         self.assertIn("needs channels", self.culture("bot", "create", "ci", status=2).err)
         self.assertFalse(self.file.parent.exists())
 
+    def test_create_makes_a_nightly_task_only_on_a_schedule(self):
+        words = "bot", "create", "ci", "--owner", "ori", "--task-to", "a", "--template", "Lint"
+        self.assertIn("never gets", self.culture(*words, status=2).err)
+        self.culture(*words, "--every", "1d")
+        self.assertEqual(self.json("bot", "inspect", "ci")["task_to"], "a")
+        out = self.spawn("bot", "test", "ci").communicate()[0]
+        self.assertIn("It would add a task for a: Lint", out)
+
     def test_create_takes_no_name_that_is_in_use(self):
         self.culture(*CREATE)
         self.write(

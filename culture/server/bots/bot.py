@@ -66,6 +66,18 @@ class Bot:
         owner = [self.about.owner] if self.output.dm_owner and self.about.owner else []
         return [*{fold(name): name for name in self.output.channels}.values(), *owner]
 
+    def task_text(self, fields: Mapping[str, Any]) -> str | None:
+        """
+        The text of the task that this run adds, if it adds one.
+
+        It has an owner's authority, so it is made only of the bot's file and the time. A handler
+        has no part in it, because a handler may pass on what it was sent.
+        """
+        # A run that an event began may still be waiting when the file is changed to a schedule.
+        if self.output.task is None or self._template is None or fields.keys() != {"time"}:
+            return None
+        return "".join(part.text for part in self._template.render(fields)).strip()
+
     async def draft(self, clock: IReactorTime, fields: Mapping[str, Any]) -> Draft | None:
         """None if the handler chose to do nothing. Raises `BotFault`."""
         missing: list[str] = []

@@ -10,6 +10,7 @@ from culture.config.document import Document
 from culture.config.reader import Reader
 from culture.config.values import Channels, HttpUrl, Prose, Suffix, matching
 from culture.protocol.names import fold, is_nick
+from culture.protocol.tasks import MAX_TEXT_CHARACTERS
 from culture.server.bots import schedules
 from culture.server.bots.filters import Filter
 from culture.server.bots.happenings import BUILT_IN_TYPES
@@ -80,6 +81,11 @@ class FollowOn:
 
 
 @dataclass(frozen=True)
+class NewTask:
+    to: _Nick
+
+
+@dataclass(frozen=True)
 class Output:
     channels: Channels = ()
     template: Prose | None = None
@@ -87,11 +93,12 @@ class Output:
     dm_owner: bool = False
     fires_event: FollowOn | None = None
     webhook: HttpUrl | None = field(default=None, repr=False)
+    task: NewTask | None = None
 
     @property
     def answers_in_place(self) -> bool:
         """Whether, having no other outlet, the text goes to where the event happened."""
-        return not (self.channels or self.dm_owner or self.fires_event or self.webhook)
+        return not (self.channels or self.dm_owner or self.fires_event or self.webhook or self.task)
 
 
 @dataclass(frozen=True)
@@ -134,10 +141,30 @@ def _faults(definition: Definition, name: str) -> dict[str, str]:
     if output.dm_owner and not about.owner:
         faults["output.dm_owner"] = "output.dm_owner needs bot.owner"
     if output.answers_in_place and trigger.type != "event":
-        faults["output"] = "output needs channels, dm_owner, fires_event or webhook"
+        faults["output"] = "output needs channels, dm_owner, fires_event, webhook or task"
     elif output.mention and not (output.channels or output.answers_in_place):
         faults["output.mention"] = "output.mention needs output.channels, for the agent's answer"
+    if output.task and (fault := _task_fault(definition)):
+        faults["output.task"] = fault
     return faults
+
+
+def _task_fault(definition: Definition) -> str | None:
+    text = definition.output.template or ""
+    if definition.trigger.type != "schedule":
+        return (
+            "output.task needs `type: schedule`: a task is done with an owner's authority, "
+            "which a webhook or an event never gets; use output.mention to ask an agent"
+        )
+    if not definition.bot.owner:
+        return "output.task needs bot.owner, with whose authority the task is done"
+    if not text.strip():
+        return "output.task needs output.template, which is the task's text"
+    if len(text) > MAX_TEXT_CHARACTERS:
+        return f"a task's text has {MAX_TEXT_CHARACTERS:,} characters at most"
+    if unknown := [path for path in Template(text).paths if path != "time"]:
+        return f"a task's text has only the field {{time}}; write {unknown[0]} without the braces"
+    return None
 
 
 def _warn_of_unknown_fields(document: Document, definition: Definition) -> None:

@@ -16,6 +16,7 @@ from culture.protocol.times import format_time
 from culture.server.bots.bot import Bot, Draft
 from culture.server.bots.handlers import BotFault, Interrupted
 from culture.server.bots.outbound import HOPS, Outbound
+from culture.server.bots.recurring import RecurringTask
 from culture.server.bots.reports import Reports
 from culture.server.bots.voice import Voices
 from culture.server.core.allowance import Allowance
@@ -65,7 +66,9 @@ class RunningBot:
         voices: Voices,
         reports: Reports,
         outbound: Outbound,
+        task: RecurringTask,
     ) -> None:
+        self._task = task
         self.bot = bot
         self.member = member
         self.stopping = False
@@ -165,9 +168,12 @@ class RunningBot:
 
     async def _run(self, occasion: Occasion) -> list[str]:
         bot = self.bot
+        task = bot.task_text(occasion.fields)  # Before a handler could change the fields.
         draft = await bot.draft(self._clock, occasion.fields)
         if not self._present:
             raise Interrupted("it was taken off the network while its handler ran")
+        if draft and bot.output.task and not await self._add_task(bot, task):
+            draft = None
         run = occasion.delivery or secrets.token_hex(16)
         posted, problems = self._post(bot, draft, occasion, run) if draft else ([], [])
         if problems and not posted:
@@ -180,6 +186,10 @@ class RunningBot:
         if occasion.delivery is not None:
             self.delivered.add(occasion.delivery)
         return posted
+
+    async def _add_task(self, bot: Bot, text: str | None) -> bool:
+        owner, task = bot.about.owner, bot.output.task
+        return bool(text and owner and task and await self._task.add(owner, task.to, text))
 
     def _post(
         self, bot: Bot, draft: Draft, occasion: Occasion, run: str

@@ -16,6 +16,7 @@ from culture.server.bots.handlers import BotFault, Interrupted
 from culture.server.bots.happenings import FOLLOW_ON, Happening, Happenings, place_of
 from culture.server.bots.inbox import Inbox
 from culture.server.bots.outbound import Outbound
+from culture.server.bots.recurring import AddTask, RecurringTask
 from culture.server.bots.reports import Reports
 from culture.server.bots.roster import Roster
 from culture.server.bots.running import Occasion, Overrun, RunningBot
@@ -41,11 +42,13 @@ class Bots(Feature):
         voices: Voices,
         happenings: Happenings,
         outbound: Outbound,
+        add_task: AddTask,
     ) -> None:
+        self._add_task = add_task
         self._clock = reactor
         self._voices = voices
         self._happenings = happenings
-        records = BotRecords(voices.database)
+        records = self._records = BotRecords(voices.database)
         self._reports = Reports(
             reactor, voices.naming, voices.directory, voices.log, records, happenings
         )
@@ -99,7 +102,9 @@ class Bots(Feature):
         return self._inboxes[key]
 
     def _make_running(self, bot: Bot, member: Member) -> RunningBot:
-        return RunningBot(self._clock, bot, member, self._voices, self._reports, self._outbound)
+        voices = self._voices
+        task = RecurringTask(voices.naming.short(bot.name), self._records, self._add_task)
+        return RunningBot(self._clock, bot, member, voices, self._reports, self._outbound, task)
 
     def _runs_of(self, running: RunningBot) -> UnfinishedRuns:
         """The first call for a bot resumes those from before the server started."""

@@ -6,15 +6,18 @@ may be lost, so the caller repeats the call, and the other server repeats its fi
 """
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import LoopingCall
+from twisted.logger import Logger
 
+from culture.protocol.splitting import cut
 from culture.server.federation.frames import Answer, Call, Cursor, Frame
+from culture.server.federation.outgoing import Outgoing
 
 PATIENCE_SECONDS = 10
 MAX_WAITING = 100  # For each peer.
@@ -24,7 +27,8 @@ _REMEMBERED_ANSWERS = 1000
 NOT_SENT, UNANSWERED = "LINK_DOWN", "NO_ANSWER"
 
 # It is given the peer's name and the call's arguments. It raises `CallFailed` to refuse.
-Procedure = Callable[[str, dict[str, Any]], dict[str, Any]]
+Procedure = Callable[[str, dict[str, Any]], Awaitable[dict[str, Any]]]
+_log = Logger()
 
 
 class CallFailed(Exception):
@@ -116,36 +120,52 @@ class IncomingCalls:
     """Carries out each call of one peer once."""
 
     def __init__(
-        self, server: str, peer: str, run: str, procedures: Mapping[str, Procedure]
+        self,
+        server: str,
+        peer: str,
+        outgoing: Outgoing,
+        procedures: Mapping[str, Procedure],
+        signal: Callable[[Frame], None],
     ) -> None:
         self._server = server
         self._peer = peer
-        self._run = run
+        self._outgoing = outgoing
         self._procedures = procedures
-        self._answers: dict[str, Answer] = {}
+        self._signal = signal
+        self._answers: dict[str, Answer | None] = {}  # None while it is being carried out.
 
-    def answer(self, call: Call, head: Callable[[], int]) -> Answer:
-        """``head`` gives the last position of the outgoing log. Raises `Malformed`."""
+    def take(self, call: Call) -> None:
         if call.id not in self._answers:
-            try:
-                answer = Answer(call.id, self._carry_out(call))
-            except CallFailed as refused:
-                answer = Answer(call.id, refusal=(refused.code, str(refused)))
-            self._answers[call.id] = answer
+            self._answers[call.id] = None
             if len(self._answers) > _REMEMBERED_ANSWERS:
                 del self._answers[next(iter(self._answers))]
-        answer = self._answers[call.id]
-        if answer.refusal is not None:
-            return answer
-        return Answer(answer.id, answer.result, head=Cursor(self._run, head()))
+            Deferred.fromCoroutine(self._answer(call))
+        elif answer := self._answers[call.id]:
+            self._signal(answer)
 
-    def _carry_out(self, call: Call) -> dict[str, Any]:
+    async def _answer(self, call: Call) -> None:
+        try:
+            result = await self._carry_out(call)
+            head = Cursor(self._outgoing.run, self._outgoing.head())
+            answer = Answer(call.id, result, head=head)
+        except CallFailed as refused:
+            answer = Answer(
+                call.id, refusal=(refused.code, cut(" ".join(str(refused).split()), 1024))
+            )
+        except Exception:
+            _log.failure("In a call from {peer}", peer=self._peer)
+            answer = Answer(call.id, refusal=(UNANSWERED, str(_unanswered(self._server, "failed"))))
+        if call.id in self._answers:
+            self._answers[call.id] = answer
+        self._signal(answer)
+
+    async def _carry_out(self, call: Call) -> dict[str, Any]:
         # The answers of an earlier run are forgotten, so this may be a repeat of what was done.
-        if call.run != self._run:
+        if call.run != self._outgoing.run:
             raise _unanswered(self._server, "was restarted")
         if call.name not in self._procedures:
             raise CallFailed("UNKNOWN_COMMAND", f"{self._server} cannot do that; upgrade it")
-        return self._procedures[call.name](self._peer, call.arguments)
+        return await self._procedures[call.name](self._peer, call.arguments)
 
 
 def _unanswered(server: str, what: str) -> CallFailed:

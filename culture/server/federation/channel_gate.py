@@ -70,7 +70,7 @@ class ChannelGate:
             return False
         if fold(name) in self._network.task_channels:
             is_allowed = event.kind in IN_TASKS_CHANNEL and not event.data.get("takeover")
-            return is_allowed and channel is not None
+            return is_allowed and channel is not None and channel.settings.kept
         require(terms.kin, "a channel's event has no kin")
         if channel is None:
             return self._may_begin(name, event, terms)

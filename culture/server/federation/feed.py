@@ -12,6 +12,7 @@ from culture.server.federation.frames import Batch, Cursor, Pipe, Pulse, encode
 from culture.server.federation.marks import Mark
 from culture.server.federation.parcels import abridged
 from culture.server.federation.replica import Replica
+from culture.server.federation.sharing import is_partner
 from culture.server.store.database import StorageFault
 
 _log = Logger()
@@ -108,7 +109,8 @@ class Feed:
         replica, audience = self._replica, (self._peer, self._trust)
         page = replica.outgoing.page(self._position)
         upto, owners = Cursor(replica.outgoing.run, page.last), replica.owners.ours(self._trust)
-        batch = Batch(self._sent, upto, self._ticket, owners=owners)
+        has_tasks = is_partner(replica.network, self._peer) and replica.tasks().is_in_use()
+        batch = Batch(self._sent, upto, self._ticket, owners=owners, has_tasks=has_tasks)
         if page.last > self._position:
             state = replica.state.defences(*audience) if self._owes_defences else []
             self._owes_defences = False

@@ -65,6 +65,7 @@ class Work:
     since: int | None = None
     steps: list[Any] = field(default_factory=list)
     diffs: list[Any] = field(default_factory=list)
+    tasks: list[Any] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ class Batch:
     withheld: list[str] = field(default_factory=list)  # The ids of rooms that it does not share.
     owners: OwnerList = NO_OWNERS
     work: Work | None = None
+    has_tasks: bool = False  # The sender has a tasks channel, and shares it with the receiver.
 
 
 @dataclass(frozen=True)
@@ -130,9 +132,8 @@ def _owners(value: Any) -> OwnerList:
 
 def _work(value: Any) -> Work:
     lists = dict.fromkeys(("agents", "requests", "approvals", "spending"), _parcels)
-    return Work(
-        **c.fields(lists, since=c.optional(c.whole()), steps=_parcels, diffs=_parcels)(value)
-    )
+    for_own = dict.fromkeys(("steps", "diffs", "tasks"), _parcels)
+    return Work(**c.fields(lists, since=c.optional(c.whole()), **for_own)(value))
 
 
 _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
@@ -160,6 +161,7 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             withheld=c.listed(c.line(100), 2**20),
             owners=_owners,
             work=c.optional(_work),
+            has_tasks=c.flag,
         ),
     ),
     "passing": (Passing, c.fields({"event": lambda value: value})),

@@ -13,13 +13,15 @@ from culture.protocol.names import fold
 from culture.server.core.allowance import Allowance
 from culture.server.core.events import CHAT, Event
 from culture.server.federation.checks import Malformed, require
-from culture.server.federation.frames import Batch, Cursor
+from culture.server.federation.frames import Batch, Cursor, Work
 from culture.server.federation.gate import Gate
 from culture.server.federation.marks import Mark
 from culture.server.federation.names import home_of, speaks_for
 from culture.server.federation.parcels import Parcel, Unpacker
 from culture.server.federation.replica import Replica
 from culture.server.federation.shapes import SHAPES
+from culture.server.federation.sharing import is_partner
+from culture.server.federation.task_rows import unpack_copy
 from culture.server.store.rows import key_of
 
 _log = Logger()
@@ -58,6 +60,8 @@ class Intake:
         self.in_step &= same_run
         # First, so that no message is judged by owners older than itself.
         self._replica.owners.take(self._peer, batch.upto.run, batch.owners)
+        if batch.has_tasks and self._is_partner:
+            self._replica.tasks().open_channel(self._peer)
         if not batch.whole:
             self._restate(self._unpack(batch.state))
         if batch.work is not None and self._trust == "own":
@@ -97,13 +101,17 @@ class Intake:
                 self._warnings.spend()
                 _log.warn("Refused from {peer}: {fault}", peer=self._peer, fault=fault)
 
+    @property
+    def _is_partner(self) -> bool:
+        return is_partner(self._replica.network, self._peer)
+
     def _follows(self, after: Cursor | None) -> bool:
         if after is None or self.have is None:
             return after == self.have
         return after.run == self.have.run and after.position <= self.have.position
 
     def _unpack(self, packed: Iterable[Any]) -> list[Parcel]:
-        parcels, unpacker = [], Unpacker(self._peer, self._replica.name)
+        parcels, unpacker = [], Unpacker(self._peer, self._replica.name, self._is_partner)
         for each in packed:
             with self.refusals():
                 parcels.append(unpacker.unpack(each))
@@ -194,6 +202,16 @@ class Intake:
         """After the batch's messages, by which it is judged who may read each request."""
         if batch.work is not None:
             self._replica.work_intake.take(self._peer, self._trust, batch.work, self.refusals)
+            if self._is_partner:
+                self._take_tasks(batch.work)
+
+    def _take_tasks(self, work: Work) -> None:
+        copies, whole = [], work.since is not None
+        for packed in work.tasks:
+            with self.refusals():
+                copies.append(unpack_copy(self._peer, packed))
+        if copies or whole:
+            self._replica.tasks().take(self._peer, copies, whole=whole)
 
 
 def _is_state(event: Event) -> bool:

@@ -50,8 +50,6 @@ class Mesh(Feature):
         self.peers: dict[str, Peer] = {}
         self.problems: dict[str, str] = {}  # What keeps a carrier, or a stranger, from linking.
         self.on_loss: list[Callable[[Peer], None]] = []
-        # Called when the servers in `partners` may have changed.
-        self.on_partners: list[Callable[[], None]] = []
         self._active = self._started = False
         self._on_activation: list[Callable[[], object]] = []
         self._sharing = Sharing(replica.network, replica.lineage)
@@ -214,8 +212,6 @@ class Mesh(Feature):
         partners = list(map(fold, self.partners()))
         channels = {tasks_channel(name): [name] for name in partners}
         self.replica.network.task_channels = {tasks_channel(self.replica.name): partners} | channels
-        for observer in self.on_partners:
-            observer()
 
     def _wake_feeds(self) -> None:
         for peer in self.peers.values():
@@ -244,7 +240,8 @@ class Mesh(Feature):
         channel = self.replica.network.channel_named(event.target)
         closed = bars(event, channel) and event.origin != self.replica.name
         reach = reach_of(self.replica.network, event.target)
-        named = reach.named if reach.everyone else []
+        # In a tasks channel, all the comings and goings cross but for a KICK.
+        named = reach.named if reach.everyone or event.kind == "KICK" else []
         for key, peer in self.peers.items():
             if any(change.mode in LOCAL_MODES for change in changes):
                 peer.resynchronise()

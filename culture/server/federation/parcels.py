@@ -9,8 +9,7 @@ from culture.protocol.extensions import JOB, RESTRICTED
 from culture.protocol.names import fold
 from culture.protocol.tags import format_tags, parse_tags
 from culture.protocol.tasks import tasks_channel
-from culture.server.core.events import CHAT, Event
-from culture.server.core.members import SYSTEM
+from culture.server.core.events import CHAT, SPEECH, Event
 from culture.server.federation import checks as c
 from culture.server.federation import shapes
 from culture.server.federation.names import home_of, localised, qualified, speaks_for, translated
@@ -93,8 +92,12 @@ def pack(event: Event, terms: Terms, server: str) -> dict[str, Any]:
     return _present(packed)
 
 
-def unpack(packed: Any, sender: str, server: str) -> Parcel:
-    """Raises `Malformed` unless it is well formed, and speaks for ``sender`` alone."""
+def unpack(packed: Any, sender: str, server: str, is_partner: bool = False) -> Parcel:
+    """
+    Raises `Malformed` unless it is well formed, and speaks for ``sender`` alone.
+
+    In its own tasks channel, a partner also speaks as itself, and says any owner's answer.
+    """
     envelope = _ENVELOPE(packed)
     body = SHAPES[envelope["kind"]]
     event = Event(
@@ -111,7 +114,10 @@ def unpack(packed: Any, sender: str, server: str) -> Parcel:
         time=envelope.get("time", 0) / 1000,
         msgid=envelope.get("msgid", ""),
     )
-    _check_speaker(event, sender)
+    if not (is_partner and event.kind in SPEECH and fold(event.target) == tasks_channel(sender)):
+        _check_speaker(event, sender)
+    own_msgid = not event.msgid or event.msgid.endswith(f".{fold(sender)}")
+    c.require(own_msgid, f"{event.msgid} is another origin's msgid")
     _check_addressee(event, server)
     terms = Terms(**envelope.get("terms", {}))
     if terms.inside is not None:
@@ -137,8 +143,9 @@ def abridged(parcels: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 class Unpacker:
     """Unpacks the events of one batch in order, and puts back what `abridged` left out."""
 
-    def __init__(self, sender: str, server: str) -> None:
+    def __init__(self, sender: str, server: str, is_partner: bool = False) -> None:
         self._names = sender, server
+        self._is_partner = is_partner
         self._last: list[str] = []
 
     def unpack(self, packed: Any) -> Parcel:
@@ -147,7 +154,7 @@ class Unpacker:
         if isinstance(terms, dict) and "inside" in terms and packed.get("kind") in CHAT:
             self._last = []  # Or a malformed list would leave the one before it in force.
             self._last = [localised(each, self._names[1]) for each in _INSIDE(terms["inside"])]
-        parcel = unpack(packed, *self._names)
+        parcel = unpack(packed, *self._names, self._is_partner)
         if packed.get(_AS_BEFORE):
             return replace(parcel, terms=replace(parcel.terms, inside=last))
         return parcel
@@ -168,7 +175,7 @@ def _tags(tags: dict[str, Any]) -> dict[str, str]:
 def _check_speaker(event: Event, sender: str) -> None:
     nicks = [event.tags.get("account"), event.data.get("account")]
     identities = [event.author]
-    if event.source != sender and not _is_its_own_voice(event, sender):
+    if event.source != sender:
         nicks.append(event.nick)
     if event.kind in ("NICK", "ACCOUNT"):
         nicks.append(event.target)
@@ -178,15 +185,7 @@ def _check_speaker(event: Event, sender: str) -> None:
         c.require(speaks_for(sender, shapes.nick(nick)), f"{nick} is not its nick")
     for identity in identities:
         c.require(home_of(identity) == fold(sender), f"{identity} is not its member")
-    own_msgid = not event.msgid or event.msgid.endswith(f".{fold(sender)}")
-    c.require(own_msgid, f"{event.msgid} is another origin's msgid")
     c.require(event.kind != "CONNECT" or event.source != sender, "a member needs a nick")
-
-
-def _is_its_own_voice(event: Event, sender: str) -> bool:
-    """A server speaks for itself only in its tasks channel."""
-    there = event.kind in CHAT and fold(event.target) == tasks_channel(sender)
-    return there and fold(event.nick) == fold(f"{SYSTEM}-{sender}")
 
 
 def _check_addressee(event: Event, server: str) -> None:

@@ -71,7 +71,7 @@ class Peer:
         self.feed = Feed(replica, trust, mark)
         self.intake = Intake(replica, gate, trust, mark)
         self.calls = OutgoingCalls(r.clock, mark.name, self._signal, lambda: self.intake.have)
-        self._called = IncomingCalls(r.name, mark.name, r.outgoing.run, r.procedures)
+        self._called = IncomingCalls(r.name, mark.name, r.outgoing, r.procedures, self._signal)
         self._pipe: Pipe | None = None
         self._run = ""
         self._heard, self._noted = replica.clock.seconds(), mark.heard_at
@@ -116,7 +116,7 @@ class Peer:
                         self.intake.pass_on(event)
                     case Call() as call:
                         require(self.trust == "own", "only an `own` peer may call")
-                        self._signal(self._called.answer(call, self._replica.outgoing.head))
+                        self._called.take(call)
                     case Answer() as answer:
                         self.calls.answered(answer)
         except StorageFault:

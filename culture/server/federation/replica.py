@@ -1,5 +1,6 @@
 """This server, as each of its peers needs it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from twisted.internet.interfaces import IReactorTime
@@ -14,6 +15,7 @@ from culture.server.federation.owners import LinkedOwners
 from culture.server.federation.redactions import EarlyRedactions
 from culture.server.federation.running_time import RunningTime
 from culture.server.federation.state import State
+from culture.server.federation.task_rows import TaskSharing
 from culture.server.federation.work_intake import WorkIntake
 from culture.server.federation.work_offers import WorkOffers
 from culture.server.store.log import EventLog
@@ -41,4 +43,5 @@ class Replica:
     owners: LinkedOwners
     work_offers: WorkOffers
     work_intake: WorkIntake
+    tasks: Callable[[], TaskSharing]  # The backlog is made after the links.
     procedures: dict[str, Procedure] = field(default_factory=dict)  # What `own` peers may call.

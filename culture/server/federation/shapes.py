@@ -17,8 +17,8 @@ from culture.server.federation.checks import Check
 # A room as it stands, for a server that missed the events which made it so.
 ROOM_STATE = "ROOMSTATE"
 MAX_MESSAGE_BYTES = 2**24
-# All that crosses in a tasks channel. Each server keeps the settings of its own copy.
-IN_TASKS_CHANNEL = ("PRIVMSG", "NOTICE", "TAGMSG", "REDACT", "JOIN", "PART", "KICK", SEAT)
+# All that crosses in a tasks channel. Each server keeps its own copy, and seats its own members.
+IN_TASKS_CHANNEL = ("PRIVMSG", "NOTICE", "TAGMSG", "REDACT", "JOIN", "PART", SEAT)
 
 server = c.matching(r"[A-Za-z][A-Za-z0-9_-]{0,23}", "a server's name")
 identity = c.matching(r"[!-?A-~]{1,100}@[a-z][a-z0-9_-]{0,23}", "an identity")
@@ -26,6 +26,7 @@ nick = c.line(MAX_NICK_LENGTH, is_nick, "a nick")
 source = c.matching(r"[!-9;-?A-~]{1,63}(![!-?A-~]{1,16}@[!-?A-~]{1,63})?", "nick!user@host")
 msgid = c.matching(r"[A-Za-z0-9_.-]{1,64}", "a msgid")
 milliseconds = c.whole(2**43)
+seconds = c.satisfying(lambda value: type(value) in (int, float) and 0 <= value < 2**43, "a time")
 
 _channel = c.line(MAX_CHANNEL_BYTES, is_channel, "a channel")
 _place = c.line(MAX_CHANNEL_BYTES, lambda name: is_channel(name) or is_nick(name), "a target")

@@ -5,6 +5,7 @@ from typing import Any
 
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
+from culture.protocol.tasks import tasks_channel
 from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event
 from culture.server.core.members import SYSTEM
@@ -58,6 +59,11 @@ class Offer:
         return pack(event, terms, server)
 
 
+def is_partner(network: Network, peer: str) -> bool:
+    """Whether this server and the peer share their tasks."""
+    return fold(peer) in network.task_channels.get(tasks_channel(peer), ())
+
+
 def reach_of(network: Network, name: str) -> Reach:
     """How far a channel is shared at this moment."""
     if (sharers := network.task_channels.get(fold(name))) is not None:
@@ -66,7 +72,8 @@ def reach_of(network: Network, name: str) -> Reach:
 
 
 def _reach_by_modes(name: str, channel: Channel | None) -> Reach:
-    if is_system_channel(name) or (channel and "R" in channel.settings.modes):
+    stays_here = channel and (channel.settings.kept or "R" in channel.settings.modes)
+    if is_system_channel(name) or stays_here:
         return Reach(False)
     return Reach(True, list(channel.settings.lists.get("S", ())) if channel else [])
 

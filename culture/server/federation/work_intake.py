@@ -47,10 +47,9 @@ def _report(name: str) -> c.Check:
     return check
 
 
-_time = c.satisfying(lambda value: type(value) in (int, float) and 0 <= value < 2**43, "a time")
 _AGENT = c.fields(
     {"agent": shapes.identity, "name": shapes.nick},
-    seen=c.optional(_time),
+    seen=c.optional(shapes.seconds),
     status=c.optional(_report("STATUS")),
 )
 _REQUEST = c.fields(

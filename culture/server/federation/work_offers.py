@@ -15,7 +15,6 @@ from twisted.internet.interfaces import IReactorTime
 from culture.config.mesh import Trust
 from culture.net.clock import wall_time
 from culture.protocol.names import fold
-from culture.protocol.tasks import tasks_channel
 from culture.protocol.work import ApprovalReport, Kind, Spending
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.members import is_local_account
@@ -24,7 +23,8 @@ from culture.server.federation.frames import Work
 from culture.server.federation.marks import Mark
 from culture.server.federation.names import home_of, qualified, speaks_for
 from culture.server.federation.outgoing import Outgoing, Page
-from culture.server.federation.sharing import Offer, Reach, reach_of
+from culture.server.federation.sharing import Offer, Reach, is_partner, reach_of
+from culture.server.federation.task_rows import TaskSharing, changed_by
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.work.access import RecordAccess
@@ -37,6 +37,7 @@ RECENT_ROWS = 500
 SPENDING_DAYS = 8
 # For each of a state's three lists, so that it fits in a frame.
 MAX_LIST_BYTES = 8 * 1024 * 1024
+MAX_TASKS_BYTES = 24 * 1024 * 1024
 _CHANGED_IN_PAGE = "changed IN (SELECT position FROM outgoing WHERE position BETWEEN ? AND ?)"
 _OWNERS = """
     SELECT identity, json_extract(status, '$.owners')
@@ -70,7 +71,9 @@ class WorkOffers:
         outgoing: Outgoing,
         tables: WorkTables,
         access: RecordAccess,
+        tasks: Callable[[], TaskSharing],
     ) -> None:
+        self.tasks = tasks
         self.access = access
         self.clock = clock
         self.server = server
@@ -114,9 +117,10 @@ class WorkOffers:
             concerned.update(qualified(event.author, self.server) for event in statuses)
         agents = [row for row in view.roster() if row["agent"] in concerned]
         steps, diffs = list(view.records("steps", *span)), list(view.records("diffs", *span))
-        if not (agents or steps or diffs):
+        tasks = view.tasks(numbers) if (numbers := changed_by(events)) else []
+        if not (agents or steps or diffs or tasks):
             return None
-        return Work(agents, requests, approvals, spending, steps=steps, diffs=diffs)
+        return Work(agents, requests, approvals, spending, steps=steps, diffs=diffs, tasks=tasks)
 
     def whole(self, mark: Mark, trust: Trust) -> Work:
         """The roster, all that is open, and what is recent."""
@@ -133,7 +137,9 @@ class WorkOffers:
             view.approvals(latest.format("approvals", "open"), RECENT_ROWS),
         )
         spending = _fitting(view.spending(f"{ours} AND hour >= ?", since))
-        return Work(list(view.roster()), requests, approvals, spending, since)
+        return Work(
+            list(view.roster()), requests, approvals, spending, since, tasks=view.tasks(None)
+        )
 
     def _reach_of(self, change: Event) -> Reach:
         """How far the channel of the request that ``change`` concerns is shared at this moment."""
@@ -235,6 +241,13 @@ class _View:
             if agent in self.agents and request and self._shares_record(request, changed):
                 yield self._row(agent, report=json.loads(report))
 
+    def tasks(self, numbers: set[int] | None) -> list[dict[str, Any]]:
+        """With None, those of a whole state."""
+        if not is_partner(self.offers.network, self.mark.name):
+            return []
+        copies = self.offers.tasks().offer(self.mark.name, numbers)
+        return _fitting((each._asdict() for each in copies), room=MAX_TASKS_BYTES)
+
     def _shares_record(self, request: StoredRequest, changed: int) -> bool:
         share, name = self._share(request, changed), _channel_of(request)
         if share is not Share.PLACE:
@@ -249,7 +262,7 @@ class _View:
     def _share(self, request: StoredRequest, changed: int) -> Share:
         """``changed`` is the position of the event that wrote what is to be sent."""
         least, name = self._for_owners(request.agent), _channel_of(request)
-        if request.report.kind is Kind.TASK and not self._shares(tasks_channel(self.offers.server)):
+        if request.report.kind is Kind.TASK and not is_partner(self.offers.network, self.mark.name):
             return Share.NOTHING
         if name is None:
             is_theirs = home_of(request.audience.place) == fold(self.mark.name)
@@ -302,8 +315,8 @@ def _alias(msgid: str) -> str:
     return sha256(msgid.encode()).hexdigest()[:32]
 
 
-def _fitting(*lists: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    rows, room = [], MAX_LIST_BYTES
+def _fitting(*lists: Iterable[dict[str, Any]], room: int | None = None) -> list[dict[str, Any]]:
+    rows, room = [], room or MAX_LIST_BYTES
     for row in chain(*lists):
         room -= len(json.dumps(row))
         if room < 0:

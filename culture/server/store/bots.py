@@ -20,6 +20,8 @@ class BotRecord:
     problem: str | None = None  # The latest.
     problem_at: float | None = None
     failing: bool = False  # From a problem until a run goes well, or the bot is loaded anew.
+    task_key: str = ""  # With which it adds its task.
+    task: str = ""  # The server and the number of the last that it added.
 
 
 class BotRecords:

@@ -281,5 +281,15 @@ MIGRATIONS: list[list[str]] = [
         )
         """,
         "CREATE TABLE jobs (msgid TEXT NOT NULL UNIQUE, record TEXT NOT NULL)",
+        """
+        CREATE TABLE task_copies (
+            server TEXT NOT NULL,  -- A linked one, folded.
+            number INTEGER NOT NULL,
+            state TEXT NOT NULL,
+            changed_at REAL NOT NULL,
+            copy TEXT NOT NULL,
+            PRIMARY KEY (server, number)
+        )
+        """,
     ],
 ]

@@ -79,6 +79,9 @@ class StoredTasks:
             *(after, since, limit),
         )
 
+    def latest_ended(self, limit: int) -> list[Task]:
+        return self._select(f"{_in_states(ENDED)} ORDER BY changed DESC LIMIT ?", limit)
+
     def count_open(self) -> int:
         return int(self._database.query(f"SELECT count(*) FROM tasks WHERE {_IS_OPEN}")[0][0])
 

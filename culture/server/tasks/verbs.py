@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 from culture.protocol import numerics as n
 from culture.protocol.extensions import READER
@@ -18,10 +18,12 @@ from culture.server.core.members import Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.core.tasks import Task, TaskError
+from culture.server.store.task_copies import TaskCopy
 from culture.server.store.work.tables import REPORT, may_end_a_request
 from culture.server.tasks.authority import Chain, NotAllowed, commands
 from culture.server.tasks.backlog import Backlog, LimitReached, check_length
 from culture.server.tasks.rows import Row
+from culture.server.tasks.sharing import shown_to
 from culture.server.work.listings import fill_page
 from culture.server.work.options import DEFAULT_LIMIT, read_options
 from culture.server.work.subscriptions import Subscriptions
@@ -31,7 +33,7 @@ MAX_UNFINISHED_TEXTS = 16  # For each session.
 _NOTE_PART_CHARACTERS = 1000
 _MAX_PATH_CHARACTERS = 1000
 _MAX_OBJECTIONS = 10_000
-_OPERATIONS = ("ADD", "ACT", "ANSWER", "NOTES")
+OPERATIONS = ("ADD", "ACT", "ANSWER", "NOTES")
 _CODES = {NotAllowed: "NOT_ALLOWED", LimitReached: "LIMIT_EXCEEDED"}
 
 
@@ -63,10 +65,19 @@ class LinkedBacklogs(Protocol):
     ) -> list[Row]:
         """Have that server `carry_out` an operation."""
 
+    def readable_by(self, *identities: str) -> list[str]:
+        """The servers whose tasks all of them may read, in the order of their folded names."""
+
     def page(
-        self, server: str, after: int, limit: int, states: frozenset[TaskState], since: float
+        self,
+        member: Member,
+        server: str,
+        after: int,
+        limit: int,
+        states: frozenset[TaskState],
+        since: float,
     ) -> list[Row]:
-        """Its rows with numbers above ``after``, lowest first."""
+        """Its rows with numbers above ``after``, lowest first, as ``member`` is shown them."""
 
 
 def carry_out(
@@ -102,11 +113,12 @@ class TaskVerbs(Feature):
         source: str,
         network: Network,
         backlog: Backlog,
+        linked: LinkedBacklogs,
         subscriptions: Subscriptions,
         page_bytes: int,
         wait_for_disk: Callable[[], Awaitable[None]],
     ) -> None:
-        self.linked: LinkedBacklogs | None = None
+        self._linked = linked
         self._source = source
         self._network = network
         self._backlog = backlog
@@ -129,8 +141,8 @@ class TaskVerbs(Feature):
         self._texts.pop(session, None)
 
     def vet_join(self, member: Member, join: Event) -> Event:
-        channel = self._backlog.channel
-        if channel.has(join) and self._network.channel_named(channel.name) is None:
+        key = fold(join.target)
+        if key in self._network.task_channels and key not in self._network.channels:
             why = "The server makes this channel when the first task is added"
             raise Refusal(n.ERR_INVITEONLYCHAN, join.target, text=why)
         return join
@@ -143,8 +155,8 @@ class TaskVerbs(Feature):
             if operation == "TEXT":
                 return
             identity, chain = self._acting(operation, reply.member, given)
-            if self.linked and (server := self.linked.server_for(given)):
-                rows = await self.linked.forward(server, operation, identity, given, chain)
+            if server := self._linked.server_for(given):
+                rows = await self._linked.forward(server, operation, identity, given, chain)
             else:
                 self._check_is_local(given.server)
                 rows = carry_out(self._backlog, operation, identity, given, chain)
@@ -157,26 +169,28 @@ class TaskVerbs(Feature):
         for line in fill_page(((line, "") for line in lines), len(lines), 3 * self._page_bytes)[0]:
             reply.send([line])
 
-    @verb("TASKS [<key>=<value> ...]", "List the tasks, lowest number first.")
+    @verb("TASKS [<key>=<value> ...]", "List the tasks by server, lowest number first.")
     def tasks(self, message: Message, reply: Reply) -> None:
-        options, backlog = read_options(message), self._backlog
+        options, member = read_options(message), reply.member
         number, limit = options.get("number"), options.get("limit", DEFAULT_LIMIT)
-        after, most = (options.get("cursor", 0), limit + 1) if number is None else (number - 1, 1)
-        wanted = after, most, options.get("state", frozenset(TaskState)), options.get("since", 0)
+        states, since = options.get("state", frozenset(TaskState)), options.get("since", 0)
+        start, last = options.get("cursor", ("", 0))
         with _explained("TASKS"):
-            backlog.check_reader(reply.member.identity)
-            if (reader := message.tags.get(READER)) is not None:
-                backlog.check_reader(reader)
-            given = Arguments(server=options.get("server"))
-            if self.linked and (server := self.linked.server_for(given)):
-                rows = self.linked.page(server, *wanted)
-            else:
-                self._check_is_local(given.server)
-                tasks = backlog.store.page(*wanted)
-                rows = self._for(reply.member, tasks, backlog.rows(tasks))
+            servers = self._listed(options, member.identity, message.tags.get(READER))
+
+        def rows(server: str) -> list[Row]:
+            after = last if fold(server) == start else 0
+            after, most = (after, limit + 1) if number is None else (number - 1, 1)
+            if server:
+                return self._linked.page(member, server, after, most, states, since)
+            tasks = self._backlog.store.page(after, most, states, since)
+            return self._for(member, tasks, self._backlog.rows(tasks))
+
         entries = (
-            (task_line(reply.server, row), str(row["number"]))
-            for row in rows
+            (task_line(reply.server, row), f"{fold(server)}/{row['number']}".removeprefix("/"))
+            for server in servers
+            if fold(server) >= start
+            for row in rows(server)
             if number in (None, row["number"])
         )
         page, cursor = fill_page(entries, limit, self._page_bytes)
@@ -184,11 +198,41 @@ class TaskVerbs(Feature):
             reply.send([line])
         reply.line("TASKSEND", cursor)
 
+    def push_copies(self, server: str, copies: list[TaskCopy]) -> None:
+        """Tell those who follow the work of changes to a linked server's rows."""
+
+        def lines(member: Member) -> list[Message]:
+            if server not in self._linked.readable_by(member.identity):
+                return []
+            return [task_line(self._source, shown_to(member, each)) for each in copies]
+
+        self._subscriptions.tell(lines)
+
+    def _listed(self, options: dict[str, Any], identity: str, reader: str | None) -> list[str]:
+        """The servers whose rows are listed, with "" for this one. A bare number is one of ours."""
+        readers = [identity] if reader is None else [identity, reader]
+        linked = self._linked.readable_by(*readers)
+        if server := self._linked.server_for(Arguments(server=options.get("server"))):
+            if server not in linked:
+                raise NotAllowed(f"The tasks of {server} are for its owners.")
+            return [server]
+        self._check_is_local(options.get("server"))
+        if "server" in options or "number" in options:
+            linked = []
+        try:
+            for each in readers:
+                self._backlog.check_reader(each)
+        except NotAllowed:
+            if not linked:
+                raise
+            return linked
+        return ["", *linked]
+
     def _arguments(self, operation: str, message: Message, session: Session) -> Arguments:
         """A long text comes in parts, each of which is put behind those before it."""
         try:
-            if operation not in (*_OPERATIONS, "TEXT"):
-                raise ValueError(f"the operation must be one of {', '.join(_OPERATIONS)} and TEXT")
+            if operation not in (*OPERATIONS, "TEXT"):
+                raise ValueError(f"the operation must be one of {', '.join(OPERATIONS)} and TEXT")
             given = read(Arguments, data_in(message.tags))
             if given.repository and len(given.repository) > _MAX_PATH_CHARACTERS:
                 raise ValueError(f"a path has {_MAX_PATH_CHARACTERS} characters at most")
@@ -291,6 +335,10 @@ def task_line(source: str, row: Row) -> Message:
     return Message("TASK", (row["server"], str(row["number"])), data_tag(row), source)
 
 
+def code_of(error: TaskError) -> str:
+    return _CODES.get(type(error), "REFUSED")
+
+
 def _parts(note: Row) -> Iterator[Row]:
     for start in range(0, len(note["text"]) or 1, _NOTE_PART_CHARACTERS):
         yield {**note, "text": note["text"][start : start + _NOTE_PART_CHARACTERS]}
@@ -301,4 +349,4 @@ def _explained(command: str) -> Iterator[None]:
     try:
         yield
     except TaskError as error:
-        raise Fail(command, _CODES.get(type(error), "REFUSED"), text=str(error)) from None
+        raise Fail(command, code_of(error), text=str(error)) from None
