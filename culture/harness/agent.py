@@ -122,7 +122,11 @@ class Agent(MultiService):
 
     @property
     def is_busy(self) -> bool:
-        return self._scheduler.is_busy or self._jobs.is_busy
+        return self._scheduler.is_busy
+
+    @property
+    def has_jobs(self) -> bool:
+        return self._jobs.is_busy
 
     def wind_down(self) -> Deferred[None]:
         self._workplace.withdraw()

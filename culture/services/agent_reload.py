@@ -51,6 +51,8 @@ class ReloadingAgent(Service):
             return Reloaded("none of its settings has changed")
         self._wanted = plan
         when = "after this turn" if self._agent.is_busy else "now"
+        if self._agent.has_jobs:
+            when = "after its running tasks"
         if self._replacing is None or self._replacing.called:
             self._replacing = Deferred.fromCoroutine(self._replace())
         return Reloaded(f"it takes up the new settings {when}")

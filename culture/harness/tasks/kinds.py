@@ -1,5 +1,6 @@
 """What each kind of job does, from its claim to its result."""
 
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from culture.harness.tasks.conversation import TurnResult, session_in, take_turn
 from culture.harness.tasks.running import RunningJob
 from culture.harness.work.git import GitError, top_folder
 from culture.harness.work.tasks.records import Outcome
+from culture.net.processes import ending_abandoned
 from culture.protocol.names import fold
 from culture.protocol.steps import StepKind, StepState
 from culture.protocol.tasks import Cause, JobKind, TaskState
@@ -58,6 +60,8 @@ async def _work(run: RunningJob) -> JobResult:
     notes = await run.with_server(partial(tasks.notes, number=run.task))
     row = await run.with_server(partial(_row, run))
     steps = await run.with_server(partial(_earlier_steps, run))
+    if job.cause in (Cause.CRASHED, Cause.HANDED_OVER) and job.previous_agent:
+        await run.off(_end_strays, run.parts.home.agent_state(job.previous_agent))
     if not job.skips_base:
         await run.off(workshop.check_base, run.recipe)
     with await run.off(workshop.open_checkout, run.task, run.recipe) as checkout:
@@ -178,6 +182,12 @@ async def _send_diff(run: RunningJob) -> None:
 
     await agent.writes.complete(write)
     run.has_diff = bool(diff.parts)
+
+
+def _end_strays(state: Path) -> None:
+    """A program can outlive its daemon, and must not go on writing in the checkout."""
+    for pause in ending_abandoned(state.glob("sessions/*/*/runs/*")):
+        time.sleep(pause)
 
 
 async def _row(run: RunningJob, client: CultureClient) -> work.Row:

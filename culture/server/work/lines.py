@@ -108,6 +108,8 @@ class Lines:
             "show": self.viewer.follows(request, agent),
             "undo": owns and not request.is_open and bool(report.changes and report.changes.files),
         }
+        if report.kind is Kind.TASK:  # A job is steered, retried and undone through its task.
+            allowed |= dict.fromkeys(("retry", "steer", "undo"), False)
         return [word for word in allowed if allowed[word]]
 
     def _texts(self, agent: Agent, request: StoredRequest) -> dict[str, str | None]:

@@ -1,7 +1,12 @@
 """Tasks that are cut off, taken back, or handed to another agent."""
 
+import subprocess
+from secrets import token_hex
+
+from culture.client import work
 from culture.config.agent import Budget
 from culture.contracts.events import Outcome, TurnEnd
+from culture.net.processes import MARK_VARIABLE
 from culture.protocol.tasks import TaskState
 from tests.harness.tasks.case import CHANNEL, TaskCase, write
 
@@ -36,6 +41,47 @@ class KillTests(GatedCase):
         self.assertIn("half.txt", prompt)
         self.reaches(task, "ready")
         self.assertEqual(self.on_branch("half.txt"), "half\n")
+
+    def test_a_program_that_outlives_its_daemon_is_ended_before_the_work_goes_on(self):
+        agent, mark = self.worker(), token_hex(16)
+        self.add()
+        runs = self.turn(agent).settings.state_directory / "runs"
+        runs.mkdir(parents=True)
+        (runs / mark).write_bytes(bytes(runs.resolve()))
+        stray = subprocess.Popen(["sleep", "60"], env=self.environment | {MARK_VARIABLE: mark})
+        self.addCleanup(stray.wait)
+        self.addCleanup(stray.kill)
+        agent.kill()
+        self.assertIsNone(stray.poll())
+        agent.start()
+        self.turn(agent)
+        self.assertIsNotNone(stray.poll())
+
+    def test_in_a_review(self):
+        agent, reviewer = self.worker(reviewer="b"), self.worker("b", parallel_tasks=0)
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.turn(reviewer)
+        reviewer.kill()
+        reviewer.start()
+        self.use(self.turn(reviewer), "task_review", verdict="accept")
+        self.do(reviewer, {})
+        self.reaches(task, "ready")
+        self.assertEqual((len(self.landed()), len(agent.prompts)), (1, 1))
+
+    def test_while_a_task_is_accepted(self):
+        agent = self.worker(check=self.gated("[ -e moved.txt ]"))
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n"})
+        self.reaches(task, "ready")
+        self.repository.commit({"moved.txt": "the base has moved\n"})
+        self.act("accept", task)
+        self.until(self.begun.exists)
+        agent.kill()
+        self.gate.touch()
+        agent.start()
+        self.reaches(task, "accepted")
+        self.assertEqual(set(self.repository.files()), {"notes.txt", "moved.txt", "a.txt"})
 
     def test_in_the_check(self):
         agent = self.worker(check=self.gated("[ -e a.txt ]"))
@@ -169,6 +215,31 @@ class HandOverTests(GatedCase):
         self.assertEqual((len(first.prompts), self.on_branch("half.txt")), (1, "half\n"))
         self.assertEqual(first.control("queue")["data"]["requests"], [])
 
+    def test_the_task_of_an_agent_that_stays_away_goes_to_another(self):
+        first = self.worker()
+        task = self.add()
+        write(self.turn(first), {"half.txt": "half\n"})
+        second = self.worker("b")
+        first.kill()
+        self.turn(second, seconds=70)
+        first.start()
+        self.settle()
+        self.assertIn("half.txt", self.do(second, {}))
+        self.reaches(task, "ready")
+        self.assertEqual((len(self.landed()), len(first.prompts)), (1, 1))
+
+    def test_a_job_that_finds_its_agent_put_to_sleep_goes_to_another(self):
+        first = self.worker()
+        # The server has not yet heard that it takes no more.
+        self.patch(
+            first.service._workplace, "_workplace", lambda: first.service._workplace._reported
+        )
+        self.ori.command("!sleep")
+        task = self.add()
+        self.assertEqual(self.row(task)["agent"], "spark-a")
+        self.turn(self.worker("b"), task)
+        self.assertEqual(first.prompts, [])
+
     def test_a_task_that_is_dropped_in_its_check_ends_at_once_and_never_lands(self):
         agent = self.worker(check=self.gated("[ -e a.txt ]"))
         task = self.add()
@@ -200,3 +271,5 @@ class HandOverTests(GatedCase):
         self.assertIn(b"+half", self.diff(task).patch)
         self.assertIn("culture task retry 1", self.ori.command("!retry 1"))
         self.assertIn("culture task drop 1", self.ori.command("!undo 1"))
+        [request], _ = self.result(work.page(self.ori.client, "REQUESTS"))
+        self.assertEqual(request["may"], ["show"])

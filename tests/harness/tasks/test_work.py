@@ -1,5 +1,7 @@
 """Whole tasks, from the backlog to the branch."""
 
+import os
+
 from culture.contracts.events import Outcome, TurnEnd
 from tests.harness.tasks.case import CHANNEL, CHECK, TaskCase, write
 
@@ -152,6 +154,15 @@ class LandingTests(TaskCase):
         self.assertIn("Mend that too", self.do(agent, {"old.txt": "still BAD\n"}))
         self.do(agent, {"old.txt": "good\n"})
         self.reaches(task, "ready")
+
+    def test_it_is_committed_though_git_knows_nobody_and_the_model_could_not_commit(self):
+        os.environ |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        agent = self.worker()
+        task = self.add()
+        self.do(agent, {"a.txt": "a\n", ".git/index.lock": ""})
+        self.reaches(task, "ready")
+        author = self.repository.git("log", "-1", "--format=%an", "culture/ready")
+        self.assertEqual((author, self.on_branch("a.txt")), (b"Culture\n", "a\n"))
 
     def test_secrets_reach_neither_the_report_nor_the_diff(self):
         secret = "sk-0123456789abcdefghij"
