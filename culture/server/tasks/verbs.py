@@ -22,6 +22,7 @@ from culture.server.store.task_copies import TaskCopy
 from culture.server.store.work.tables import REPORT, may_end_a_request
 from culture.server.tasks.authority import Chain, NotAllowed, commands
 from culture.server.tasks.backlog import Backlog, LimitReached, check_length
+from culture.server.tasks.channel import task_of
 from culture.server.tasks.rows import Row
 from culture.server.tasks.sharing import shown_to
 from culture.server.work.listings import fill_page
@@ -308,10 +309,18 @@ class TaskVerbs(Feature):
         if not (self._backlog.channel.has(message) or may_end_a_request(message)):
             return
         author = self._network.members.get(message.author)
-        if (objection := self._objections.pop(message.msgid, None)) and author:
-            remark(self._source, author, message, f"No agent will be given this. {objection}")
+        if objection := self._objections.pop(message.msgid, None):
+            self._object_to(message, author, objection)
         if author is not None or "account" in message.tags:
             self._backlog.dispatcher.wake()
+
+    def _object_to(self, note: Event, author: Member | None, why: str) -> None:
+        """A remark reaches only those who are here, so others are told in the thread."""
+        if author and author.sessions:
+            remark(self._source, author, note, f"No agent will be given this. {why}")
+        elif number := task_of(note):
+            text = f"No agent will be given what {note.nick} has just said. {why}"
+            self._backlog.log.post(self._backlog.channel.line("NOTICE", number, text))
 
     def _reported(self, report: Event) -> None:
         if report.data.get("type") in ("REQUEST", "STATUS"):

@@ -149,6 +149,14 @@ class OwnLinkTests(Case):
         self.assertEqual(self.ask("NOTES", number=1)[-1]["text"], "Keep the tests")
         self.assertIn("Meanwhile", " ".join(self.thread(self.kim)))
 
+    def test_a_note_that_comes_too_late_is_answered_in_the_thread(self):
+        self.add()
+        self.spark.advance(1)
+        with self.split():
+            self.say(self.kim, CHANNEL, "[thread:task-1] In red")
+            self.act("drop", 1)
+        self.assertIn("what thor-kim has just said. Task 1 is dropped", str(self.thread(self.kim)))
+
     def test_an_owner_who_was_offline_reads_the_thread_the_steps_and_the_diff(self):
         self.kim.ask("QUIT")
         with self.split():
@@ -216,6 +224,42 @@ class LoweredLinkTests(Case):
         self.add("needle")
         self.spark.advance(3)
         self.assertNotIn("needle", "".join(frames))
+
+
+class ThirdServerTests(Case):
+    """odin is thor's own, and a `full` peer of spark."""
+
+    def serve(self):
+        self.wires = []
+        trusts = {
+            "spark": {"thor": "own", "odin": "full"},
+            "thor": {"spark": "own", "odin": "own"},
+            "odin": {"spark": "full", "thor": "own"},
+        }
+        for name, given in trusts.items():
+            network = self.another(name)
+            network.stop()
+            links = {other: Link(trust=trust, secret=SECRET) for other, trust in given.items()}
+            network.machine = replace(network.machine, links=links)
+            network.start()
+            setattr(self, name, network)
+        self.network, self.client = self.spark, self.spark.client
+        self.dial(self.thor, self.spark)
+        self.dial(self.odin, self.spark)
+        self.dial(self.odin, self.thor)
+
+    def test_trust_is_not_passed_on(self):
+        heard = [self.record_frames(self.odin, sender) for sender in ("spark", "thor")]
+        self.ask("ADD", self.kim, text="needle", to="spark-ada")
+        self.say(self.kim, CHANNEL, "[thread:task-1] needle")
+        self.land()
+        self.peer(self.thor, "odin").resynchronise()
+        self.peer(self.spark, "odin").resynchronise()
+        self.spark.advance(3)
+        self.assertEqual(len(self.ask("NOTES", number=1)), 2)
+        for frames in heard:
+            self.assertIn('"whole":true', "".join(frames))
+            self.assertNotRegex("".join(frames), f"needle|{CHANNEL}")
 
 
 class ForgeryTests(Case):
