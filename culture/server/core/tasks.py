@@ -30,6 +30,10 @@ class Wish(StrEnum):
     REOPEN = "reopen"
     ACCEPT = "accept"
 
+    @property
+    def participle(self) -> str:
+        return "dropped" if self is Wish.DROP else f"{self}ed"
+
 
 class TaskError(Exception):
     """What was asked cannot be done. Its text is a sentence for people."""
@@ -282,6 +286,8 @@ def _wish_given_up(task: Task, cause: str, detail: str) -> Task:
     wish, task = task.pending, replace(task, pending=None, tries=0, not_before=0)
     if wish is Wish.ACCEPT:
         return _moved(task, TaskState.READY, cause, detail)
+    if wish is Wish.DROP and not task.on_branch:  # Only its checkout is left behind.
+        return _moved(task, TaskState.DROPPED)
     detail = f"It could not be taken off the branch. {detail}".strip()
     return _moved(replace(task, notes_given=task.notes), TaskState.BLOCKED, cause, detail)
 
@@ -341,8 +347,7 @@ ACTIONS = {"retry": retried, "stop": stopped, "drop": dropped, "accept": accepte
 
 
 def _cannot(task: Task, why: str) -> TaskError:
-    wishes = {Wish.DROP: "dropped", Wish.REOPEN: "reopened", Wish.ACCEPT: "accepted"}
-    state = f"being {wishes[task.pending]}" if task.pending else task.state.replace("_", " ")
+    state = f"being {task.pending.participle}" if task.pending else task.state.replace("_", " ")
     return TaskError(f"Task {task.number} is {state}: {why}.")
 
 

@@ -2,7 +2,7 @@
 
 from culture.protocol.splitting import cut
 from culture.protocol.tasks import READY_BRANCH, Job, JobKind, TaskState
-from culture.server.core.tasks import Task, Wish
+from culture.server.core.tasks import Task
 
 MAX_TITLE_BYTES = 100
 _MAX_DETAIL_BYTES = 1000
@@ -14,7 +14,6 @@ _JOBS = {
     JobKind.ACCEPT: "brings into the base branch",
     JobKind.CANCEL: "no longer has",
 }
-_WISHES = {Wish.DROP: "dropped", Wish.REOPEN: "reopened", Wish.ACCEPT: "accepted"}
 _MAX_NUMBERS = 10
 
 
@@ -42,7 +41,7 @@ def state_line(task: Task, waits_because: str | None) -> str | None:
     if task.job and (task.state is not TaskState.CHECKING or task.current is not JobKind.WORK):
         return None
     if task.pending:
-        words = [f"Task {task.number} is to be {_WISHES[task.pending]}."]
+        words = [f"Task {task.number} is to be {task.pending.participle}."]
     else:
         cause = f" ({task.cause})" if task.cause else ""
         words = [f"Task {task.number} is {task.state}{cause}.".replace("_", " ")]

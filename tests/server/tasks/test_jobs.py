@@ -153,6 +153,16 @@ class HandOverTests(TasksCase):
         self.assertTask(1, "ready", agents=["spark-ada", "spark-lin"])
         self.assertAnswer(lin, steps, "FAIL", "STEPS", "NO_RECORD")
 
+    def test_an_agent_that_slept_gets_work_as_soon_as_it_is_woken(self):
+        self.add()
+        self.report(replace(WORKPLACE, parallel_tasks=0))
+        self.progress(self.job(), State.QUEUED, reason=Reason.ASLEEP)
+        self.hire()
+        self.job(agent="spark-lin")
+        self.add()
+        self.report(WORKPLACE)
+        self.job(WORK, 2, agent="spark-ada")
+
     def test_an_absent_agent_keeps_its_job_for_a_minute(self):
         self.add()
         self.hire()
@@ -278,6 +288,11 @@ class BranchTests(TasksCase):
         self.assertIn("too late", self.act("drop", 3))
         self.outcome(self.job(ACCEPT, 3), 3, TaskState.READY, Cause.IN_THE_WAY, detail="cart.py")
         self.assertTask(3, "ready", pending=None, cause="in_the_way", detail="cart.py")
+
+    def test_a_task_that_never_landed_is_dropped_even_if_the_repository_is_gone(self):
+        self.act("drop", self.add())
+        self.outcome(self.job(WITHDRAW, 4), 4, TaskState.BLOCKED, Cause.REPOSITORY)
+        self.assertTask(4, "dropped")
 
     def test_a_drop_that_keeps_failing_is_given_up_and_says_so(self):
         self.act("drop", 3)
