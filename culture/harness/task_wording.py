@@ -160,9 +160,10 @@ class TaskWording:
     def in_order(self, rows: Iterable[Row]) -> list[Row]:
         return sorted(rows, key=lambda row: (not self._is_here(row), row["server"], row["number"]))
 
-    def line(self, row: Row) -> str:
+    def line(self, row: Row, with_project: bool = False) -> str:
         told = "; ".join(filter(None, [state_of(row), facts(row)]))
-        return f'{self.name(row)} "{clip(row["title"], 80)}": {told}'
+        project = f" in {project_of(row)}" if with_project else ""
+        return f'{self.name(row)} "{clip(row["title"], 80)}"{project}: {told}'
 
     def outcome(self, row: Row) -> str:
         """What a command has made of a task."""
@@ -200,12 +201,13 @@ class TaskWording:
         """The tasks that need a person, then those that are ready, and then the counts."""
         rows = self.in_order(rows)
         command = self._command
+        has_several = len(set(map(project_of, rows))) > 1
         stuck = list(filter(needs_person, rows))
         ready = [row for row in rows if row["state"] == TaskState.READY and not needs_person(row)]
         for heading, chosen in (("Tasks that need you:", stuck), ("Tasks that are ready:", ready)):
             yield from [heading] * bool(chosen)
             for row in chosen[:most]:
-                yield f"  {self.line(row)}"
+                yield f"  {self.line(row, has_several)}"
                 if chosen is stuck:
                     steps = self.next_steps(row)
                     yield f"    {steps[-2] if row['state'] == TaskState.READY else steps[0]}"

@@ -101,6 +101,10 @@ class DigestTests(SynchronousTestCase):
             ],
         )
 
+    def test_the_project_is_named_when_there_are_several(self):
+        lines = list(WORDING.digest([task(1), task(2, repository="/git/web")], None))
+        self.assertEqual(lines[1:3], ['  1 "Do it" in p: ready', '  2 "Do it" in web: ready'])
+
     def test_with_no_tasks_nothing_is_said(self):
         self.assertEqual(list(WORDING.digest([], None)), [])
 
