@@ -63,12 +63,8 @@ class Forwarding:
             )
         return peer.name if peer else None
 
-    def readable_by(self, *identities: str) -> list[str]:
-        return [
-            server
-            for server in sorted(self.mesh.partners(), key=fold)
-            if all(self.shared.may_read(server, identity) for identity in identities)
-        ]
+    def may_read(self, server: str, identity: str) -> bool:
+        return self.shared.may_read(server, identity)
 
     def page(
         self,

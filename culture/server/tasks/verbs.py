@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 from culture.protocol import numerics as n
 from culture.protocol.extensions import READER
@@ -66,8 +66,8 @@ class LinkedBacklogs(Protocol):
     ) -> list[Row]:
         """Have that server `carry_out` an operation."""
 
-    def readable_by(self, *identities: str) -> list[str]:
-        """The servers whose tasks all of them may read, in the order of their folded names."""
+    def may_read(self, server: str, identity: str) -> bool:
+        """Whether its tasks may be shown to that member."""
 
     def page(
         self,
@@ -170,28 +170,28 @@ class TaskVerbs(Feature):
         for line in fill_page(((line, "") for line in lines), len(lines), 3 * self._page_bytes)[0]:
             reply.send([line])
 
-    @verb("TASKS [<key>=<value> ...]", "List the tasks by server, lowest number first.")
+    @verb("TASKS [<key>=<value> ...]", "List the tasks, lowest number first.")
     def tasks(self, message: Message, reply: Reply) -> None:
-        options, member = read_options(message), reply.member
+        options, backlog = read_options(message), self._backlog
         number, limit = options.get("number"), options.get("limit", DEFAULT_LIMIT)
-        states, since = options.get("state", frozenset(TaskState)), options.get("since", 0)
-        start, last = options.get("cursor", ("", 0))
+        after, most = (options.get("cursor", 0), limit + 1) if number is None else (number - 1, 1)
+        wanted = after, most, options.get("state", frozenset(TaskState)), options.get("since", 0)
+        readers = {reply.member.identity, message.tags.get(READER, reply.member.identity)}
         with _explained("TASKS"):
-            servers = self._listed(options, member.identity, message.tags.get(READER))
-
-        def rows(server: str) -> list[Row]:
-            after = last if fold(server) == start else 0
-            after, most = (after, limit + 1) if number is None else (number - 1, 1)
-            if server:
-                return self._linked.page(member, server, after, most, states, since)
-            tasks = self._backlog.store.page(after, most, states, since)
-            return self._for(member, tasks, self._backlog.rows(tasks))
-
+            given = Arguments(server=options.get("server"))
+            if server := self._linked.server_for(given):
+                if not all(self._linked.may_read(server, each) for each in readers):
+                    raise NotAllowed(f"The tasks of {server} are for its owners.")
+                rows = self._linked.page(reply.member, server, *wanted)
+            else:
+                for reader in readers:
+                    backlog.check_reader(reader)
+                self._check_is_local(given.server)
+                tasks = backlog.store.page(*wanted)
+                rows = self._for(reply.member, tasks, backlog.rows(tasks))
         entries = (
-            (task_line(reply.server, row), f"{fold(server)}/{row['number']}".removeprefix("/"))
-            for server in servers
-            if fold(server) >= start
-            for row in rows(server)
+            (task_line(reply.server, row), str(row["number"]))
+            for row in rows
             if number in (None, row["number"])
         )
         page, cursor = fill_page(entries, limit, self._page_bytes)
@@ -203,31 +203,11 @@ class TaskVerbs(Feature):
         """Tell those who follow the work of changes to a linked server's rows."""
 
         def lines(member: Member) -> list[Message]:
-            if server not in self._linked.readable_by(member.identity):
+            if not self._linked.may_read(server, member.identity):
                 return []
             return [task_line(self._source, shown_to(member, each)) for each in copies]
 
         self._subscriptions.tell(lines)
-
-    def _listed(self, options: dict[str, Any], identity: str, reader: str | None) -> list[str]:
-        """The servers whose rows are listed, with "" for this one. A bare number is one of ours."""
-        readers = [identity] if reader is None else [identity, reader]
-        linked = self._linked.readable_by(*readers)
-        if server := self._linked.server_for(Arguments(server=options.get("server"))):
-            if server not in linked:
-                raise NotAllowed(f"The tasks of {server} are for its owners.")
-            return [server]
-        self._check_is_local(options.get("server"))
-        if "server" in options or "number" in options:
-            linked = []
-        try:
-            for each in readers:
-                self._backlog.check_reader(each)
-        except NotAllowed:
-            if not linked:
-                raise
-            return linked
-        return ["", *linked]
 
     def _arguments(self, operation: str, message: Message, session: Session) -> Arguments:
         """A long text comes in parts, each of which is put behind those before it."""

@@ -52,12 +52,6 @@ def _states(text: str) -> frozenset[State]:
     return frozenset().union(*(_GROUPS.get(word) or {State(word)} for word in text.split(",")))
 
 
-def _task(text: str) -> tuple[str, int]:
-    """A number, after the name of its server and a slash unless it is one of ours."""
-    server, _, number = text.rpartition("/")
-    return server, _number(number)
-
-
 def _task_states(text: str) -> frozenset[TaskState]:
     words = text.split(",")
     return frozenset().union(*(_TASK_GROUPS.get(word) or {TaskState(word)} for word in words))
@@ -109,7 +103,7 @@ PARSERS: Mapping[str, Parsers] = {
         "state": _task_states,
         "since": _seconds,
         "limit": _limit,
-        "cursor": _task,
+        "cursor": _number,
     },
     "SUBSCRIBE": _ONE_REQUEST,
     "UNSUBSCRIBE": _ONE_REQUEST,

@@ -36,9 +36,9 @@ class Case(Recording, LinkedWorkCase, TasksCase):
         accounts.set_owner(accounts.find(name), owner)
         self.spark.advance(4)
 
-    def seen(self, client=None, options=""):
+    def seen(self, client=None):
         self.spark.advance(0.1)
-        rows = self.rows(client or self.kim, f"TASKS {options}")
+        rows = rows_in((client or self.kim).ask("TASKS server=spark"), "TASK")
         return [(row["server"], row["number"], row["state"]) for row in rows]
 
     def thread(self, client):
@@ -68,33 +68,31 @@ class OwnLinkTests(Case):
         pushed = rows_in(self.kim.take(), "TASK")
         self.assertEqual((pushed[0]["state"], pushed[-1]), ("working", self.task()))
         self.assertEqual(self.rows(self.kim, "TASKS server=spark number=1"), [self.task()])
-        self.assertEqual(self.seen(options="number=1"), [])
+        self.assertEqual(self.rows(self.kim, "TASKS"), [])
         self.assertEqual(rows_in(self.lee.take(), "TASK"), [])
         for options in "", "server=spark":
             self.assertEqual(self.lee.ask(f"TASKS {options}")[0].params[1], "NOT_ALLOWED")
         self.assertNotIn(JOB, "".join(self.frames))
 
-    def test_pages_go_on_from_one_backlog_to_the_next(self):
-        for _ in range(2):
+    def test_the_copies_are_filtered_and_paged(self):
+        for _ in range(3):
             self.add()
-            self.ask("ADD", self.kim, text="Here", repository="/src/other")
         self.spark.advance(0.1)
-        rows = [row for page in self.pages(self.kim, "TASKS limit=1") for row in page]
-        self.assertEqual(
-            [(row["server"], row["number"]) for row in rows],
-            [("thor", 1), ("thor", 2), ("spark", 1), ("spark", 2)],
-        )
+        pages = self.pages(self.kim, "TASKS server=spark state=queued limit=1")
+        self.assertEqual([[row["number"] for row in page] for page in pages], [[2], [3]])
 
     def test_a_row_says_that_its_agent_has_gone(self):
         self.add()
         self.ada.ask("QUIT")
         self.spark.advance(3)
-        self.assertFields(self.rows(self.kim, "TASKS")[0], detail="spark-ada is offline.")
+        self.assertFields(
+            self.rows(self.kim, "TASKS server=spark")[0], detail="spark-ada is offline."
+        )
 
     def test_commands_are_carried_out_in_the_name_of_the_caller(self):
         [row] = self.ask("ADD", self.kim, text="From afar", to="spark-ada")
         self.assertFields(row, server="spark", number=1, owner="thor-kim")
-        self.assertEqual(len(self.rows(self.kim, "TASKS")), 1)
+        self.assertEqual(len(self.rows(self.kim, "TASKS server=spark")), 1)
         self.job(owner="thor-kim")
         self.assertEqual(self.ask("ANSWER", self.kim, text="In red", number=1, server="spark"), [])
         notes = self.ask("NOTES", self.kim, number=1, server="spark")
@@ -198,7 +196,7 @@ class OwnLinkTests(Case):
         self.make_owner()
         self.set_owner_on_thor("kim", False)
         self.assertEqual(self.thread(self.kim), [])
-        self.assertEqual(self.kim.ask("TASKS")[0].command, "FAIL")
+        self.assertEqual(self.kim.ask("TASKS server=spark")[0].command, "FAIL")
         self.assertNotIn("thor-kim", str(self.ori.ask(f"NAMES {CHANNEL}")[-2]))
 
     def test_someone_whom_only_the_agent_names_is_an_owner_of_its_tasks(self):
@@ -350,13 +348,15 @@ class CarrierTests:
             return await kim.ask(line("BACKLOG", operation, tags=tags))
 
         await ask("ADD", text="From afar", repository=REPOSITORY)
-        [row] = rows_in(await kim.ask("TASKS"), "TASK")
+        [row] = rows_in(await kim.ask("TASKS server=spark"), "TASK")
         self.assertEqual((row["server"], row["owner"]), ("spark", "thor-kim"))
         self.cut()
         self.assertEqual((await ask("ACT", action="drop", numbers=[1]))[-1].params[1], "LINK_DOWN")
         await self.heal()
         await ask("ACT", action="drop", numbers=[1])
-        self.assertEqual([r["state"] for r in rows_in(await kim.ask("TASKS"), "TASK")], ["dropped"])
+        self.assertEqual(
+            [r["state"] for r in rows_in(await kim.ask("TASKS server=spark"), "TASK")], ["dropped"]
+        )
         self.assertIn("From afar", (await self.history(kim, CHANNEL))[0])
 
 
