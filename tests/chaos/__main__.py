@@ -6,13 +6,16 @@ import sys
 import tempfile
 import time
 from argparse import ArgumentParser
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
 from tests.chaos.mesh import Storm
 from tests.chaos.mesh_carriers import DirectCarrier, NatsCarrier
-from tests.chaos.overnight import Night
+from tests.chaos.overnight import Night, logged_prompts
 from tests.chaos.sabotage import SABOTAGES
+from tests.chaos.task_checker import commits_ever_landed
+from tests.chaos.task_night import TaskNight
 
 
 def listed(counts):
@@ -25,6 +28,20 @@ def overnight(home, arguments):
     print(f"Faults: {listed(night.faults.counts)}.")
     print(f"Daemons started by hand, after a twin had taken over: {night.faults.starts_by_hand}.")
     print(f"Outcomes of {arguments.requests} requests: {listed(verdict.outcomes)}.")
+    return passed(verdict)
+
+
+def tasks(home, arguments):
+    night = TaskNight(home, arguments.seed)
+    verdict = asyncio.run(night.run(arguments.tasks, arguments.kills))
+    later = sum(bool(task.after) for task in night.added)
+    shared = sum(task.is_shared for task in night.added)
+    print(f"Kills: {listed(night.kills)}.")
+    print(f"Tasks that come after another: {later}. That change the same line: {shared}.")
+    print(f"Dropped while: {listed(Counter(night.dropped.values()))}.")
+    print(f"Turns: {len(logged_prompts(home))}.")
+    print(f"Commits that were ever on the branch: {len(commits_ever_landed(night.project))}.")
+    print(f"States of {len(night.added)} tasks: {listed(verdict.outcomes)}.")
     return passed(verdict)
 
 
@@ -46,6 +63,7 @@ def passed(verdict):
 
 RUNS = {
     "overnight": overnight,
+    "tasks": tasks,
     "direct": partial(mesh, DirectCarrier),
     "nats": partial(mesh, NatsCarrier),
 }
@@ -57,6 +75,8 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--requests", type=int, default=10_000)
     parser.add_argument("--faults", type=int, default=1000)
+    parser.add_argument("--tasks", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=200, help="for the night of tasks")
     parser.add_argument(
         "--messages", type=int, default=10_000, help="for the runs of three servers"
     )

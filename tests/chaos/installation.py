@@ -6,6 +6,7 @@ import sqlite3
 import sys
 import time
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import psutil
 
@@ -93,6 +94,17 @@ class Daemon:
                 child.kill()
                 killed = True
         return killed
+
+    def kill_child(self, is_wanted):
+        """SIGKILL for one living child, chosen by its command line. Returns that, if any."""
+        with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
+            # Most gits have ended before psutil has listed the children.
+            for listing in Path(f"/proc/{self.pid}/task").glob("*/children"):
+                for child in map(psutil.Process, map(int, listing.read_text().split())):
+                    if is_wanted(words := child.cmdline()):
+                        child.kill()
+                        return words
+        return None
 
     @contextmanager
     def suspended(self):

@@ -46,18 +46,24 @@ class Deployment:
             "XDG_RUNTIME_DIR": str(self.root),
             "USER": "ori",
         }
-        self.directories, self.models = {}, {}
+        self.directories, self.models, self._entries = {}, {}, {}
         self.seen = Recorder()
 
-    def add_agent(self, suffix, program, script, **keys):
-        """``script`` answers the agent. Requests with no tools, for titles or verdicts, get OK."""
+    def add_agent(self, suffix, program, script, directory=None, **keys):
+        """
+        ``script`` answers the agent. Requests with no tools, for titles or verdicts, get OK.
+
+        Several agents may be given the same ``directory``.
+        """
         model = ScriptedModel(reactor, lambda asked: script(asked) if asked.tools else Say("OK"))
         model.start()
         self._cleanups.push_async_callback(model.stop)
         entry = program(model.url, self.root / f"home-{suffix}").agent_entry(suffix, **keys)
-        directory = self.root / suffix
-        directory.mkdir()
-        (directory / "culture.yaml").write_text(yaml.safe_dump(entry))
+        directory = directory or self.root / suffix
+        directory.mkdir(exist_ok=True)
+        (entries := self._entries.setdefault(directory, [])).append(entry)
+        declared = {"agents": entries} if entries[1:] else entry
+        (directory / "culture.yaml").write_text(yaml.safe_dump(declared))
         self.directories[suffix], self.models[suffix] = directory, model
 
     async def up(self, **settings):
@@ -82,13 +88,13 @@ class Deployment:
     def down(self):
         return Deferred.fromCoroutine(self._cleanups.aclose())
 
-    async def culture(self, *words):
+    async def culture(self, *words, directory=None):
         """What a command prints. It must succeed."""
         done = await deferToThread(
             subprocess.run,
             [sys.executable, "-m", "culture", *words],
             env=self.environment,
-            cwd=self.root,
+            cwd=directory or self.root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

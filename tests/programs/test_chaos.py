@@ -10,6 +10,7 @@ from twisted.trial.unittest import TestCase
 
 from tests.chaos.faults import MIX
 from tests.chaos.overnight import Night
+from tests.chaos.task_night import KILLS, TaskNight
 
 
 class ShortNightTests(TestCase):
@@ -38,3 +39,17 @@ class ShortNightTests(TestCase):
         mix = {"ledger restored": 1}
         verdict, _ = await self.night(16, 2, sabotage="claim", patience=4, agents=1, mix=mix)
         self.assertIn("run twice", verdict.faults)
+
+
+class ShortNightOfTasksTests(TestCase):
+    timeout = 600
+
+    async def test_every_task_lands_once_or_is_dropped(self):
+        home = Path(tempfile.mkdtemp(prefix="chaos-"))
+        self.addCleanup(shutil.rmtree, home)
+        night = TaskNight(home, seed=1, drop_every=9)
+        verdict = await deferToThread(asyncio.run, night.run(tasks=20, kills=8))
+        self.assertEqual(dict(verdict.faults), {})
+        self.assertEqual(set(night.kills), set(KILLS))
+        self.assertEqual(len(night.dropped), 2)
+        self.assertEqual(verdict.outcomes.total(), 20)
