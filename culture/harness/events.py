@@ -99,6 +99,11 @@ class CheckpointsRecovered:
 
 
 @dataclass(frozen=True)
+class BackendReset:
+    """An owner has asked for the backend and its provider to be tried again now."""
+
+
+@dataclass(frozen=True)
 class SleepChanged:
     """The agent has fallen asleep or woken."""
 

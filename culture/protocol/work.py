@@ -158,6 +158,7 @@ class RequestReport:
     # The last message that the agent had read, and that message's time.
     heard: str = ""
     heard_at: float = 0
+    held_until: float = 0  # When it is tried again, if its reason is one of `HOLDS`.
 
 
 @dataclass(frozen=True)

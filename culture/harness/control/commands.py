@@ -13,7 +13,7 @@ from culture.harness.control.approvals import Approval, Approvals
 from culture.harness.control.authority import Authority, Caller
 from culture.harness.control.command_table import check_command, usage_for
 from culture.harness.control.task_commands import TaskCommands
-from culture.harness.events import Events, JobCalledOff
+from culture.harness.events import BackendReset, Events, JobCalledOff
 from culture.harness.oversight.reporter import StatusReporter
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.oversight.status import step_in_words
@@ -295,6 +295,7 @@ class Commands:
         failing = [each for each in self.sessions if each.program.crashed_last]
         for session in self.sessions:
             session.program.reset()
+        self.events.publish(BackendReset())
         if held := self.ledger.lift_hold():
             return f"Trying request {held.number} again."
         return "Starting the backend." if failing else "The backend is not failing."

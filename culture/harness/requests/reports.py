@@ -54,6 +54,7 @@ class WorkReports:
             answer_key=request.answer_key,
             heard=heard or "",
             heard_at=heard_at,
+            held_until=request.not_before if request.is_held else 0,
         )
         self._store.requests.update(request, serial=self.post(report))
 

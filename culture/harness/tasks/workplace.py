@@ -9,7 +9,7 @@ from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.control.authority import Authority
-from culture.harness.events import ConnectionChanged, Events, StatusPublished
+from culture.harness.events import BackendReset, ConnectionChanged, Events, StatusPublished
 from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.sleep import Sleep
 from culture.harness.store.spending import SpendingTable
@@ -39,7 +39,8 @@ class WorkplaceReports(Service):
         self._reported: Workplace | None = None
         self._is_withdrawn = self._sending = False
         self._timer = Timer(clock, self._start_sending)
-        events.subscribe(ConnectionChanged, self._note_connection)
+        for cause in (ConnectionChanged, BackendReset):
+            events.subscribe(cause, lambda _: self._report_again())
         events.subscribe(StatusPublished, lambda _: self._timer.soon())
 
     def stopService(self) -> None:
@@ -51,7 +52,8 @@ class WorkplaceReports(Service):
         self._is_withdrawn = True
         self._timer.soon()
 
-    def _note_connection(self, event: ConnectionChanged) -> None:
+    def _report_again(self) -> None:
+        """Each report also ends the rest that the server gives an agent after a hand-over."""
         self._reported = None
         self._timer.soon()
 

@@ -22,7 +22,7 @@ from culture.server.tasks.wording import job_line, state_line
 from culture.server.tasks.workforce import ABSENCE_SECONDS, Attendance, Worker, Workforce
 
 MAX_TASKS_IN_A_JOB = 200
-# For an agent that cannot work, and does not say until when.
+# An agent that cannot work gets no work for at least this long.
 REST_SECONDS = 300
 # An online agent that has not reported a job's request by then has missed the job's line.
 UNHEARD_SECONDS = 120
@@ -139,13 +139,14 @@ class Dispatcher:
         tasks = [_after(request, task, now) for task in self._store.held_by(assignment)]
         with self._store.transaction():
             if request.reason in _COST_NOTHING and request.reason != Reason.AGENT_STOPPED:
-                self._rest(by, now)
+                self._rest(by, request, now)
             self._store.end_assignment(assignment)
             self._store.put(*tasks)
 
-    def _rest(self, worker: Worker, now: float) -> None:
-        if worker.held_until <= now:
-            self._attendance.rest(worker.identity, now + REST_SECONDS)
+    def _rest(self, worker: Worker, request: RequestReport | None, now: float) -> None:
+        """It is stored, since an agent's status shows a hold only while it has the held job."""
+        until = max(request.held_until if request else 0, now + REST_SECONDS)
+        self._attendance.rest(worker.identity, until)
 
     def _cancel_unwanted(self) -> None:
         for assignment in self._store.assignments():
@@ -178,7 +179,7 @@ class Dispatcher:
         if tasks and taker is None:
             return False
         if worker.online:
-            self._rest(worker, workforce.now)
+            self._rest(worker, self._request_of(assignment), workforce.now)
         self._take_back(assignment, release)
         # Taking it back may have changed what it needs, and then it waits for its turn.
         task = self._store.find(tasks[0].number) if tasks else None

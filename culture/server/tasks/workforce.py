@@ -176,11 +176,9 @@ class Attendance:
     def arrive(self, identity: str, workplace: Workplace) -> None:
         """Raises `StorageFault`."""
         reviewer = workplace.reviewer and self._full_name(workplace.reviewer)
-        workplace = replace(workplace, reviewer=reviewer)
-        if identity not in self._arrived or workplace != self._workplaces.of(identity):
-            # It may have been woken, or started again with a higher budget or another login.
-            self._workplaces.rest(identity, 0)
-        self._workplaces.put(identity, workplace)
+        self._workplaces.put(identity, replace(workplace, reviewer=reviewer))
+        # It may have been woken or reset, or started again with a higher budget or another login.
+        self._workplaces.rest(identity, 0)
         self._arrived.setdefault(identity, self._now())
 
     def leave(self, identity: str) -> bool:

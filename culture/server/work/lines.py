@@ -21,7 +21,7 @@ DAYS = 7
 # IRC allows a server 8,191 bytes of tags, and a label or a batch needs some of them.
 _MAX_ROW_BYTES = 8000
 _TEXTS = ("text", "answer_text", "detail")
-_FOR_THE_SERVER = ("heard", "heard_at", "answer_key")
+_FOR_THE_SERVER = ("heard", "heard_at", "answer_key", "held_until")
 
 
 @dataclass(frozen=True)

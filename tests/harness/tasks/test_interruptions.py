@@ -199,6 +199,19 @@ class HandOverTests(GatedCase):
         self.assertIn("cut off", self.do(agent, {"a.txt": "a\n"}))
         self.reaches(task, "ready")
 
+    def test_after_a_hand_over_an_agent_gets_no_task_until_its_limit_ends_or_it_is_reset(self):
+        first = self.worker()
+        handed_over = self.add()
+        runner = self.turn(first)
+        second = self.worker("b")
+        self.limit(runner, 3600)
+        self.turn(second, handed_over)
+        task = self.add()
+        self.settle(400)
+        self.assertEqual(self.row(task)["state"], "queued")
+        self.ori.command("!reset")
+        self.turn(first, task)
+
     def test_another_agent_goes_on_from_the_checkout_and_the_record(self):
         first = self.worker()
         task = self.add("Add a greeting")

@@ -163,6 +163,39 @@ class HandOverTests(TasksCase):
         self.report(WORKPLACE)
         self.job(WORK, 2, agent="spark-ada")
 
+    def hand_over_at_a_limit(self, seconds, status_shows_it):
+        """Task 2 then waits, since the other agent has task 1."""
+        self.add()
+        first, until = self.job(), self.network.clock.seconds() + seconds
+        if status_shows_it:
+            self.report(replace(STATUS, reason=Reason.USAGE_LIMIT, until=until))
+        self.progress(first, State.WAITING, reason=Reason.USAGE_LIMIT, held_until=until)
+        lin = self.hire()
+        self.progress(self.job(agent="spark-lin"), agent=lin)
+        self.progress(first, State.CANCELLED, reason=Reason.WITHDRAWN)
+        self.report(STATUS)
+        self.add()
+
+    def check_it_rests_until_its_limit_ends(self, status_shows_it):
+        self.hand_over_at_a_limit(2 * REST_SECONDS, status_shows_it)
+        for _ in range(2 * REST_SECONDS // 20):
+            self.assertTask(2, "queued")
+            self.ada.ask("PING here")
+            self.network.advance(20)
+        self.job(WORK, 2, agent="spark-ada")
+
+    def test_a_limit_outlasts_the_job_that_met_it(self):
+        self.check_it_rests_until_its_limit_ends(status_shows_it=True)
+
+    def test_a_limit_counts_even_if_no_status_has_shown_it(self):
+        self.check_it_rests_until_its_limit_ends(status_shows_it=False)
+
+    def test_an_agent_that_offers_itself_again_is_tried_before_its_limit_ends(self):
+        self.hand_over_at_a_limit(3600, status_shows_it=True)
+        self.assertTask(2, "queued")
+        self.report(WORKPLACE)
+        self.job(WORK, 2, agent="spark-ada")
+
     def test_an_absent_agent_keeps_its_job_for_a_minute(self):
         self.add()
         self.hire()
