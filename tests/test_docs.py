@@ -52,7 +52,7 @@ class DocsTests(SynchronousTestCase):
 
     def test_every_culture_command_in_a_shell_example_is_accepted(self):
         shell = [each for page in PAGES for each in tokens(page, "fence") if each.info == "sh"]
-        text = "".join(each.content for each in shell)
+        text = "".join(each.content for each in shell).replace("\\\n", " ")
         commands = re.findall(r"(?:^|[|&] )culture (.*?)(?: [<>] .*)?$", text, re.MULTILINE)
         self.assertIn("link list", commands)
         for command in commands:

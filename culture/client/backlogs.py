@@ -32,7 +32,7 @@ class Backlogs:
 
     async def rows(self, server: str | None = None, **filters: object) -> list[Row]:
         """The rows of ``TASKS`` from one server or, with None, from all."""
-        found = await self.listing("TASKS", server=server, **filters)
+        found = await self.listing("TASKS", server=server or self.server, **filters)
         if server is None:
             others = {fold(agent["server"]) for agent in await self.listing("AGENTS")}
             for other in sorted(others - {fold(self.server)}):
