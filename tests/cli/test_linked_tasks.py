@@ -15,6 +15,7 @@ from tests.cli.subprocesses import culture
 from tests.cli.test_record import own_link
 from tests.client.wire import Recorder
 from tests.server.federation.case import DirectCase
+from tests.server.work.case import STATUS
 
 
 class LinkedTaskTests(DirectCase):
@@ -42,6 +43,7 @@ class LinkedTaskTests(DirectCase):
         login = Login("thor-far", PASSWORD, instance="0a1b2c3d")
         far = await connect(reactor, thor.endpoint(), login, Recorder())
         self.addCleanup(far.close)
+        await work.report(far, STATUS)
         await work.report(far, Workplace("/src/app", parallel_tasks=0))
         await self.settle()
 
