@@ -67,7 +67,7 @@ class Intake:
         self._addressing = Addressing(authority.server.name, agent.nick, agent.suffix)
         self._tasks_channel = tasks_channel(authority.server.name)
         self._authority = authority
-        self.task_pastes = TaskPastes(clock, obey)
+        self.task_pastes = TaskPastes(clock, store.unadded_tasks, events, obey)
         self._ledger = ledger
         self._shares = shares
         self._channels = channels
@@ -210,8 +210,8 @@ class Intake:
     def _command(self, command: Command, chat: Chat) -> None:
         left = 1 if self._authority.is_owner(chat) else self._shares.count_reply(chat.identity)
         if left > 0:
-            may_go_on = self._authority.is_owner(chat) and not is_whole(chat)
-            self.task_pastes.obey(command, chat, may_go_on)
+            by_owner = self._authority.is_owner(chat)
+            self.task_pastes.obey(command, chat, by_owner=by_owner, is_whole=is_whole(chat))
         elif left == 0:
             text = f"{chat.sender}: too many commands; I ignore yours for up to {PERIOD_SECONDS} s."
             self._outbox.reply(ReplyTo.of(chat), text, refused=True)

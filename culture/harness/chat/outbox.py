@@ -85,7 +85,9 @@ class Outbox(Service):
         """Post a notice that answers a command."""
         text = in_thread(to.thread, text)
         tags = {REPLY: to.msgid, REFUSED: ""} if refused else {REPLY: to.msgid}
-        self.post(Outgoing(OutgoingKind.NOTICE, to.address, text, tags))
+        with self._store.transaction():
+            self.post(Outgoing(OutgoingKind.NOTICE, to.address, text, tags))
+            self._store.unadded_tasks.remove(to.msgid)  # If it was a !task, it has its outcome.
 
     def announce(self, channel: str, text: str) -> None:
         """Post a notice to a channel that the agent may not have joined."""

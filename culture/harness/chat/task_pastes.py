@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 
+from culture.harness.events import ConnectionChanged, Events
+from culture.harness.store.unadded_tasks import UnaddedTaskTable
 from culture.protocol.addressing import PASTE_GAP_SECONDS, Command
 from culture.protocol.chat import Chat
 from culture.protocol.names import fold
@@ -22,16 +24,28 @@ class _Paste:
 class TaskPastes:
     """Holds a ``!task`` back until its lines stop, so that none becomes a request of its own."""
 
-    def __init__(self, clock: IReactorTime, obey: Callable[[Command, Chat], None]) -> None:
+    def __init__(
+        self,
+        clock: IReactorTime,
+        unadded: UnaddedTaskTable,
+        events: Events,
+        obey: Callable[[Command, Chat], None],
+    ) -> None:
         self._clock = clock
+        self._unadded = unadded
+        self._left_over = unadded.all()  # From a daemon that was killed.
+        events.subscribe(ConnectionChanged, self._obey_left_over)
         self._obey = obey
         self._open: dict[str, _Paste] = {}  # By the sender's identity.
         self._is_closed = False
 
-    def obey(self, command: Command, chat: Chat, may_go_on: bool) -> None:
+    def obey(self, command: Command, chat: Chat, *, by_owner: bool, is_whole: bool) -> None:
         """Pass on any command, in the order in which its sender gave them."""
         self._end(chat.identity)
-        if command.word != "task" or self._is_closed or not may_go_on:
+        adds_a_task = by_owner and command.word == "task"
+        if adds_a_task:
+            self._unadded.put(chat, command.argument)
+        if not adds_a_task or is_whole or self._is_closed:
             self._obey(command, chat)
             return
         call = self._clock.callLater(PASTE_GAP_SECONDS, self._end, chat.identity)
@@ -49,6 +63,7 @@ class TaskPastes:
         # A text that is past the limit is refused, so the rest need not be kept.
         if len(paste.text) <= MAX_TEXT_CHARACTERS:
             paste.text += f"\n{chat.text}"
+            self._unadded.put(paste.first, paste.text)
         paste.until = chat.time + PASTE_GAP_SECONDS
         paste.call.reset(PASTE_GAP_SECONDS)
         return True
@@ -58,6 +73,12 @@ class TaskPastes:
         self._is_closed = True
         for identity in list(self._open):
             self._end(identity)
+
+    def _obey_left_over(self, event: ConnectionChanged) -> None:
+        """The server adds a task once for each message, however often it is asked."""
+        while event.online and self._left_over:
+            chat, text = self._left_over.pop(0)
+            self._obey(Command("task", text), chat)
 
     def _end(self, identity: str) -> None:
         if paste := self._open.pop(identity, None):

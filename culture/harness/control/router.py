@@ -56,7 +56,9 @@ class CommandRouter:
             self._refuse(reply_to, caller, error)
             return
         if not isinstance(reply, str):
-            Deferred.fromCoroutine(self._reply_later(reply, reply_to, caller))
+            Deferred.fromCoroutine(self._reply_later(reply, reply_to, caller)).addErrback(
+                lambda failure: self._log.failure("Answering a command", failure)
+            )
         elif reply:  # A chore that is done at once gives its own reply.
             self._outbox.reply(reply_to, reply)
 
@@ -80,11 +82,10 @@ class CommandRouter:
         return results.result(text)
 
     async def _reply_later(self, reply: Deferred[str], reply_to: ReplyTo, caller: Caller) -> None:
-        with self._log.failuresHandled("Answering a command"):
-            try:
-                self._outbox.reply(reply_to, await reply)
-            except ControlError as error:
-                self._refuse(reply_to, caller, error)
+        try:
+            self._outbox.reply(reply_to, await reply)
+        except ControlError as error:
+            self._refuse(reply_to, caller, error)
 
     def _refuse(self, reply_to: ReplyTo, caller: Caller, error: ControlError) -> None:
         self._outbox.reply(reply_to, f"{caller.name}: {error}.", refused=True)

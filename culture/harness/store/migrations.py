@@ -93,6 +93,7 @@ MIGRATIONS = (
     ALTER TABLE requests ADD COLUMN job TEXT;
     CREATE TABLE delegations (key TEXT PRIMARY KEY, msgid TEXT UNIQUE, request INTEGER NOT NULL);
     ALTER TABLE pasted ADD COLUMN msgid TEXT;
+    CREATE TABLE unadded_tasks (msgid TEXT PRIMARY KEY, chat TEXT NOT NULL, text TEXT NOT NULL);
     CREATE TABLE news (msgid TEXT NOT NULL UNIQUE, chat TEXT NOT NULL);
     INSERT INTO memory SELECT 'settled', json_array(changed_at) FROM requests
     ORDER BY changed_at DESC LIMIT 1;

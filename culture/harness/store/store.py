@@ -14,6 +14,7 @@ from culture.harness.store.sessions import ChoreTable, SessionTable
 from culture.harness.store.spans import SpanTable
 from culture.harness.store.spending import SpendingTable
 from culture.harness.store.standing import StandingTable
+from culture.harness.store.unadded_tasks import UnaddedTaskTable
 
 LEDGER_FILE = "ledger.db"
 # Far more than can be both in a page of history and heard live.
@@ -33,6 +34,7 @@ class Store(Database):
         self.sessions = SessionTable(now, self)
         self.chores = ChoreTable(self)
         self.delegations = DelegationTable(self)
+        self.unadded_tasks = UnaddedTaskTable(self)
         self.news = NewsTable(self)
         self.spans = SpanTable(self)
         self.standing = StandingTable(self)

@@ -56,6 +56,19 @@ class AddingTests(CommandCase):
         agent.stop()
         self.assertEqual(self.text_of(1), "Do it")
 
+    def test_nor_does_a_kill_and_it_is_added_once(self):
+        agent = self.worker()
+        said = self.ori.dm("!task Do it", wait=0)
+        self.ori.dm("and this", wait=0)
+        agent.kill()
+        agent.start()
+        self.until(lambda: self.replies(said))
+        agent.stop()
+        agent.start()
+        self.advance(5)
+        self.assertEqual((len(self.replies(said)), len(self.rows())), (1, 1))
+        self.assertEqual(self.text_of(1), "Do it\nand this")
+
     def test_what_cannot_be_a_task_is_refused(self):
         self.worker()
         self.assertIn("say what is to be done", self.ask("!task"))
