@@ -36,7 +36,7 @@ def tasks(home, arguments):
     verdict = asyncio.run(night.run(arguments.tasks, arguments.kills))
     later = sum(bool(task.after) for task in night.added)
     shared = sum(task.is_shared for task in night.added)
-    print(f"Kills: {listed(night.kills)}.")
+    print(f"Kills: {listed(night.kills.counts)}.")
     print(f"Tasks that come after another: {later}. That change the same line: {shared}.")
     print(f"Dropped while: {listed(Counter(night.dropped.values()))}.")
     print(f"Turns: {len(logged_prompts(home))}.")

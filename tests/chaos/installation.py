@@ -96,12 +96,12 @@ class Daemon:
         return killed
 
     def kill_child(self, is_wanted):
-        """SIGKILL for one living child, chosen by its command line. Returns that, if any."""
+        """SIGKILL for one living child that ``is_wanted``. Returns its command line, if any."""
         with suppress(psutil.NoSuchProcess, FileNotFoundError, ProcessLookupError):
             # Most gits have ended before psutil has listed the children.
             for listing in Path(f"/proc/{self.pid}/task").glob("*/children"):
                 for child in map(psutil.Process, map(int, listing.read_text().split())):
-                    if is_wanted(words := child.cmdline()):
+                    if (words := child.cmdline()) and is_wanted(child.pid, words):
                         child.kill()
                         return words
         return None

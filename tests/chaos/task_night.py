@@ -5,7 +5,6 @@ import json
 import random
 import sys
 import time
-from collections import Counter
 
 import yaml
 
@@ -13,25 +12,24 @@ from culture.config.server import ServerConfig
 from culture.protocol.tags import format_tags
 from culture.server.store.accounts import open_accounts
 from culture.testing.network import add_account
-from tests.chaos.faults import WAIT_SECONDS, schedule
+from tests.chaos.faults import WAIT_SECONDS
 from tests.chaos.installation import Agent, Daemon, Installation
 from tests.chaos.overnight import agent_machine
 from tests.chaos.person import Person
 from tests.chaos.processes import CHECKOUT
 from tests.chaos.task_checker import Added, check_tasks, with_dependents
+from tests.chaos.task_kills import Kills
 from tests.chaos.task_project import CHECK, Project
 from tests.net.ports import free_ports
 
 OWNER = "spark-ori"
 SUFFIXES = "abc"
 PROGRAM = "tests.chaos.task_program"
-KILLS = {"server": 2, "daemon": 5, "program": 6, "git": 7}  # In each round.
 TURN_SECONDS = 0.3
 # The person adds a task whenever fewer are open, so the kills are spread over all the work.
 OPEN_TASKS = 8
 # The kills come within this part of the tasks, so that the last still finds something running.
 KILLING_PART = 0.9
-HUNT_SECONDS = 2
 DROP_EVERY = 25
 
 
@@ -39,16 +37,14 @@ class TaskNight:
     """``culture up`` starts everything, and its keeper alone restarts what is killed."""
 
     def __init__(self, home, seed, drop_every=DROP_EVERY):
-        self.kills = Counter()
         self.added = []
         self.dropped = {}  # The state that each was in, by its number.
-        self.project = self._person = None
+        self.project = self.kills = self._person = None
+        self._seed = seed
         self._home = home
         self._drop_every = drop_every
         self._chance = random.Random(f"tasks {seed}")
-        self._victims = random.Random(f"victims {seed}")
-        self._kinds = schedule(KILLS, random.Random(f"kills {seed}"))
-        self._next_kind = next(self._kinds)
+        self._whims = random.Random(f"whims {seed}")
         self._installation = Installation(home)
         self._server = Daemon(self._installation, "server", "spark")
         config = home / "server.yaml"
@@ -63,8 +59,8 @@ class TaskNight:
                 await self._person.stop()
             await self._installation.culture("down", "--now")
         verdict = check_tasks(self.project, before, self.added, self.dropped, rows)
-        if len(self.added) < tasks or self.kills.total() < kills:
-            reached = f"{len(self.added)} tasks and {self.kills.total()} kills"
+        if len(self.added) < tasks or self.kills.counts.total() < kills:
+            reached = f"{len(self.added)} tasks and {self.kills.counts.total()} kills"
             verdict.faults["night that ended early"].append(reached)
         return verdict
 
@@ -86,6 +82,7 @@ class TaskNight:
         if not await self._installation.culture("up"):
             raise RuntimeError((home / "commands.out").read_text())
         self._person = Person(OWNER, port, ["#general"])
+        self.kills = Kills(self._server, self._agents, self._person, self.project, self._seed)
         return before
 
     def _declaration(self, suffix):
@@ -119,9 +116,9 @@ class TaskNight:
                 if len(self.added) % self._drop_every == 0:
                     await asyncio.wait_for(self._drop(rows), WAIT_SECONDS)
             # The pause keeps a kill from always coming just after a task has ended.
-            await asyncio.sleep(self._victims.uniform(0, 0.5))
-            if self.kills.total() < kills * min(1, len(self.added) / (tasks * KILLING_PART)):
-                await self._kill()
+            await asyncio.sleep(self._whims.uniform(0, 0.5))
+            if self.kills.counts.total() < kills * min(1, len(self.added) / (tasks * KILLING_PART)):
+                await self.kills.try_next()
 
     async def _add(self):
         chance, token = self._chance, f"job-{len(self.added) + 1}"
@@ -141,10 +138,10 @@ class TaskNight:
         states = ("working", "checking") if len(self.dropped) % 2 else ("ready",)
         kept = [row for row in rows if row["state"] != "dropped" and not row["pending"]]
         fitting = [row for row in kept if row["state"] in states] or kept
-        row = self._victims.choice(fitting[-OPEN_TASKS:])
+        row = self._whims.choice(fitting[-OPEN_TASKS:])
         await self._ask("ACT", action="drop", numbers=[row["number"]])
         self.dropped[row["number"]] = row["state"]
-        self._note(f"task {row['number']} dropped while {row['state']}")
+        self.kills.note(f"task {row['number']} dropped while {row['state']}")
 
     async def _ask(self, operation, text="", **fields):
         """A text that was sent ahead is lost with the connection, so then both go again."""
@@ -155,33 +152,8 @@ class TaskNight:
             if all(line.command != "FAIL" for line in lines):
                 found = (line for line in lines if line.command == "BACKLOG")
                 return [json.loads(line.tags["culture.dev/data"]) for line in found]
-            self._note(f"{operation} was refused: {lines[-1].params[-1]}")
+            self.kills.note(f"{operation} was refused: {lines[-1].params[-1]}")
             await asyncio.sleep(1)
-
-    async def _kill(self):
-        """The next kill, which stays the next if nothing of its kind is running."""
-        kind, deadline = self._next_kind, time.monotonic() + HUNT_SECONDS
-        kill = {
-            "server": lambda agent: self._server.kill(),
-            "daemon": Agent.kill,
-            "program": lambda agent: agent.kill_child(lambda words: PROGRAM in words),
-            "git": lambda agent: agent.kill_child(lambda words: words[:1] == ["git"]),
-        }[kind]
-        while not (what := kill(agent := self._victims.choice(self._agents))):
-            if time.monotonic() > deadline:
-                return
-            await asyncio.sleep(0.005)
-        self.kills[kind] += 1
-        self._next_kind = next(self._kinds)
-        self._note(f"{kind} killed: {agent.name} {what}")
-        if kind == "program":
-            # Three crashes in five minutes pause a backend for five more, unless an owner says so.
-            saying = self._person.say(agent.name, "!reset", f"reset-{self.kills.total()}")
-            await asyncio.wait_for(saying, WAIT_SECONDS)
-
-    def _note(self, text):
-        with (self._home / "faults.log").open("a") as log:
-            print(time.strftime("%T"), text, file=log)
 
 
 def _is_open(row):

@@ -10,7 +10,8 @@ from twisted.trial.unittest import TestCase
 
 from tests.chaos.faults import MIX
 from tests.chaos.overnight import Night
-from tests.chaos.task_night import KILLS, TaskNight
+from tests.chaos.task_kills import KILLS
+from tests.chaos.task_night import TaskNight
 
 
 class ShortNightTests(TestCase):
@@ -48,8 +49,8 @@ class ShortNightOfTasksTests(TestCase):
         home = Path(tempfile.mkdtemp(prefix="chaos-"))
         self.addCleanup(shutil.rmtree, home)
         night = TaskNight(home, seed=1, drop_every=9)
-        verdict = await deferToThread(asyncio.run, night.run(tasks=20, kills=8))
+        verdict = await deferToThread(asyncio.run, night.run(tasks=20, kills=len(KILLS)))
         self.assertEqual(dict(verdict.faults), {})
-        self.assertEqual(set(night.kills), set(KILLS))
+        self.assertEqual(set(night.kills.counts), set(KILLS))
         self.assertEqual(len(night.dropped), 2)
         self.assertEqual(verdict.outcomes.total(), 20)
