@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -43,6 +44,7 @@ class ShortNightTests(TestCase):
 
 
 class ShortNightOfTasksTests(TestCase):
+    skip = None if sys.platform == "linux" else "it finds the processes to kill in /proc"
     timeout = 600
 
     async def test_every_task_lands_once_or_is_dropped(self):
