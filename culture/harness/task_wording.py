@@ -183,7 +183,8 @@ class TaskWording:
         if row["pending"] or row["state"] == TaskState.ACCEPTED:
             return []
         if row["state"] == TaskState.READY:
-            read_it = [f"To read it: {command} diff {name}"] if row["diff"] else []
+            has_diff = row["diff"] and row["cause"] != Cause.NO_CHANGE
+            read_it = [f"To read it: {command} diff {name}"] if has_diff else []
             decide = f"To take it: {command} accept {name}   (or drop)"
             return [*read_it, decide, f"To have it changed: {answer}"]
         if row["state"] == TaskState.BLOCKED and row["cause"] in _FOR_AN_ANSWER:

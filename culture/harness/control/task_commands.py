@@ -1,5 +1,6 @@
 """``!task`` and ``!tasks``: the backlog from chat. The server acts with the asker's authority."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -45,6 +46,7 @@ _RESENDS = 3
 _SHOWN_NOTES = 4
 _SHOWN_NOTE_CHARACTERS = 600
 _ACTIONS = ("retry", "stop", *GOALS)
+_MEANT_FOR_TASKS = re.compile(rf"(?i)(list|show|diff|{'|'.join(_ACTIONS)})( +(all|[0-9]+))*")
 _USAGE = "say !tasks [list|show|diff|retry|stop|drop|accept] [N...], or !task TEXT to add one"
 
 
@@ -75,6 +77,8 @@ class TaskCommands:
         msgid = _from_chat(reply_to).msgid
         if not (text := text.strip()):
             raise ControlError("say what is to be done: !task TEXT")
+        if _MEANT_FOR_TASKS.fullmatch(text):
+            raise ControlError(f"!task adds a task; for that, say !tasks {text}")
         if len(text) > MAX_TEXT_CHARACTERS:
             raise ControlError(f"a task may have {MAX_TEXT_CHARACTERS:,} characters at most")
         add = partial(tasks.add, text=text, to=self._agent.nick, on_behalf=msgid, key=msgid)

@@ -72,6 +72,8 @@ class AddingTests(CommandCase):
     def test_what_cannot_be_a_task_is_refused(self):
         self.worker()
         self.assertIn("say what is to be done", self.ask("!task"))
+        for slip in ("list", "drop 1 2", "Accept all"):
+            self.assertIn(f"say !tasks {slip}", self.ask(f"!task {slip}"))
         self.assertIn(
             "at most", self.ask("!task " + ("x" * 199 + "\n") * (MAX_TEXT_CHARACTERS // 190))
         )
