@@ -18,7 +18,7 @@ from culture.harness.tasks import prompts
 from culture.harness.tasks.conversation import TurnResult, session_in, take_turn
 from culture.harness.tasks.running import RunningJob
 from culture.harness.work.git import GitError, top_folder
-from culture.harness.work.tasks.records import Outcome
+from culture.harness.work.tasks.records import Obstacle, Outcome
 from culture.net.processes import ending_abandoned
 from culture.protocol.names import fold
 from culture.protocol.steps import StepKind, StepState
@@ -62,8 +62,7 @@ async def _work(run: RunningJob) -> JobResult:
     steps = await run.with_server(partial(_earlier_steps, run))
     if job.cause in (Cause.CRASHED, Cause.HANDED_OVER) and job.previous_agent:
         await run.off(_end_strays, run.parts.home.agent_state(job.previous_agent))
-    if not job.skips_base:
-        await run.off(workshop.check_base, run.recipe)
+    await _prepare_branch(run)
     with await run.off(workshop.open_checkout, run.task, run.recipe) as checkout:
         prompt = partial(
             prompts.work_prompt,
@@ -86,6 +85,19 @@ async def _work(run: RunningJob) -> JobResult:
         return await _land(run)
     await _send_diff(run)
     return JobResult([sent_back]) if is_handed_in and sent_back else _result_of(run, turn)
+
+
+async def _prepare_branch(run: RunningJob) -> None:
+    """The task is to start from the person's latest commits, and from a check that passes."""
+    job, workshop = run.job, run.workshop
+    try:
+        for outcome in await run.off(workshop.restack, run.task, run.recipe):
+            run.parts.agent.writes.add(partial(run.report, outcome))
+    except Obstacle as obstacle:
+        if not (job.skips_base and obstacle.cause in (Cause.BASE_FAILS, Cause.SETUP_FAILS)):
+            raise
+    if not job.skips_base:
+        await run.off(workshop.check_base, run.recipe)
 
 
 async def _review(run: RunningJob) -> JobResult:

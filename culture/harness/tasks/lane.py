@@ -186,7 +186,7 @@ class JobLane(Service):
             self._ledger.end(stored, result.ending)
         else:
             self._ledger.move(stored, State.DONE, answer_key=run.answer_key)
-        for task in {run.task, *(outcome.task for outcome in result.outcomes)}:
+        for task in {run.task, *run.reported}:
             if not run.ending:
                 self._alerts.watch(task)
 

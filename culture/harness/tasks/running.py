@@ -67,6 +67,7 @@ class RunningJob:
         self.session: Session | None = None
         self.notes_given = 0
         self.has_diff = False
+        self.reported: set[int] = set()  # The tasks that it has reported on.
         self.answer_key = ""
         self.hear_notes: Callable[[], object] = lambda: None  # Set while the model works.
         self.recipe = Recipe(
@@ -145,6 +146,7 @@ class RunningJob:
 
     def report(self, outcome: Outcome) -> None:
         """Put it in the outbox, in the caller's transaction."""
+        self.reported.add(outcome.task)
         report = outcome.report(self.request.msgid)
         if outcome.task == self.task:
             report = replace(report, has_diff=self.has_diff, notes=self.notes_given)

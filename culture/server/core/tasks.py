@@ -194,8 +194,14 @@ def job_failed(task: Task, cause: str, detail: str, now: float) -> Task:
     return _tried(task, cause, detail, now)
 
 
+def is_moved_by(task: Task, job: Job) -> bool:
+    """Whether the job speaks of its place on the branch. A WORK job restacks those that wait."""
+    is_restacked = job.kind is JobKind.WORK and task.on_branch and task.number not in job.tasks
+    return is_restacked or job.kind in BRANCH_JOBS
+
+
 def reported(task: Task, job: Job, report: TaskReport, now: float) -> Task:
-    """What the task's current job, or a branch job, says of it. Nonsense changes nothing."""
+    """What the task's current job, or one that moved it, says of it. Nonsense changes nothing."""
     if task.state in ENDED:
         return task
     if job.kind is JobKind.REVIEW:
@@ -204,7 +210,7 @@ def reported(task: Task, job: Job, report: TaskReport, now: float) -> Task:
     if not (is_its_own or task.on_branch or report.state is TaskState.ACCEPTED):
         return task
     task = replace(task, evidence=report.evidence or task.evidence)
-    if job.kind in BRANCH_JOBS:
+    if is_moved_by(task, job):
         return _branch_changed(task, job, report, is_its_own, now)
     if job.kind is JobKind.WORK:
         task = replace(task, notes_given=min(task.notes, max(task.notes_given, report.notes)))

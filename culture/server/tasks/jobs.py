@@ -7,7 +7,7 @@ from culture.protocol.extensions import JOB
 from culture.protocol.tasks import TaskReport, Workplace
 from culture.server.core import tasks as machine
 from culture.server.core.events import Event
-from culture.server.core.tasks import BRANCH_JOBS, Assignment, PastJob, Task
+from culture.server.core.tasks import Assignment, PastJob, Task
 from culture.server.store.tasks import StoredTasks
 from culture.server.tasks.dispatch import Dispatcher
 from culture.server.tasks.workforce import Attendance
@@ -70,7 +70,8 @@ class Jobs:
 
     def _take(self, assignment: Assignment, task: Task, report: TaskReport) -> None:
         job, fact = assignment.job, f"{task.number} {report.state}"
-        if job.kind not in BRANCH_JOBS:
+        is_moved = machine.is_moved_by(task, job)
+        if not is_moved:
             if task.job != assignment.msgid:
                 return
         elif task.repository != job.repository or fact in assignment.reported:
@@ -78,9 +79,9 @@ class Jobs:
         else:
             self._store.put_assignment(replace(assignment, reported=(*assignment.reported, fact)))
         changed = machine.reported(task, job, report, self._now())
-        if report.has_diff and job.kind not in BRANCH_JOBS:
+        if report.has_diff and not is_moved:
             diff = PastJob(assignment.msgid, assignment.identity, job.agent, job.kind)
             changed = replace(changed, diff=diff)
-        if job.kind not in BRANCH_JOBS and not changed.job:
+        if not (is_moved or changed.job):
             self._store.end_assignment(assignment)
         self._store.put(changed)

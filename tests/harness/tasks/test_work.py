@@ -285,3 +285,38 @@ class NoteTests(TaskCase):
         self.do(agent, {"a.txt": "BAD\n"})
         self.turn(agent).end(TurnEnd(Outcome.CONTEXT_FULL))
         self.assertIn("Add a greeting", self.do(agent, {"a.txt": "good\n"}))
+
+
+class MovedBaseTests(TaskCase):
+    def setUp(self):
+        super().setUp()
+        self.agent = self.worker()
+        self.add("First")
+        self.do(self.agent, {"first.txt": "first\n"})
+        self.before = self.reaches(1, "ready")["evidence"]
+
+    def test_a_new_task_has_the_persons_commits_and_those_that_wait_are_checked_on_them(self):
+        self.repository.commit({"helper.py": "pass\n"})
+        runner = self.turn(self.agent, self.add("Second"))
+        for name in ("helper.py", "first.txt"):
+            self.assertTrue((runner.settings.directory / name).exists())
+        self.until(lambda: self.row(1)["evidence"] != self.before)
+        tip = self.repository.git("rev-parse", "culture/ready").decode().strip()
+        self.assertEqual(self.row(1)["evidence"]["check"]["commit"], tip)
+        self.do(self.agent, {"second.txt": "second\n"})
+        self.reaches(2, "ready")
+        self.assertEqual(self.landed(), ["First", "Second"])
+
+    def test_a_waiting_task_that_conflicts_with_them_goes_back(self):
+        self.repository.commit({"first.txt": "mine\n"})
+        self.turn(self.agent, self.add("Second"))
+        self.assertEqual(self.reaches(1, "queued")["cause"], "conflict")
+        self.assertEqual((self.row(2)["state"], self.landed()), ("working", []))
+
+    def test_commits_that_break_the_check_block_the_new_task_and_move_nothing(self):
+        tip = self.repository.git("rev-parse", "culture/ready")
+        for name in ("mine.txt", "first.txt"):
+            self.repository.commit({name: "BAD\n"})
+            self.assertEqual(self.reaches(self.add(), "blocked")["cause"], "base_fails")
+            self.assertEqual(self.repository.git("rev-parse", "culture/ready"), tip)
+            self.assertEqual(self.row(1)["state"], "ready")

@@ -171,14 +171,14 @@ class Landing:
                 task.update(stacked=entry.commit, cause="", detail="", failure="")
 
     @contextmanager
-    def _reporting(self, call: str) -> Iterator[dict[str, str]]:
+    def _reporting(self, call: str, notes: str = "moving.json") -> Iterator[dict[str, str]]:
         """
         The tasks to report on, each with the commit that the server knows it by.
 
         They are stored before anything moves, so that a call that is made again after a kill
         still reports on the tasks that the first one moved.
         """
-        path = self._project.folder / self._backlog / "moving.json"
+        path = self._project.folder / self._backlog / notes
         last = files.load(path, {"call": "", "commits": {}})
         own = (entry for entry in self.branch.entries if entry.backlog == self._backlog)
         commits = {str(entry.number): entry.commit for entry in own}
@@ -206,6 +206,20 @@ class Landing:
         if standing.cause:
             return Outcome(number, TaskState.QUEUED, standing.cause, standing.detail)
         return None
+
+    def restack(self, number: int, recipe: Recipe) -> list[Outcome]:
+        branch = self.branch
+        if not branch.head:
+            return []
+        # It has its own notes, since it may run between a killed `accept` and the next.
+        with self._reporting(f"restack {number}", "restacking.json") as commits:
+            if branch.waiting and branch.foot != branch.base:
+                branch.require_open_to_work()
+                built, setbacks = self._rebuild(branch.waiting, branch.base, recipe)
+                if not built:  # No check has passed on the new base yet.
+                    self.checker.require_sound(branch.base, branch.base_name, recipe)
+                self._swap(built, setbacks)
+            return list(self._others(commits, [number]))
 
     def withdraw(self, numbers: Sequence[int], recipe: Recipe, drop: bool) -> list[Outcome]:
         keys = {(self._backlog, number) for number in numbers}

@@ -78,6 +78,15 @@ class Workshop:
         with self._landing(number=number) as landing:
             return landing.landed(number)
 
+    def restack(self, number: int, recipe: Recipe) -> list[Outcome]:
+        """
+        Before work on a task, put those that wait on top of a base that has moved.
+
+        The outcomes are of those that moved or went back. If the base fails, nothing moves.
+        """
+        with self._landing(recipe.base_branch, number) as landing:
+            return landing.restack(number, self._relative(recipe))
+
     def check_base(self, recipe: Recipe) -> None:
         """Raise `Obstacle` unless a task could land, and what it would start from passes."""
         with self._landing(recipe.base_branch) as landing:
