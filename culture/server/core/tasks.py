@@ -298,6 +298,13 @@ def _wish_given_up(task: Task, cause: str, detail: str) -> Task:
     return _moved(replace(task, notes_given=task.notes), TaskState.BLOCKED, cause, detail)
 
 
+def refusal_outdated(task: Task, job: Job) -> bool:
+    """Whether the end of the job may have removed what kept the task from being accepted."""
+    is_later = job.kind is JobKind.ACCEPT or job.drop
+    is_beside = task.repository == job.repository and task.number not in job.tasks
+    return is_later and is_beside and task.cause == Cause.IN_THE_WAY
+
+
 def job_stopped(task: Task) -> Task:
     """Someone has stopped its job's request."""
     if task.pending:

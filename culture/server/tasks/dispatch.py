@@ -8,7 +8,7 @@ from twisted.logger import Logger
 
 from culture.net.clock import wall_time
 from culture.protocol.extensions import DATA, JOB
-from culture.protocol.tasks import Cause, Job, JobKind
+from culture.protocol.tasks import Cause, Job, JobKind, TaskState
 from culture.protocol.work import HOLDS, Reason, RequestReport, State, data_tag
 from culture.server.core import tasks as machine
 from culture.server.core.events import Event
@@ -137,6 +137,12 @@ class Dispatcher:
 
     def _end(self, assignment: Assignment, request: RequestReport, by: Worker, now: float) -> None:
         tasks = [_after(request, task, now) for task in self._store.held_by(assignment)]
+        if assignment.job.kind in BRANCH_JOBS:
+            tasks += [
+                replace(task, cause="", detail="")
+                for task in self._store.page(0, self._store.count_open(), [TaskState.READY])
+                if machine.refusal_outdated(task, assignment.job)
+            ]
         with self._store.transaction():
             if request.reason in _COST_NOTHING and request.reason != Reason.AGENT_STOPPED:
                 self._rest(by, request, now)

@@ -322,6 +322,19 @@ class BranchTests(TasksCase):
         self.outcome(self.job(ACCEPT, 3), 3, TaskState.READY, Cause.IN_THE_WAY, detail="cart.py")
         self.assertTask(3, "ready", pending=None, cause="in_the_way", detail="cart.py")
 
+    def test_a_refusal_lasts_until_a_later_drop_ends(self):
+        self.act("accept")
+        msgid = self.job(ACCEPT, 1, 2, 3)
+        for number in (1, 2, 3):
+            self.outcome(msgid, number, TaskState.READY, Cause.IN_THE_WAY, detail="cart.py")
+        self.progress(msgid, State.DONE)
+        self.act("drop", 3)
+        msgid = self.job(WITHDRAW, 3)
+        self.assertTask(1, "ready", cause="in_the_way")
+        self.outcome(msgid, 3, TaskState.DROPPED)
+        self.progress(msgid, State.DONE)
+        self.assertTask(1, "ready", cause="", detail="")
+
     def test_a_task_that_never_landed_is_dropped_even_if_the_repository_is_gone(self):
         self.act("drop", self.add())
         self.outcome(self.job(WITHDRAW, 4), 4, TaskState.BLOCKED, Cause.REPOSITORY)

@@ -8,7 +8,7 @@ on. Here each file is replaced whole, and one that is already as it should be is
 import os
 import shutil
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +25,29 @@ _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-apply")
 
 class InTheWay(Exception):
     """The person's own work prevents it. The message says what."""
+
+
+class FilesInTheWay(InTheWay):
+    """The person has changed these files, which the move would change too."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = sorted(names)
+        super().__init__(self.sentence())
+
+    def sentence(self, tasks: Sequence[int] = ()) -> str:
+        numbers = ", ".join(map(str, tasks))
+        whose = f"Tasks {numbers} change" if len(tasks) > 1 else f"Task {numbers} changes"
+        return (
+            f"Your own changes are in the way: {named(self.names)}. "
+            + f"{whose} the same. " * bool(tasks)
+            + "Commit, stash or move yours, and accept again."
+        )
+
+    def concerns(self, changed: Iterable[str]) -> bool:
+        """A file is also in the way of a folder with its name, and the other way round."""
+        own = {*self.names}
+        with_folders = own.union(*map(_parents, own))
+        return any(name in with_folders or own.intersection(_parents(name)) for name in changed)
 
 
 class FastForward:
@@ -152,10 +175,7 @@ class _Worktree:
             if any(self._new.get(parent) for parent in _parents(name)):
                 blocking.add(name)
         if blocking:
-            raise InTheWay(
-                f"Your own changes are in the way: {named([*blocking])}. "
-                "Commit, stash or move them, and accept again."
-            )
+            raise FilesInTheWay(blocking)
 
     def _on_disk(self) -> dict[str, str]:
         present = [name for name in self._new if is_file_in(self._root, name)]

@@ -11,7 +11,7 @@ from culture.harness.work.tasks.branch import Branch, Entry
 from culture.harness.work.tasks.checkouts import conflict_in
 from culture.harness.work.tasks.checks import GOOD, Checker, described, shortened
 from culture.harness.work.tasks.evidence import evidence_of
-from culture.harness.work.tasks.fast_forward import FastForward, InTheWay
+from culture.harness.work.tasks.fast_forward import FastForward, FilesInTheWay, InTheWay
 from culture.harness.work.tasks.project import Project
 from culture.harness.work.tasks.records import Obstacle, Outcome, Recipe
 from culture.harness.work.tasks.task_folder import TaskFolder
@@ -281,11 +281,20 @@ class Landing:
             self._swap(built, setbacks)
             return
         move = FastForward(self._project, branch.base_ref, branch.base, accepted[-1].commit)
-        move.require_possible()
-        self._swap(built, setbacks)
-        move.run()
+        try:
+            move.require_possible()
+            self._swap(built, setbacks)
+            move.run()
+        except FilesInTheWay as mine:
+            tasks = [entry.number for entry in accepted if mine.concerns(self._changed_by(entry))]
+            raise InTheWay(mine.sentence(sorted(tasks))) from None
         self.branch = Branch(self._project, branch.base_name)
         self.branch.note_base(self.branch.base)
+
+    def _changed_by(self, entry: Entry) -> list[str]:
+        return self._project.git.fields(
+            "diff-tree", "-r", "-z", "--name-only", "--no-renames", f"{entry.commit}^", entry.commit
+        )
 
     def _after_accept(self, number: int, refusal: str | None) -> Outcome:
         gone = f"It is no longer on {READY_BRANCH}."

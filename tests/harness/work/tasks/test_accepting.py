@@ -83,6 +83,15 @@ class AcceptingTests(WorkshopCase):
         self.assertOutcomes(self.accept(1), "1 accepted")
         self.assertEqual(self.status(), [])
 
+    def test_a_refusal_is_for_all_and_names_the_tasks_that_change_the_files(self):
+        for number, name in enumerate(("c", "b.txt", "d/e"), 1):
+            self.do(number, {name: "task"})
+        for name, words in (("b.txt", "Task 2 changes"), ("d", "Tasks 2, 3 change")):
+            self.person.write(name, "mine")
+            outcomes = self.accept(1, 2, 3)
+            self.assertOutcomes(outcomes, *(f"{n} ready in_the_way" for n in (1, 2, 3)))
+            self.assertIn(words, outcomes[0].detail)
+
     def test_files_folders_and_links_may_change_places(self):
         self.person.commit({"folder/inner": "x"})
         with self.open(1) as checkout:
