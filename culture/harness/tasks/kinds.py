@@ -90,14 +90,16 @@ async def _work(run: RunningJob) -> JobResult:
 async def _prepare_branch(run: RunningJob) -> None:
     """The task is to start from the person's latest commits, and from a check that passes."""
     job, workshop = run.job, run.workshop
+    # New tasks share one failure. One that comes again may follow a repair that git cannot see.
+    afresh = bool(job.previous)
     try:
-        for outcome in await run.off(workshop.restack, run.task, run.recipe):
+        for outcome in await run.off(workshop.restack, run.task, run.recipe, afresh):
             run.parts.agent.writes.add(partial(run.report, outcome))
     except Obstacle as obstacle:
         if not (job.skips_base and obstacle.cause in (Cause.BASE_FAILS, Cause.SETUP_FAILS)):
             raise
     if not job.skips_base:
-        await run.off(workshop.check_base, run.recipe)
+        await run.off(workshop.check_base, run.recipe, afresh)
 
 
 async def _review(run: RunningJob) -> JobResult:

@@ -320,3 +320,14 @@ class MovedBaseTests(TaskCase):
             self.assertEqual(self.reaches(self.add(), "blocked")["cause"], "base_fails")
             self.assertEqual(self.repository.git("rev-parse", "culture/ready"), tip)
             self.assertEqual(self.row(1)["state"], "ready")
+
+
+class RetryTests(TaskCase):
+    def test_a_retry_checks_the_base_afresh(self):
+        service = self.project / "service"
+        agent = self.worker(check=f"test -e '{service}'")
+        self.assertEqual(self.reaches(self.add(), "blocked")["cause"], "base_fails")
+        service.touch()
+        self.act("retry", 1)
+        self.do(agent, {"hello.txt": "hello\n"})
+        self.reaches(1, "ready")

@@ -23,7 +23,11 @@ GOOD = (CheckOutcome.PASSED, CheckOutcome.UNCHECKED)
 class Checker:
     """For whoever holds the repository's lock."""
 
-    def __init__(self, project: Project, on_run: Callable[[CommandRun], None]) -> None:
+    def __init__(
+        self, project: Project, on_run: Callable[[CommandRun], None], afresh: bool = False
+    ) -> None:
+        """With ``afresh``, a base that has just failed is checked again."""
+        self._afresh = afresh
         self._project = project
         self._on_run = on_run
 
@@ -41,7 +45,7 @@ class Checker:
         return name, result
 
     def require_sound(self, commit: str, branch: str, recipe: Recipe) -> None:
-        name, result = self.check(commit, recipe, FAILED_BASE_SECONDS)
+        name, result = self.check(commit, recipe, 0 if self._afresh else FAILED_BASE_SECONDS)
         if name == "setup":
             raise setup_obstacle(result)
         if result.outcome not in GOOD:

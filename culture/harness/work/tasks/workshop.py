@@ -67,29 +67,31 @@ class Workshop:
         return replace(recipe, folder=folder.resolve().relative_to(self._project.root))
 
     @contextmanager
-    def _landing(self, configured: str | None = None, number: int = 0) -> Iterator[Landing]:
+    def _landing(
+        self, configured: str | None = None, number: int = 0, afresh: bool = True
+    ) -> Iterator[Landing]:
         with self._project.locked() as project:
             remove_locks_of_killed_accept(project)
             branch = Branch(project, configured, self._task(number).read().base_branch)
-            yield Landing(project, self._backlog, branch, Checker(project, self._on_run))
+            yield Landing(project, self._backlog, branch, Checker(project, self._on_run, afresh))
 
     def landed(self, number: int) -> Outcome | None:
         """READY if the task is on the branch, and ACCEPTED if it is in the base."""
         with self._landing(number=number) as landing:
             return landing.landed(number)
 
-    def restack(self, number: int, recipe: Recipe) -> list[Outcome]:
+    def restack(self, number: int, recipe: Recipe, afresh: bool = False) -> list[Outcome]:
         """
         Before work on a task, put those that wait on top of a base that has moved.
 
         The outcomes are of those that moved or went back. If the base fails, nothing moves.
         """
-        with self._landing(recipe.base_branch, number) as landing:
+        with self._landing(recipe.base_branch, number, afresh) as landing:
             return landing.restack(number, self._relative(recipe))
 
-    def check_base(self, recipe: Recipe) -> None:
+    def check_base(self, recipe: Recipe, afresh: bool = False) -> None:
         """Raise `Obstacle` unless a task could land, and what it would start from passes."""
-        with self._landing(recipe.base_branch) as landing:
+        with self._landing(recipe.base_branch, afresh=afresh) as landing:
             branch = landing.branch
             branch.require_open_to_work()
             name = READY_BRANCH if branch.waiting else branch.base_name
