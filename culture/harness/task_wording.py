@@ -161,17 +161,17 @@ class TaskWording:
         return sorted(rows, key=lambda row: (not self._is_here(row), row["server"], row["number"]))
 
     def line(self, row: Row, with_project: bool = False) -> str:
-        told = "; ".join(filter(None, [state_of(row), facts(row)]))
+        told = "; ".join(filter(None, [_state_with_base(row), facts(row)]))
         project = f" in {project_of(row)}" if with_project else ""
         return f'{self.name(row)} "{clip(row["title"], 80)}"{project}: {told}'
 
     def outcome(self, row: Row) -> str:
         """What a command has made of a task."""
         why = "" if row["pending"] else clip(_why(row), 600)
-        return f"Task {self.name(row)} is {state_of(row)}{f': {why}' if why else '.'}"
+        return f"Task {self.name(row)} is {_state_with_base(row)}{f': {why}' if why else '.'}"
 
     def details(self, row: Row, notes: Sequence[Row] = ()) -> Iterator[str]:
-        yield f"Task {self.name(row)} is {state_of(row)}: {row['title']}"
+        yield f"Task {self.name(row)} is {_state_with_base(row)}: {row['title']}"
         for label, text in (*self._fields(row, notes), ("Next", "\n".join(self.next_steps(row)))):
             for index, line in enumerate(text.splitlines()):
                 yield f"  {'' if index else f'{label}:':<16}{line}".rstrip()
@@ -247,6 +247,14 @@ class TaskWording:
         yield "Thread", f"{row['thread']} in {row['channel']}"
         if (request := row["request"]) and request["number"]:
             yield "Latest steps", f"culture agent show {request['agent']} {request['number']}"
+
+
+def _state_with_base(row: Row) -> str:
+    word = {TaskState.READY: "for", TaskState.ACCEPTED: "into"}.get(row["state"])
+    evidence = _evidence(row)
+    if word and evidence and evidence.base and not row["pending"]:
+        return f"{state_of(row)} {word} {clip(evidence.base, 80)}"
+    return state_of(row)
 
 
 def _evidence(row: Row) -> Evidence | None:

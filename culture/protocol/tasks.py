@@ -135,6 +135,7 @@ class Evidence:
     tests_deleted: tuple[str, ...] = ()
     tests_skipped: tuple[str, ...] = ()
     config_changed: tuple[str, ...] = ()  # Files that decide what the check does.
+    base: str = ""  # The name of the branch that the commit is for.
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,14 @@ class EvidenceTests(SynchronousTestCase):
             self.assertEqual(facts(row), "2 files, +10 -1; unchecked")
             self.assertNotIn("passed", self.told(row))
 
+    def test_the_base_branch_is_named(self):
+        evidence = commit(PASSED, base="main")
+        self.assertIn("ready for main;", WORDING.line(task(evidence=evidence)))
+        self.assertIn("is ready for main:", self.told(task(evidence=evidence)))
+        self.assertEqual(
+            WORDING.outcome(task(1, "accepted", evidence)), "Task 1 is accepted into main."
+        )
+
     def test_no_change_has_no_commit_and_no_verdict(self):
         row = task(evidence=Evidence(check=PASSED), cause="no_change")
         self.assertEqual(facts(row), "no change")

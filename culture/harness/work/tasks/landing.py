@@ -54,7 +54,8 @@ class Landing:
         return Outcome(number, TaskState.READY, evidence=self._evidence(entry)) if entry else None
 
     def _evidence(self, entry: Entry) -> Evidence:
-        return evidence_of(self._project.git, entry.commit, entry.check, entry.folder)
+        found = evidence_of(self._project.git, entry.commit, entry.check, entry.folder)
+        return replace(found, base=self.branch.base_name)
 
     def land(
         self, number: int, recipe: Recipe, after: Sequence[int], may_land: Callable[[], bool] | None

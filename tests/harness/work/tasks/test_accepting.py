@@ -92,6 +92,12 @@ class AcceptingTests(WorkshopCase):
             self.assertOutcomes(outcomes, *(f"{n} ready in_the_way" for n in (1, 2, 3)))
             self.assertIn(words, outcomes[0].detail)
 
+    def test_the_evidence_names_the_base_whatever_is_checked_out(self):
+        self.assertEqual(self.do(1, {"c": "c"}).evidence.base, "main")
+        self.git("switch", "-c", "feature")
+        [outcome] = self.accept(1)
+        self.assertEqual((outcome.state, outcome.evidence.base), ("accepted", "main"))
+
     def test_files_folders_and_links_may_change_places(self):
         self.person.commit({"folder/inner": "x"})
         with self.open(1) as checkout:
