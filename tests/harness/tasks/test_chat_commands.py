@@ -100,7 +100,9 @@ class TwinTests(CommandCase):
 
     def test_the_digest_leads_with_tasks_and_lists_no_job(self):
         digest = self.ask("!digest")
-        self.assertTrue(digest.startswith('Tasks that are ready:\n  1 "A secret plan": ready; 1'))
+        self.assertTrue(
+            digest.startswith('Tasks that are ready:\n  1 "A secret plan": ready for main; 1')
+        )
         self.assertIn("0 done", digest)
 
     def test_a_drop_tells_of_those_that_go_with_it(self):
@@ -117,7 +119,7 @@ class TwinTests(CommandCase):
         mine = self.repository.root / "plan.txt"
         mine.write_text("mine\n")
         self.assertRegex(
-            self.ask("!tasks accept all", count=2), r"(?s)Task 1 is ready: .*plan\.txt"
+            self.ask("!tasks accept all", count=2), r"(?s)Task 1 is ready for main: .*plan\.txt"
         )
         mine.unlink()
         self.assertIn("Task 1 is accepted", self.ask("!tasks accept 1", count=2))
