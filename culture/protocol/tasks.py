@@ -12,7 +12,8 @@ MAX_TEXT_CHARACTERS = 20_000
 
 def tasks_channel(server: str) -> str:
     """The private channel in which each task of a server has its thread."""
-    return f"#{fold(server)}-tasks"
+    # With a dash, as in a nick, it could well be the name of a channel that people have made.
+    return f"#{fold(server)}.tasks"
 
 
 class TaskState(StrEnum):

@@ -25,7 +25,7 @@ def task(number=1, state="ready", evidence=None, **fields):
         "repository": "/p",
         "after": [],
         "agents": ["spark-a"],
-        "channel": "#spark-tasks",
+        "channel": "#spark.tasks",
         "thread": f"task-{number}",
         "evidence": evidence and asdict(evidence),
         **fields,

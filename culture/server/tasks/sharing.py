@@ -156,7 +156,7 @@ class SharedTasks(Feature):
             self.copies.keep_only(partners)
             for channel in list(self._network.channels.values()):
                 if channel.settings.kept and channel.key not in self._network.task_channels:
-                    self._channel_of(channel.key[1:].rpartition("-")[0]).keep({}, set())
+                    self._channel_of(channel.key[1:].rpartition(".")[0]).keep({}, set())
             self._partners = partners
         for peer in filter(self._has_channel, partners):
             self._keep_channel(peer, self.readers(peer))

@@ -13,7 +13,7 @@ from culture.client import tasks, work
 from tests.harness.case import AgentCase
 from tests.harness.work.repository import Repository
 
-CHANNEL = "#spark-tasks"
+CHANNEL = "#spark.tasks"
 CHECK = "! grep -r --include='*.txt' BAD ."
 PATIENCE_SECONDS = 30
 

@@ -83,6 +83,6 @@ class ToolTests(TaskCase):
         self.turn(agent, self.add())
         self.assertIn("only for the review", agent.use("task_review", True, verdict="accept"))
         agent.use("clear_context", failed=True)
-        agent.use("irc_send", target="#spark-tasks", text="Half way")
-        self.assertIn("[thread:task-1] Half way", self.ori.answers("#spark-tasks"))
+        agent.use("irc_send", target="#spark.tasks", text="Half way")
+        self.assertIn("[thread:task-1] Half way", self.ori.answers("#spark.tasks"))
         self.assertEqual(agent.use("task_add", text="Tidy up"), "Added task 2.")

@@ -8,7 +8,7 @@ from culture.protocol.tasks import Evidence, Job, JobKind, TaskReport, TaskState
 from culture.protocol.work import Kind, RequestReport, State, data_tag, read, type_name
 from tests.server.work.case import STATUS, WorkCase, line, rows_in
 
-CHANNEL = "#spark-tasks"
+CHANNEL = "#spark.tasks"
 REPOSITORY = "/src/shop"
 WORKPLACE = Workplace(REPOSITORY)
 
