@@ -9,8 +9,8 @@ import { applyTheme } from "./views/theme.js";
 
 async function findLogin() {
   const link = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  history.replaceState(null, "", location.pathname);
   if (!link.token) return recall("login") ?? askForLogin();
+  history.replaceState(null, "", location.pathname);
   try {
     return await obtainLogin({ account: link.account, token: link.token });
   } catch (error) {
@@ -24,7 +24,7 @@ function forgetLogin() {
 }
 
 applyTheme();
-addEventListener("hashchange", () => location.reload());
+addEventListener("hashchange", () => /^#(?!\/).*token=/.test(location.hash) && location.reload());
 const login = await findLogin();
 remember("login", login);
 whenChanged("login", () => location.reload());
@@ -32,5 +32,6 @@ whenChanged("login", () => location.reload());
 const screen = new Screen();
 const app = new App(login, screen);
 screen.mount(app, () => app.session.ask("TOKEN", "REVOKE", login.token).finally(forgetLogin));
+addEventListener("hashchange", () => location.hash.startsWith("#/") && app.followAddress());
 addEventListener("beforeunload", (event) => app.outbox.waiting.length && event.preventDefault());
 app.session.run(app).then(forgetLogin);

@@ -1,7 +1,9 @@
 // The parts of the model, wired together, and which conversation is in view.
 
+import { isChannel } from "../irc/message.js";
 import { Session, unlessDisconnected } from "../irc/session.js";
 import { Absence } from "./absence.js";
+import { addressIn, hashOf } from "./address.js";
 import { Agents } from "./agents.js";
 import { Chats } from "./chats.js";
 import { Markdown } from "./markdown.js";
@@ -10,11 +12,23 @@ import { recall, remember } from "./saved.js";
 import { Unread } from "./unread.js";
 
 const PRESENCE_MS = 3000;
-const DIGEST_MS = 12 * 3600_000;
+
+/** @typedef {import("./address.js").Address} Address */
+/** @typedef {import("./conversation.js").Conversation} Conversation */
+/** @typedef {{label: string, act: () => unknown}} Action */
+/**
+ * A `page` with its parameters, which are strings; or a `conversation` and perhaps a `thread`.
+ * A conversation may come with an `excerpt` to show in its place, the id to `focus` on or else
+ * `atEnd`, and `firstTags` for what is sent first.
+ * @typedef {{
+ *   page?: string, conversation?: Conversation, thread?: string | null,
+ *   excerpt?: Conversation | null, focus?: string, atEnd?: boolean,
+ *   firstTags?: Record<string, string>, [parameter: string]: any,
+ * }} View
+ */
 
 export class App {
-  // {digestSince} or {conversation, thread}; null at first. A conversation may come with an `excerpt`
-  // to show in its place, the id to `focus` on or else `atEnd`, and `firstTags` for what is sent first.
+  /** @type {View | null} */
   view = null;
   #screen;
   #due = false;
@@ -43,32 +57,81 @@ export class App {
     });
   };
 
-  failed = (error) => this.toast(error.message);
+  /** @param {Error & {action?: Action}} error */
+  failed = (error) => this.toast(error.message, error.action);
 
   toast(text, action) {
     this.#screen.toast(text, action);
   }
 
-  show(conversation, details = {}) {
-    this.view = { conversation, thread: null, ...details };
-    remember(`place ${this.session.login.account}`, conversation.name);
+  /**
+   * Shows a view, and makes an entry in the browser's history unless it is to `replace` this one.
+   * @param {View} view
+   */
+  go(view, replace = false) {
+    const { conversation, thread, focus } = view;
+    this.view = view;
+    if (conversation) remember(`place ${this.session.login.account}`, conversation.name);
+    const address = conversation
+      ? { page: "chat", in: conversation.name, thread, msgid: focus }
+      : /** @type {Address} */ (view);
+    this.#screen.setAddress(hashOf(address), replace);
     this.changed();
   }
 
-  showDigest(since = Date.now() - DIGEST_MS) {
-    this.view = { digestSince: since };
-    this.changed();
+  /**
+   * @param {Conversation} conversation
+   * @param {View} details
+   */
+  show(conversation, details = {}, replace = false) {
+    this.go({ conversation, thread: null, ...details }, replace);
   }
 
-  // Shows the message in its place; `wanted` has its time and nick.
-  async showMessage(name, wanted) {
-    const conversation = this.chats.open(name);
-    const among = ({ outline }) =>
-      outline.messages.find(({ time, nick }) => time === wanted.time && nick === wanted.nick);
-    const excerpt = among(conversation) ? null : await conversation.excerpt(wanted.time);
-    const entry = among(excerpt ?? conversation);
-    const thread = (entry && (excerpt ?? conversation).outline.threadOf(entry)?.name) ?? null;
-    this.show(conversation, { thread, excerpt, focus: entry?.id });
+  /** @param {number} [since] */
+  showDigest(since) {
+    this.go(since ? { page: "digest", since: String(since) } : { page: "digest" });
+  }
+
+  /**
+   * Shows a message among those around it.
+   * @param {string} place A channel, or the other side of a DM.
+   * @param {string} msgid
+   */
+  async showMessage(place, msgid, replace = false) {
+    const conversation = await this.#enter(place);
+    const isHeld = conversation.outline.byId.has(msgid);
+    const excerpt = isHeld ? null : await conversation.excerpt(msgid);
+    const { outline } = excerpt ?? conversation;
+    const entry = outline.byId.get(msgid);
+    if (!entry) throw new Error("That message is no longer kept.");
+    const thread = outline.threadOf(entry)?.name ?? null;
+    this.show(conversation, { thread, excerpt, focus: msgid }, replace);
+  }
+
+  /** Shows what the browser's address names: at the start, and after Back or a link. */
+  async followAddress() {
+    if (!this.chats.ready) return;
+    const address = addressIn(this.#screen.address);
+    try {
+      if (!address || !(address.page === "chat" ? address.in : this.#screen.has(address.page)))
+        this.#showUsual();
+      else if (address.page !== "chat") this.go(address, true);
+      else if (address.msgid) await this.showMessage(address.in, address.msgid, true);
+      else this.show(await this.#enter(address.in), { thread: address.thread ?? null }, true);
+    } catch (error) {
+      this.failed(/** @type {Error} */ (error));
+      this.#showUsual();
+    }
+  }
+
+  /**
+   * An address may come from anyone, so following one never joins or makes a channel unasked.
+   * @param {string} place
+   */
+  async #enter(place) {
+    if (!isChannel(place) || this.chats.find(place)) return this.chats.open(place);
+    const act = () => this.join(place).catch(this.failed);
+    throw Object.assign(new Error(`You are not in ${place}.`), { action: { label: "Join", act } });
   }
 
   async join(channel) {
@@ -94,7 +157,7 @@ export class App {
       return;
     }
     this.#pollPresence(PRESENCE_MS);
-    if (!this.view) this.#begin();
+    if (!this.view) await this.#begin();
     this.changed();
   }
 
@@ -117,10 +180,12 @@ export class App {
     this.toast(`${nick} invites you to ${channel}.`, { label: "Join", act });
   }
 
-  #begin() {
-    this.#showUsual();
+  async #begin() {
+    // The digest opens by itself only over a plain conversation, not over what a link named.
+    const isPlain = () => this.view?.conversation && !this.view.focus;
+    await this.followAddress();
     const lastRead = () => Math.max(0, ...[...this.chats.all.values()].map((c) => c.readUntil));
-    const returned = (left) => this.agents.all.length && this.showDigest(left);
+    const returned = (left) => isPlain() && this.agents.all.length && this.showDigest(left);
     this.absence.watch(lastRead, returned, this.changed);
   }
 
@@ -131,8 +196,7 @@ export class App {
       ...this.chats.all.keys(),
     ];
     const conversation = names.map((name) => this.chats.find(name)).find(Boolean);
-    if (conversation) this.show(conversation);
-    else this.showDigest();
+    this.go(conversation ? { conversation, thread: null } : { page: "digest" }, true);
   }
 
   // This is also how a connection that died in silence is noticed.

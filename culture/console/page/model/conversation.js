@@ -90,10 +90,10 @@ export class Conversation {
     return found ? 1000 * found.params[2].split(" ").at(-1) : 0;
   }
 
-  // A conversation of its own, which holds what was said around that time and is not kept current.
-  async excerpt(time) {
+  // A conversation of its own, which holds what was said around that message and is not kept current.
+  async excerpt(msgid) {
     const excerpt = new Conversation(this.#session, this.name);
-    excerpt.#set(await this.#history("AROUND", `timestamp=${new Date(time).toISOString()}`));
+    excerpt.#set(await this.#history("AROUND", `msgid=${msgid}`).catch(ifPruned));
     return Object.assign(excerpt, { loaded: true, readUntil: Infinity });
   }
 

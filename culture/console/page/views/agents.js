@@ -46,7 +46,7 @@ export class AgentsPanel {
       ? asked.text.slice(0, TASK_CHARACTERS).replace(/^@\S+\s+/, "")
       : capitalised(agent.task);
     const absent = absence(agent);
-    const show = () => app.showMessage(place.name, asked).catch(app.failed);
+    const show = () => app.showMessage(place.name, asked.id).catch(app.failed);
     const build = () =>
       h(
         "section.agent",

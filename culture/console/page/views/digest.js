@@ -7,7 +7,10 @@ import { avatar } from "./avatar.js";
 import { button, h, sync } from "./dom.js";
 import { capitalised, clock, compact, counted, day, dollars, duration } from "./wording.js";
 
+const DIGEST_MS = 12 * 3600_000;
+
 export class Digest {
+  #opened = 0;
   #app;
   #view = null;
   // By nick: its digest, or a sentence that says why there is none.
@@ -19,10 +22,15 @@ export class Digest {
     this.#app = app;
   }
 
+  title() {
+    return "Digest";
+  }
+
   draw() {
     const app = this.#app;
-    if (app.view !== this.#view) [this.#view, this.#replies] = [app.view, new Map()];
-    const since = app.view.digestSince;
+    if (app.view !== this.#view)
+      [this.#view, this.#replies, this.#opened] = [app.view, new Map(), Date.now()];
+    const since = Number(app.view.since) || this.#opened - DIGEST_MS;
     const conversations = [...app.chats.all.values()];
     const approvals = conversations.flatMap((each) => this.#approvals(each));
     const unread = conversations

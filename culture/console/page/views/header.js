@@ -7,10 +7,9 @@ import { iconButton } from "./icons.js";
 import { askToClose } from "./thread.js";
 
 // A row for sync().
-export function titleRow(app) {
-  const { conversation, thread, digestSince } = app.view ?? {};
+export function titleRow(app, title = "Culture") {
+  const { conversation, thread } = app.view ?? {};
   if (!conversation) {
-    const title = digestSince ? "Digest" : "Culture";
     return { key: title, build: () => h(".title", {}, h("h1", {}, title)) };
   }
   const { name, topic, isChannel, outline } = conversation;

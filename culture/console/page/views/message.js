@@ -116,7 +116,7 @@ function byline(entry) {
 }
 
 function quote(app, conversation, parent, { nick, text }) {
-  const show = () => app.showMessage(conversation.name, parent).catch(app.failed);
+  const show = () => app.showMessage(conversation.name, parent.id).catch(app.failed);
   return button(".quote", show, h("strong", {}, nick), h("span", {}, text));
 }
 

@@ -11,6 +11,11 @@ import { openSearch } from "./search.js";
 import { Sidebar } from "./sidebar.js";
 import { openSwitcher } from "./switcher.js";
 
+// The pane for each `view.page`. One has `element`, `draw()` and `title()`.
+const PAGES = {
+  digest: Digest,
+};
+
 const TOAST_MS = 6000;
 const MAX_TOASTS = 3;
 // Above this width the agents are a column, and below it a drawer. It matches layout.css.
@@ -20,6 +25,7 @@ export class Screen {
   #app;
   #view = null;
   #panes;
+  #pages;
   #frame;
   #title = h(".titles");
   #offline = h(".offline", { role: "status" });
@@ -32,10 +38,10 @@ export class Screen {
       sidebar: new Sidebar(app, logOut),
       feed,
       composer: new Composer(app, () => feed.toEnd()),
-      digest: new Digest(app),
       agents: new AgentsPanel(app, () => this.#toggleAgents()),
     };
-    const { sidebar, composer, digest, agents } = this.#panes;
+    this.#pages = new Map(Object.entries(PAGES).map(([name, Pane]) => [name, new Pane(app)]));
+    const { sidebar, composer, agents } = this.#panes;
     const header = h(
       "header.bar",
       {},
@@ -51,7 +57,7 @@ export class Screen {
       this.#offline,
       feed.element,
       composer.element,
-      digest.element,
+      [...this.#pages.values()].map(({ element }) => element),
     );
     const shade = h(".shade", { click: () => this.#openDrawer(null) });
     this.#frame = h(".frame", {}, sidebar.element, main, agents.element, shade);
@@ -63,21 +69,39 @@ export class Screen {
 
   draw() {
     const { view, session } = this.#app;
-    const { sidebar, feed, composer, digest, agents } = this.#panes;
+    const { sidebar, feed, composer, agents } = this.#panes;
     if (view !== this.#view) this.#openDrawer(null);
     this.#view = view;
     feed.element.hidden = composer.element.hidden = !view?.conversation;
-    digest.element.hidden = !view?.digestSince;
+    const page = this.#pages.get(view?.page);
+    for (const each of this.#pages.values()) each.element.hidden = each !== page;
     // The feed goes first, since drawing it marks it read.
-    for (const pane of [feed, composer, digest, agents]) if (!pane.element.hidden) pane.draw();
+    for (const pane of [feed, composer, page, agents]) if (pane && !pane.element.hidden) pane.draw();
     const unread = sidebar.draw();
-    sync(this.#title, [titleRow(this.#app)]);
+    sync(this.#title, [titleRow(this.#app, page?.title())]);
     const status = view
       ? "Reconnecting. What you write is sent when the server is back."
       : "Connecting…";
     this.#offline.textContent = session.connection ? "" : status;
     this.#frame.classList.toggle("has-unread", Boolean(unread));
     document.title = `${unread}${this.#title.querySelector("h1").textContent} · Culture`;
+  }
+
+  /** @param {string} page */
+  has(page) {
+    return Object.hasOwn(PAGES, page);
+  }
+
+  get address() {
+    return location.hash;
+  }
+
+  /**
+   * @param {string} hash
+   * @param {boolean} replace
+   */
+  setAddress(hash, replace) {
+    if (hash !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", hash);
   }
 
   // One with an action, {label, act}, stays until it is answered.

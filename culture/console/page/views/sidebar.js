@@ -78,7 +78,7 @@ export class Sidebar {
     const count = [...app.chats.all.values()].flatMap(({ outline }) =>
       outline.openApprovals(),
     ).length;
-    const state = { current: Boolean(app.view?.digestSince), waiting: count };
+    const state = { current: app.view?.page === "digest", waiting: count };
     const build = () =>
       row(state.current, () => app.showDigest(), icon("digest"), "Digest", { count, urgent: true });
     return { key: "digest", state, build };
