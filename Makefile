@@ -10,7 +10,18 @@ SLOW := tests/programs tests/conformance
 SUITE := $(filter-out $(SLOW),$(patsubst %/__init__.py,%,$(wildcard tests/*/__init__.py)))
 SUITE := $(sort $(SUITE) $(basename $(wildcard tests/test_*.py)))
 
+# The console's page is checked with tools from npm. Running it needs none of them.
+PAGE := culture/console/page
+PAGE_TESTS := tests/console/page
+PAGE_FILES := "$(PAGE)/**/*.{js,css}" $(PAGE_TESTS)
+PAGE_TOOLS := .programs/page
+PAGE_BIN := $(PAGE_TOOLS)/node_modules/.bin
+PAGE_PACKAGES := typescript@7.1.2 oxlint@1.99.0 prettier@3.10.3 axe-core@4.14.1
+# Node 20.19 and 22.12 are the first with this feature, and the first that the tools run on.
+HAS_NODE = $(shell command -v npm >/dev/null && node -p process.features.require_module 2>/dev/null)
+
 .PHONY: up down test lint suite pytest test-backends conformance chaos fuzz bench soak
+.PHONY: check-page page-tools lint-page format-page test-page
 
 # Options for `culture up` go in ARGS: make up ARGS="--port 6668"
 up: $(VENV)/.installed
@@ -19,13 +30,30 @@ up: $(VENV)/.installed
 down: $(VENV)/.installed
 	@"$(BIN)/culture" down
 
-test: lint suite
+test: lint check-page suite
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
+
+check-page:
+	@$(if $(filter true 1,$(HAS_NODE) $(CULTURE_TEST_STRICT)),$(MAKE) lint-page test-page,\
+		echo "The console's page is not checked: that needs npm and Node 20.19 or later.")
+
+page-tools: $(PAGE_TOOLS)/.installed
+
+lint-page: page-tools
+	$(PAGE_BIN)/tsc --project $(PAGE_TESTS)/tsconfig.json
+	$(PAGE_BIN)/oxlint --deny-warnings $(PAGE) $(PAGE_TESTS)
+	$(PAGE_BIN)/prettier --check $(PAGE_FILES)
+
+format-page: page-tools
+	$(PAGE_BIN)/prettier --write --log-level warn $(PAGE_FILES)
+
+test-page:
+	node --import ./$(PAGE_TESTS)/setup.js --test $(PAGE_TESTS)/*.test.js
 
 suite: $(VENV)/.installed-dev
 	$(TRIAL) $(subst /,.,$(SUITE))
@@ -66,3 +94,8 @@ $(VENV)/.installed: setup.cfg | $(VENV)/bin/pip
 $(VENV)/.installed-dev: setup.cfg | $(VENV)/bin/pip
 	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[claude,codex,copilot,nats,otel,dev]'
 	@touch "$@" "$(VENV)/.installed"
+
+$(PAGE_TOOLS)/.installed: Makefile
+	npm install --loglevel error --ignore-scripts --no-audit --no-fund --prefer-offline --save-exact \
+		--prefix $(PAGE_TOOLS) $(PAGE_PACKAGES)
+	@touch "$@"

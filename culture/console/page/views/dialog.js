@@ -2,8 +2,10 @@
 
 import { h } from "./dom.js";
 
+/** @type {(label: string, ...content: import("./dom.js").Child[]) => HTMLDialogElement} */
 export function openDialog(label, ...content) {
   document.querySelector("dialog")?.remove();
+  /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
     {

@@ -1,9 +1,11 @@
 // Line drawings on a 24 by 24 grid.
 
-import { h } from "./dom.js";
+import { button } from "./dom.js";
 
 const SVG = "http://www.w3.org/2000/svg";
+/** @type {(x: number, y: number, r: number) => string} */
 const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+/** @type {Record<string, string>} */
 const PATHS = {
   agents: "M5 8h14v11H5zM12 8V4M9.5 12.5v2M14.5 12.5v2M2 12v3M22 12v3",
   alert: `${ring(12, 12, 9)}M12 7.5v5.5M12 16.5v.01`,
@@ -30,6 +32,7 @@ const PATHS = {
   twig: "M7 4v6a4 4 0 0 0 4 4h8",
 };
 
+/** @param {string} name */
 export function icon(name) {
   const [drawing, path] = ["svg", "path"].map((tag) => document.createElementNS(SVG, tag));
   drawing.setAttribute("viewBox", "0 0 24 24");
@@ -40,9 +43,13 @@ export function icon(name) {
   return drawing;
 }
 
-export const iconButton = (name, label, click, selector = "") =>
-  h(
-    `button.tool${selector}`,
-    { type: "button", title: label, "aria-label": label, click },
-    icon(name),
-  );
+/**
+ * @param {string} name
+ * @param {string} label
+ * @param {import("./dom.js").Listener | null} [click]
+ */
+export function iconButton(name, label, click = null, selector = "") {
+  const element = button(`.tool${selector}`, click, icon(name));
+  element.title = element.ariaLabel = label;
+  return element;
+}
