@@ -10,6 +10,7 @@ import { Markdown } from "./markdown.js";
 import { Outbox } from "./outbox.js";
 import { recall, remember } from "./saved.js";
 import { Unread } from "./unread.js";
+import { Work } from "./work.js";
 
 const PRESENCE_MS = 3000;
 
@@ -41,6 +42,7 @@ export class App {
     this.chats = new Chats(this.session, this);
     this.outbox = new Outbox(this.session, this.chats, this.changed);
     this.unread = new Unread(this.session, this.chats);
+    this.work = new Work(this.session, this.changed);
     this.agents = new Agents(this.session, this.chats);
     this.markdown = new Markdown(login, this.changed);
     this.absence = new Absence(login.account);
@@ -151,7 +153,7 @@ export class App {
     try {
       await this.chats.catchUp().catch(this.failed);
       this.outbox.flush();
-      await this.agents.refresh();
+      await Promise.all([this.work.load(), this.agents.refresh()]);
     } catch (error) {
       unlessDisconnected(error);
       return;
@@ -167,6 +169,7 @@ export class App {
   }
 
   heard(message) {
+    this.work.hear(message);
     this.chats.hear(message);
   }
 

@@ -29,7 +29,7 @@ class RequestFilter:
     polls: bool = False
     denied: bool = False
     since: float = 0
-    msgid: str | None = None
+    msgid: str | None = None  # Or several, with commas between.
     number: int | None = None
     jobs: bool = True
 
@@ -165,8 +165,9 @@ def _first_position(reader: Reader, since: float) -> int:
 def _keyed(wanted: RequestFilter) -> tuple[str, str, tuple[object, ...]] | None:
     """An index, a condition and its arguments, if the filter names a request."""
     if wanted.msgid is not None:
-        condition = "msgid = ? AND number = coalesce(?, number)"
-        return "requests_by_msgid", condition, (wanted.msgid, wanted.number)
+        msgids = wanted.msgid.split(",")
+        condition = f"msgid IN ({', '.join('?' * len(msgids))}) AND number = coalesce(?, number)"
+        return "requests_by_msgid", condition, (*msgids, wanted.number)
     if wanted.number is not None:
         return "requests_by_number", "number = ?", (wanted.number,)
     return None
