@@ -11,7 +11,14 @@ import { openSearch } from "./search.js";
 import { Sidebar } from "./sidebar.js";
 import { openSwitcher } from "./switcher.js";
 
-// The pane for each `view.page`. One has `element`, `draw()` and `title()`.
+/** @typedef {import("../model/app.js").App} App */
+/** @typedef {{element: HTMLElement, draw(): unknown}} Pane */
+/** @typedef {Pane & {title(): any}} Page */
+
+/**
+ * The pane for each `view.page`.
+ * @type {Record<string, new (app: App) => Page>}
+ */
 const PAGES = {
   digest: Digest,
 };
@@ -22,15 +29,24 @@ const MAX_TOASTS = 3;
 const wide = matchMedia("(min-width: 1100px)");
 
 export class Screen {
-  #app;
+  // These two are set by `mount`, since the app is made with its screen.
+  #app = /** @type {App} */ ({});
+  #panes =
+    /** @type {{sidebar: Sidebar, feed: Feed, composer: Composer, agents: AgentsPanel}} */ ({});
+  /** @type {App["view"]} */
   #view = null;
-  #panes;
-  #pages;
-  #frame;
+  /** @type {Map<string | undefined, Page>} */
+  #pages = new Map();
+  #frame = h(".frame");
+  #main = h("main");
   #title = h(".titles");
   #offline = h(".offline", { role: "status" });
   #toasts = h(".toasts", { role: "status" });
 
+  /**
+   * @param {App} app
+   * @param {() => unknown} logOut
+   */
   mount(app, logOut) {
     this.#app = app;
     const feed = new Feed(app);
@@ -50,7 +66,7 @@ export class Screen {
       iconButton("search", "Search", () => openSearch(app)),
       iconButton("agents", "Show or hide agents", () => this.#toggleAgents()),
     );
-    const main = h(
+    this.#main = h(
       "main",
       {},
       header,
@@ -60,7 +76,7 @@ export class Screen {
       [...this.#pages.values()].map(({ element }) => element),
     );
     const shade = h(".shade", { click: () => this.#openDrawer(null) });
-    this.#frame = h(".frame", {}, sidebar.element, main, agents.element, shade);
+    this.#frame = h(".frame", {}, sidebar.element, this.#main, agents.element, shade);
     document.body.replaceChildren(this.#frame, this.#toasts);
     addEventListener("keydown", (event) => this.#press(event));
     addEventListener("resize", () => wide.matches && this.#openDrawer(null));
@@ -76,7 +92,8 @@ export class Screen {
     const page = this.#pages.get(view?.page);
     for (const each of this.#pages.values()) each.element.hidden = each !== page;
     // The feed goes first, since drawing it marks it read.
-    for (const pane of [feed, composer, page, agents]) if (pane && !pane.element.hidden) pane.draw();
+    for (const pane of [feed, composer, page, agents])
+      if (pane && !pane.element.hidden) pane.draw();
     const unread = sidebar.draw();
     sync(this.#title, [titleRow(this.#app, page?.title())]);
     const status = view
@@ -84,7 +101,7 @@ export class Screen {
       : "Connecting…";
     this.#offline.textContent = session.connection ? "" : status;
     this.#frame.classList.toggle("has-unread", Boolean(unread));
-    document.title = `${unread}${this.#title.querySelector("h1").textContent} · Culture`;
+    document.title = `${unread}${this.#title.querySelector("h1")?.textContent} · Culture`;
   }
 
   /** @param {string} page */
@@ -104,8 +121,12 @@ export class Screen {
     if (hash !== location.hash) history[replace ? "replaceState" : "pushState"](null, "", hash);
   }
 
-  // One with an action, {label, act}, stays until it is answered.
+  /**
+   * @param {string} text
+   * @param {import("../model/app.js").Action} [action] With one, it stays until it is answered.
+   */
   toast(text, action) {
+    /** @type {HTMLElement} */
     const toast = h(
       ".toast",
       { click: () => toast.remove() },
@@ -114,7 +135,7 @@ export class Screen {
       action && iconButton("close", "Dismiss"),
     );
     this.#toasts.append(toast);
-    if (this.#toasts.children.length > MAX_TOASTS) this.#toasts.firstChild.remove();
+    if (this.#toasts.children.length > MAX_TOASTS) this.#toasts.firstChild?.remove();
     if (!action) setTimeout(() => toast.remove(), TOAST_MS);
   }
 
@@ -124,16 +145,18 @@ export class Screen {
     else this.#openDrawer(agents.element.matches(".open") ? null : agents);
   }
 
+  /** @param {Pane | null} pane */
   #openDrawer(pane) {
     const { sidebar, agents } = this.#panes;
     for (const each of [sidebar, agents]) each.element.classList.toggle("open", each === pane);
-    this.#frame.querySelector("main").inert = Boolean(pane);
-    pane?.element.querySelector("button").focus();
+    this.#main.inert = Boolean(pane);
+    pane?.element.querySelector("button")?.focus();
   }
 
+  /** @param {KeyboardEvent} event */
   #press(event) {
     const { key, altKey, ctrlKey, metaKey } = event;
-    const isTyping = event.target.matches("input, textarea");
+    const isTyping = event.target instanceof Element && event.target.matches("input, textarea");
     if (key === "Escape") {
       if (document.querySelector("dialog")) return;
       this.#openDrawer(null);
