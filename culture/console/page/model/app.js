@@ -8,7 +8,9 @@ import { Agents } from "./agents.js";
 import { Chats } from "./chats.js";
 import { Markdown } from "./markdown.js";
 import { Outbox } from "./outbox.js";
+import { Records } from "./records.js";
 import { recall, remember } from "./saved.js";
+import { Tasks } from "./tasks.js";
 import { Unread } from "./unread.js";
 import { Work } from "./work.js";
 
@@ -44,6 +46,8 @@ export class App {
     this.unread = new Unread(this.session, this.chats);
     this.work = new Work(this.session, this.changed);
     this.agents = new Agents(this.session, this.chats);
+    this.records = new Records(this.session, this.work, this.changed);
+    this.tasks = new Tasks(this.session, this.work, this.changed);
     this.markdown = new Markdown(login, this.changed);
     this.absence = new Absence(login.account);
   }

@@ -2,14 +2,18 @@
 
 import { AgentsPanel } from "./agents.js";
 import { Composer } from "./composer.js";
+import { DiffPage } from "./diff.js";
 import { Digest } from "./digest.js";
 import { button, h, sync } from "./dom.js";
 import { Feed } from "./feed.js";
 import { titleRow } from "./header.js";
 import { iconButton } from "./icons.js";
+import { RecordPage } from "./record.js";
 import { openSearch } from "./search.js";
 import { Sidebar } from "./sidebar.js";
 import { openSwitcher } from "./switcher.js";
+import { TaskPage } from "./task.js";
+import { TasksPage } from "./tasks.js";
 
 /** @typedef {import("../model/app.js").App} App */
 /** @typedef {{element: HTMLElement, draw(): unknown}} Pane */
@@ -21,6 +25,10 @@ import { openSwitcher } from "./switcher.js";
  */
 const PAGES = {
   digest: Digest,
+  request: RecordPage,
+  diff: DiffPage,
+  tasks: TasksPage,
+  task: TaskPage,
 };
 
 const TOAST_MS = 6000;

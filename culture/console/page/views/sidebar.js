@@ -1,6 +1,7 @@
 // The list of conversations, with what is unread in each.
 
 import { fold } from "../irc/message.js";
+import { needsPerson } from "../model/tasks.js";
 import { avatar } from "./avatar.js";
 import { button, h, sync } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
@@ -47,6 +48,7 @@ export class Sidebar {
     const direct = all.filter((each) => !each.isChannel && isListed(each));
     const rows = [
       this.#digest(),
+      ...this.#tasks(),
       this.#heading("Channels", "Join or make a channel", "#"),
       ...channels.flatMap((each) => [this.#place(each, null), ...this.#threads(each)]),
       this.#heading("Direct messages", "Write to someone", "@"),
@@ -71,6 +73,17 @@ export class Sidebar {
   #heading(title, label, sign) {
     const add = () => iconButton("plus", label, () => openSwitcher(this.#app, sign));
     return { key: title, build: () => h(".heading", {}, h("h2", {}, title), add()) };
+  }
+
+  #tasks() {
+    const app = this.#app;
+    const count = app.tasks.all.filter(
+      (task) => needsPerson(task) || task.state === "ready",
+    ).length;
+    const state = { current: ["tasks", "task"].includes(app.view?.page ?? ""), count };
+    const show = () => app.go({ page: "tasks" });
+    const build = () => row(state.current, show, icon("check"), "Tasks", { count });
+    return app.tasks.isReadable ? [{ key: "tasks", state, build }] : [];
   }
 
   #digest() {
