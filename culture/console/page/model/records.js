@@ -5,9 +5,10 @@ import { list, words } from "./rows.js";
 
 /**
  * @typedef {import("./rows.js").RequestRow} RequestRow
- * @typedef {{agent: string, request: string, attempt: number, index: number, kind: string,
- *   state: string, tool: string, text: string, output: string, characters: number, by: string,
- *   began_at: number, seconds: number, plan: {text: string, progress: string}[],
+ * @import {Progress, StepKind, StepState} from "./names.js"
+ * @typedef {{agent: string, request: string, attempt: number, index: number, kind: StepKind,
+ *   state: StepState, tool: string, text: string, output: string, characters: number, by: string,
+ *   began_at: number, seconds: number, plan: {text: string, progress: Progress}[],
  *   spent: import("./rows.js").Spent | null, changes: import("./rows.js").Changes | null}} Step
  */
 

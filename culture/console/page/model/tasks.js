@@ -6,14 +6,15 @@ import { list, rowIn } from "./rows.js";
 
 /**
  * @typedef {import("./rows.js").Line} Line
- * @typedef {{outcome: string, command: string, commit: string, exit_code: number | null,
+ * @import {Cause, CheckOutcome, TaskState} from "./names.js"
+ * @typedef {{outcome: CheckOutcome, command: string, commit: string, exit_code: number | null,
  *   seconds: number, output: string}} Check
  * @typedef {{commit: string, changes: import("./rows.js").Changes, check: Check | null,
  *   tests_deleted: string[], tests_skipped: string[], config_changed: string[],
  *   base: string}} Evidence
  * @typedef {{server: string, number: number, title: string, repository: string, owner: string,
- *   to: string | null, after: number[], channel: string, thread: string, state: string,
- *   changed_at: number, cause: string, detail: string, pending: string | null,
+ *   to: string | null, after: number[], channel: string, thread: string, state: TaskState,
+ *   changed_at: number, cause: Cause | "", detail: string, pending: string | null,
  *   agent: string | null, agents: string[], attempts: number, spent: import("./rows.js").Spent,
  *   evidence: Evidence | null, review: {by: string, verdict: string, comment: string} | null,
  *   request: {agent: string, number: number | null, msgid: string} | null,

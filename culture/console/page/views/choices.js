@@ -9,7 +9,10 @@ export class Choices {
 
   constructor(field, id) {
     this.#field = field;
-    this.element = h("ul.choices", { id, role: "listbox", hidden: true });
+    this.element = h("ul.choices", { id, role: "listbox", "aria-label": id, hidden: true });
+    // A textarea may have no other role.
+    if (field.localName === "input")
+      Object.assign(field, { role: "combobox", ariaExpanded: "false" });
     field.setAttribute("aria-controls", id);
     field.setAttribute("aria-autocomplete", "list");
   }
@@ -26,6 +29,7 @@ export class Choices {
       );
     this.element.replaceChildren(...options.map(item));
     this.element.hidden = !options.length;
+    if (this.#field.role) this.#field.ariaExpanded = String(options.length > 0);
     this.#select(0);
   }
 
