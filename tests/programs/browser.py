@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from twisted.internet import reactor
 from twisted.internet.defer import maybeDeferred
 from twisted.internet.threads import blockingCallFromThread, deferToThread
+from twisted.trial.unittest import TestCase
 
 from culture.testing.requirements import require_program
 
@@ -29,6 +30,8 @@ def in_browser(test):
 
     @wraps(test)
     def run(case):
+        # A synchronous case would pass without waiting for the thread.
+        case.assertIsInstance(case, TestCase)
         return deferToThread(browse, case, require_program("chromium"))
 
     del run.__wrapped__  # Or pytest takes the browser for a fixture.

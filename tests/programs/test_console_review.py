@@ -5,6 +5,7 @@ import subprocess
 from types import SimpleNamespace
 
 from playwright.sync_api import expect
+from twisted.trial.unittest import TestCase
 
 from culture.cli import first_run
 from culture.contracts.interfaces import Readiness
@@ -86,14 +87,14 @@ class RecordTests(DeploymentCase):
         expect(page.locator(".step[data-kind=undo]")).to_have_count(2)
 
 
-class TaskTests(ProcessCase):
+class TaskTests(ProcessCase, TestCase):
     def start_demo(self):
         """Returns a login link."""
         require_extra("claude")
         demo = SimpleNamespace(check=lambda *_: Readiness(True, True))
         self.patch(first_run, "installed_backends", lambda: {"demo": demo})
         self.culture("up", "--name", "spark", *self.ports)
-        return LINK.search(self.run_culture("console"))[0]
+        return LINK.search(self.run_culture("console"))[0].replace("localhost", "127.0.0.1")
 
     @in_browser
     def test_a_task_is_added_read_answered_and_accepted(self, browser):
@@ -148,3 +149,14 @@ class TaskTests(ProcessCase):
             (notes / "task-1.md").read_text(), "Greet the world. Fixed\nAnd the moon\n"
         )
         self.assertFalse((notes / "task-2.md").exists())
+
+        call(self.run_culture, "stop", "demo")
+        tab.place("Tasks").click()
+        add("With nobody there")
+        third = page.get_by_role("article", name="Task spark:3")
+        tab.press("Stop", third)
+        expect(third.locator("header .pill")).to_have_text("failed")
+        expect(page.locator(".backlog h2").first).to_contain_text("Needs you")
+        third.get_by_label("Answer").fill("Try again")
+        tab.press("Send answer", third)
+        expect(third.locator("header .pill")).to_have_text("queued")

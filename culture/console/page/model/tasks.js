@@ -137,21 +137,22 @@ export class Tasks {
   async #load(servers) {
     const before = new Map(this.#rows);
     const since = Math.floor(Date.now() / 1000) - CLOSED_SECONDS;
-    /** @param {import("./rows.js").Filters} backlog */
+    /** Gives null if it is not for this account. @param {import("./rows.js").Filters} backlog */
     const read = async (backlog) => {
       try {
-        await this.fetch({ ...backlog, state: "open" });
-        await this.fetch({ ...backlog, state: "closed", since }, MAX_CLOSED);
-        return true;
+        const open = await this.fetch({ ...backlog, state: "open" });
+        return open.concat(await this.fetch({ ...backlog, state: "closed", since }, MAX_CLOSED));
       } catch (error) {
-        if (error instanceof Refused) return false;
+        if (error instanceof Refused) return null;
         throw error;
       }
     };
     try {
       // This server's own backlog needs no name, and is there even if it has no agent.
-      const backlogs = servers.map((server) => ({ server }));
-      this.isReadable = (await Promise.all([{}, ...backlogs].map(read))).includes(true);
+      const own = await read({});
+      const others = servers.filter((server) => server !== own?.[0]?.server);
+      const linked = await Promise.all(others.map((server) => read({ server })));
+      this.isReadable = [own, ...linked].some(Boolean);
     } catch (error) {
       if (error instanceof Disconnected) return;
       throw error;

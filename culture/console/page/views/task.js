@@ -261,7 +261,11 @@ function answerForm(app, task, answered = () => {}) {
   field.value = tasks.drafts.get(keyOf(task)) ?? "";
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    tasks.answer(task).then(answered, app.failed);
+    const sent = () => {
+      field.value = tasks.drafts.get(keyOf(task)) ?? "";
+      answered();
+    };
+    tasks.answer(task).then(sent, app.failed);
   };
   return h(
     "form.entry-form",
