@@ -31,6 +31,7 @@ from culture.server.features.presence import Presence
 from culture.server.features.read_markers import ReadMarkers
 from culture.server.features.redaction import Redaction
 from culture.server.features.replay import Replay
+from culture.server.features.unread import Unread
 from culture.server.store.logins import Logins, Throttle
 from culture.server.store.upkeep import Upkeep
 from culture.server.store.workers import Workers
@@ -90,6 +91,7 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
         Replay(clock, database, log, chat.history, chat.pings, kept.replay_messages),
         Redaction(database, chat.directory, log),
         ReadMarkers(clock, database),
+        Unread(clock, database, network, chat.directory, chat.history),
         Metadata(chat.name, database, network, chat.directory, log),
         Monitor(chat.name, network, log),
         Presence(network, log),

@@ -28,6 +28,8 @@ SCRIPTS = [
     "CHATHISTORY BETWEEN #ops timestamp=2020-01-01T00:00:00.000Z msgid=$id 5",
     "CHATHISTORY TARGETS timestamp=2020-01-01T00:00:00Z timestamp=2030-01-01T00:00:00Z 5",
     "CHATHISTORY AFTER spark-bob timestamp=2020-01-01T00:00:00Z 5\nHISTORY SEARCH #ops :hello",
+    "FIND * * :hello there\nUNREAD #ops\nUNREAD spark-bob *\nLOOKUP bob",
+    "MARKTHREAD #ops t timestamp=2020-01-01T00:00:00.000Z\nUNREAD #ops t",
     "MARKREAD #ops timestamp=2020-01-01T00:00:00.000Z\nMARKREAD spark-bob",
     "METADATA * SUB url\nMETADATA * SET url :x\nMETADATA #ops SET url :y\nMETADATA #ops LIST",
     'PRESENCE :{"state": "working", "queued": 1, "cost": 0.5}\nPRESENCE LIST',

@@ -63,6 +63,10 @@ class Whois(Feature):
                 feature.describe(reply, member)
         reply.numeric(n.RPL_ENDOFWHOIS, nick)
 
+    @verb("LOOKUP <name>", "Show whom a message to this name would reach.", needs=1)
+    def lookup(self, message: Message, reply: Reply) -> None:
+        reply.line("LOOKUP", message.params[0], self._directory.party(message.params[0]).nick)
+
     @verb("WHOWAS <nick> [<count>]", "Describe someone who has left.", needs=1)
     def whowas(self, message: Message, reply: Reply) -> None:
         asked = message.params[0]

@@ -18,12 +18,42 @@ MAX_MARKERS = 2000
 _CAP = "draft/read-marker"
 
 
+class Markers:
+    """One collection of times, each of which only moves on."""
+
+    def __init__(self, clock: IReactorTime, database: Database, collection: str) -> None:
+        self._clock = clock
+        self._markers = Records(database, collection)
+
+    def get(self, identity: str, key: str) -> str:
+        return str(self._markers.get(identity, key, ""))
+
+    def starting(self, identity: str, prefix: str) -> dict[str, str]:
+        """Those whose key starts with ``prefix``, by the rest of it."""
+        markers = self._markers.all(identity).items()
+        return {key.removeprefix(prefix): at for key, at in markers if key.startswith(prefix)}
+
+    def advance(self, command: str, identity: str, key: str, reference: str) -> bool:
+        kind, _, value = reference.partition("=")
+        try:
+            moment = format_time(parse_time(value if kind == "timestamp" else ""))
+        except ValueError:
+            raise Fail(command, "INVALID_PARAMS", text="Expected timestamp=<time>") from None
+        earlier = self._markers.get(identity, key, "")
+        # A marker that a wrong clock put in the future would hide all that is said until then.
+        if moment == earlier or moment < earlier <= format_time(wall_time(self._clock)):
+            return False
+        if not earlier:
+            self._markers.make_room(identity, MAX_MARKERS)
+        self._markers.put(identity, key, moment)
+        return True
+
+
 class ReadMarkers(Feature):
     capabilities = MappingProxyType({_CAP: ""})
 
     def __init__(self, clock: IReactorTime, database: Database) -> None:
-        self._clock = clock
-        self._markers = Records(database, "read")
+        self._markers = Markers(clock, database, "read")
 
     @verb("MARKREAD <target> [timestamp=<time>]", "Show or move on how far you have read.")
     def markread(self, message: Message, reply: Reply) -> None:
@@ -32,7 +62,9 @@ class ReadMarkers(Feature):
         target, member = message.params[0], reply.member
         if not (is_channel(target) or is_nick(target)):
             raise Fail("MARKREAD", "INVALID_PARAMS", target, text="Name a channel or a nick")
-        if len(message.params) > 1 and self._advance(member.identity, target, message.params[1]):
+        if len(message.params) > 1 and self._markers.advance(
+            "MARKREAD", member.identity, fold(target), message.params[1]
+        ):
             for session in member.sessions:
                 if session is not reply.session and _CAP in session.caps:
                     self._show(reply.to(session), target)
@@ -41,21 +73,6 @@ class ReadMarkers(Feature):
     def joined(self, reply: Reply, channel: Channel) -> None:
         if _CAP in reply.session.caps:
             self._show(reply, channel.name)
-
-    def _advance(self, identity: str, target: str, reference: str) -> bool:
-        kind, _, value = reference.partition("=")
-        try:
-            moment = format_time(parse_time(value if kind == "timestamp" else ""))
-        except ValueError:
-            raise Fail("MARKREAD", "INVALID_PARAMS", text="Expected timestamp=<time>") from None
-        earlier = self._markers.get(identity, fold(target), "")
-        # A marker that a wrong clock put in the future would hide all that is said until then.
-        if moment == earlier or moment < earlier <= format_time(wall_time(self._clock)):
-            return False
-        if not earlier:
-            self._markers.make_room(identity, MAX_MARKERS)
-        self._markers.put(identity, fold(target), moment)
-        return True
 
     def _show(self, reply: Reply, target: str) -> None:
         moment = self._markers.get(reply.member.identity, fold(target))

@@ -73,9 +73,16 @@ class Reader:
         streams = [self._stream(scope, after, before, newest, kinds) for scope in scopes]
         return self._take(streams, limit, newest)
 
-    def search(self, scopes: Iterable[Scope], text: str, limit: int) -> list[Event]:
-        """The newest messages that hold ``text`` in any letter case, oldest first."""
-        streams = [search.matches(self._connection, scope, text) for scope in scopes]
+    def newest(self, scopes: Iterable[Scope], limit: int) -> Iterator[Event]:
+        """Messages from the newest back, each read only when it is asked for."""
+        streams = [self._stream(scope, 0, self.last + 1, True, SPEECH) for scope in scopes]
+        return islice(heapq.merge(*streams, key=_position, reverse=True), limit)
+
+    def search(
+        self, scopes: Iterable[Scope], texts: Sequence[str], limit: int, before: int = END
+    ) -> list[Event]:
+        """The newest messages that hold all of ``texts`` in any letter case, oldest first."""
+        streams = [search.matches(self._connection, scope, texts, before) for scope in scopes]
         return self._take(streams, limit, newest=True)
 
     def latest_by_place(self, scopes: Iterable[Scope]) -> list[Event]:

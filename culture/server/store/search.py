@@ -5,7 +5,7 @@ Indexing a message costs more than delivering it, so it is done later, in small 
 scans the messages that the index has not reached.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from sqlite3 import Connection
 from typing import Any
@@ -73,23 +73,28 @@ def step_end(sizes: list[tuple[int, int | None]]) -> int:
     return sizes[-1][0]
 
 
-def matches(connection: Connection, scope: Scope, text: str) -> Iterator[Event]:
-    """The messages in ``scope`` that hold ``text``, newest first."""
-    needle = text.casefold()
-    for row in _candidates(connection, scope, needle):
-        if needle in row[-1].casefold():
+def matches(
+    connection: Connection, scope: Scope, texts: Sequence[str], before: int
+) -> Iterator[Event]:
+    """The messages in ``scope`` that hold all of ``texts``, newest first."""
+    needles = [text.casefold() for text in texts]
+    for row in _candidates(connection, scope, needles, before):
+        text = row[-1].casefold()
+        if all(needle in text for needle in needles):
             yield rows.from_row(row)
 
 
-def _candidates(connection: Connection, scope: Scope, needle: str) -> Iterator[Any]:
+def _candidates(
+    connection: Connection, scope: Scope, needles: list[str], before: int
+) -> Iterator[Any]:
     """
-    The rows that may hold ``needle``, newest first.
+    The rows that may hold ``needles``, newest first.
 
     The index covers every conversation, so most of what it finds may be outside the scope. A scan
     of the scope and the index therefore take turns, each going on from where the other stopped.
     The search ends with whichever has less to read.
     """
-    trigrams = {needle[start : start + 3] for start in range(len(needle) - 2)}
+    trigrams = {each[start : start + 3] for each in needles for start in range(len(each) - 2)}
     progress = connection.execute(
         "SELECT value FROM records WHERE owner = ? AND collection = 'search'", (SERVER,)
     ).fetchone()
@@ -102,9 +107,9 @@ def _candidates(connection: Connection, scope: Scope, needle: str) -> Iterator[A
             (*scope.arguments, *arguments),
         )
 
-    yield from select("> ?", max(indexed, scope.after))
-    hits = _hits(connection, trigrams, scope.after)
-    unread = indexed  # The newest position that neither has dealt with.
+    yield from select("BETWEEN ? AND ?", max(indexed, scope.after) + 1, before - 1)
+    hits = _hits(connection, trigrams, scope.after, before)
+    unread = min(indexed, before - 1)  # The newest position that neither has dealt with.
     while unread > scope.after:
         scanned = 0
         for row in islice(select("BETWEEN ? AND ?", scope.after + 1, unread), _TURN_ROWS):
@@ -120,11 +125,12 @@ def _candidates(connection: Connection, scope: Scope, needle: str) -> Iterator[A
             return
 
 
-def _hits(connection: Connection, trigrams: set[str], after: int) -> Iterator[int]:
+def _hits(connection: Connection, trigrams: set[str], after: int, before: int) -> Iterator[int]:
     """The positions of the messages that have all of ``trigrams``, newest first."""
     query = " ".join('"' + trigram.replace('"', '""') + '"' for trigram in trigrams)
     for (position,) in connection.execute(
-        "SELECT rowid FROM trigrams WHERE trigrams MATCH ? AND rowid > ? ORDER BY rowid DESC",
-        (query, after),
+        "SELECT rowid FROM trigrams WHERE trigrams MATCH ? AND rowid > ? AND rowid < ? "
+        "ORDER BY rowid DESC",
+        (query, after, before),
     ):
         yield position

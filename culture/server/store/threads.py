@@ -34,6 +34,16 @@ class Thread(NamedTuple):
     created: float
 
 
+class Summary(NamedTuple):
+    name: str
+    messages: int
+    first: int
+    """The position of its first message."""
+    last: int
+    """When its last message was said, in milliseconds."""
+    closed: bool
+
+
 class StoredThreads:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -72,7 +82,11 @@ def readable(member: Member, channel: Channel, reader: str | None) -> Scope:
 
 
 def scope_of(member: Member, channel: Channel, name: str, reader: str | None = None) -> Scope:
-    condition, arguments, after = readable(member, channel, reader)
+    return narrowed(readable(member, channel, reader), name)
+
+
+def narrowed(threaded: Scope, name: str) -> Scope:
+    condition, arguments, after = threaded
     return Scope(f"{condition} AND {_NAMED}", (*arguments, fold(name)), after)
 
 
@@ -80,6 +94,20 @@ def messages_by_author(reader: Reader, thread: Scope) -> dict[str, int]:
     query = f"""SELECT author, count(*) FROM events
         WHERE {thread.condition} AND position > ? AND kind = 'PRIVMSG' GROUP BY +author"""
     return dict(reader.query(query, *thread.arguments, thread.after))
+
+
+def summaries(reader: Reader, scope: Scope, limit: int) -> list[Summary]:
+    """The threads in ``scope``, open or closed, in which something was said last."""
+    found = reader.query(
+        f"""SELECT min({_NAME}), count(*), min(position), max(time),
+            count(json_extract(tags, '$."{CLOSED}"'))
+        FROM events INDEXED BY by_thread
+        WHERE {scope.condition} AND position > ? AND position <= ?
+            AND kind IN ('PRIVMSG', 'NOTICE')
+        GROUP BY lower({_NAME}) ORDER BY max(position) DESC LIMIT ?""",
+        *(*scope.arguments, scope.after, reader.last, limit),
+    )
+    return [Summary(name, count, first, last, bool(end)) for name, count, first, last, end in found]
 
 
 def open_threads(reader: Reader, place: str, scope: Scope, limit: int) -> list[Thread]:
