@@ -17,7 +17,9 @@ class LoginTests(ConsoleCase):
     def test_a_link_works_once_and_the_browser_stays_logged_in_until_it_logs_out(self, browser):
         link = self.link()
         tab = browser.tab().open(link)
-        self.assertEqual(tab.page.url, self.address)
+        self.assertEqual(tab.page.url, f"{self.address}#/chat?in=%23general")
+        tab.page.goto(link)
+        expect(tab.page.locator(".toast")).to_contain_text(re.compile("used already.*still logged"))
         tab.open(self.address)
         late = browser.tab().page
         late.goto(link)
@@ -38,6 +40,7 @@ class LoginTests(ConsoleCase):
         page.get_by_label("Password").fill("wrong")
         tab.press("Log in")
         expect(page.get_by_role("alert")).to_have_text("Wrong account or password")
+        expect(page.get_by_label("Password")).to_be_focused()
         page.get_by_label("Password").fill(PASSWORD)
         tab.press("Log in")
         expect(tab.title).to_have_text("#general")
@@ -47,7 +50,7 @@ class LoginTests(ConsoleCase):
         call(lambda: accounts.set_verifier(accounts.find("ori"), verifier))
         call(self.spark.stop)
         call(self.spark.start)
-        expect(page.get_by_label("Password")).to_be_visible()
+        expect(page.get_by_role("alert")).to_contain_text("the password was changed")
 
     @in_browser
     def test_an_account_that_is_online_under_another_nick_logs_in(self, browser):
@@ -84,7 +87,7 @@ class PlaceTests(ConsoleCase):
         keyboard = tab.page.keyboard
         keyboard.type("half a thought")
         keyboard.press("Control+k")
-        keyboard.type("new plans\n")
+        keyboard.type("#new plans\n")
         expect(tab.title).to_have_text("#new-plans")
         expect(tab.field).to_be_empty()
         keyboard.press("Alt+ArrowUp")

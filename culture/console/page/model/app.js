@@ -1,11 +1,13 @@
 // The parts of the model, wired together, and which conversation is in view.
 
+import { Refused } from "../irc/connection.js";
 import { isChannel } from "../irc/message.js";
 import { Session, unlessDisconnected } from "../irc/session.js";
 import { Absence } from "./absence.js";
 import { addressIn, hashOf } from "./address.js";
 import { Agents } from "./agents.js";
 import { Chats } from "./chats.js";
+import { Drafts } from "./drafts.js";
 import { Markdown } from "./markdown.js";
 import { Outbox } from "./outbox.js";
 import { Records } from "./records.js";
@@ -22,11 +24,11 @@ const PRESENCE_MS = 3000;
 /**
  * A `page` with its parameters, which are strings; or a `conversation` and perhaps a `thread`.
  * A conversation may come with an `excerpt` to show in its place, the id to `focus` on or else
- * `atEnd`, and `firstTags` for what is sent first.
+ * `atEnd`, and the id of the message that a new thread starts `from`.
  * @typedef {{
  *   page?: string, conversation?: Conversation, thread?: string | null,
  *   excerpt?: Conversation | null, focus?: string, atEnd?: boolean,
- *   firstTags?: Record<string, string>, [parameter: string]: any,
+ *   from?: string, [parameter: string]: any,
  * }} View
  */
 
@@ -43,7 +45,8 @@ export class App {
     this.session = new Session(login);
     this.chats = new Chats(this.session, this);
     this.outbox = new Outbox(this.session, this.chats, this.changed);
-    this.unread = new Unread(this.session, this.chats);
+    this.unread = new Unread(this.session, this.chats, this.changed);
+    this.drafts = new Drafts(login.account);
     this.work = new Work(this.session, this.changed);
     this.agents = new Agents(this.session, this.chats);
     this.records = new Records(this.session, this.work, this.changed);
@@ -75,11 +78,11 @@ export class App {
    * @param {View} view
    */
   go(view, replace = false) {
-    const { conversation, thread, focus } = view;
+    const { conversation, thread, focus, from } = view;
     this.view = view;
     if (conversation) remember(`place ${this.session.login.account}`, conversation.name);
     const address = conversation
-      ? { page: "chat", in: conversation.name, thread, msgid: focus }
+      ? { page: "chat", in: conversation.name, thread, msgid: focus, from }
       : /** @type {Address} */ (view);
     this.#screen.setAddress(hashOf(address), replace);
     this.changed();
@@ -105,13 +108,25 @@ export class App {
    */
   async showMessage(place, msgid, replace = false) {
     const conversation = await this.#enter(place);
-    const isHeld = conversation.outline.byId.has(msgid);
+    const isHeld = conversation.outline.messages.some(({ id }) => id === msgid);
     const excerpt = isHeld ? null : await conversation.excerpt(msgid);
     const { outline } = excerpt ?? conversation;
     const entry = outline.byId.get(msgid);
     if (!entry) throw new Error("That message is no longer kept.");
     const thread = outline.threadOf(entry)?.name ?? null;
-    this.show(conversation, { thread, excerpt, focus: msgid }, replace);
+    if (thread) await conversation.loadThread(thread);
+    const isNeeded = !conversation.outline.byId.has(msgid);
+    this.show(conversation, { thread, excerpt: isNeeded ? excerpt : null, focus: msgid }, replace);
+  }
+
+  /**
+   * Shows a channel that one is in, or the DM with whoever has that name, online or not.
+   * @param {string} name
+   */
+  async showPlace(name) {
+    const conversation = await this.#enter(name);
+    this.show(conversation);
+    return conversation;
   }
 
   /** Shows what the browser's address names: at the start, and after Back or a link. */
@@ -123,7 +138,7 @@ export class App {
         this.#showUsual();
       else if (address.page !== "chat") this.go(address, true);
       else if (address.msgid) await this.showMessage(address.in, address.msgid, true);
-      else this.show(await this.#enter(address.in), { thread: address.thread ?? null }, true);
+      else this.show(await this.#enter(address.in), { thread: address.thread ?? null, from: address.from }, true);
     } catch (error) {
       this.failed(/** @type {Error} */ (error));
       this.#showUsual();
@@ -135,13 +150,33 @@ export class App {
    * @param {string} place
    */
   async #enter(place) {
-    if (!isChannel(place) || this.chats.find(place)) return this.chats.open(place);
+    if (this.chats.find(place)) return this.chats.open(place);
+    if (!isChannel(place)) return this.chats.open(await this.#nickOf(place));
     const act = () => this.join(place).catch(this.failed);
     throw Object.assign(new Error(`You are not in ${place}.`), { action: { label: "Join", act } });
   }
 
-  async join(channel) {
-    const [joined] = await this.chats.command("JOIN", channel);
+  /** @param {string} name */
+  async #nickOf(name) {
+    try {
+      return (await this.session.ask("LOOKUP", name))[0].params[1];
+    } catch (error) {
+      throw error instanceof Refused ? new Error(`Nobody is called ${name}.`) : error;
+    }
+  }
+
+  /** @type {(name: string, channel: string) => Promise<void>} */
+  async invite(name, channel) {
+    const nick = await this.#nickOf(name);
+    await this.session.ask("INVITE", nick, channel).catch((error) => {
+      throw error.code === "401" ? new Error(`${nick} is offline, so cannot be invited.`) : error;
+    });
+    this.toast(`You invited ${nick} to ${channel}.`);
+  }
+
+  /** @type {(channel: string, key?: string) => Promise<void>} */
+  async join(channel, key) {
+    const [joined] = await this.chats.command("JOIN", channel, ...(key ? [key] : []));
     const conversation = this.chats.find(joined.params[0] ?? channel);
     if (conversation) this.show(conversation);
   }
@@ -182,6 +217,18 @@ export class App {
     if (entry.agent) this.#pollPresence(100);
   }
 
+  /** @type {(conversation: Conversation, part?: string) => void} */
+  recount(conversation, part) {
+    this.unread.recount(conversation, part);
+  }
+
+  /** @type {(conversation: Conversation, id: string) => void} */
+  deleted(conversation, id) {
+    if (this.view?.conversation === conversation) this.view.excerpt?.remove(id);
+    this.recount(conversation);
+  }
+
+  /** @type {(nick: string, channel: string) => void} */
   invited(nick, channel) {
     const act = () => this.join(channel).catch(this.failed);
     this.toast(`${nick} invites you to ${channel}.`, { label: "Join", act });

@@ -82,7 +82,8 @@ export class Chats {
     else if (command === "332") this.#update(second, { topic: params[2] });
     else if (command === "353") this.#named(params[2], params[3]);
     else if (command === "MARKREAD") this.#marked(first, Date.parse(cut(second, "=")[1]) || 0);
-    else if (command === "REDACT") this.find(this.#place(nick, first))?.remove(second);
+    else if (command === "REDACT") this.#deleted(this.placeOf(nick, first), second);
+    else if (command === "MARKTHREAD") this.#recount(first, second);
     else if (command === "INVITE" && first === this.#session.nick)
       this.#observer.invited(nick, second);
     else if (command === "005")
@@ -93,15 +94,17 @@ export class Chats {
   async #load(conversation) {
     if (!conversation.isChannel) await this.command("MARKREAD", conversation.name).catch(() => {});
     await conversation.loadLatest();
+    this.#observer.recount(conversation);
     this.#observer.changed();
   }
 
-  #place(nick, target) {
+  /** @type {(nick: string, target: string) => string} */
+  placeOf(nick, target) {
     return isChannel(target) || nick === this.#session.nick ? target : nick;
   }
 
   #said(entry) {
-    const name = this.#place(entry.nick, entry.target);
+    const name = this.placeOf(entry.nick, entry.target);
     const passing = !entry.spoken && TYPING in entry.tags;
     const conversation = isChannel(name) || !entry.spoken ? this.find(name) : this.open(name);
     if (entry.tags[TYPING] === "active" && entry.nick !== this.#session.nick) {
@@ -114,6 +117,7 @@ export class Chats {
     // The server's own remarks are not in history, and have no id.
     entry.id ??= `remark-${++this.#remarks}`;
     conversation?.add(entry);
+    if (entry.spoken) this.#recount(name, entry.thread ?? "*");
     this.#observer.said(entry);
   }
 
@@ -136,6 +140,20 @@ export class Chats {
 
   #marked(name, time) {
     this.#update(name, { readUntil: time || this.find(name)?.readUntil });
+    if (this.find(name)?.loaded) this.#recount(name);
+  }
+
+  /** @type {(name: string, part?: string) => void} */
+  #recount(name, part) {
+    const conversation = this.find(name);
+    if (conversation) this.#observer.recount(conversation, part);
+  }
+
+  /** @type {(name: string, id: string) => void} */
+  #deleted(name, id) {
+    const conversation = this.find(name);
+    conversation?.remove(id);
+    if (conversation) this.#observer.deleted(conversation, id);
   }
 
   #update(name, changes) {

@@ -4,24 +4,40 @@ import { fold, isChannel } from "../irc/message.js";
 import { entriesOf } from "./entry.js";
 import { Outline } from "./outline.js";
 
+/** @typedef {import("./entry.js").Entry} Entry */
+
 const PAGE = "100";
 const MAX_ENTRIES = 3000;
+const MAX_THREAD_ENTRIES = "1000";
+const NO_SUCH_THREAD = "404";
 
 export class Conversation {
   topic = "";
+  /** @type {Set<string>} */
   members = new Set();
-  // Nick: until when they are shown as typing.
+  /** @type {Map<string, number>} By nick: until when they are shown as typing. */
   typing = new Map();
   loaded = false;
   // Whether there is nothing earlier to load.
   complete = false;
   readUntil = 0;
   #session;
+  /** @type {Entry[]} */
   #entries = [];
+  /** @type {Entry[]} The thread that was opened last, which may have begun before the entries. */
+  #thread = [];
+  /** @type {Outline | null} */
   #outline = null;
-  // What was held when the connection broke, since there may be a gap after it; null if none can be.
+  /**
+   * What was held when the connection broke, since there may be a gap after it; null if none can be.
+   * @type {Set<Entry> | null}
+   */
   #stale = new Set();
 
+  /**
+   * @param {import("../irc/session.js").Session} session
+   * @param {string} name
+   */
   constructor(session, name) {
     this.#session = session;
     this.name = name;
@@ -30,29 +46,27 @@ export class Conversation {
   }
 
   get outline() {
-    return (this.#outline ??= new Outline(this.#entries, this.#session.nick));
+    return (this.#outline ??= new Outline(this.#entries, this.#session.nick, this.#thread));
   }
 
-  get since() {
-    return this.#entries[0]?.time ?? Infinity;
-  }
-
+  /** @param {Entry} entry */
   add(entry) {
     if (this.#entries.some(({ id }) => id === entry.id)) return;
-    if (this.#entries.length >= MAX_ENTRIES) {
-      this.#entries.shift();
-      this.complete = false;
-    }
-    this.#set([...this.#entries, entry]);
+    const thread = this.#thread[0]?.thread;
+    if (thread && fold(thread) === fold(entry.thread ?? ""))
+      this.#thread = [...this.#thread, entry].slice(-MAX_ENTRIES);
+    this.#keepNewest([...this.#entries, entry]);
   }
 
+  /** @param {string} id */
   remove(id) {
+    this.#thread = this.#thread.filter((entry) => entry.id !== id);
     this.#set(this.#entries.filter((entry) => entry.id !== id));
   }
 
   interrupt() {
-    this.#stale ??= new Set(this.#entries);
-    this.#set(this.#entries.filter((entry) => this.#stale.has(entry)));
+    const stale = (this.#stale ??= new Set(this.#entries));
+    this.#set(this.#entries.filter((entry) => stale.has(entry)));
   }
 
   // If more was missed than a page holds, the old entries go, and scrolling brings them back.
@@ -71,45 +85,81 @@ export class Conversation {
     ]);
     this.#stale = null;
     this.loaded = true;
+    const thread = this.#thread[0]?.thread;
+    if (thread) await this.loadThread(thread);
   }
 
   async loadEarlier() {
     const first = this.#entries[0];
-    const page = first ? await this.#history("BEFORE", `msgid=${first.id}`).catch(ifPruned) : [];
+    const page = first ? await this.#history("BEFORE", `msgid=${first.id}`).catch(ifGone) : [];
     if (first !== this.#entries[0]) return;
     this.complete = !page.length;
     this.#set([...page, ...this.#entries]);
   }
 
-  // When an open thread began, so that no earlier page is searched for it; else 0.
-  async startOf(thread) {
-    const listed = await this.#session.ask("THREADS", this.name);
-    const found = listed.find(
-      ({ command, params }) => command === "THREADS" && fold(params[1]) === fold(thread),
-    );
-    return found ? 1000 * found.params[2].split(" ").at(-1) : 0;
+  /** @param {string} name */
+  async loadThread(name) {
+    const reading = this.#session.ask("THREAD", "READ", this.name, name, MAX_THREAD_ENTRIES);
+    this.#thread = await reading.then(entriesOf, ifGone);
+    this.#outline = null;
   }
 
-  // A conversation of its own, which holds what was said around that message and is not kept current.
+  /**
+   * A conversation of its own, which holds what was said around that message and hears nothing new.
+   * @param {string} msgid
+   */
   async excerpt(msgid) {
     const excerpt = new Conversation(this.#session, this.name);
-    excerpt.#set(await this.#history("AROUND", `msgid=${msgid}`).catch(ifPruned));
+    excerpt.#set(await this.#history("AROUND", `msgid=${msgid}`).catch(ifGone));
     return Object.assign(excerpt, { loaded: true, readUntil: Infinity });
   }
 
+  /**
+   * Loads the next page of an excerpt. Once that reaches what is held here, the two become one.
+   * @param {Conversation} excerpt
+   * @returns {Promise<boolean>} Whether the excerpt is no longer needed.
+   */
+  async extend(excerpt) {
+    const last = excerpt.#entries.at(-1);
+    const page = last ? await this.#history("AFTER", `msgid=${last.id}`).catch(ifGone) : [];
+    const entries = [...excerpt.#entries, ...page];
+    const held = new Set(this.#entries.map(({ id }) => id));
+    const joint = entries.findIndex(({ id }) => held.has(id));
+    if (joint > 0) {
+      this.complete = excerpt.complete;
+      this.#keepNewest([...entries.slice(0, joint), ...this.#entries]);
+    }
+    excerpt.#keepNewest(entries);
+    return joint >= 0 || !page.length;
+  }
+
+  /** @type {(subcommand: string, reference: string) => Promise<Entry[]>} */
   async #history(subcommand, reference) {
     return entriesOf(
       await this.#session.ask("CHATHISTORY", subcommand, this.name, reference, PAGE),
     );
   }
 
+  /** @param {Entry[]} entries */
+  #keepNewest(entries) {
+    // One who has scrolled back past the limit keeps as much as they have loaded.
+    const most = Math.max(MAX_ENTRIES, this.#entries.length);
+    if (entries.length > most) this.complete = false;
+    this.#set(entries.slice(-most));
+  }
+
+  /** @param {Entry[]} entries */
   #set(entries) {
     this.#entries = entries;
     this.#outline = null;
   }
 }
 
-function ifPruned(error) {
-  if (error.code === "UNKNOWN_MSGID") return [];
+/**
+ * @param {Error & {code?: string}} error
+ * @returns {Entry[]}
+ */
+function ifGone(error) {
+  if (error.code === "UNKNOWN_MSGID" || error.code === NO_SUCH_THREAD) return [];
   throw error;
 }

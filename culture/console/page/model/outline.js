@@ -1,14 +1,14 @@
 // What a conversation's entries add up to: messages, threads, requests and approvals.
 
 import { fold, isChannel } from "../irc/message.js";
-import { APPROVAL, ASIDE, REQUEST, STATE, THREAD_CLOSED, VERDICT } from "../irc/tags.js";
+import { APPROVAL, ASIDE, REQUEST, STATE, VERDICT } from "../irc/tags.js";
 
 export const isOpen = (state) => ["queued", "working", "waiting"].includes(state);
 
 export class Outline {
   messages = [];
   byId = new Map();
-  // By folded name: {name, messages, closed}.
+  // By folded name: {name, messages}.
   threads = new Map();
   // Commands that buttons sent, and their replies.
   asides = [];
@@ -16,7 +16,15 @@ export class Outline {
   #verdicts = new Map();
   #threadOf = new Map();
 
-  constructor(entries, me) {
+  /**
+   * @param {Entry[]} entries
+   * @param {string} me
+   * @param {Entry[]} thread One thread's messages. Those before the entries are shown only in it.
+   */
+  constructor(entries, me, thread = []) {
+    const held = new Set(entries.map(({ id }) => id));
+    for (const entry of thread) if (!held.has(entry.id)) this.#place(entry);
+    this.messages = [];
     const commands = new Set();
     for (const entry of entries) {
       // Anyone can set these tags, but only the server says who is an agent.
@@ -31,7 +39,11 @@ export class Outline {
   // The thread's messages; or with none, the channel's, where each thread shows its first.
   shown(thread) {
     if (thread) return this.threads.get(fold(thread))?.messages ?? [];
-    return this.messages.filter((entry) => (this.threadOf(entry)?.messages[0] ?? entry) === entry);
+    const seen = new Set();
+    return this.messages.filter((entry) => {
+      const key = this.threadOf(entry) ?? entry;
+      return !seen.has(key) && seen.add(key);
+    });
   }
 
   threadOf(entry) {
@@ -83,7 +95,6 @@ export class Outline {
     if (!this.threads.has(fold(name))) this.threads.set(fold(name), { name, messages: [] });
     const thread = this.threads.get(fold(name));
     thread.messages.push(entry);
-    thread.closed ||= THREAD_CLOSED in entry.tags;
     this.#threadOf.set(entry.id, thread);
   }
 }

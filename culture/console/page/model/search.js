@@ -1,16 +1,19 @@
 // Searching every conversation that one is in.
 
-// {place, nick, time, text}, newest first. A long message comes as several lines of one time.
-export async function search({ session, chats }, words) {
-  const found = new Map();
-  for (const { command, params } of await session.ask("HISTORY", "SEARCH", "*", words)) {
-    if (command !== "HISTORY") continue;
-    const [place, nick, seconds, line] = params;
-    const key = `${place} ${nick} ${seconds}`;
-    const text = found.has(key) ? `${found.get(key).text}\n${line}` : line;
-    found.set(key, { place, nick, time: Math.round(1000 * seconds), text });
-  }
-  const isAside = ({ place, nick, time }) =>
-    chats.find(place)?.outline.asides.some((entry) => entry.time === time && entry.nick === nick);
-  return [...found.values()].filter((hit) => !isAside(hit)).reverse();
+import { entriesOf } from "./entry.js";
+
+/** @typedef {import("./entry.js").Entry & {place: string}} Hit */
+
+/**
+ * One page of hits, newest first, and where the next one starts if there is one.
+ * @param {Pick<import("./app.js").App, "session" | "chats">} app
+ * @param {string} words
+ */
+export async function search({ session, chats }, words, from = "*") {
+  const reply = await session.ask("FIND", "*", from, words);
+  const next = reply.find(({ command }) => command === "FINDEND")?.params[1];
+  const hits = entriesOf(reply)
+    .map((entry) => ({ ...entry, place: chats.placeOf(entry.nick, entry.target) }))
+    .filter(({ id, place, spoken }) => spoken && !chats.find(place)?.outline.asides.some((each) => each.id === id));
+  return { hits: hits.reverse(), next: next === "*" ? undefined : next };
 }

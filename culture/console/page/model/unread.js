@@ -1,16 +1,32 @@
-// How far one has read. The server keeps that for a conversation, and this browser for a thread.
+// How far one has read, what is unread, and which threads there are. The server counts.
 
 import { fold } from "../irc/message.js";
-import { unlessDisconnected } from "../irc/session.js";
+import { Disconnected, Refused } from "../irc/connection.js";
 import { KEY } from "../irc/tags.js";
-import { recall, remember } from "./saved.js";
 
-const MAX_THREAD_MARKS = 500;
+/** @typedef {import("./conversation.js").Conversation} Conversation */
+/** @typedef {import("./entry.js").Entry} Entry */
+/**
+ * A row of UNREAD. The last three are only a thread's.
+ * @typedef {{
+ *   name: string, unread: number, mentions: number, read: number,
+ *   messages: number, last: number, closed: boolean,
+ * }} Count
+ */
+
+// What changes within this time is asked for together.
+const GATHER_MS = 150;
+const OUTSIDE = "*";
+const ALL = "";
 
 export const MENTION = /(?<![\w@/.])@[\w-]*\w/g;
 
-// A mark is the time of the last entry that was read. What follows that entry is new, whatever
-// time it has: a clock may have been set back, and two servers' clocks differ.
+/**
+ * A mark is the time of the last entry that was read. What follows that entry is new, whatever
+ * time it has: a clock may have been set back, and two servers' clocks differ.
+ * @param {Entry[]} entries
+ * @param {number} mark
+ */
 export function after(entries, mark) {
   const index = entries.findLastIndex(({ time }) => time === mark);
   return index < 0 ? entries.filter(({ time }) => time > mark) : entries.slice(index + 1);
@@ -19,67 +35,133 @@ export function after(entries, mark) {
 export class Unread {
   #session;
   #chats;
-  #threadMarks;
+  #changed;
+  /** @type {WeakMap<Conversation, Map<string, Count>>} By folded name, or `OUTSIDE`. */
+  #counts = new WeakMap();
+  /** @type {Map<Conversation, string>} What to count again: a thread, `OUTSIDE` or `ALL`. */
+  #stale = new Map();
+  #asking = false;
 
-  constructor(session, chats) {
+  /**
+   * @param {import("../irc/session.js").Session} session
+   * @param {import("./chats.js").Chats} chats
+   * @param {() => void} changed
+   */
+  constructor(session, chats, changed) {
     this.#session = session;
     this.#chats = chats;
-    this.#threadMarks = new Map(recall(`threads ${session.login.account}`));
+    this.#changed = changed;
   }
 
+  /** @param {string} name */
   isMe(name) {
     return [fold(name), fold(`${this.#chats.network}-${name}`)].includes(fold(this.#session.nick));
   }
 
+  /** @param {Entry} entry */
   mentionsMe({ text }) {
     const names = [/^[\w-]+(?=[:,] )/.exec(text) ?? [], text.match(MENTION) ?? []].flat();
     return names.some((name) => this.isMe(name.replace("@", "")));
   }
 
-  // Few IRC clients set a mark, but one who spoke from such a client had read that far.
+  /**
+   * The channel's threads, the one last written in first.
+   * @param {Conversation} conversation
+   */
+  threadsOf(conversation) {
+    const rows = [...(this.#counts.get(conversation)?.values() ?? [])];
+    return rows.filter(({ name }) => name !== OUTSIDE).sort((a, b) => b.last - a.last);
+  }
+
+  /** @type {(conversation: Conversation, thread?: string | null) => Count | undefined} */
+  countOf(conversation, thread) {
+    return this.#counts.get(conversation)?.get(fold(thread ?? OUTSIDE));
+  }
+
+  /** @type {(conversation: Conversation, thread?: string | null) => {count: number, urgent: boolean}} */
+  tally(conversation, thread) {
+    const row = this.countOf(conversation, thread);
+    return { count: row?.unread ?? 0, urgent: Boolean(row?.mentions) };
+  }
+
+  /**
+   * Few IRC clients set a mark, but one who spoke from such a client had read that far.
+   * @type {(conversation: Conversation, thread?: string | null) => number}
+   */
   mark(conversation, thread) {
-    const own = thread ? this.#threadMarks.get(keyOf(conversation, thread)) : null;
-    const isFromElsewhere = ({ nick, tags }) => nick === this.#session.nick && !(KEY in tags);
-    const mark = own ?? conversation.readUntil;
-    return after(conversation.outline.shown(thread), mark).findLast(isFromElsewhere)?.time ?? mark;
+    const mark = (thread ? this.countOf(conversation, thread)?.read : null) ?? conversation.readUntil;
+    const newer = after(conversation.outline.shown(thread), mark);
+    const own = newer.findLast(({ nick, tags }) => nick === this.#session.nick && !(KEY in tags));
+    return own?.time ?? mark;
   }
 
-  // {count, more, urgent}. With `more`, what is not loaded may be unread too.
-  tally(conversation, thread = null) {
-    const mark = this.mark(conversation, thread);
-    const isTheirs = ({ nick }) => nick !== this.#session.nick;
-    const unread = after(conversation.outline.shown(thread), mark).filter(isTheirs);
-    const forMe = (entry) => !conversation.isChannel || this.mentionsMe(entry);
-    const more =
-      !thread && !conversation.complete && conversation.since > mark && unread.length > 30;
-    return { count: unread.length, more, urgent: unread.some(forMe) };
-  }
-
+  /** @type {(conversation: Conversation, thread?: string | null) => void} */
   markRead(conversation, thread) {
-    const entries = conversation.outline.shown(thread);
-    if (!after(entries, this.mark(conversation, thread)).length) return;
+    const { name, outline } = conversation;
+    const row = this.countOf(conversation, thread);
+    const entries = thread ? outline.shown(thread) : outline.messages;
+    const time = entries.at(-1)?.time;
+    const mark = thread ? row?.read : conversation.readUntil;
+    if (!time || mark === undefined || !after(entries, mark).length) return;
     if (!this.#session.connection) return;
-    const { time } = entries.at(-1);
-    if (thread) {
-      this.#markThread(conversation, thread, time);
-      return;
-    }
-    // Until now, a thread with no mark of its own has gone by the channel's.
-    for (const { name, messages } of conversation.outline.threads.values()) {
-      const mark = this.mark(conversation, name);
-      this.#markThread(conversation, name, Math.max(mark, messages[0].time));
-    }
-    conversation.readUntil = time;
+    if (row) Object.assign(row, { unread: 0, mentions: 0, read: time });
+    if (!thread) conversation.readUntil = time;
     const moment = `timestamp=${new Date(time).toISOString()}`;
-    this.#session.ask("MARKREAD", conversation.name, moment).catch(unlessDisconnected);
+    const marking = thread
+      ? this.#session.ask("MARKTHREAD", name, thread, moment)
+      : this.#session.ask("MARKREAD", name, moment);
+    marking.catch(unlessGone);
+    // The channel shows each thread's first message, so reading it may change a thread's count.
+    const anyThread = this.threadsOf(conversation).some(({ unread }) => unread);
+    this.recount(conversation, thread ?? (anyThread || this.#asking ? ALL : OUTSIDE));
   }
 
-  #markThread(conversation, thread, time) {
-    this.#threadMarks.delete(keyOf(conversation, thread));
-    this.#threadMarks.set(keyOf(conversation, thread), time);
-    const marks = [...this.#threadMarks].slice(-MAX_THREAD_MARKS);
-    remember(`threads ${this.#session.login.account}`, marks);
+  /**
+   * Asks the server soon, for one thread, for "*", which is what is outside threads, or for all.
+   * @param {Conversation} conversation
+   */
+  recount(conversation, part = ALL) {
+    this.#stale.set(conversation, (this.#stale.get(conversation) ?? part) === part ? part : ALL);
+    if (!this.#asking) this.#askAll();
+  }
+
+  async #askAll() {
+    this.#asking = true;
+    try {
+      while (this.#stale.size) {
+        await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
+        const stale = [...this.#stale];
+        this.#stale.clear();
+        await Promise.all(stale.map((each) => this.#ask(...each).catch(unlessGone)));
+        this.#changed();
+      }
+    } finally {
+      this.#asking = false;
+    }
+  }
+
+  /** @type {(conversation: Conversation, part: string) => Promise<void>} */
+  async #ask(conversation, part) {
+    const readBefore = new Map([...(this.#counts.get(conversation) ?? [])].map(([key, row]) => [key, row.read]));
+    const reply = await this.#session.ask("UNREAD", conversation.name, ...(part ? [part] : []));
+    const old = this.#counts.get(conversation);
+    const counts = new Map(part ? old : []);
+    for (const { command, params } of reply) {
+      if (command !== "UNREAD") continue;
+      const [key, row] = [fold(params[1]), JSON.parse(params[2])];
+      // What was read here while the answer was on its way stays read.
+      const held = old?.get(key);
+      const isNewer = held && held.read !== readBefore.get(key);
+      counts.set(key, isNewer ? held : { ...row, name: params[1], read: Date.parse(row.read) });
+    }
+    this.#counts.set(conversation, counts);
   }
 }
 
-const keyOf = (conversation, thread) => `${conversation.key} ${fold(thread)}`;
+/**
+ * All is counted again at the next connection, and a channel that one has left needs no count.
+ * @param {unknown} error
+ */
+function unlessGone(error) {
+  if (!(error instanceof Disconnected || error instanceof Refused)) throw error;
+}

@@ -18,7 +18,7 @@ export class Choices {
   }
 
   // Each option is {content, choose}.
-  offer(options) {
+  offer(options, selected = 0) {
     this.#options = options;
     const keepFocus = (event) => event.preventDefault();
     const item = ({ content, choose }, at) =>
@@ -30,7 +30,7 @@ export class Choices {
     this.element.replaceChildren(...options.map(item));
     this.element.hidden = !options.length;
     if (this.#field.role) this.#field.ariaExpanded = String(options.length > 0);
-    this.#select(0);
+    this.#select(Math.max(0, Math.min(selected, options.length - 1)));
   }
 
   // Returns whether the key was used.

@@ -1,32 +1,41 @@
 // Where one writes, with completion after @. Each conversation keeps its own draft.
 
 import { fold } from "../irc/message.js";
+import { REPLY } from "../irc/tags.js";
+import { carryOut, commandIn, unescaped } from "../model/commands.js";
+import { endsInCode, withFences } from "../model/fences.js";
 import { avatar } from "./avatar.js";
 import { Choices } from "./choices.js";
 import { h } from "./dom.js";
 import { iconButton } from "./icons.js";
 
 const MAX_CHOICES = 8;
+const MAX_PASTES = 20;
 const touch = matchMedia("(pointer: coarse)");
 
 export class Composer {
   #app;
   #sent;
   #view = null;
-  #drafts = new Map();
+  /** @type {string[]} */
+  #pastes = [];
+  #isCommanding = false;
   #field = h("textarea", {
     rows: 1,
     "aria-label": "Message",
     input: () => this.#edited(),
     keydown: (event) => this.#press(event),
+    paste: (event) => this.#pasted(event),
     blur: () => this.#choices.offer([]),
   });
   #choices = new Choices(this.#field, "mentions");
   #send = iconButton("send", "Send", () => this.#submit(), ".primary");
+  #problem = h("p.problem", { role: "alert" });
   #status = h("span.typing");
   element = h(
     ".composer",
     {},
+    this.#problem,
     h(".box", {}, this.#choices.element, this.#field, this.#send),
     h(
       ".under",
@@ -51,14 +60,14 @@ export class Composer {
 
   draw() {
     const { view } = this.#app;
-    const { name, outline, typing } = view.conversation;
-    const closed = Boolean(view.thread && outline.threads.get(fold(view.thread))?.closed);
+    const { name, typing } = view.conversation;
+    const closed = Boolean(view.thread && this.#app.unread.countOf(view.conversation, view.thread)?.closed);
     this.#field.disabled = closed;
     const invitation = view.thread ? `Reply in ${view.thread}` : `Message ${name}`;
     this.#field.placeholder = closed ? "This thread is closed" : invitation;
     if (view !== this.#view) {
       this.#view = view;
-      this.#field.value = this.#drafts.get(this.#place) ?? "";
+      this.#field.value = this.#app.drafts.get(this.#place);
       this.#edited();
       this.focus();
     }
@@ -74,18 +83,53 @@ export class Composer {
     if (this.#choices.press(event, ["Enter", "Tab"])) return;
     if (event.key === "Escape") this.#choices.offer([]);
     if (event.key !== "Enter" || event.isComposing || event.shiftKey) return;
-    const inCode = this.#beforeCaret().match(/^ *```(?!.*```)/gm)?.length % 2 === 1;
+    const inCode = endsInCode(withFences(this.#beforeCaret(), this.#pastes));
     if ((inCode || touch.matches) && !(event.ctrlKey || event.metaKey)) return;
     event.preventDefault();
     this.#submit();
   }
 
+  /** @param {ClipboardEvent} event */
+  #pasted({ clipboardData }) {
+    const text = (clipboardData?.getData("text/plain") ?? "").replace(/\r\n?/g, "\n");
+    this.#pastes = [...new Set([text, ...this.#pastes])].slice(0, MAX_PASTES);
+  }
+
+  /**
+   * What was typed stays until the command has worked.
+   * @param {{name: string, argument: string}} command
+   */
+  async #command(command) {
+    if (this.#isCommanding) return;
+    const [place, typed] = [this.#place, this.#field.value];
+    this.#isCommanding = true;
+    try {
+      await carryOut(this.#app, this.#view, command);
+      this.#app.drafts.set(place, "");
+      if (place !== this.#place || !this.#field.value.startsWith(typed)) return;
+      this.#field.value = this.#field.value.slice(typed.length);
+      this.#edited();
+    } catch (error) {
+      this.#problem.textContent = `Not sent. ${/** @type {Error} */ (error).message}`;
+    } finally {
+      this.#isCommanding = false;
+    }
+  }
+
   #submit() {
-    const text = this.#field.value.replace(/^\s*\n/, "").trimEnd();
+    const fenced = withFences(this.#field.value, this.#pastes);
+    const text = fenced.replace(/^\s*\n/, "").trimEnd();
     if (!text) return;
-    const { conversation, thread, firstTags } = this.#view;
-    this.#app.outbox.post(conversation.name, thread, text, firstTags);
-    delete this.#view.firstTags;
+    const command = commandIn(this.#field.value) && (commandIn(text) ?? commandIn(this.#field.value));
+    if (command) {
+      this.#command(command);
+      return;
+    }
+    const { conversation, thread = null, from } = this.#view;
+    const isFirst = from && !conversation.outline.shown(thread).length;
+    this.#app.outbox.post(conversation.name, thread, unescaped(text), isFirst ? { [REPLY]: from } : {});
+    delete this.#view.from;
+    this.#pastes = [];
     this.#field.value = "";
     this.#edited();
     this.#field.focus();
@@ -94,7 +138,8 @@ export class Composer {
 
   #edited() {
     const field = this.#field;
-    this.#drafts.set(this.#place, field.value);
+    this.#app.drafts.set(this.#place, field.value);
+    this.#problem.textContent = "";
     this.#send.disabled = !field.value.trim();
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight}px`;

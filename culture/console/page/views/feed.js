@@ -1,15 +1,15 @@
 // The messages in view. It follows the newest, and keeps the reader's place while more is loaded.
 
 import { fold } from "../irc/message.js";
-import { unlessDisconnected } from "../irc/session.js";
 import { after } from "../model/unread.js";
 import { button, h, sync } from "./dom.js";
 import { icon } from "./icons.js";
+import { openInvite } from "./invite.js";
 import { draftRow, messageRow } from "./message.js";
 import { day, midnight } from "./wording.js";
 
 const NEAR_END_PIXELS = 40;
-const NEAR_START_PIXELS = 400;
+const NEAR_EDGE_PIXELS = 400;
 // A thread with little in it must not pull in all of its channel unasked.
 const MAX_FRUITLESS_PAGES = 5;
 
@@ -25,7 +25,7 @@ export class Feed {
   #loading = false;
   #fruitless = 0;
   #top = 0;
-  #threadStart = 0;
+  #isThreadRead = false;
   element = h(".feed", { keydown: (event) => this.#step(event) }, this.#scroller, this.#latest);
 
   constructor(app) {
@@ -43,7 +43,14 @@ export class Feed {
   }
 
   get #isComplete() {
-    return this.#source.complete || this.#source.since < this.#threadStart;
+    const { conversation, thread } = this.#view;
+    if (!thread || this.#source.complete) return this.#source.complete;
+    const count = this.#app.unread.countOf(conversation, thread)?.messages ?? 0;
+    return this.#isThreadRead && this.#source.outline.shown(thread).length >= count;
+  }
+
+  get #isLoaded() {
+    return this.#source.loaded && (!this.#view.thread || this.#isThreadRead);
   }
 
   toEnd() {
@@ -67,7 +74,8 @@ export class Feed {
     markRead();
     if (!this.#newLine) this.#readUntil = unread.mark(view.conversation, view.thread);
     this.#keepingPlace(() => sync(this.#list, this.#rows()));
-    if (!this.#placed && this.#source.loaded) this.#place();
+    if (!this.#placed && this.#isLoaded) this.#place();
+    this.#following ||= this.#isAtEnd();
     this.#follow();
     this.#latest.hidden = atEnd();
     markRead();
@@ -76,14 +84,15 @@ export class Feed {
 
   #enter(view) {
     [this.#view, this.#placed, this.#following, this.#fruitless] = [view, false, true, 0];
-    this.#threadStart = view.firstTags ? Date.now() : 0;
+    this.#isThreadRead = false;
     sync(this.#list, []);
-    if (view.thread) this.#findStart(view).catch(unlessDisconnected);
+    if (view.thread) this.#readThread(view, view.thread);
   }
 
-  async #findStart(view) {
-    const start = await view.conversation.startOf(view.thread);
-    if (start && view === this.#view) this.#threadStart = start;
+  /** @type {(view: ChatView, thread: string) => Promise<void>} */
+  async #readThread(view, thread) {
+    await view.conversation.loadThread(thread).catch(this.#app.failed);
+    if (view === this.#view) this.#isThreadRead = true;
     this.#app.changed();
   }
 
@@ -127,7 +136,7 @@ export class Feed {
       : "Only the two of you see this.";
     const build = {
       start: () =>
-        h(".opening", {}, h("h2", {}, this.#view.thread ?? name), h("p.muted", {}, hint)),
+        h(".opening", {}, h("h2", {}, this.#view.thread ?? name), h("p.muted", {}, hint), isChannel && !this.#view.thread && button("", () => openInvite(this.#app, name), icon("plus"), "Invite an agent or a person")),
       loading: () => h(".earlier.muted", {}, "Loading…"),
       more: () => h(".earlier", {}, button("", more, "Look further back")),
     }[state];
@@ -159,9 +168,14 @@ export class Feed {
     return this.#list.querySelector(`[data-id="${CSS.escape(id)}"]`);
   }
 
+  // The end of an excerpt is not the end: more is loaded there.
   #isAtEnd() {
+    return !this.#view?.excerpt && this.#pixelsBelow() < NEAR_END_PIXELS;
+  }
+
+  #pixelsBelow() {
     const { scrollHeight, scrollTop, clientHeight } = this.#scroller;
-    return scrollHeight - scrollTop - clientHeight < NEAR_END_PIXELS;
+    return scrollHeight - scrollTop - clientHeight;
   }
 
   #follow() {
@@ -178,21 +192,25 @@ export class Feed {
   }
 
   async #fill() {
-    const [source, { thread }] = [this.#source, this.#view];
-    const wanted =
-      this.#scroller.scrollTop < NEAR_START_PIXELS && this.#fruitless < MAX_FRUITLESS_PAGES;
-    if (
-      !wanted ||
-      this.#loading ||
-      !source.loaded ||
-      this.#isComplete ||
-      !this.#app.session.connection
-    )
-      return;
+    if (this.#loading || !this.#view || !this.#isLoaded || !this.#app.session.connection) return;
+    if (this.#fruitless >= MAX_FRUITLESS_PAGES && !this.#view.excerpt) return;
+    const [source, view] = [this.#source, this.#view];
+    const isNearStart = this.#scroller.scrollTop < NEAR_EDGE_PIXELS;
+    const earlier = isNearStart && !this.#isComplete && this.#fruitless < MAX_FRUITLESS_PAGES;
+    const later = view.excerpt && this.#pixelsBelow() < NEAR_EDGE_PIXELS;
+    if (!earlier && !later) return;
     this.#loading = true;
-    const shown = source.outline.shown(thread).length;
-    await source.loadEarlier().catch(this.#app.failed);
-    this.#fruitless = source.outline.shown(thread).length > shown ? 0 : this.#fruitless + 1;
+    const shown = source.outline.shown(view.thread).length;
+    try {
+      if (earlier) await source.loadEarlier();
+      else if (await view.conversation.extend(source)) view.excerpt = null;
+    } catch (error) {
+      // It is tried again at the next scroll or change, and not at once.
+      this.#app.failed(/** @type {Error} */ (error));
+      this.#loading = false;
+      return;
+    }
+    if (earlier) this.#fruitless = source.outline.shown(view.thread).length > shown ? 0 : this.#fruitless + 1;
     this.#loading = false;
     this.#app.changed();
   }

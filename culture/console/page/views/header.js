@@ -1,6 +1,5 @@
 // The title of what is in view, and what can be done with it.
 
-import { fold } from "../irc/message.js";
 import { openDetails } from "./details.js";
 import { button, h } from "./dom.js";
 import { iconButton } from "./icons.js";
@@ -12,8 +11,8 @@ export function titleRow(app, title = "Culture") {
   if (!conversation) {
     return { key: title, build: () => h(".title", {}, h("h1", {}, title)) };
   }
-  const { name, topic, isChannel, outline } = conversation;
-  const known = thread && outline.threads.get(fold(thread));
+  const { name, topic, isChannel } = conversation;
+  const known = thread && app.unread.countOf(conversation, thread);
   const about = isChannel ? topic : app.agents.find(name)?.state;
   const closable = Boolean(known && !known.closed);
   const build = () =>

@@ -20,6 +20,8 @@ export function askForLogin(problem = "") {
     } catch (error) {
       alert.textContent = error.message;
       send.disabled = false;
+      form.password.focus();
+      form.password.select();
     }
   };
   const form = h(

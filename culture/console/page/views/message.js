@@ -2,6 +2,7 @@
 
 import { approvalCard } from "./approval.js";
 import { avatar } from "./avatar.js";
+import { openDialog } from "./dialog.js";
 import { button, h } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
 import { copy, rich } from "./rich.js";
@@ -16,6 +17,7 @@ const QUOTE_CHARACTERS = 140;
 export function messageRow(app, outline, entry, previous, divided) {
   const { conversation, thread: inThread } = app.view;
   const thread = inThread ? null : outline.threadOf(entry);
+  const count = thread && app.unread.countOf(conversation, thread.name);
   const parent = outline.byId.get(entry.replyTo);
   const quotes = parent && !entry.notice && parent !== previous && !outline.approvalOf(parent);
   const tree = app.markdown.treeOf(entry);
@@ -29,8 +31,8 @@ export function messageRow(app, outline, entry, previous, divided) {
     requests: outline.requestsOf(entry.id),
     thread: thread && {
       name: thread.name,
-      replies: thread.messages.length - 1,
-      closed: thread.closed,
+      replies: Math.max(count?.messages ?? 0, thread.messages.length) - 1,
+      closed: Boolean(count?.closed),
       unread: app.unread.tally(conversation, thread.name).count,
     },
   };
@@ -69,6 +71,8 @@ export function messageRow(app, outline, entry, previous, divided) {
         threadable &&
           iconButton("thread", "Start a thread", () => askForThread(app, conversation, entry)),
         iconButton("copy", "Copy text", async () => app.toast(`${await copy(entry.text, body)}.`)),
+        entry.nick === app.session.nick &&
+          iconButton("close", "Delete message", () => askToDelete(app, conversation, entry)),
       ),
     );
   };
@@ -93,6 +97,24 @@ export function draftRow(app, { key, text, error }) {
       ),
     );
   return { key, state: error, build };
+}
+
+/** @type {(app: App, conversation: Conversation, entry: Entry) => void} */
+function askToDelete(app, { name }, { id, text }) {
+  const remove = () => {
+    dialog.close();
+    app.chats.command("REDACT", name, id).catch(app.failed);
+  };
+  const content = h(
+    ".asking",
+    {},
+    h("h2", {}, "Delete this message?"),
+    h("p", {}, text.slice(0, QUOTE_CHARACTERS)),
+    h("p.muted", {}, "It leaves history. People and agents who have read it may still have it."),
+    button(".primary", remove, "Delete"),
+    button("", () => dialog.close(), "Keep"),
+  );
+  const dialog = openDialog("Delete the message", content);
 }
 
 function time(entry) {
@@ -123,7 +145,7 @@ function quote(app, conversation, parent, { nick, text }) {
 function threadLink(app, conversation, { name, replies, closed, unread }) {
   return button(
     ".thread-link",
-    () => app.show(conversation, { thread: name, excerpt: app.view.excerpt }),
+    () => app.show(conversation, { thread: name }),
     icon("thread"),
     h("strong", {}, name),
     h("span.muted", {}, counted(replies, "reply", "replies"), closed && ", closed"),

@@ -99,15 +99,9 @@ export class Sidebar {
 
   #threads(conversation) {
     const { view, unread } = this.#app;
-    const threads = [...conversation.outline.threads.values()];
-    const lastSaid = ({ messages }) => messages.at(-1).time;
-    const recent = threads
-      .filter(({ closed }) => !closed)
-      .sort((a, b) => lastSaid(b) - lastSaid(a));
-    const isListed = (thread) =>
-      recent.slice(0, RECENT_THREADS).includes(thread) ||
-      unread.tally(conversation, thread.name).count;
-    const names = threads.filter(isListed).map(({ name }) => name);
+    const threads = unread.threadsOf(conversation);
+    const recent = threads.filter(({ closed }) => !closed).slice(0, RECENT_THREADS);
+    const names = threads.filter((each) => each.unread || recent.includes(each)).map(({ name }) => name);
     const shown = view?.conversation === conversation && view.thread;
     if (shown && !names.map(fold).includes(fold(shown))) names.push(shown);
     return names.map((name) => this.#place(conversation, name));
@@ -132,8 +126,8 @@ export class Sidebar {
   }
 }
 
-function row(current, click, mark, name, { count, more, urgent }) {
-  const badge = count > 99 ? "99+" : `${count}${more ? "+" : ""}`;
+function row(current, click, mark, name, { count, urgent }) {
+  const badge = count > 99 ? "99+" : String(count);
   return h(
     "button.place",
     { type: "button", click, class: count ? "unread" : null, "aria-current": current && "page" },

@@ -1,42 +1,47 @@
 // Starting a thread, and closing one.
 
-import { REPLY } from "../irc/tags.js";
+import { freeName, nameFrom, slug } from "../model/naming.js";
 import { openDialog } from "./dialog.js";
 import { h } from "./dom.js";
 
-const MAX_NAME = 32;
+/** @typedef {import("../model/app.js").App} App */
 
-const slug = (text) =>
-  text
-    .toLowerCase()
-    .replace(/[^a-z0-9]+/g, "-")
-    .replace(/^-/, "")
-    .slice(0, MAX_NAME)
-    .replace(/-$/, "");
-
-// The thread exists once its first message is sent, which then quotes `entry`.
+/**
+ * The thread exists once its first message is sent, which then quotes `entry`.
+ * @param {App} app
+ * @param {import("../model/conversation.js").Conversation} conversation
+ * @param {import("../model/entry.js").Entry} entry
+ */
 export function askForThread(app, conversation, entry) {
-  const words = entry.text.slice(0, 200).replace(/@\S+/g, "").trim().split(/\s+/);
-  const title = "Letters, digits and spaces or hyphens";
-  const value = slug(words.slice(0, 3).join(" "));
-  const name = h("input", { value, required: true, pattern: ".*[A-Za-z0-9].*", title });
-  const submit = (event) => {
+  const name = h("input", { value: nameFrom(entry.text), required: true });
+  const problem = h("p.problem", { role: "alert" });
+  /** @param {Event} event */
+  const submit = async (event) => {
     event.preventDefault();
-    dialog.close();
-    app.show(conversation, { thread: slug(name.value), firstTags: { [REPLY]: entry.id } });
+    try {
+      if (!slug(name.value)) throw new Error("The name needs a Latin letter or a digit.");
+      const thread = await freeName(app.session, conversation.name, name.value);
+      dialog.close();
+      app.show(conversation, { thread, from: entry.id });
+    } catch (error) {
+      problem.textContent = /** @type {Error} */ (error).message;
+    }
   };
   const form = h(
     "form.asking",
     { submit },
     h("label", {}, `Name the thread in ${conversation.name}`, name),
+    problem,
     h("button.primary", {}, "Start thread"),
   );
   const dialog = openDialog("Start a thread", form);
   name.select();
 }
 
+/** @type {(app: App, channel: string, thread: string) => void} */
 export function askToClose(app, channel, thread) {
   const summary = h("input", { maxlength: 100 });
+  /** @param {Event} event */
   const submit = (event) => {
     event.preventDefault();
     dialog.close();
