@@ -49,7 +49,8 @@ screen.mount(app, () => {
   app.drafts.clear();
   app.session.ask("TOKEN", "REVOKE", login.token).finally(() => forgetLogin(false));
 });
-if (problem) app.toast(`${problem.replace(/\.$/, "")}. You are still logged in as ${login.account}.`);
+if (problem)
+  app.toast(`${problem.replace(/\.$/, "")}. You are still logged in as ${login.account}.`);
 addEventListener("hashchange", () => linkInAddress().has("token") || app.followAddress());
 addEventListener("beforeunload", (event) => app.outbox.waiting.length && event.preventDefault());
 app.session.run(app).then(() => forgetLogin(true));

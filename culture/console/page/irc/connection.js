@@ -4,12 +4,16 @@ import { format, parse } from "./message.js";
 import { joined } from "./multiline.js";
 import { MULTILINE } from "./tags.js";
 
+/** @typedef {import("./message.js").Message} Message */
+/** @typedef {import("./message.js").Outgoing} Outgoing */
+
 // A server that owes a reply and is silent for this long is given up.
 const PATIENCE_MS = 20_000;
 
 export class Disconnected extends Error {}
 
 export class Refused extends Error {
+  /** @param {Message} refusal */
   constructor({ command, params }) {
     super(params.at(-1));
     this.code = command === "FAIL" ? params[1] : command;
@@ -17,17 +21,24 @@ export class Refused extends Error {
 }
 
 export class Connection {
-  // Called with each message that answers no request.
+  /**
+   * Called with each message that answers no request.
+   * @type {(message: Message) => void}
+   */
   onMessage = () => {};
   #socket;
+  /** @type {Map<string, {opening: Message, lines: Message[]}>} */
   #batches = new Map();
+  /** @type {Map<string, PromiseWithResolvers<Message[]>>} */
   #requests = new Map();
   #labels = 0;
-  #watchdog;
+  #watchdog = 0;
   #reason = "The server cannot be reached.";
+  /** @type {PromiseWithResolvers<Disconnected>} */
   #ended = Promise.withResolvers();
   #open = true;
 
+  /** @param {string} url */
   constructor(url) {
     this.closed = this.#ended.promise;
     this.#socket = new WebSocket(url, "text.ircv3.net");
@@ -36,19 +47,25 @@ export class Connection {
     this.opened = new Promise((resolve) => (this.#socket.onopen = resolve));
   }
 
+  /** @type {(command: string, ...params: string[]) => void} */
   send(command, ...params) {
     this.#socket.send(format({ command, params }));
   }
 
+  /** @type {(command: string, ...params: string[]) => Promise<Message[]>} */
   ask(command, ...params) {
     return this.exchange([{ command, params }]);
   }
 
-  // Resolves with the messages of the reply. Rejects with Refused or Disconnected.
+  /**
+   * Resolves with the messages of the reply. Rejects with Refused or Disconnected.
+   * @param {Outgoing[]} lines
+   */
   async exchange([first, ...rest]) {
     if (!this.#open) throw new Disconnected(this.#reason);
     const label = String(++this.#labels);
     const lines = [{ ...first, tags: { ...first.tags, label } }, ...rest].map(format);
+    /** @type {PromiseWithResolvers<Message[]>} */
     const request = Promise.withResolvers();
     this.#requests.set(label, request);
     if (this.#requests.size === 1) this.#watch();
@@ -70,6 +87,7 @@ export class Connection {
     this.#ended.resolve(error);
   }
 
+  /** @param {Message} line */
   #receive(line) {
     const [first = ""] = line.params;
     if (line.command === "PING") {
@@ -81,7 +99,9 @@ export class Connection {
     } else if (first.startsWith("+")) {
       this.#batches.set(first.slice(1), { opening: line, lines: [] });
     } else {
-      const { opening, lines } = this.#batches.get(first.slice(1));
+      const batch = this.#batches.get(first.slice(1));
+      if (!batch) return;
+      const { opening, lines } = batch;
       this.#batches.delete(first.slice(1));
       this.#deliver(
         opening.tags,
@@ -91,11 +111,12 @@ export class Connection {
     this.#watch();
   }
 
+  /** @type {(tags: Message["tags"], messages: Message[]) => void} */
   #deliver({ batch, label }, messages) {
     if (this.#batches.has(batch)) {
-      for (const message of messages) this.#batches.get(batch).lines.push(message);
+      for (const message of messages) this.#batches.get(batch)?.lines.push(message);
     } else if (this.#requests.has(label)) {
-      this.#requests.get(label).resolve(messages);
+      this.#requests.get(label)?.resolve(messages);
       this.#requests.delete(label);
     } else {
       for (const message of messages) this.onMessage(message);

@@ -3,6 +3,10 @@
 import { Connection, Refused } from "./connection.js";
 import { MULTILINE } from "./tags.js";
 
+/** @typedef {import("./message.js").Message} Message */
+/** @typedef {{account: string, token: string}} Login */
+/** @typedef {{account: string, password?: string, token?: string}} Credentials */
+
 const CAPABILITIES = [
   "account-tag",
   "batch",
@@ -20,13 +24,18 @@ const CAPABILITIES = [
 const LOGIN_MS = 30_000;
 const CHUNK = 400;
 
-// `login` is {account, password} or {account, token}. Rejects with Refused or Disconnected.
-// `listen` is called once it has succeeded, with the connection, the nick and the account's name,
-// which another client may have made differ. It returns the function that is given each message.
+/**
+ * `login` is {account, password} or {account, token}. Rejects with Refused or Disconnected.
+ * `listen` is called once it has succeeded, with the connection, the nick and the account's name,
+ * which another client may have made differ. It returns the function that is given each message.
+ * @param {Credentials} login
+ * @param {(connection: Connection, nick: string, name: string) => (message: Message) => void} listen
+ */
 export async function logIn({ account, password, token }, listen) {
   const connection = new Connection(new URL(".", location.href).href.replace(/^http/, "ws"));
+  /** @type {PromiseWithResolvers<Connection>} */
   const welcome = Promise.withResolvers();
-  let name;
+  let name = "";
   connection.closed.then(welcome.reject);
   connection.opened.then(() => {
     connection.send("CAP", "REQ", CAPABILITIES.join(" "));
@@ -53,6 +62,7 @@ export async function logIn({ account, password, token }, listen) {
   return welcome.promise.finally(() => clearTimeout(deadline));
 }
 
+/** @type {(connection: Connection, response: string) => void} */
 function answer(connection, response) {
   const encoded = btoa(String.fromCharCode(...new TextEncoder().encode(response)));
   for (let start = 0; start <= encoded.length; start += CHUNK) {
@@ -60,10 +70,13 @@ function answer(connection, response) {
   }
 }
 
-// Trades a password or a one-time token for a login that the browser may keep.
+/**
+ * Trades a password or a one-time token for a login that the browser may keep.
+ * @type {(credentials: Credentials) => Promise<Login>}
+ */
 export async function obtainLogin(credentials) {
-  let account;
-  const connection = await logIn(credentials, (connection, nick, name) => {
+  let account = "";
+  const connection = await logIn(credentials, (_connection, _nick, name) => {
     account = name;
     return () => {};
   });

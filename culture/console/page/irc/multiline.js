@@ -2,9 +2,13 @@
 
 import { CONCAT, MULTILINE } from "./tags.js";
 
+/** @typedef {import("./message.js").Message} Message */
+/** @typedef {import("./message.js").Outgoing} Outgoing */
+
 // Leaves room in 512 bytes for the longest source and target.
 const PIECE_BYTES = 280;
 
+/** @type {(target: string, text: string, tags: Message["tags"]) => Outgoing[]} */
 export function linesFor(target, text, tags) {
   const pieces = text.split("\n").flatMap((line) => [...piecesOf(line)]);
   if (pieces.length === 1) return [{ tags, command: "PRIVMSG", params: [target, text] }];
@@ -19,12 +23,16 @@ export function linesFor(target, text, tags) {
   ];
 }
 
+/** @type {(opening: Message, lines: Message[]) => Message} */
 export function joined(opening, lines) {
   const text = lines.map((line, at) => (at && !(CONCAT in line.tags) ? "\n" : "") + line.params[1]);
   return { ...opening, command: lines[0].command, params: [opening.params[2], text.join("")] };
 }
 
-// Cut after a space where there is one, since some clients show each piece as a line.
+/**
+ * Cut after a space where there is one, since some clients show each piece as a line.
+ * @param {string} line
+ */
 function* piecesOf(line) {
   const encoder = new TextEncoder();
   const room = new Uint8Array(PIECE_BYTES);

@@ -31,6 +31,13 @@ const PRESENCE_MS = 3000;
  *   from?: string, [parameter: string]: any,
  * }} View
  */
+/** @typedef {View & {conversation: Conversation}} ChatView */
+/**
+ * @typedef {{
+ *   address: string, draw(): void, has(page: string): boolean,
+ *   setAddress(hash: string, replace: boolean): void, toast(text: string, action?: Action): void,
+ * }} Display
+ */
 
 export class App {
   /** @type {View | null} */
@@ -39,7 +46,10 @@ export class App {
   #due = false;
   #presenceTimer;
 
-  // The screen has draw(), and toast(text, action).
+  /**
+   * @param {import("../irc/login.js").Login} login
+   * @param {Display} screen
+   */
   constructor(login, screen) {
     this.#screen = screen;
     this.session = new Session(login);
@@ -69,6 +79,7 @@ export class App {
   /** @param {Error & {action?: Action}} error */
   failed = (error) => this.toast(error.message, error.action);
 
+  /** @type {(text: string, action?: Action) => void} */
   toast(text, action) {
     this.#screen.toast(text, action);
   }
@@ -138,7 +149,12 @@ export class App {
         this.#showUsual();
       else if (address.page !== "chat") this.go(address, true);
       else if (address.msgid) await this.showMessage(address.in, address.msgid, true);
-      else this.show(await this.#enter(address.in), { thread: address.thread ?? null, from: address.from }, true);
+      else
+        this.show(
+          await this.#enter(address.in),
+          { thread: address.thread ?? null, from: address.from },
+          true,
+        );
     } catch (error) {
       this.failed(/** @type {Error} */ (error));
       this.#showUsual();
@@ -207,6 +223,7 @@ export class App {
     this.changed();
   }
 
+  /** @param {import("../irc/message.js").Message} message */
   heard(message) {
     this.work.hear(message);
     this.chats.hear(message);

@@ -5,11 +5,16 @@ import { TYPING } from "../irc/tags.js";
 import { Conversation } from "./conversation.js";
 import { entryOf } from "./entry.js";
 
+/** @typedef {import("../irc/message.js").Message} Message */
+/** @typedef {import("./entry.js").Entry} Entry */
+/** @typedef {import("../irc/session.js").Session} Session */
+
 const TYPING_MS = 6000;
 const MAX_DIRECT = "200";
 const FIRST_CHANNELS = "#general,#alerts";
 
 export class Chats {
+  /** @type {Map<string, Conversation>} */
   all = new Map();
   network = "";
   // Whether the first catching up is over.
@@ -18,25 +23,34 @@ export class Chats {
   #observer;
   #remarks = 0;
 
-  // The observer has changed(), said(entry), invited(nick, channel) and failed(error).
+  /**
+   * @param {Session} session
+   * @param {import("./app.js").App} observer
+   */
   constructor(session, observer) {
     this.#session = session;
     this.#observer = observer;
   }
 
+  /** @param {string} name */
   find(name) {
     return this.all.get(fold(name));
   }
 
+  /** @param {string} name */
   open(name) {
-    if (!this.find(name)) {
-      this.all.set(fold(name), new Conversation(this.#session, name));
-      if (this.ready) this.#load(this.find(name)).catch(this.#observer.failed);
-    }
-    return this.find(name);
+    const known = this.find(name);
+    if (known) return known;
+    const conversation = new Conversation(this.#session, name);
+    this.all.set(conversation.key, conversation);
+    if (this.ready) this.#load(conversation).catch(this.#observer.failed);
+    return conversation;
   }
 
-  // Runs a command whose reply changes what is shown, such as JOIN.
+  /**
+   * Runs a command whose reply changes what is shown, such as JOIN.
+   * @type {(command: string, ...params: string[]) => Promise<Message[]>}
+   */
   async command(command, ...params) {
     const reply = await this.#session.ask(command, ...params);
     reply.forEach((message) => this.hear(message));
@@ -69,6 +83,7 @@ export class Chats {
     for (const conversation of this.all.values()) conversation.interrupt();
   }
 
+  /** @param {Message} message */
   hear(message) {
     const { nick, command, params } = message;
     const [first, second] = params;
@@ -91,6 +106,7 @@ export class Chats {
     this.#observer.changed();
   }
 
+  /** @param {Conversation} conversation */
   async #load(conversation) {
     if (!conversation.isChannel) await this.command("MARKREAD", conversation.name).catch(() => {});
     await conversation.loadLatest();
@@ -103,6 +119,7 @@ export class Chats {
     return isChannel(target) || nick === this.#session.nick ? target : nick;
   }
 
+  /** @param {Entry} entry */
   #said(entry) {
     const name = this.placeOf(entry.nick, entry.target);
     const passing = !entry.spoken && TYPING in entry.tags;
@@ -121,11 +138,13 @@ export class Chats {
     this.#observer.said(entry);
   }
 
+  /** @type {(channel: string, nick: string) => void} */
   #left(channel, nick) {
     if (nick === this.#session.nick) this.all.delete(fold(channel));
     else this.find(channel)?.members.delete(nick);
   }
 
+  /** @type {(nick: string, newNick: string | null) => void} */
   #renamed(nick, newNick) {
     if (newNick && nick === this.#session.nick) this.#session.nick = newNick;
     for (const { members } of this.all.values()) {
@@ -133,11 +152,13 @@ export class Chats {
     }
   }
 
+  /** @type {(channel: string, names: string) => void} */
   #named(channel, names) {
     for (const name of names.split(" "))
       this.find(channel)?.members.add(name.replace(/^[@+]+/, ""));
   }
 
+  /** @type {(name: string, time: number) => void} */
   #marked(name, time) {
     this.#update(name, { readUntil: time || this.find(name)?.readUntil });
     if (this.find(name)?.loaded) this.#recount(name);
@@ -156,6 +177,7 @@ export class Chats {
     if (conversation) this.#observer.deleted(conversation, id);
   }
 
+  /** @type {(name: string, changes: Partial<Conversation>) => void} */
   #update(name, changes) {
     Object.assign(this.find(name) ?? {}, changes);
   }

@@ -3,14 +3,21 @@
 import { isChannel } from "../irc/message.js";
 import { AGENT, REPLY, THREAD } from "../irc/tags.js";
 
+/** @typedef {import("../irc/message.js").Message} Message */
+/** @typedef {ReturnType<typeof entryOf>} Entry */
+
 // Colours and bold as IRC clients send them.
 const FORMATTING = /[\x02\x0f\x11\x16\x1d-\x1f]|\x03(?:\d\d?(?:,\d\d?)?)?/g;
 const THREAD_MARK = /^\[thread:[A-Za-z0-9-]+\][ \n]/;
 
-// Any client can write in a thread, since the text itself says so. Code keeps its first line.
+/**
+ * Any client can write in a thread, since the text itself says so. Code keeps its first line.
+ * @type {(thread: string | null, text: string) => string}
+ */
 export const inThread = (thread, text) =>
   thread ? `[thread:${thread}]${text.includes("\n") ? "\n" : " "}${text}` : text;
 
+/** @param {Message} message */
 export function entryOf({ tags, nick, command, params: [target, raw = ""] }) {
   const thread = (isChannel(target) && tags[THREAD]) || null;
   const unmarked = thread ? raw.replace(THREAD_MARK, "") : raw;
@@ -34,5 +41,6 @@ export function entryOf({ tags, nick, command, params: [target, raw = ""] }) {
   };
 }
 
+/** @param {Message[]} messages */
 export const entriesOf = (messages) =>
   messages.filter(({ command }) => /^(PRIVMSG|NOTICE|TAGMSG)$/.test(command)).map(entryOf);

@@ -2,7 +2,8 @@
 
 const FENCE = /^ {0,3}(`{3,})([^`]*)$/;
 const LIST_ITEM = /^\s*(?:[-*+]|\d+[.)]) /;
-const CODE_LINE = /^(?:\t| {2})\s*\S|[{};]\s*$|^(?:def|class|import|from \S+ import|#!|@@|diff -)\b/;
+const CODE_LINE =
+  /^(?:\t| {2})\s*\S|[{};]\s*$|^(?:def|class|import|from \S+ import|#!|@@|diff -)\b/;
 
 /**
  * The lines outside fences, and whether the last fence is still open.
@@ -63,5 +64,7 @@ export function withFences(text, pastes) {
   }
   // Other chat programs let the last fence follow the code on its line.
   const glued = /^([^`]*)```(?:([\w+#.-]*)\n)?([^]*\n[^]*[^\s`])```([^`]*)$/.exec(text);
-  return glued && !glued[3].includes("```") ? block(glued[1], glued[2] ?? "", glued[3], glued[4]) : text;
+  return glued && !glued[3].includes("```")
+    ? block(glued[1], glued[2] ?? "", glued[3], glued[4])
+    : text;
 }

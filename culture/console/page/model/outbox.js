@@ -5,35 +5,52 @@ import { linesFor } from "../irc/multiline.js";
 import { KEY } from "../irc/tags.js";
 import { inThread } from "./entry.js";
 
+/** @typedef {import("../irc/session.js").Session} Session */
+/** @typedef {import("./chats.js").Chats} Chats */
+/** @typedef {{key: string, target: string, thread: string | null, text: string, tags: Record<string, string>, error?: string | null}} Draft */
+
 function newKey() {
   return [...crypto.getRandomValues(new Uint32Array(3))].map((part) => part.toString(36)).join("");
 }
 
 export class Outbox {
-  // {key, target, thread, text, tags, error}
+  /** @type {Draft[]} */
   waiting = [];
   #session;
   #chats;
   #changed;
   #sending = false;
 
+  /**
+   * @param {Session} session
+   * @param {Chats} chats
+   * @param {() => void} changed
+   */
   constructor(session, chats, changed) {
     this.#session = session;
     this.#chats = chats;
     this.#changed = changed;
   }
 
+  /**
+   * @param {string} target
+   * @param {string | null} thread
+   * @param {string} text
+   * @param {Record<string, string>} tags
+   */
   post(target, thread, text, tags = {}) {
     const clean = text.replace(/\r\n?/g, "\n").replaceAll("\0", "");
     this.waiting.push({ key: newKey(), target, thread, text: clean, tags });
     this.flush();
   }
 
+  /** @param {string} key */
   retry(key) {
     for (const draft of this.waiting) if (draft.key === key) draft.error = null;
     this.flush();
   }
 
+  /** @param {string} key */
   drop(key) {
     this.waiting = this.waiting.filter((draft) => draft.key !== key);
     this.#changed();
@@ -52,7 +69,7 @@ export class Outbox {
         this.drop(draft.key);
       } catch (error) {
         if (error instanceof Disconnected) break;
-        draft.error = error.message;
+        draft.error = /** @type {Error} */ (error).message;
       }
     }
     this.#sending = false;

@@ -14,6 +14,9 @@ export async function search({ session, chats }, words, from = "*") {
   const next = reply.find(({ command }) => command === "FINDEND")?.params[1];
   const hits = entriesOf(reply)
     .map((entry) => ({ ...entry, place: chats.placeOf(entry.nick, entry.target) }))
-    .filter(({ id, place, spoken }) => spoken && !chats.find(place)?.outline.asides.some((each) => each.id === id));
+    .filter(
+      ({ id, place, spoken }) =>
+        spoken && !chats.find(place)?.outline.asides.some((each) => each.id === id),
+    );
   return { hits: hits.reverse(), next: next === "*" ? undefined : next };
 }

@@ -89,7 +89,8 @@ export class Unread {
    * @type {(conversation: Conversation, thread?: string | null) => number}
    */
   mark(conversation, thread) {
-    const mark = (thread ? this.countOf(conversation, thread)?.read : null) ?? conversation.readUntil;
+    const mark =
+      (thread ? this.countOf(conversation, thread)?.read : null) ?? conversation.readUntil;
     const newer = after(conversation.outline.shown(thread), mark);
     const own = newer.findLast(({ nick, tags }) => nick === this.#session.nick && !(KEY in tags));
     return own?.time ?? mark;
@@ -142,7 +143,9 @@ export class Unread {
 
   /** @type {(conversation: Conversation, part: string) => Promise<void>} */
   async #ask(conversation, part) {
-    const readBefore = new Map([...(this.#counts.get(conversation) ?? [])].map(([key, row]) => [key, row.read]));
+    const readBefore = new Map(
+      [...(this.#counts.get(conversation) ?? [])].map(([key, row]) => [key, row.read]),
+    );
     const reply = await this.#session.ask("UNREAD", conversation.name, ...(part ? [part] : []));
     const old = this.#counts.get(conversation);
     const counts = new Map(part ? old : []);

@@ -2,11 +2,18 @@
 
 import { h } from "./dom.js";
 
+/** @typedef {{content: import("./dom.js").Child, choose: () => void}} Choice */
+
 export class Choices {
   #field;
+  /** @type {Choice[]} */
   #options = [];
   #at = 0;
 
+  /**
+   * @param {HTMLElement} field
+   * @param {string} id
+   */
   constructor(field, id) {
     this.#field = field;
     this.element = h("ul.choices", { id, role: "listbox", "aria-label": id, hidden: true });
@@ -17,10 +24,12 @@ export class Choices {
     field.setAttribute("aria-autocomplete", "list");
   }
 
-  // Each option is {content, choose}.
+  /** @param {Choice[]} options */
   offer(options, selected = 0) {
     this.#options = options;
+    /** @param {Event} event */
     const keepFocus = (event) => event.preventDefault();
+    /** @type {(choice: Choice, at: number) => Element} */
     const item = ({ content, choose }, at) =>
       h(
         "li",
@@ -33,7 +42,10 @@ export class Choices {
     this.#select(Math.max(0, Math.min(selected, options.length - 1)));
   }
 
-  // Returns whether the key was used.
+  /**
+   * Returns whether the key was used.
+   * @param {KeyboardEvent} event
+   */
   press(event, choosingKeys = ["Enter"]) {
     const [direction, count] = [{ ArrowUp: -1, ArrowDown: 1 }[event.key], this.#options.length];
     if (!count || event.isComposing || !(direction || choosingKeys.includes(event.key)))
@@ -44,6 +56,7 @@ export class Choices {
     return true;
   }
 
+  /** @param {number} at */
   #select(at) {
     this.#at = at;
     const items = [...this.element.children];

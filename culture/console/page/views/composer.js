@@ -9,6 +9,9 @@ import { Choices } from "./choices.js";
 import { h } from "./dom.js";
 import { iconButton } from "./icons.js";
 
+/** @typedef {import("../model/app.js").App} App */
+/** @typedef {import("../model/app.js").ChatView} ChatView */
+
 const MAX_CHOICES = 8;
 const MAX_PASTES = 20;
 const touch = matchMedia("(pointer: coarse)");
@@ -16,7 +19,8 @@ const touch = matchMedia("(pointer: coarse)");
 export class Composer {
   #app;
   #sent;
-  #view = null;
+  // Nothing can be typed before the first draw() sets it.
+  #view = /** @type {ChatView} */ ({});
   /** @type {string[]} */
   #pastes = [];
   #isCommanding = false;
@@ -45,6 +49,10 @@ export class Composer {
     ),
   );
 
+  /**
+   * @param {App} app
+   * @param {() => void} sent
+   */
   constructor(app, sent) {
     this.#app = app;
     this.#sent = sent;
@@ -59,9 +67,11 @@ export class Composer {
   }
 
   draw() {
-    const { view } = this.#app;
+    const view = /** @type {ChatView} */ (this.#app.view);
     const { name, typing } = view.conversation;
-    const closed = Boolean(view.thread && this.#app.unread.countOf(view.conversation, view.thread)?.closed);
+    const closed = Boolean(
+      view.thread && this.#app.unread.countOf(view.conversation, view.thread)?.closed,
+    );
     this.#field.disabled = closed;
     const invitation = view.thread ? `Reply in ${view.thread}` : `Message ${name}`;
     this.#field.placeholder = closed ? "This thread is closed" : invitation;
@@ -79,6 +89,7 @@ export class Composer {
       : "";
   }
 
+  /** @param {KeyboardEvent} event */
   #press(event) {
     if (this.#choices.press(event, ["Enter", "Tab"])) return;
     if (event.key === "Escape") this.#choices.offer([]);
@@ -120,14 +131,20 @@ export class Composer {
     const fenced = withFences(this.#field.value, this.#pastes);
     const text = fenced.replace(/^\s*\n/, "").trimEnd();
     if (!text) return;
-    const command = commandIn(this.#field.value) && (commandIn(text) ?? commandIn(this.#field.value));
+    const command =
+      commandIn(this.#field.value) && (commandIn(text) ?? commandIn(this.#field.value));
     if (command) {
       this.#command(command);
       return;
     }
     const { conversation, thread = null, from } = this.#view;
     const isFirst = from && !conversation.outline.shown(thread).length;
-    this.#app.outbox.post(conversation.name, thread, unescaped(text), isFirst ? { [REPLY]: from } : {});
+    this.#app.outbox.post(
+      conversation.name,
+      thread,
+      unescaped(text),
+      isFirst ? { [REPLY]: from } : {},
+    );
     delete this.#view.from;
     this.#pastes = [];
     this.#field.value = "";
@@ -151,18 +168,23 @@ export class Composer {
     return this.#field.value.slice(0, this.#field.selectionStart);
   }
 
-  // Those who would hear it, agents first.
+  /**
+   * Those who would hear it, agents first.
+   * @param {string} typed
+   */
   #mentions(typed) {
     const { agents, session } = this.#app;
     const { isChannel, members, name } = this.#view.conversation;
+    /** @param {string} nick */
     const fits = (nick) => nick !== session.nick && `-${fold(nick)}`.includes(`-${fold(typed)}`);
+    /** @param {string} nick */
     const rank = (nick) => `${agents.find(nick) ? 0 : 1} ${nick}`;
     const nicks = (isChannel ? [...members] : [name])
       .filter(fits)
       .sort((a, b) => rank(a).localeCompare(rank(b)));
     return nicks.slice(0, MAX_CHOICES).map((nick) => ({
       content: [
-        avatar(nick, agents.find(nick)),
+        avatar(nick, Boolean(agents.find(nick))),
         nick,
         h("span.muted", {}, agents.find(nick)?.state),
       ],

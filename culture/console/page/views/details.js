@@ -43,7 +43,11 @@ export function openDetails(app, name) {
     {},
     h("div", {}, h("h2", {}, name), h("p.muted", {}, topic || counted(members.size, "member"))),
     h(".members", {}, [...members].sort().map(member), threads),
-    button(".primary", closing(() => openInvite(app, name)), "Invite"),
+    button(
+      ".primary",
+      closing(() => openInvite(app, name)),
+      "Invite",
+    ),
     button("", leave, "Leave channel"),
   );
   const dialog = openDialog(name, content);

@@ -8,6 +8,10 @@ import { openInvite } from "./invite.js";
 import { draftRow, messageRow } from "./message.js";
 import { day, midnight } from "./wording.js";
 
+/** @typedef {import("../model/app.js").App} App */
+/** @typedef {import("../model/app.js").ChatView} ChatView */
+/** @typedef {import("../model/entry.js").Entry} Entry */
+
 const NEAR_END_PIXELS = 40;
 const NEAR_EDGE_PIXELS = 400;
 // A thread with little in it must not pull in all of its channel unasked.
@@ -15,7 +19,8 @@ const MAX_FRUITLESS_PAGES = 5;
 
 export class Feed {
   #app;
-  #view = null;
+  // It is set by the first draw().
+  #view = /** @type {ChatView} */ ({});
   #list = h(".messages", { role: "log", "aria-label": "Messages" });
   #scroller = h(".scroller", { tabindex: 0, scroll: () => this.#scrolled() }, this.#list);
   #latest = button(".latest", () => this.toEnd(), icon("down"), "Latest messages");
@@ -28,6 +33,7 @@ export class Feed {
   #isThreadRead = false;
   element = h(".feed", { keydown: (event) => this.#step(event) }, this.#scroller, this.#latest);
 
+  /** @param {App} app */
   constructor(app) {
     this.#app = app;
     const resized = new ResizeObserver(() => this.#follow());
@@ -54,7 +60,7 @@ export class Feed {
   }
 
   toEnd() {
-    const { conversation, thread, excerpt } = this.#app.view;
+    const { conversation, thread, excerpt } = this.#view;
     if (excerpt) this.#app.show(conversation, { thread, atEnd: true });
     this.#following = true;
     this.#follow();
@@ -62,7 +68,8 @@ export class Feed {
   }
 
   draw() {
-    const { view, unread, absence } = this.#app;
+    const { unread, absence } = this.#app;
+    const view = /** @type {ChatView} */ (this.#app.view);
     if (view !== this.#view) this.#enter(view);
     const atEnd = () => this.#following && !view.excerpt;
     const markRead = () =>
@@ -82,6 +89,7 @@ export class Feed {
     this.#fill();
   }
 
+  /** @param {ChatView} view */
   #enter(view) {
     [this.#view, this.#placed, this.#following, this.#fruitless] = [view, false, true, 0];
     this.#isThreadRead = false;
@@ -99,21 +107,25 @@ export class Feed {
   #rows() {
     const { conversation, thread } = this.#view;
     const { outline } = this.#source;
+    /** @type {import("./dom.js").Row[]} */
     const rows = [this.#opening()];
     const unread = new Set(after(outline.shown(thread), this.#readUntil));
-    let [previous, anyNew] = [null, false];
+    /** @type {Entry | null} */
+    let previous = null;
+    let anyNew = false;
     for (const entry of outline.shown(thread)) {
       const isNew = unread.has(entry) && entry.nick !== this.#app.session.nick;
       const isNextDay = !previous || midnight(entry.time) !== midnight(previous.time);
       const dividers = [
         isNextDay && divider(`day ${entry.id}`, day(entry.time)),
         isNew && !anyNew && divider("new", "New", ".new"),
-      ].filter(Boolean);
+      ].filter((row) => row !== false);
       anyNew ||= isNew;
       rows.push(...dividers, messageRow(this.#app, outline, entry, previous, dividers.length > 0));
       previous = entry;
     }
-    const isHere = (draft) => fold(draft.target) === conversation.key && draft.thread === thread;
+    const isHere = (/** @type {import("../model/outbox.js").Draft} */ draft) =>
+      fold(draft.target) === conversation.key && draft.thread === thread;
     return [
       ...rows,
       ...this.#app.outbox.waiting.filter(isHere).map((each) => draftRow(this.#app, each)),
@@ -136,7 +148,20 @@ export class Feed {
       : "Only the two of you see this.";
     const build = {
       start: () =>
-        h(".opening", {}, h("h2", {}, this.#view.thread ?? name), h("p.muted", {}, hint), isChannel && !this.#view.thread && button("", () => openInvite(this.#app, name), icon("plus"), "Invite an agent or a person")),
+        h(
+          ".opening",
+          {},
+          h("h2", {}, this.#view.thread ?? name),
+          h("p.muted", {}, hint),
+          isChannel &&
+            !this.#view.thread &&
+            button(
+              "",
+              () => openInvite(this.#app, name),
+              icon("plus"),
+              "Invite an agent or a person",
+            ),
+        ),
       loading: () => h(".earlier.muted", {}, "Loading…"),
       more: () => h(".earlier", {}, button("", more, "Look further back")),
     }[state];
@@ -152,25 +177,34 @@ export class Feed {
     this.#following = this.#isAtEnd();
   }
 
-  // Rows above the reader come, and grow as they are rendered.
+  /**
+   * Rows above the reader come, and grow as they are rendered.
+   * @param {() => void} change
+   */
   #keepingPlace(change) {
     if (this.#following) return change();
     const edge = this.#scroller.getBoundingClientRect().top;
-    const rows = [...this.#list.querySelectorAll("[data-id]")];
+    const rows = this.#messages();
     const anchor = rows.find((row) => row.getBoundingClientRect().top >= edge) ?? rows.at(-1);
-    const before = anchor?.getBoundingClientRect().top;
+    const before = anchor?.getBoundingClientRect().top ?? 0;
     change();
-    const shift = anchor && this.#rowOf(anchor.dataset.id)?.getBoundingClientRect().top - before;
+    const moved = anchor && this.#rowOf(anchor.dataset.id ?? "");
+    const shift = moved && moved.getBoundingClientRect().top - before;
     if (shift) this.#scroller.scrollTop += shift;
   }
 
+  #messages() {
+    return /** @type {HTMLElement[]} */ ([...this.#list.querySelectorAll("[data-id]")]);
+  }
+
+  /** @param {string} id */
   #rowOf(id) {
     return this.#list.querySelector(`[data-id="${CSS.escape(id)}"]`);
   }
 
   // The end of an excerpt is not the end: more is loaded there.
   #isAtEnd() {
-    return !this.#view?.excerpt && this.#pixelsBelow() < NEAR_END_PIXELS;
+    return !this.#view.excerpt && this.#pixelsBelow() < NEAR_END_PIXELS;
   }
 
   #pixelsBelow() {
@@ -192,7 +226,13 @@ export class Feed {
   }
 
   async #fill() {
-    if (this.#loading || !this.#view || !this.#isLoaded || !this.#app.session.connection) return;
+    if (
+      this.#loading ||
+      !this.#view.conversation ||
+      !this.#isLoaded ||
+      !this.#app.session.connection
+    )
+      return;
     if (this.#fruitless >= MAX_FRUITLESS_PAGES && !this.#view.excerpt) return;
     const [source, view] = [this.#source, this.#view];
     const isNearStart = this.#scroller.scrollTop < NEAR_EDGE_PIXELS;
@@ -210,22 +250,30 @@ export class Feed {
       this.#loading = false;
       return;
     }
-    if (earlier) this.#fruitless = source.outline.shown(view.thread).length > shown ? 0 : this.#fruitless + 1;
+    if (earlier)
+      this.#fruitless = source.outline.shown(view.thread).length > shown ? 0 : this.#fruitless + 1;
     this.#loading = false;
     this.#app.changed();
   }
 
-  // The arrow keys go from message to message, and Tab into one's buttons.
+  /**
+   * The arrow keys go from message to message, and Tab into one's buttons.
+   * @param {KeyboardEvent & {target: HTMLElement}} event
+   */
   #step(event) {
     const direction = { ArrowUp: -1, ArrowDown: 1 }[event.key];
     if (!direction || event.altKey || !event.target.matches(".scroller, .message")) return;
-    const rows = [...this.#list.querySelectorAll("[data-id]")];
+    const rows = this.#messages();
     const at = rows.indexOf(event.target);
     (at < 0 ? rows.at(-1) : rows[at + direction])?.focus();
     event.preventDefault();
   }
 }
 
+/**
+ * @param {string} key
+ * @param {string} label
+ */
 function divider(key, label, selector = "") {
   return { key, state: label, build: () => h(`.divider${selector}`, {}, h("span", {}, label)) };
 }

@@ -5,7 +5,10 @@ import { button, h } from "./dom.js";
 import { iconButton } from "./icons.js";
 import { askToClose } from "./thread.js";
 
-// A row for sync().
+/**
+ * A row for sync().
+ * @param {import("../model/app.js").App} app
+ */
 export function titleRow(app, title = "Culture") {
   const { conversation, thread } = app.view ?? {};
   if (!conversation) {
@@ -19,10 +22,12 @@ export function titleRow(app, title = "Culture") {
     h(
       ".title",
       {},
-      thread && button(".crumb", () => app.show(app.chats.find(name)), name),
+      thread && button(".crumb", () => app.show(conversation), name),
       h("h1", {}, thread ?? name),
       h("span.about.muted", {}, !thread && about),
-      closable && iconButton("check", "Close this thread", () => askToClose(app, name, thread)),
+      thread &&
+        closable &&
+        iconButton("check", "Close this thread", () => askToClose(app, name, thread)),
       isChannel &&
         !thread &&
         iconButton("person", "About this channel", () => openDetails(app, name)),

@@ -31,10 +31,14 @@ export function openInvite(app, channel) {
     const typed = field.value.trim().replace(/^@/, "");
     const known = new Set([
       ...app.agents.all.map(({ nick }) => nick),
-      ...[...app.chats.all.values()].flatMap((each) => (each.isChannel ? [...each.members] : each.name)),
+      ...[...app.chats.all.values()].flatMap((each) =>
+        each.isChannel ? [...each.members] : each.name,
+      ),
     ]);
     const inside = app.chats.find(channel)?.members;
-    const nicks = [...known].filter((nick) => !inside?.has(nick) && fold(nick).includes(fold(typed)));
+    const nicks = [...known].filter(
+      (nick) => !inside?.has(nick) && fold(nick).includes(fold(typed)),
+    );
     choices.offer((nicks.length || !typed ? nicks.slice(0, MAX_CHOICES) : [typed]).map(option));
   };
   field.addEventListener("input", offer);

@@ -6,19 +6,22 @@ import { h } from "./dom.js";
 const IN_THE_CLEAR = "This page is not encrypted: others on the network can read your password.";
 
 export function askForLogin(problem = "") {
+  /** @type {PromiseWithResolvers<import("../irc/login.js").Login>} */
   const { promise, resolve } = Promise.withResolvers();
   const alert = h("p.problem", { role: "alert" }, problem);
+  /** @type {(label: string, attributes: Record<string, string>) => Element} */
   const field = (label, attributes) =>
     h("label", {}, label, h("input", { required: true, ...attributes }));
   const send = h("button.primary", {}, "Log in");
+  /** @param {Event} event */
   const submit = async (event) => {
     event.preventDefault();
     send.disabled = true;
-    const { account, password } = Object.fromEntries(new FormData(event.target));
+    const [account, password] = [form.account.value, form.password.value];
     try {
       resolve(await obtainLogin({ account: account.trim(), password }));
     } catch (error) {
-      alert.textContent = error.message;
+      alert.textContent = /** @type {Error} */ (error).message;
       send.disabled = false;
       form.password.focus();
       form.password.select();

@@ -4,6 +4,10 @@ import { MENTION } from "../model/unread.js";
 import { button, h } from "./dom.js";
 import { icon } from "./icons.js";
 
+/** @typedef {import("./dom.js").Child} Child */
+/** @typedef {import("../model/markdown.js").Tree} Tree */
+/** @typedef {import("../model/markdown.js").TreeNode} TreeNode */
+
 const PLAIN_TAGS = new Set("blockquote em hr li ol p s strong tbody td th thead tr ul".split(" "));
 const FOLLOWABLE = /^(https?:\/\/|mailto:)/i;
 const ADDRESS = /\bhttps?:\/\/[^\s<>"]*[^\s<>".,:;!?')\]]/;
@@ -11,8 +15,12 @@ const NOTABLE = new RegExp(`(${ADDRESS.source}|${MENTION.source})`);
 const MAX_DECORATED = 20_000;
 const COPIED_MS = 1500;
 
-// With no tree, the text is shown as it is. `isMe` says which mentions stand out.
+/**
+ * With no tree, the text is shown as it is. `isMe` says which mentions stand out.
+ * @type {(text: string, tree: Tree | null, isMe: (name: string) => boolean) => HTMLElement}
+ */
 export function rich(text, tree, isMe) {
+  /** @type {(node: TreeNode, inLink: boolean) => Child} */
   const convert = (node, inLink) => {
     if (typeof node === "string") return inLink ? node : decorated(node, isMe);
     const [tag, attributes, ...children] = node;
@@ -35,6 +43,7 @@ export function rich(text, tree, isMe) {
   );
 }
 
+/** @type {(text: string, isMe: (name: string) => boolean) => Child} */
 function decorated(text, isMe) {
   if (text.length > MAX_DECORATED) return text;
   return text.split(NOTABLE).map((part, at) => {
@@ -44,12 +53,15 @@ function decorated(text, isMe) {
   });
 }
 
+/** @type {(href: string, label: Child) => HTMLElement} */
 function link(href, label) {
   if (!FOLLOWABLE.test(href)) return h("span", {}, label);
   return h("a", { href, title: href, target: "_blank", rel: "noopener noreferrer" }, label);
 }
 
+/** @type {(language: string, spans: TreeNode[]) => HTMLElement} */
 function codeBlock(language, spans) {
+  /** @param {TreeNode} span */
   const coloured = (span) =>
     typeof span === "string" ? span : h("span", { class: span[1].class }, span[2]);
   const code = h("code", {}, spans.map(coloured));
@@ -67,13 +79,16 @@ function codeBlock(language, spans) {
   return h("figure.code", {}, caption, h("pre", { tabindex: 0, dir: "ltr" }, code));
 }
 
-// A page that is not encrypted has no clipboard, so there the element is selected instead.
+/**
+ * A page that is not encrypted has no clipboard, so there the element is selected instead.
+ * @type {(text: string, element: Element) => Promise<string>}
+ */
 export async function copy(text, element) {
   try {
     await navigator.clipboard.writeText(text);
     return "Copied";
   } catch {
-    getSelection().selectAllChildren(element);
+    getSelection()?.selectAllChildren(element);
     return "Selected";
   }
 }

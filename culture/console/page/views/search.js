@@ -39,7 +39,12 @@ export function openSearch(app) {
       content: h(
         ".hit",
         {},
-        h("header", {}, h("strong", {}, hit.nick), h("span.muted", {}, where.filter(Boolean).join(" · "))),
+        h(
+          "header",
+          {},
+          h("strong", {}, hit.nick),
+          h("span.muted", {}, where.filter(Boolean).join(" · ")),
+        ),
         h("p", {}, around(hit.text, found)),
       ),
       choose: () => {

@@ -101,7 +101,9 @@ export class Sidebar {
     const { view, unread } = this.#app;
     const threads = unread.threadsOf(conversation);
     const recent = threads.filter(({ closed }) => !closed).slice(0, RECENT_THREADS);
-    const names = threads.filter((each) => each.unread || recent.includes(each)).map(({ name }) => name);
+    const names = threads
+      .filter((each) => each.unread || recent.includes(each))
+      .map(({ name }) => name);
     const shown = view?.conversation === conversation && view.thread;
     if (shown && !names.map(fold).includes(fold(shown))) names.push(shown);
     return names.map((name) => this.#place(conversation, name));

@@ -65,7 +65,8 @@ function places({ chats, agents, session }, listed, typed) {
     ...mine.flatMap(({ members }) => [...members].map((name) => ({ name }))),
   ];
   /** @param {Place} place */
-  const isPerson = ({ name }) => [fresh, `${chats.network}-${fresh}`].map(fold).includes(fold(name));
+  const isPerson = ({ name }) =>
+    [fresh, `${chats.network}-${fresh}`].map(fold).includes(fold(name));
   const made = [
     ...(known.some(isPerson) ? [] : [{ name: fresh, note: "Write to this person" }]),
     { name: `#${fresh}`, note: "Make this channel" },
