@@ -80,7 +80,7 @@ export class RecordPage {
       this.#steps,
       steps.map((reported) => {
         const isStale = isCutOff && reported.state === "running";
-        const step = isStale ? { ...reported, state: "cut_off" } : reported;
+        const step = isStale ? { ...reported, state: /** @type {const} */ ("cut_off") } : reported;
         return { key: step.index, state: step, build: () => this.#step(step) };
       }),
     );
