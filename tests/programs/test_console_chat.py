@@ -26,7 +26,8 @@ class ChatTests(ConsoleCase):
             expect(tab.message("private")).to_have_count(number)
         expect(page.locator(".sidebar .place", has_text="mary")).to_have_count(1)
         go_to(tab, "nobody")
-        expect(page.locator(".toast")).to_contain_text("Nobody is called nobody")
+        expect(page.get_by_role("dialog")).to_contain_text("Nobody is called nobody")
+        page.keyboard.press("Escape")
         self.assertIsNone(call(self.spark.server.network.channel_named, "#nobody"))
 
         tab.place("general").click()

@@ -43,12 +43,16 @@ export function openDetails(app, name) {
     {},
     h("div", {}, h("h2", {}, name), h("p.muted", {}, topic || counted(members.size, "member"))),
     h(".members", {}, [...members].sort().map(member), threads),
-    button(
-      ".primary",
-      closing(() => openInvite(app, name)),
-      "Invite",
+    h(
+      ".answers",
+      {},
+      button("", leave, "Leave channel"),
+      button(
+        ".primary",
+        closing(() => openInvite(app, name)),
+        "Invite",
+      ),
     ),
-    button("", leave, "Leave channel"),
   );
   const dialog = openDialog(name, content);
 }

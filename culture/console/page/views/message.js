@@ -111,8 +111,12 @@ function askToDelete(app, { name }, { id, text }) {
     h("h2", {}, "Delete this message?"),
     h("p", {}, text.slice(0, QUOTE_CHARACTERS)),
     h("p.muted", {}, "It leaves history. People and agents who have read it may still have it."),
-    button(".primary", remove, "Delete"),
-    button("", () => dialog.close(), "Keep"),
+    h(
+      ".answers",
+      {},
+      button("", () => dialog.close(), "Keep"),
+      button(".primary", remove, "Delete"),
+    ),
   );
   const dialog = openDialog("Delete the message", content);
 }

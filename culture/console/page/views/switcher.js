@@ -21,7 +21,8 @@ export async function openSwitcher(app, typed = "") {
     autocapitalize: "none",
   });
   const choices = new Choices(field, "places");
-  const dialog = openDialog("Go to", h(".field", {}, icon("search"), field), choices.element);
+  const note = h("p.note.muted", { role: "status" });
+  const dialog = openDialog("Go to", h(".field", {}, icon("search"), field), choices.element, note);
   /** @type {{name: string, topic: string}[]} */
   let listed = [];
   /** @param {Place} place */
@@ -31,14 +32,20 @@ export async function openSwitcher(app, typed = "") {
       name.replace(/^#/, ""),
       h("span.muted", {}, note),
     ],
+    // The box stays until the place is shown, or what is typed next would go to the last one.
     choose: () => {
-      dialog.close();
       const isNew = isChannel(name) && !app.chats.find(name);
-      (isNew ? app.join(name) : app.showPlace(name)).catch(app.failed);
+      (isNew ? app.join(name) : app.showPlace(name)).then(
+        () => dialog.close(),
+        (error) => (note.textContent = error.message),
+      );
     },
   });
   const offer = () => choices.offer(places(app, listed, field.value.trim()).map(option));
-  field.addEventListener("input", offer);
+  field.addEventListener("input", () => {
+    note.textContent = "";
+    offer();
+  });
   field.addEventListener("keydown", (event) => choices.press(event));
   field.setSelectionRange(typed.length, typed.length);
   offer();
