@@ -44,7 +44,7 @@ export function openDetails(app, name) {
     h("div", {}, h("h2", {}, name), h("p.muted", {}, topic || counted(members.size, "member"))),
     h(".members", {}, [...members].sort().map(member), threads),
     h(
-      ".answers",
+      ".buttons",
       {},
       button("", leave, "Leave channel"),
       button(

@@ -112,7 +112,7 @@ function askToDelete(app, { name }, { id, text }) {
     h("p", {}, text.slice(0, QUOTE_CHARACTERS)),
     h("p.muted", {}, "It leaves history. People and agents who have read it may still have it."),
     h(
-      ".answers",
+      ".buttons",
       {},
       button("", () => dialog.close(), "Keep"),
       button(".primary", remove, "Delete"),
