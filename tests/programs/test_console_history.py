@@ -18,7 +18,7 @@ class HistoryTests(ConsoleCase):
         tab = browser.tab().open(self.link())
         expect(tab.message("line 350.")).to_be_in_viewport()
         tab.press("Search")
-        tab.page.keyboard.type("LINE 7.")
+        tab.page.keyboard.type('"LINE 7."')
         tab.page.get_by_role("option").click()
         expect(tab.page.locator(".found .rich")).to_have_text("line 7.")
         expect(tab.page.locator(".found")).to_be_in_viewport()
