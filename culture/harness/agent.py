@@ -70,6 +70,7 @@ from culture.harness.work.checkpoints import Checkpoints, InThread
 from culture.harness.work.record import Records
 from culture.harness.work.showing import Showing
 from culture.harness.work.undo import Undo
+from culture.net.alert import console_address
 from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
 from culture.telemetry.recorder import Recorder
@@ -199,7 +200,7 @@ class Agent(MultiService):
         reports = WorkReports(store, outbox, events)
         reconciler = Reconciler(store, reports)
         ledger = Ledger(partial(wall_time, clock), store, writes, outbox, reports, events)
-        alerts = Alerts(clock, machine.webhooks, config.nick, state, outbox.announce)
+        alerts = Alerts(clock, machine.webhooks, config.nick, state, outbox.announce, console=console_address(machine.server))
         alert = alerts.raise_alert
         telemetry = AgentTelemetry(clock, self._recorder, config, store.requests, events)
         sleep = Sleep(clock, Schedule(machine.sleep_start, machine.sleep_end), store, events)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 from uuid import uuid4
 
 from twisted.application.service import Service
@@ -9,14 +10,18 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
 from culture.config.daemon import AlertEvent, Webhooks
-from culture.net.alert import Alert, shorten
+from culture.net.alert import Alert, request_link, shorten
 from culture.net.clock import wall_time
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
 from culture.net.post_queue import PostQueue, Posts
 
 MAX_ALERTS = 100
 
-RaiseAlert = Callable[[AlertEvent, str], None]
+
+class RaiseAlert(Protocol):
+    """`Alerts.raise_alert`, for an alert about the sender."""
+
+    def __call__(self, event: AlertEvent, text: str, *, request: int | None = None) -> None: ...
 
 
 class Alerts(Service):
@@ -33,8 +38,10 @@ class Alerts(Service):
         announce: Callable[[str, str], object],
         poster: Posts | None = None,
         retry_policy: Callable[[int], float] | None = None,
+        console: str | None = None,
     ) -> None:
-        """With no ``poster``, ``clock`` is the reactor."""
+        """With no ``poster``, ``clock`` is the reactor. ``console`` is its usual address."""
+        self._console = console
         self._clock = clock
         self._config = config
         self._nick = nick
@@ -60,13 +67,13 @@ class Alerts(Service):
         """Whether alerts of this kind are switched on."""
         return event in self._config.events
 
-    def raise_alert(self, event: AlertEvent, text: str, agent: str | None = None) -> None:
-        """``agent`` is the one that the alert is about, if that is not the sender."""
+    def raise_alert(self, event: AlertEvent, text: str, agent: str | None = None, *, request: int | None = None) -> None:
+        """It is about ``agent``, by default the sender, and its ``request`` of that number."""
         if not self.sends(event):
             return
-        alert = Alert(
-            uuid4().hex, event, agent or self._nick, shorten(text), wall_time(self._clock)
-        )
+        agent, console = agent or self._nick, self._config.console_url or self._console
+        link = request_link(console, agent, request) if console and request else None
+        alert = Alert(uuid4().hex, event, agent, shorten(text), wall_time(self._clock), link)
         if self._config.url:
             self._queue.add(alert.webhook_body(), event)
         self._announce(self._config.irc_channel, alert.line)

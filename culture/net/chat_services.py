@@ -17,13 +17,18 @@ _SLACK_LINK_ESCAPES = {"&": "&amp;"}
 _PING = re.compile(r"@(?=(all|channel|everyone|here)(?![a-z0-9]))", re.IGNORECASE)
 
 
-def chat_body(text: str) -> dict[str, object]:
-    """One body for all: each receiver takes the keys that it knows."""
+def chat_body(text: str, link: str | None = None) -> dict[str, object]:
+    """One body for all: each receiver takes the keys that it knows. A long text keeps its link."""
+
+    def shown(escapes: Mapping[str, str], in_links: Mapping[str, str], limit: int) -> str:
+        ending = fit(_escaped(f"\n{link}", escapes, in_links), limit // 2) if link else ""
+        return fit(_escaped(text, escapes, in_links), limit - len(ending)) + ending
+
     return {
-        "content": fit(_escaped(text, _DISCORD_ESCAPES, {}), _DISCORD_LIMIT),
+        "content": shown(_DISCORD_ESCAPES, {}, _DISCORD_LIMIT),
         "allowed_mentions": {"parse": []},
         "flags": _DISCORD_NO_PREVIEWS,
-        "text": fit(_escaped(text, _SLACK_ESCAPES, _SLACK_LINK_ESCAPES), _SLACK_LIMIT),
+        "text": shown(_SLACK_ESCAPES, _SLACK_LINK_ESCAPES, _SLACK_LIMIT),
         "mrkdwn": False,
         "unfurl_links": False,
         "unfurl_media": False,

@@ -45,6 +45,10 @@ APPROVAL = "+culture.dev/approval"
 VERDICT = "+culture.dev/verdict"
 # On a question from an agent whose turn waits for the answer.
 QUESTION = "+culture.dev/question"
+# Beside QUESTION: the answers that the model suggests, as the JSON of a `Choices`.
+CHOICES = "+culture.dev/choices"
+# On the reply to a command that lists something: the start of that list, as JSON.
+LISTING = "+culture.dev/listing"
 # On a DM between agents: a name for the private session in which their exchange began.
 AUDIENCE = "+culture.dev/audience"
 # A capability: the server keeps the tables of work, and takes DAEMON, REPORT and CLAIM.

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 # IRC allows a client 4,094 bytes of tags, and a label needs some of them.
 MAX_REPORT_BYTES = 3900
+# A chat message has other tags too.
+_MAX_CHAT_DATA_BYTES = 2500
 _LARGEST_NUMBER = 2**53
 
 
@@ -159,6 +161,24 @@ class RequestReport:
     heard: str = ""
     heard_at: float = 0
     held_until: float = 0  # When it is tried again, if its reason is one of `HOLDS`.
+    question_msgid: str = ""  # Of the question to a person for whose answer it waits.
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One answer that the model suggests."""
+
+    label: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A question and its suggested answers, for clients that show them as buttons."""
+
+    text: str
+    choices: tuple[Choice, ...]
+    several: bool = False  # More than one may be chosen.
 
 
 @dataclass(frozen=True)
@@ -213,6 +233,7 @@ class StatusReport:
     model: str = ""
     owners: tuple[str, ...] = ()  # The folded accounts that may command it.
     pid: int = 0
+    broken_since: float | None = None
 
 
 @dataclass(frozen=True)
@@ -263,6 +284,12 @@ def data_tag(value: object) -> dict[str, str]:
     """A record, or any other JSON object, as the tag that carries it."""
     plain = asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
     return {DATA: as_text(json.dumps(plain, ensure_ascii=False, separators=(",", ":")))}
+
+
+def chat_tag(name: str, value: object) -> dict[str, str]:
+    """A record as a tag of a chat message. It is empty if the record is too long for that."""
+    tags = {name: data_tag(value)[DATA]}
+    return tags if len(format_tags(tags).encode()) <= _MAX_CHAT_DATA_BYTES else {}
 
 
 def data_in(tags: Mapping[str, str]) -> dict[str, Any]:

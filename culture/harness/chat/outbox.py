@@ -81,10 +81,10 @@ class Outbox(Service):
         self._flush.soon()
         return message.key
 
-    def reply(self, to: ReplyTo, text: str, refused: bool = False) -> None:
+    def reply(self, to: ReplyTo, text: str, refused: bool = False, tags: dict[str, str] | None = None) -> None:
         """Post a notice that answers a command."""
         text = in_thread(to.thread, text)
-        tags = {REPLY: to.msgid, REFUSED: ""} if refused else {REPLY: to.msgid}
+        tags = {**(tags or {}), REPLY: to.msgid} | ({REFUSED: ""} if refused else {})
         with self._store.transaction():
             self.post(Outgoing(OutgoingKind.NOTICE, to.address, text, tags))
             self._store.unadded_tasks.remove(to.msgid)  # If it was a !task, it has its outcome.

@@ -1,5 +1,6 @@
 """Keeps the server's roster up to date: the agent's status, and its spending by the hour."""
 
+from dataclasses import replace
 from datetime import date
 
 from twisted.application.service import Service
@@ -14,7 +15,7 @@ from culture.harness.events import ConnectionChanged, Events, Spent, StatusPubli
 from culture.harness.store.spending import SpendingTable
 from culture.harness.timer import Timer
 from culture.net.clock import wall_time
-from culture.protocol.work import SpendingReport, StatusReport
+from culture.protocol.work import Activity, SpendingReport, StatusReport
 
 RETRY_SECONDS = 5
 
@@ -37,6 +38,7 @@ class RosterReports(Service):
         # From when on the server may lack some spending. A new process vouches for nothing.
         self._spent_since: float | None = 0
         self._sending = False
+        self._broken_since: float | None = None
         self._timer = Timer(clock, self._start_sending)
         events.subscribe(StatusPublished, self._note_status)
         events.subscribe(Spent, self._note_spending)
@@ -47,7 +49,11 @@ class RosterReports(Service):
         self._timer.close()
 
     def _note_status(self, event: StatusPublished) -> None:
-        self._status = event.status
+        if event.status.activity is not Activity.BROKEN:
+            self._broken_since = None
+        elif self._broken_since is None:
+            self._broken_since = wall_time(self._clock)
+        self._status = replace(event.status, broken_since=self._broken_since)
         self._timer.soon()
 
     def _note_spending(self, event: Spent) -> None:

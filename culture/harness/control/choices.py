@@ -3,6 +3,8 @@
 import re
 
 from culture.contracts.optional import ModelQuestion
+from culture.protocol.extensions import CHOICES
+from culture.protocol.work import Choice, Choices, chat_tag
 
 _ADDRESS = re.compile(r"\A\s*(?:@[\w-]+[:,]?|\w+-[\w-]+[:,])\s+")
 _NUMBERS = re.compile(r"#?\d{1,3}(?:(?:[ ,;+&]|and)+#?\d{1,3})*[.)]?", re.IGNORECASE)
@@ -16,6 +18,12 @@ def question_text(question: ModelQuestion) -> str:
         numbers = "one or more numbers" if question.several else "a number"
         lines.append(f"Answer with {numbers}, or in your own words.")
     return "\n".join(lines)
+
+
+def question_tags(question: ModelQuestion) -> dict[str, str]:
+    """The choices as data. Without it, a client still has them in the text."""
+    choices = tuple(Choice(each.label, each.description) for each in question.choices)
+    return chat_tag(CHOICES, Choices(question.text, choices, question.several)) if choices else {}
 
 
 def is_only_numbers(reply: str) -> bool:

@@ -31,9 +31,10 @@ from culture.harness.work.showing import Showing
 from culture.harness.work.undo import Undo
 from culture.ipc import ControlError
 from culture.net.clock import wall_time
+from culture.protocol.extensions import LISTING
 from culture.protocol.names import fold, spellings
 from culture.protocol.steps import StepKind
-from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, State
+from culture.protocol.work import OPEN_STATES, RETRIABLE, Kind, Reason, State, chat_tag
 
 _LISTED_LINES = 20
 _MODEL_NAME = re.compile(r"\w[\w.:/@+\[\]-]{0,199}")
@@ -45,6 +46,13 @@ class Invocation(NamedTuple):
     caller: Caller
     argument: str
     reply_to: ReplyTo | None = None  # Where to say what is known only later.
+
+
+class Listing(NamedTuple):
+    """A reply that programs can read too."""
+
+    text: str
+    tags: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -66,10 +74,10 @@ class Commands:
     showing: Showing
     events: Events
 
-    def run(self, word: str, invocation: Invocation) -> str | Deferred[str]:
+    def run(self, word: str, invocation: Invocation) -> str | Listing | Deferred[str]:
         """Raises `ControlError` if the command cannot be carried out."""
         check_command(word, invocation.caller)
-        reply: str | Deferred[str] = getattr(self, f"do_{word}")(invocation)
+        reply: str | Listing | Deferred[str] = getattr(self, f"do_{word}")(invocation)
         return reply
 
     def status(self, caller: Caller) -> dict[str, Any]:
@@ -225,10 +233,10 @@ class Commands:
         approval.decide(invocation.caller.name, Decision(True))
         return f"Approved {approval.id}."
 
-    def do_always(self, invocation: Invocation) -> str:
-        wants_list = invocation.argument.lower() == "list"
-        if wants_list or not (invocation.argument or self.approvals.open):
-            return self._standing_approvals(invocation.caller)
+    def do_always(self, invocation: Invocation) -> str | Listing:
+        word, _, after = invocation.argument.lower().partition(" ")
+        if word == "list" or not (invocation.argument or self.approvals.open):
+            return self._standing_approvals(invocation.caller, _number(after.strip()))
         approval, _ = self._approval(invocation)
         number = self.approvals.allow_always(approval, invocation.caller.name)
         return f"Approved {approval.id}, and exactly that from now on; !revoke {number} ends that."
@@ -344,16 +352,24 @@ class Commands:
             )
         return places
 
-    def _standing_approvals(self, caller: Caller) -> str:
-        lines = []
+    def _standing_approvals(self, caller: Caller, after: int) -> Listing:
+        lines, rows = [], []
         for each in self.store.standing.all():
+            if each.number <= after:
+                continue
             readable = caller.oversees or caller.may_read(each.place)
             action = each.summary if readable else "an action from a private place; ask in a DM"
             by = f" (by {each.owner})" if each.owner else "an action that an earlier version stored"
             lines.append(f"{each.number} {action}{by}")
+            rows.append({"number": each.number, "action": action, "by": each.owner})
+        pages = (
+            chat_tag(LISTING, {"standing": rows[:size], "more": len(rows) > size})
+            for size in range(_LISTED_LINES, -1, -1)
+        )
+        tags = next(filter(None, pages))
         if not lines:
-            return "Nothing is always allowed."
-        return "\n".join(["Always allowed; !revoke N takes one back:", *lines])
+            return Listing(f"Nothing {'more ' * bool(after)}is always allowed.", tags)
+        return Listing("\n".join(["Always allowed; !revoke N takes one back:", *lines]), tags)
 
     def _numbered(self, text: str, states: tuple[State, ...]) -> Request:
         request = self.store.requests.find(_number(text))

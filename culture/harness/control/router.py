@@ -7,7 +7,7 @@ from twisted.logger import Logger
 
 from culture.harness.chat.outbox import Outbox
 from culture.harness.control.authority import OUTSIDER, TERMINAL, Authority, Caller
-from culture.harness.control.commands import Commands, Invocation
+from culture.harness.control.commands import Commands, Invocation, Listing
 from culture.harness.control.tool_rights import FROM_TERMINAL, ToolContext
 from culture.harness.control.tools import Tools
 from culture.harness.places import OPEN, SHARED, Place, ReplyTo
@@ -55,7 +55,9 @@ class CommandRouter:
         except ControlError as error:
             self._refuse(reply_to, caller, error)
             return
-        if not isinstance(reply, str):
+        if isinstance(reply, Listing):
+            self._outbox.reply(reply_to, reply.text, tags=reply.tags)
+        elif not isinstance(reply, str):
             Deferred.fromCoroutine(self._reply_later(reply, reply_to, caller)).addErrback(
                 lambda failure: self._log.failure("Answering a command", failure)
             )
@@ -74,6 +76,8 @@ class CommandRouter:
         if command == "attach":
             return await self._commands.attach(caller, argument)
         reply = self._commands.run(command, Invocation(caller, argument))
+        if isinstance(reply, Listing):
+            return results.result(reply.text)
         text = reply if isinstance(reply, str) else await reply
         if command == "undo" and not text:
             text = await self._commands.undo.when_done()

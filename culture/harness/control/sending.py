@@ -1,5 +1,7 @@
 """The tools with which the model speaks: ``irc_send`` and ``irc_ask``."""
 
+from collections.abc import Mapping
+from contextlib import nullcontext
 from hashlib import sha256
 
 from twisted.internet.defer import CancelledError, Deferred
@@ -10,12 +12,13 @@ from twisted.python.failure import Failure
 from culture.client import actions, threads
 from culture.client.errors import Disconnected, Refused
 from culture.client.outgoing import checked_target
+from culture.config.daemon import AlertEvent
 from culture.contracts.optional import ModelQuestion
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.chat.outbox import MAX_CHARACTERS, Outbox
 from culture.harness.chat.outgoing import Outgoing, OutgoingKind
-from culture.harness.control.choices import chosen, question_text
+from culture.harness.control.choices import chosen, question_tags, question_text
 from culture.harness.control.questions import Question, Questions
 from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
 from culture.harness.places import SHARED, Address
@@ -90,14 +93,20 @@ class SendingTools:
         if request.job and context.turn:
             context.turn.block(Cause.QUESTION, question_text(question))
             return ()
+        text, tags = question_text(question), question_tags(question)
         try:
-            reply = await self.irc_ask(context, request.target, question_text(question), timeout)
+            reply = await self._ask(context, request.target, text, timeout, tags)
         except (ControlError, Refused, Disconnected):
             return ()
         return chosen(question, reply["data"]["text"])
 
     async def irc_ask(
         self, context: ToolContext, target: str, question: str, timeout: int
+    ) -> Result:
+        return await self._ask(context, target, question, timeout, {})
+
+    async def _ask(
+        self, context: ToolContext, target: str, question: str, timeout: int, tags: dict[str, str]
     ) -> Result:
         if len(self._questions.open) >= MAX_QUESTIONS:
             raise ControlError(f"{MAX_QUESTIONS} questions are waiting for an answer already")
@@ -113,13 +122,22 @@ class SendingTools:
         if context.request and not is_open:
             about += f", in request {context.request.number},"
         # An agent answers by itself, so nobody is paged.
-        alert = self._raise_alert if not agents or asked.named - agents else lambda *_: None
+        is_for_person = not agents or bool(asked.named - agents)
+        request = context.request
+
+        def alert(event: AlertEvent, text: str) -> None:
+            if is_for_person:
+                self._raise_alert(event, text, request=request.number if request else None)
+
         self._questions.open.append(asked)
         try:
-            asked.msgid = await self._send(context, target, question, is_question=True)
+            asked.msgid = await self._send(context, target, question, question_tags=tags)
             shown = f": {clip(question, 500)}" if is_open else "."
             alert("agent_question", f"{about} needs an answer{shown}")
-            chat = await self._wait(context, asked.answer.addTimeout(timeout, self._clock), agents)
+            answer = asked.answer.addTimeout(timeout, self._clock)
+            waiting = request if is_for_person else None
+            with self._ledger.asking(waiting, asked.msgid) if waiting else nullcontext():
+                chat = await self._wait(context, answer, agents)
         except NoAnswer:
             alert("agent_timeout", f"{about} got no answer.")
             raise ControlError(f"nobody answered in {duration(timeout)}") from None
@@ -180,8 +198,10 @@ class SendingTools:
         target: str,
         text: str,
         thread: str | None = None,
-        is_question: bool = False,
+        question_tags: Mapping[str, str] | None = None,
     ) -> Deferred[str]:
+        """``question_tags`` is None unless the text is a question."""
+        is_question = question_tags is not None
         job = context.request if context.request and context.request.job else None
         if checked_target(target).startswith("#") and not (job and job.is_in(target)):
             self._require_member(target)
@@ -190,7 +210,7 @@ class SendingTools:
         turn, address, tags, answers = context.turn, Address(target), {}, False
         if turn:
             request = turn.request
-            tags = _tags_of(request, target, is_question)
+            tags = _tags_of(request, target, is_question) | dict(question_tags or {})
             if self._is_here(request, target):
                 address, answers = request.address, not is_question
                 if request.kind is not Kind.POLL:

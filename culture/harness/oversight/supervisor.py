@@ -106,6 +106,7 @@ class Supervisor:
                 "agent_spiraling",
                 f"It is {concern.kind}{where}, and {whispers} whispers did not help. "
                 "!status shows more; !stop or !steer step in.",
+                request=self._turn.request.number if self._turn else None,
             )
 
     def _deliver(self) -> None:

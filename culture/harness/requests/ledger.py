@@ -93,6 +93,27 @@ class Ledger:
     def note_turn(self, request: Request) -> None:
         self._writes.add(partial(self._spend, request, Spending(turns=1)))
 
+    @contextmanager
+    def asking(self, request: Request, msgid: str) -> Iterator[None]:
+        """Meanwhile, the request's reports name this question, which a person is to answer."""
+        self._reports.questions[msgid] = request.number
+        self._report_if_waiting(request)
+        try:
+            yield
+        finally:
+            del self._reports.questions[msgid]
+            self._report_if_waiting(request)
+
+    def _report_if_waiting(self, request: Request) -> None:
+        """A request that waits for several things does not move when one of them comes or goes."""
+
+        def report() -> None:
+            current = self._store.requests.find(request.number)
+            if current and current.state is State.WAITING:
+                self._reports.report_request(current)
+
+        self._writes.add(report)
+
     def note_wait(self, request: Request, state: State, reason: Reason | None) -> None:
         """A turn has begun or ended a wait. It goes on even if that cannot be stored yet."""
         self._writes.add(partial(self.move, request, state, reason))

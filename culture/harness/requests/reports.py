@@ -8,7 +8,7 @@ from culture.harness.events import Events, OutboxEmptied
 from culture.harness.places import Address
 from culture.harness.requests.request import Request
 from culture.harness.store.store import Store
-from culture.protocol.work import ApprovalReport, RequestReport, data_tag, fitted, type_name
+from culture.protocol.work import ApprovalReport, RequestReport, State, data_tag, fitted, type_name
 
 # So few that a new answer never waits long behind them.
 BACKLOG_BATCH = 50
@@ -20,6 +20,8 @@ class WorkReports:
     def __init__(self, store: Store, outbox: Outbox, events: Events) -> None:
         self._store = store
         self._outbox = outbox
+        # The number of the request that asked each open question, by the question's msgid.
+        self.questions: dict[str, int] = {}
         events.subscribe(OutboxEmptied, lambda _: self._report_backlog())
 
     @property
@@ -32,6 +34,7 @@ class WorkReports:
 
     def report_request(self, request: Request) -> None:
         heard, heard_at = self._store.recall("cursor", (None, 0))
+        asked = (msgid for msgid, number in self.questions.items() if number == request.number)
         report = RequestReport(
             request.msgid,
             request.number,
@@ -55,6 +58,7 @@ class WorkReports:
             heard=heard or "",
             heard_at=heard_at,
             held_until=request.not_before if request.is_held else 0,
+            question_msgid=next(asked, "") if request.state is State.WAITING else "",
         )
         self._store.requests.update(request, serial=self.post(report))
 

@@ -197,7 +197,7 @@ class _View:
             if self.trust == "restricted":
                 report = replace(report, spent=Spending(), changes=None)
             if share < Share.WORDS:
-                report = replace(report, detail="")
+                report = replace(report, detail="", question_msgid="")
             if share < Share.PLACE:
                 report = replace(report, msgid=_alias(report.msgid), target="", private=True)
             answer = request.answer if share >= Share.PLACE else None

@@ -3,13 +3,15 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from culture.protocol.extensions import CHOICES, DATA
 from culture.protocol.message import Message
 from culture.protocol.steps import DiffReport
 from culture.protocol.tags import format_tags
-from culture.protocol.work import RETRIABLE, Kind, State, StepReport, Verdict, data_tag
+from culture.protocol.threads import thread_of, unmarked
+from culture.protocol.work import RETRIABLE, Choices, Kind, State, StepReport, Verdict, chat_tag, data_in, data_tag, read
 from culture.server.core.events import Event
 from culture.server.store import rows
-from culture.server.store.work.agents import Agent, Query, spending_by_day
+from culture.server.store.work.agents import Agent, Query, spending_by_day, tokens_by_hour
 from culture.server.store.work.listing import count_open
 from culture.server.store.work.records import as_served
 from culture.server.store.work.rows import Audience, StoredApproval, StoredRequest
@@ -17,11 +19,12 @@ from culture.server.store.work.unread import count_unread
 from culture.server.store.work.viewers import Viewer
 
 MAX_TEXT_CHARACTERS = 300
+MAX_QUESTION_CHARACTERS = 2000
 DAYS = 7
 # IRC allows a server 8,191 bytes of tags, and a label or a batch needs some of them.
 _MAX_ROW_BYTES = 8000
-_TEXTS = ("text", "answer_text", "detail")
-_FOR_THE_SERVER = ("heard", "heard_at", "answer_key", "held_until")
+_TEXTS = ("text", "answer_text", "detail", "question_text")
+_FOR_THE_SERVER = ("heard", "heard_at", "answer_key", "held_until", "question_msgid")
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,12 @@ class Lines:
         row = {key: value for key, value in asdict(report).items() if key not in _FOR_THE_SERVER}
         row.update(agent=agent.nick, server=agent.server, readable=readable)
         row.update(text=None, answer=None, answer_text=None, may=self._may(agent, request))
+        row.update(question=None, question_text=None)
         if readable:
-            row.update(self._texts(agent, request))
+            row.update(self._texts(agent, request), **self._question(agent, request))
+            is_asker = request.audience.author == self.viewer.identity
+            if row["question"] and (is_asker or self.viewer.owns(agent)):
+                row["may"].append("answer")
         else:
             row.update(msgid=None, target=None, detail=None)
         return self.line("REQUEST", agent.nick, str(report.number), row=_fitted(row))
@@ -77,8 +84,9 @@ class Lines:
     def agent(self, agent: Agent, online: bool, now: float) -> Message:
         status = agent.status
         days = spending_by_day(self.query, agent.identity, now - DAYS * 86400)
+        hours = tokens_by_hour(self.query, agent.identity, now - 86400)
         if self.viewer.is_stranger:
-            status, days = status and replace(status, owners=(), pid=0), {}
+            status, days, hours = status and replace(status, owners=(), pid=0), {}, []
         row = {
             "agent": agent.nick,
             "server": agent.server,
@@ -88,6 +96,7 @@ class Lines:
             "open": count_open(self.query, agent.identity),
             "unread": 0 if online else count_unread(self.query, self.viewer, agent),
             "days": [{"day": day, "spent": asdict(days[day])} for day in sorted(days)[-DAYS:]],
+            "hours": hours,
             "may": ["command"] if self.viewer.owns(agent) else [],
         }
         return self.line("AGENT", agent.nick, row=row)
@@ -124,6 +133,22 @@ class Lines:
             texts["detail"] = ""  # It can quote the message.
         return texts
 
+    def _question(self, agent: Agent, request: StoredRequest) -> dict[str, Any]:
+        """The question for whose answer it waits, if the agent asked it and the viewer reads it."""
+        report = request.report
+        waits = report.state is State.WAITING and report.question_msgid
+        message = self._message(report.question_msgid) if waits else None
+        if not (message and message.author == agent.identity and self._start_of(message, agent)):
+            return {}
+        text = message.text or ""
+        question = {
+            "msgid": message.msgid,
+            "target": message.target,
+            "thread": thread_of(text) if message.in_channel else "",
+            "choices": _choices_in(message),
+        }
+        return {"question": question, "question_text": unmarked(text)[:MAX_QUESTION_CHARACTERS]}
+
     def _start_of(self, message: Event | None, agent: Agent) -> str | None:
         """Each message is judged on its own, since an agent can name any msgid in a report."""
         if message is None or message.text is None:
@@ -134,6 +159,14 @@ class Lines:
     def _message(self, msgid: str) -> Event | None:
         found = self.query(f"{rows.SELECT} WHERE msgid = ?", msgid)
         return rows.from_row(found[0]) if found else None
+
+
+def _choices_in(message: Event) -> dict[str, Any] | None:
+    try:
+        choices = read(Choices, data_in({DATA: message.tags.get(CHOICES, "")}))
+    except ValueError:
+        return None
+    return asdict(choices) if chat_tag(CHOICES, choices) else None
 
 
 def _fitted(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,105 +1,138 @@
-// The agents of every linked server, from the roster and their presence, and commands to them.
+// The agents of every linked server, from the server's roster, and commands to them.
 
 import { linesFor } from "../irc/multiline.js";
-import { ASIDE } from "../irc/tags.js";
+import { ASIDE, LISTING, REFUSED } from "../irc/tags.js";
 import { entriesOf } from "./entry.js";
-import { roster } from "./work.js";
+
+/**
+ * @typedef {ReturnType<typeof agentOf>} Agent
+ * @typedef {{nick: string, replyTo?: string, text: string, spoken: boolean,
+ *   tags: Record<string, string>}} Reply
+ * @typedef {{number: number, action: string, by: string}} Standing
+ */
 
 const REPLY_MS = 15_000;
-const BUSY = {
-  thinking: "thinking",
-  working: "working",
-  listening: "waiting",
-  draining: "stopping",
-};
+// A second click can come after a quick reply to the first.
+const REPEAT_MS = 700;
+const HOURS = 24;
+/** @type {Record<string, string>} */
+const STATES = { sleeping: "asleep", resting: "idle" };
 
 export class Agents {
   #session;
   #chats;
-  #reports = new Map();
+  #work;
+  /** @type {Set<{nick: string, id?: string, resolve(reply: Reply): void}>} */
   #awaited = new Set();
+  /** @type {Set<string>} */
+  #underWay = new Set();
 
-  constructor(session, chats) {
+  /**
+   * @param {{exchange(lines: any[]): Promise<any[]>}} session
+   * @param {{hear(message: any): void}} chats
+   * @param {import("./work.js").Work} work
+   */
+  constructor(session, chats, work) {
     this.#session = session;
     this.#chats = chats;
+    this.#work = work;
   }
 
   get all() {
-    return [...this.#reports.values()].sort((one, other) => one.nick.localeCompare(other.nick));
+    const agents = [...this.#work.agents.values()].map(agentOf);
+    return agents.sort((one, other) => one.nick.localeCompare(other.nick));
   }
 
+  /** @param {string} nick */
   find(nick) {
-    return this.#reports.get(nick);
+    const row = this.#work.agents.get(nick);
+    return row && agentOf(row);
   }
 
-  // The roster says who there is, and what outlives a daemon. Presence adds what is live.
-  async refresh() {
-    const [listed, rows] = await Promise.all([
-      this.#session.ask("PRESENCE", "LIST"),
-      roster(this.#session),
-    ]);
-    const live = listed.slice(0, -1).map(({ params }) => JSON.parse(params[0]));
-    const present = new Map(live.filter(({ agent }) => agent).map((each) => [each.nick, each]));
-    const known = new Map(rows.map((row) => [row.agent, row]));
-    // An older linked server has no roster, so its agents are known only once they have been seen.
-    const nicks = new Set([...this.#reports.keys(), ...known.keys(), ...present.keys()]);
-    const agent = (nick) => agentOf(nick, present.get(nick), known.get(nick));
-    this.#reports = new Map([...nicks].map((nick) => [nick, agent(nick)]));
+  /**
+   * Like `command`, but gives null at once while the same command is under way.
+   * @param {string} nick @param {string} text
+   */
+  async commandOnce(nick, text) {
+    const key = `${nick} ${text}`;
+    if (this.#underWay.has(key)) return null;
+    this.#underWay.add(key);
+    const pause = new Promise((resolve) => setTimeout(resolve, REPEAT_MS));
+    try {
+      return await this.command(nick, text);
+    } finally {
+      void pause.then(() => this.#underWay.delete(key));
+    }
   }
 
-  // Resolves with the daemon's reply.
+  /**
+   * Resolves with the daemon's reply.
+   * @param {string} nick @param {string} text @returns {Promise<Reply>}
+   */
   async command(nick, text) {
-    const awaited = { nick, ...Promise.withResolvers() };
-    const deadline = setTimeout(
-      () => awaited.reject(new Error(`${nick} did not answer.`)),
-      REPLY_MS,
-    );
+    const { promise, resolve, reject } = Promise.withResolvers();
+    const awaited = { nick, resolve, id: /** @type {string | undefined} */ (undefined) };
+    const deadline = setTimeout(() => reject(new Error(`${nick} did not answer.`)), REPLY_MS);
     this.#awaited.add(awaited);
     const sending = this.#session.exchange(linesFor(nick, text, { [ASIDE]: "" })).then((echo) => {
       awaited.id = entriesOf(echo)[0].id;
       echo.forEach((message) => this.#chats.hear(message));
     });
     try {
-      return (await Promise.all([sending, awaited.promise]))[1];
+      return (await Promise.all([sending, promise]))[1];
     } finally {
       clearTimeout(deadline);
       this.#awaited.delete(awaited);
     }
   }
 
-  hear({ nick, replyTo, text, spoken }) {
+  /**
+   * A page of what the agent may always do, from after that number.
+   * @param {string} nick @returns {Promise<{standing: Standing[], more: boolean}>}
+   */
+  async standing(nick, after = 0) {
+    const { tags, text } = await this.command(nick, `!always list ${after}`);
+    if (REFUSED in tags || !(LISTING in tags)) throw new Error(text);
+    return JSON.parse(tags[LISTING]);
+  }
+
+  /** @param {Reply} entry */
+  hear(entry) {
+    const { nick, replyTo, spoken } = entry;
     for (const awaited of this.#awaited) {
       if (spoken && replyTo && nick === awaited.nick && replyTo === awaited.id)
-        awaited.resolve(text);
+        awaited.resolve(entry);
     }
   }
 }
 
-// A report is whatever its sender made it.
-function agentOf(nick, presence, row) {
-  const report = presence ?? { state: row?.online ? "online" : "offline" };
-  const today = row?.days.find(({ day }) => day === localDate())?.spent ?? {};
-  const number = (value) => (Number.isFinite(value) && value > 0 ? value : 0);
-  const words = (value) => (typeof value === "string" ? value : "");
-  const resting = report.broken ? "broken" : report.asleep ? "asleep" : report.state;
+/**
+ * A status stays when its agent goes, so it counts only while the agent is online.
+ * @param {import("./rows.js").AgentRow} row
+ */
+export function agentOf(row) {
+  const status = row.online ? row.status : null;
+  const activity = status?.activity ?? (row.online ? "online" : "offline");
+  const today = row.days.find(({ day }) => day === localDate())?.spent;
+  const hours = Array(HOURS).fill(0);
+  for (const [start, tokens] of row.hours) {
+    const hoursAgo = Math.max(0, Math.floor((Date.now() / 1000 - start) / 3600));
+    if (hoursAgo < HOURS) hours[HOURS - 1 - hoursAgo] += tokens;
+  }
   return {
-    nick,
-    server: words(row?.server ?? report.server),
-    state: BUSY[report.state] ?? resting,
-    since: Date.parse(words(report.since)) || null,
-    task: words(report.task),
-    request: /^request (\d+)$/.exec(words(report.task))?.[1] ?? null,
-    asleep: words(report.asleep),
-    queued: number(report.queued),
-    open: number(row?.open),
-    lastSeen: presence ? null : 1000 * number(row?.last_seen),
-    tokens: presence
-      ? number(report.tokens_in) + number(report.tokens_out)
-      : number(today.input_tokens) + number(today.output_tokens),
-    cost: number(presence ? report.cost : today.cost),
-    hours: Array.isArray(report.hours)
-      ? report.hours.map((thousands) => 1000 * number(thousands))
-      : [],
+    nick: row.agent,
+    server: row.server,
+    state: STATES[activity] ?? activity,
+    online: row.online,
+    status,
+    open: row.open,
+    unread: row.unread,
+    lastSeen: row.online ? null : 1000 * (row.last_seen ?? 0),
+    tokens: today ? today.input_tokens + today.output_tokens : 0,
+    cost: today?.cost ?? 0,
+    /** Tokens in each of the last 24 hours, oldest first. @type {number[]} */
+    hours,
+    mayCommand: row.may.includes("command"),
   };
 }
 

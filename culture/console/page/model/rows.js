@@ -10,23 +10,22 @@ import { DATA } from "../irc/tags.js";
  * @typedef {{files: number, added: number, removed: number, commits: number, undone: boolean}} Changes
  * @typedef {{label: string, description: string}} Choice
  * @typedef {{text: string, choices: Choice[], several: boolean}} Choices
- * @typedef {{msgid: string, target: string, thread: string | null, text: string,
- *   choices: string | null}} QuestionRow
+ * @typedef {{msgid: string, target: string, thread: string, choices: Choices | null}} QuestionRow
  * @typedef {{agent: string, server: string, number: number, msgid: string | null, kind: string,
  *   target: string | null, asker: string, state: string, attempt: number, serial: number,
  *   reason: string, detail: string | null, asked_at: number, began_at: number | null,
  *   changed_at: number, seconds: number, spent: Spent, denied: number, changes: Changes | null,
  *   readable: boolean, text: string | null, answer: string | null, answer_text: string | null,
- *   question?: QuestionRow | null, may: string[]}} RequestRow
+ *   question: QuestionRow | null, question_text: string | null, may: string[]}} RequestRow
  * @typedef {{agent: string, id: string, request: string, number: number | null,
  *   asker: string | null, kind: string | null, target: string | null, action: string,
  *   characters: number, verdict: string, by: string, asked_at: number, expires_at: number,
  *   may: string[]}} ApprovalRow
  * @typedef {{activity: string, summary: string, reason: string, problem: string, cure: string,
- *   until: number | null, request: number | null, queued: number}} Status
+ *   until: number | null, broken_since: number | null, request: number | null, queued: number}} Status
  * @typedef {{agent: string, server: string, online: boolean, last_seen: number | null,
  *   status: Status | null, open: number, unread: number, days: {day: string, spent: Spent}[],
- *   hours?: [number, number][], may: string[]}} AgentRow
+ *   hours: [number, number][], may: string[]}} AgentRow
  * @typedef {{agent: string, states: Record<string, number>, spent: Spent}} CountRow
  */
 
@@ -61,3 +60,9 @@ export async function list(session, verb, filters = {}, most = Infinity, take = 
   }
   return rows;
 }
+
+/**
+ * The conversation that holds a request's message; null if it is hidden.
+ * @param {{agent: string, target: string | null}} row
+ */
+export const placeOf = ({ agent, target }) => target && (target.startsWith("#") ? target : agent);

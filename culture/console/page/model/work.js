@@ -28,6 +28,8 @@ export class Work {
   approvals = new Map();
   /** By nick. @type {Map<string, AgentRow>} */
   agents = new Map();
+  /** The requests that wait for an answer, by the question's msgid. @type {Map<string, RequestRow>} */
+  asking = new Map();
   // How many times the tables have been read, which is once for each connection.
   loads = 0;
   #session;
@@ -144,8 +146,10 @@ export class Work {
 
   /** @param {RequestRow} row */
   #keepRequest(row) {
+    this.asking.delete(this.requests.get(keyOf(row))?.question?.msgid ?? "");
     this.requests.delete(keyOf(row));
     this.requests.set(keyOf(row), row);
+    if (row.question) this.asking.set(row.question.msgid, row);
     if (row.msgid) {
       const rows = this.#byMessage.get(row.msgid) ?? new Map();
       this.#byMessage.set(row.msgid, rows.set(row.agent, row));
@@ -159,6 +163,7 @@ export class Work {
   /** @param {RequestRow} row */
   #forget(row) {
     this.requests.delete(keyOf(row));
+    this.asking.delete(row.question?.msgid ?? "");
     if (!row.msgid) return;
     this.#lookedUp.delete(row.msgid);
     const rows = this.#byMessage.get(row.msgid);
@@ -173,29 +178,3 @@ export class Work {
     if (oldest) this.approvals.delete(oldest);
   }
 }
-
-export const roster = (session) => list(session, "AGENTS", {});
-const PER_GROUP = 10;
-const GROUPS = [
-  ["Waiting", ["waiting"]],
-  ["Not done", ["failed", "cancelled", "interrupted", "refused"]],
-  ["Still to do", ["queued", "working"]],
-  ["Done", ["done"]],
-];
-
-// What one agent has open, and what it ended since then: the newest of each group, and the totals.
-export async function digestOf(session, agent, sinceMs) {
-  const since = Math.floor(sinceMs / 1000);
-  const [counts] = rowsIn(await session.ask("REQUESTCOUNTS", ...words({ agent, since })));
-  const group = async ([title, states]) => {
-    const count = states.reduce((sum, state) => sum + (counts?.states[state] ?? 0), 0);
-    const isOpen = states.includes("waiting") || states.includes("queued");
-    const filters = { agent, state: states.join(","), ...(isOpen ? {} : { since }) };
-    return { title, count, rows: await list(session, "REQUESTS", filters, PER_GROUP) };
-  };
-  const groups = await Promise.all(GROUPS.map(group));
-  return { groups: groups.filter(({ rows }) => rows.length), spent: counts?.spent };
-}
-
-const words = (filters) => Object.entries(filters).map(([key, value]) => `${key}=${value}`);
-const rowsIn = (reply) => reply.slice(0, -1).map(({ tags }) => rowIn({ tags }));

@@ -1,23 +1,44 @@
-// What happened while one was away: what needs a person, then each agent's requests.
+// The morning's inbox: what waits for this person, then each agent's requests. It is live.
 
-import { isOpen } from "../model/outline.js";
-import { digestOf } from "../model/work.js";
-import { approvalCard } from "./approval.js";
+import { agentOf } from "../model/agents.js";
+import { Night } from "../model/night.js";
+import { placeOf } from "../model/rows.js";
+import { keyOf } from "../model/work.js";
+import { troubleLines, troubleOf } from "./agents.js";
+import { approvalCard, approvalState } from "./approval.js";
 import { avatar } from "./avatar.js";
 import { button, h, sync } from "./dom.js";
+import { notificationsAreOn, notificationsButton } from "./notifications.js";
+import { messageButton, orderButton, recordLink, requestButton, whoAsked } from "./orders.js";
+import { questionCard, questionState } from "./question.js";
+import { stepOf } from "./states.js";
 import { capitalised, clock, compact, counted, day, dollars, duration } from "./wording.js";
+
+/**
+ * @typedef {import("../model/app.js").App} App
+ * @typedef {import("../model/agents.js").Agent} Agent
+ * @typedef {import("../model/rows.js").RequestRow} RequestRow
+ * @typedef {import("./dom.js").Row} Row
+ */
 
 const DIGEST_MS = 12 * 3600_000;
 
 export class Digest {
-  #opened = 0;
   #app;
-  #view = null;
-  // By nick: its digest, or a sentence that says why there is none.
-  #replies = new Map();
-  #sections = h(".sections");
-  element = h(".digest", { tabindex: 0 }, this.#sections);
+  /** @type {{view: App["view"], since: number, night: Night} | null} */
+  #shown = null;
+  #top = h(".part");
+  #waiting = h("section.part.waiting", { "aria-label": "Waiting for you" });
+  #reports = h(".part");
+  /** By nick. Each is kept, so that its entries change one by one. @type {Map<string, HTMLElement>} */
+  #sections = new Map();
+  element = h(
+    ".digest",
+    { tabindex: 0 },
+    h(".sections", {}, this.#top, this.#waiting, this.#reports),
+  );
 
+  /** @param {App} app */
   constructor(app) {
     this.#app = app;
   }
@@ -28,116 +49,181 @@ export class Digest {
 
   draw() {
     const app = this.#app;
-    if (app.view !== this.#view)
-      [this.#view, this.#replies, this.#opened] = [app.view, new Map(), Date.now()];
-    const since = Number(app.view.since) || this.#opened - DIGEST_MS;
-    const conversations = [...app.chats.all.values()];
-    const approvals = conversations.flatMap((each) => this.#approvals(each));
-    const unread = conversations
-      .map((each) => [each.name, app.unread.tally(each).count])
-      .filter(([, n]) => n);
-    const title = `Since ${day(since).replace(/^(To|Yester)day$/, (word) => word.toLowerCase())}, ${clock(since)}`;
-    sync(this.#sections, [
-      { key: "title", state: [title, unread], build: () => this.#title(title, unread) },
-      approvals.length > 0 && { key: "needs", build: () => h("h3", {}, "Waiting for you") },
-      ...approvals,
-      app.agents.all.length > 0 && {
-        key: "agents",
-        build: () => h("h3", {}, "What the agents did"),
-      },
-      ...app.agents.all.map((agent) => this.#report(agent, since)),
+    if (this.#shown?.view !== app.view) {
+      const since = Number(app.view?.since) || Date.now() - DIGEST_MS;
+      this.#shown?.night.close();
+      const night = new Night(app.session, app.work, since, app.changed);
+      this.#shown = { view: app.view, since, night };
+    }
+    const { since, night } = this.#shown;
+    if (app.absence.isAttentive) app.inbox.markSeen();
+    sync(this.#top, [this.#header(since)]);
+    const waiting = this.#waitingRows();
+    sync(this.#waiting, [
+      heading("Waiting for you"),
+      ...waiting,
+      !waiting.length && { key: "none", build: () => h("p.muted", {}, "Nothing waits for you.") },
+    ]);
+    const agents = app.agents.all;
+    sync(this.#reports, [
+      agents.length > 0 && heading("What the agents did"),
+      ...agents.map((agent) => this.#report(agent, night)),
     ]);
   }
 
-  #title(title, unread) {
+  /** @param {number} since @returns {Row} */
+  #header(since) {
     const app = this.#app;
-    const link = ([name, count]) =>
-      button("", () => app.show(app.chats.open(name)), name, h("span.badge", {}, `${count} new`));
-    const links = unread.length ? unread.map(link) : h("span.muted", {}, "Nothing is unread.");
-    return h("header", {}, h("h2", {}, title), h(".buttons", {}, links));
+    const date = day(since).replace(/^(To|Yester)day$/, (word) => word.toLowerCase());
+    const title = `Since ${date}, ${clock(since)}`;
+    const unread = [...app.chats.all.values()]
+      .map((each) => ({ name: each.name, count: app.unread.tally(each).count }))
+      .filter(({ count }) => count);
+    const build = () => {
+      const links = unread.map(({ name, count }) =>
+        button("", () => app.show(app.chats.open(name)), name, h("span.badge", {}, `${count} new`)),
+      );
+      return h(
+        "header",
+        {},
+        h("h2", {}, title),
+        notificationsButton(app),
+        h(".buttons", {}, links.length ? links : h("span.muted", {}, "Nothing is unread.")),
+      );
+    };
+    return { key: "title", state: [title, unread, notificationsAreOn()], build };
   }
 
-  #approvals(conversation) {
-    const { outline, name } = conversation;
-    return outline.openApprovals().map((entry) => ({
-      key: entry.id,
-      build: () =>
-        h(
-          "div",
-          {},
-          h("p.muted", {}, `${entry.nick} in ${name}, ${clock(entry.time)}`),
-          approvalCard(this.#app, conversation, entry, outline.approvalOf(entry)),
-        ),
+  /** @returns {Row[]} */
+  #waitingRows() {
+    const app = this.#app;
+    const approvals = app.inbox.approvals.map((row) => {
+      const state = approvalState(app, row);
+      return { key: `${row.agent} ${row.id}`, state, build: () => approvalCard(app, state) };
+    });
+    const questions = app.inbox.questions.map(questionState).map((state) => ({
+      key: state.question.msgid,
+      state,
+      build: () => questionCard(app, state),
     }));
+    const stuck = app.inbox.stuck.map(agentOf).map((agent) => {
+      const { nick, state } = agent;
+      const trouble = troubleOf(app, agent);
+      const build = () =>
+        h(
+          "section.report",
+          { "aria-label": `${nick} is ${state}`, "data-state": state },
+          agentHeader(agent),
+          troubleLines(trouble),
+          agent.online && h(".buttons", {}, orderButton(app, nick, "!reset", "Try again")),
+        );
+      return { key: nick, state: [state, trouble], build };
+    });
+    return [...approvals, ...questions, ...stuck];
   }
 
-  #report({ nick, state }, since) {
-    const [app, replies] = [this.#app, this.#replies];
-    if (!replies.has(nick) && app.session.connection) {
-      replies.set(nick, "Asking…");
-      const keep = (digest) => replies.set(nick, digest) && app.changed();
-      digestOf(app.session, nick, since).then(keep, ({ message }) => keep(message));
-    }
-    const digest = replies.get(nick) ?? "You are not connected.";
-    return { key: nick, state: [state, digest], build: () => report(nick, state, digest) };
+  /** @param {Agent} agent @param {Night} night @returns {Row} */
+  #report(agent, night) {
+    const { nick, state } = agent;
+    const section =
+      this.#sections.get(nick) ?? h("section.report", { "aria-label": `Digest of ${nick}` });
+    this.#sections.set(nick, section);
+    section.dataset.state = state;
+    const digest = night.of(nick);
+    const isRead = digest && !(digest instanceof Error);
+    const [counts, total] = isRead ? totals(digest) : [digest?.message ?? "Reading…", ""];
+    sync(section, [
+      { key: "header", state, build: () => agentHeader(agent) },
+      {
+        key: "totals",
+        state: [counts, total],
+        build: () => h("p", {}, counts, total && h("span.muted", {}, ` · ${total}`)),
+      },
+      ...(isRead ? digest.groups.flatMap((group) => this.#group(agent, group)) : []),
+    ]);
+    return { key: nick, build: () => section };
+  }
+
+  /** @param {Agent} agent @param {import("../model/night.js").Group} group @returns {Row[]} */
+  #group({ online }, { title, count, rows, more }) {
+    const app = this.#app;
+    const left = count - rows.length;
+    const entries = rows.map((row) => {
+      const step = stepOf(app, row);
+      return { key: keyOf(row), state: [row, online, step], build: () => entry(app, row, step) };
+    });
+    const earlier = {
+      key: `earlier ${title}`,
+      state: [left, rows.length],
+      build: () =>
+        more
+          ? button(".quiet.earlier", more, `Show more of ${left} earlier`)
+          : h("p.muted", {}, `And ${left} earlier.`),
+    };
+    return [
+      { key: `group ${title}`, build: () => h("h4", {}, title) },
+      ...entries,
+      ...(left > 0 ? [earlier] : []),
+    ];
   }
 }
 
-function report(nick, state, digest) {
-  return h(
-    "section.report",
-    { "aria-label": `Digest of ${nick}`, "data-state": state },
-    h(
-      "header",
-      {},
-      avatar(nick, true),
-      h("strong", {}, nick),
-      h("span.state", {}, capitalised(state)),
-    ),
-    typeof digest === "string" ? h("p", {}, digest) : requests(digest, state === "offline"),
+/** @param {string} title @returns {Row} */
+const heading = (title) => ({ key: title, build: () => h("h3", {}, title) });
+
+/** @param {Agent} agent */
+const agentHeader = ({ nick, state }) =>
+  h(
+    "header",
+    {},
+    avatar(nick, true),
+    h("strong", {}, nick),
+    h("span.state", {}, capitalised(state)),
   );
+
+/** @param {Exclude<ReturnType<Night["of"]>, Error | null>} digest */
+function totals({ groups, spent }) {
+  const counts = groups.map(({ title, count }) => `${count} ${title.toLowerCase()}`);
+  const total = spent?.turns
+    ? [
+        counted(spent.turns, "turn"),
+        `${compact(spent.input_tokens + spent.output_tokens)} tokens`,
+        spent.cost > 0 && dollars(spent.cost),
+      ]
+    : [];
+  return [counts.join(", ") || "No requests", joined(total, ", ")];
 }
 
-function requests({ groups, spent }, offline) {
-  const counts = groups.map(
-    ({ title, count, rows }) => `${Math.max(count, rows.length)} ${title.toLowerCase()}`,
-  );
-  const total = spent?.turns > 0 && [
-    counted(spent.turns, "turn"),
-    `${compact(spent.input_tokens + spent.output_tokens)} tokens`,
-    spent.cost > 0 && dollars(spent.cost),
-  ];
-  const group = ({ title, count, rows }) => [
-    h("h4", {}, count > rows.length ? `${title} (and ${count - rows.length} earlier)` : title),
-    ...rows.toReversed().map((row) => entry(row, offline)),
-  ];
-  const summary = counts.join(", ") || "No requests";
-  return [
-    h("p", {}, summary, total && h("span.muted", {}, ` · ${joined(total, ", ")}`)),
-    ...groups.flatMap(group),
-  ];
-}
-
-function entry(row, offline) {
-  const { number, asker, target, text, answer_text: answer, denied, seconds, spent } = row;
-  // What a dead agent last reported is no longer true.
-  const isCutOff = offline && isOpen(row.state) && row.state !== "queued";
+/** @param {App} app @param {RequestRow} row @param {string} step */
+function entry(app, row, step) {
+  const { number, msgid, text, answer_text: answer, denied, seconds, spent, changes } = row;
+  const isCutOff = app.work.isCutOff(row);
   const why = row.detail || row.reason.replaceAll("_", " ");
   const state = why ? `${row.state}${row.state === "waiting" ? " for" : ":"} ${why}` : row.state;
   const facts = [
-    `${asker || "a poll"} in ${target?.startsWith("#") ? target : "private"}`,
+    whoAsked(row),
     isCutOff ? "unfinished: the agent is offline" : state !== "done" && state,
+    step,
     denied > 0 && `${counted(denied, "action")} denied`,
+    Boolean(changes?.files) && `${counted(changes?.files ?? 0, "file")} changed`,
     seconds > 0 && duration(seconds),
     spent.cost > 0 && dollars(spent.cost),
   ];
+  const place = placeOf(row);
+  const words = text?.replace(/^(\[thread:\S+\s)?@\S+ /, "") ?? `Request ${number}`;
   return h(
     ".entry",
     { "data-outcome": isCutOff ? "interrupted" : row.state },
-    h("p", {}, text?.replace(/^@\S+ /, "") ?? `Request ${number}`),
-    answer && h("p.muted", {}, `“${answer}”`),
-    h("p.muted", {}, joined(facts, " · ")),
+    h(
+      "div",
+      {},
+      h("p", {}, place && msgid && text ? messageButton(app, place, msgid, words) : words),
+      answer && h("p.muted.answer", {}, `“${answer}”`),
+      h("p.muted", {}, joined(facts, " · ")),
+    ),
+    h(".buttons", {}, requestButton(app, row), row.may.includes("show") && recordLink(row, "Steps")),
   );
 }
 
+/** @param {(string | false)[]} parts @param {string} joint */
 const joined = (parts, joint) => parts.filter(Boolean).join(joint);

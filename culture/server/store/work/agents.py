@@ -76,6 +76,12 @@ def spending_by_day(query: Query, identity: str, since: float) -> dict[str, Spen
     return days
 
 
+def tokens_by_hour(query: Query, identity: str, since: float) -> list[tuple[int, int]]:
+    """The start and the tokens of each hour that began after ``since``, oldest first."""
+    sql = "SELECT hour, spent FROM spending WHERE agent = ? AND hour > ? ORDER BY hour LIMIT 25"
+    return [(hour, loaded(Spending, spent).tokens) for hour, spent in query(sql, identity, since)]
+
+
 class Roster:
     """An agent of this server is listed while it has an account, even if it has no row here."""
 
