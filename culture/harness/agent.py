@@ -200,7 +200,14 @@ class Agent(MultiService):
         reports = WorkReports(store, outbox, events)
         reconciler = Reconciler(store, reports)
         ledger = Ledger(partial(wall_time, clock), store, writes, outbox, reports, events)
-        alerts = Alerts(clock, machine.webhooks, config.nick, state, outbox.announce, console=console_address(machine.server))
+        alerts = Alerts(
+            clock,
+            machine.webhooks,
+            config.nick,
+            state,
+            outbox.announce,
+            console=console_address(machine.server),
+        )
         alert = alerts.raise_alert
         telemetry = AgentTelemetry(clock, self._recorder, config, store.requests, events)
         sleep = Sleep(clock, Schedule(machine.sleep_start, machine.sleep_end), store, events)

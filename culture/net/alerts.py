@@ -67,7 +67,9 @@ class Alerts(Service):
         """Whether alerts of this kind are switched on."""
         return event in self._config.events
 
-    def raise_alert(self, event: AlertEvent, text: str, agent: str | None = None, *, request: int | None = None) -> None:
+    def raise_alert(
+        self, event: AlertEvent, text: str, agent: str | None = None, *, request: int | None = None
+    ) -> None:
         """It is about ``agent``, by default the sender, and its ``request`` of that number."""
         if not self.sends(event):
             return

@@ -81,7 +81,9 @@ class Outbox(Service):
         self._flush.soon()
         return message.key
 
-    def reply(self, to: ReplyTo, text: str, refused: bool = False, tags: dict[str, str] | None = None) -> None:
+    def reply(
+        self, to: ReplyTo, text: str, refused: bool = False, tags: dict[str, str] | None = None
+    ) -> None:
         """Post a notice that answers a command."""
         text = in_thread(to.thread, text)
         tags = {**(tags or {}), REPLY: to.msgid} | ({REFUSED: ""} if refused else {})

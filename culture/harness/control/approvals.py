@@ -138,7 +138,9 @@ class Approvals:
         self._writes.add(partial(self._record_asking, approval))
         shown = f": {clip(approval.shown, 500)}" if request.place.is_open else ""
         about = f"Approval {approval.id}, for {request.label},"
-        self._raise_alert("agent_question", f"{about} needs an owner{shown}", request=request.number)
+        self._raise_alert(
+            "agent_question", f"{about} needs an owner{shown}", request=request.number
+        )
         try:
             answer = approval.answer.addTimeout(timeout, self._clock)
             decision = await turn.wait_for_person(answer, Reason.APPROVAL)
@@ -150,7 +152,9 @@ class Approvals:
                 return Decision(False, f"Denied: {silence}. The task waits for an owner.")
             text = f"Approval {approval.id} is denied: {silence}."
             self._writes.add(partial(self._ledger.tell, request, State.WORKING, text))
-            self._raise_alert("agent_timeout", f"{about} is denied: {silence}.", request=request.number)
+            self._raise_alert(
+                "agent_timeout", f"{about} is denied: {silence}.", request=request.number
+            )
             return Decision(False, f"Denied: {silence}. Go on without it if you can.")
         approval.verdict = Verdict.APPROVED if decision.allowed else Verdict.DENIED
         return decision

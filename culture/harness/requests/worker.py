@@ -155,7 +155,9 @@ class Worker:
         event: AlertEvent = "agent_timeout" if timed_out else "agent_error"
         # A provider's error, or a program's last words, can quote the request.
         why = f": {clip(ending.detail, 500)}" if request.place.is_open else "."
-        self._alerts.raise_alert(event, f"{ending.state.capitalize()} {request.label}{why}", request=request.number)
+        self._alerts.raise_alert(
+            event, f"{ending.state.capitalize()} {request.label}{why}", request=request.number
+        )
 
     async def _converse(
         self, session: Session, turn: Turn, runner: IRunner, prompt: str
@@ -237,7 +239,9 @@ class Worker:
             session.supervisor.answered()
         if request.kind is not Kind.POLL:
             took = duration(self._clock.seconds() - turn.began)
-            self._alerts.raise_alert("agent_complete", f"Finished {request.label}, in {took}.", request=request.number)
+            self._alerts.raise_alert(
+                "agent_complete", f"Finished {request.label}, in {took}.", request=request.number
+            )
 
     async def hold(self, request: Request, wait: Wait, end: TurnEnd) -> None:
         await self._writes.complete(partial(self._ledger.hold, request, wait, end.error, end.cure))

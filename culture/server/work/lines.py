@@ -8,7 +8,18 @@ from culture.protocol.message import Message
 from culture.protocol.steps import DiffReport
 from culture.protocol.tags import format_tags
 from culture.protocol.threads import thread_of, unmarked
-from culture.protocol.work import RETRIABLE, Choices, Kind, State, StepReport, Verdict, chat_tag, data_in, data_tag, read
+from culture.protocol.work import (
+    RETRIABLE,
+    Choices,
+    Kind,
+    State,
+    StepReport,
+    Verdict,
+    chat_tag,
+    data_in,
+    data_tag,
+    read,
+)
 from culture.server.core.events import Event
 from culture.server.store import rows
 from culture.server.store.work.agents import Agent, Query, spending_by_day, tokens_by_hour

@@ -11,6 +11,8 @@ export const DATA = "culture.dev/data";
 export const KEY = "+culture.dev/key";
 export const STATE = "+culture.dev/state";
 export const REQUEST = "+culture.dev/request";
+export const REFUSED = "+culture.dev/refused";
+export const LISTING = "+culture.dev/listing";
 export const APPROVAL = "+culture.dev/approval";
 export const VERDICT = "+culture.dev/verdict";
 

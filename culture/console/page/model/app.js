@@ -8,6 +8,7 @@ import { addressIn, hashOf } from "./address.js";
 import { Agents } from "./agents.js";
 import { Chats } from "./chats.js";
 import { Drafts } from "./drafts.js";
+import { Inbox } from "./inbox.js";
 import { Markdown } from "./markdown.js";
 import { Outbox } from "./outbox.js";
 import { Records } from "./records.js";
@@ -16,7 +17,7 @@ import { Tasks } from "./tasks.js";
 import { Unread } from "./unread.js";
 import { Work } from "./work.js";
 
-const PRESENCE_MS = 3000;
+const CHECK_MS = 5000;
 
 /** @typedef {import("./address.js").Address} Address */
 /** @typedef {import("./conversation.js").Conversation} Conversation */
@@ -44,7 +45,7 @@ export class App {
   view = null;
   #screen;
   #due = false;
-  #presenceTimer;
+  #checkTimer;
 
   /**
    * @param {import("../irc/login.js").Login} login
@@ -58,7 +59,8 @@ export class App {
     this.unread = new Unread(this.session, this.chats, this.changed);
     this.drafts = new Drafts(login.account);
     this.work = new Work(this.session, this.changed);
-    this.agents = new Agents(this.session, this.chats);
+    this.agents = new Agents(this.session, this.chats, this.work);
+    this.inbox = new Inbox(this.work, this.session);
     this.records = new Records(this.session, this.work, this.changed);
     this.tasks = new Tasks(this.session, this.work, this.changed);
     this.markdown = new Markdown(login, this.changed);
@@ -198,9 +200,9 @@ export class App {
   }
 
   // Gives an agent's daemon a command, and shows its reply.
-  order(nick, command) {
-    const tell = (reply) => this.toast(`${nick}: ${reply.replace(`${this.session.nick}: `, "")}`);
-    return this.agents.command(nick, command).then(tell, this.failed);
+  async order(nick, command) {
+    const reply = await this.agents.commandOnce(nick, command).catch(this.failed);
+    if (reply) this.toast(`${nick}: ${reply.text.replace(`${this.session.nick}: `, "")}`);
   }
 
   async connected() {
@@ -208,12 +210,12 @@ export class App {
     try {
       await this.chats.catchUp().catch(this.failed);
       this.outbox.flush();
-      await Promise.all([this.work.load(), this.agents.refresh()]);
+      await this.work.load();
     } catch (error) {
       unlessDisconnected(error);
       return;
     }
-    this.#pollPresence(PRESENCE_MS);
+    this.#checkConnection();
     if (!this.view) await this.#begin();
     this.changed();
   }
@@ -231,7 +233,6 @@ export class App {
 
   said(entry) {
     this.agents.hear(entry);
-    if (entry.agent) this.#pollPresence(100);
   }
 
   /** @type {(conversation: Conversation, part?: string) => void} */
@@ -270,12 +271,12 @@ export class App {
     this.go(conversation ? { conversation, thread: null } : { page: "digest" }, true);
   }
 
-  // This is also how a connection that died in silence is noticed.
-  #pollPresence(delay) {
-    clearTimeout(this.#presenceTimer);
-    this.#presenceTimer = setTimeout(() => {
-      this.#pollPresence(PRESENCE_MS);
-      if (!document.hidden) this.agents.refresh().then(this.changed, unlessDisconnected);
-    }, delay);
+  // This is how a connection that died in silence is noticed. It keeps shown times fresh too.
+  #checkConnection() {
+    clearTimeout(this.#checkTimer);
+    this.#checkTimer = setTimeout(() => {
+      this.#checkConnection();
+      if (!document.hidden) this.session.ask("PING", "alive").then(this.changed, unlessDisconnected);
+    }, CHECK_MS);
   }
 }

@@ -4,7 +4,7 @@ import { isOpen, rowIn, words } from "./rows.js";
 
 /**
  * @typedef {import("./rows.js").RequestRow} RequestRow
- * @typedef {{title: string, count: number, rows: RequestRow[], more(): void}} Group
+ * @typedef {{title: string, count: number, rows: RequestRow[], more: (() => void) | null}} Group
  */
 
 const FIRST_ROWS = 5;
@@ -69,7 +69,7 @@ export class Night {
         this.#current.delete(agent);
         this.#changed();
       };
-      return { title, count: Math.max(counted, rows.length), rows, more };
+      return { title, count: Math.max(counted, rows.length), rows, more: limit < MOST_ROWS ? more : null };
     });
     return { groups: groups.filter(({ rows }) => rows.length), spent: counts?.spent };
   }

@@ -1,12 +1,13 @@
 // One message.
 
-import { approvalCard } from "./approval.js";
+import { approvalCard, approvalIn } from "./approval.js";
 import { avatar } from "./avatar.js";
 import { openDialog } from "./dialog.js";
 import { button, h } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
+import { questionCard, questionIn } from "./question.js";
 import { copy, rich } from "./rich.js";
-import { requestChip } from "./states.js";
+import { chipsOf, requestChip } from "./states.js";
 import { askForThread } from "./thread.js";
 import { clock, counted } from "./wording.js";
 
@@ -19,7 +20,7 @@ export function messageRow(app, outline, entry, previous, divided) {
   const thread = inThread ? null : outline.threadOf(entry);
   const count = thread && app.unread.countOf(conversation, thread.name);
   const parent = outline.byId.get(entry.replyTo);
-  const quotes = parent && !entry.notice && parent !== previous && !outline.approvalOf(parent);
+  const quotes = parent && !entry.notice && parent !== previous && !approvalIn(app, parent);
   const tree = app.markdown.treeOf(entry);
   const state = {
     continues:
@@ -27,8 +28,9 @@ export function messageRow(app, outline, entry, previous, divided) {
     quote: quotes && { nick: parent.nick, text: parent.text.slice(0, QUOTE_CHARACTERS) },
     rendered: Boolean(tree),
     found: app.view.focus === entry.id,
-    approval: outline.approvalOf(entry),
-    requests: outline.requestsOf(entry.id),
+    approval: approvalIn(app, entry),
+    question: questionIn(app, entry),
+    requests: entry.notice ? [] : chipsOf(app, entry.id),
     thread: thread && {
       name: thread.name,
       replies: Math.max(count?.messages ?? 0, thread.messages.length) - 1,
@@ -38,8 +40,10 @@ export function messageRow(app, outline, entry, previous, divided) {
   };
   const build = () => {
     const body = state.approval
-      ? approvalCard(app, conversation, entry, state.approval)
-      : rich(entry.text, tree, (name) => app.unread.isMe(name));
+      ? approvalCard(app, state.approval)
+      : state.question
+        ? questionCard(app, state.question)
+        : rich(entry.text, tree, (name) => app.unread.isMe(name));
     const forMe = !entry.notice && app.unread.mentionsMe(entry);
     const classes = [
       state.continues && "continues",

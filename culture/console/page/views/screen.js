@@ -9,6 +9,7 @@ import { Feed } from "./feed.js";
 import { titleRow } from "./header.js";
 import { iconButton } from "./icons.js";
 import { RecordPage } from "./record.js";
+import { notify, titleNews } from "./notifications.js";
 import { openSearch } from "./search.js";
 import { Sidebar } from "./sidebar.js";
 import { openSwitcher } from "./switcher.js";
@@ -57,6 +58,7 @@ export class Screen {
    */
   mount(app, logOut) {
     this.#app = app;
+    app.inbox.onNews = (news) => notify(app, news);
     const feed = new Feed(app);
     this.#panes = {
       sidebar: new Sidebar(app, logOut),
@@ -109,7 +111,7 @@ export class Screen {
       : "Connecting…";
     this.#offline.textContent = session.connection ? "" : status;
     this.#frame.classList.toggle("has-unread", Boolean(unread));
-    document.title = `${unread}${this.#title.querySelector("h1")?.textContent} · Culture`;
+    document.title = `${unread}${titleNews(this.#app)}${this.#title.querySelector("h1")?.textContent} · Culture`;
   }
 
   /** @param {string} page */

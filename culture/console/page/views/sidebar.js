@@ -88,9 +88,7 @@ export class Sidebar {
 
   #digest() {
     const app = this.#app;
-    const count = [...app.chats.all.values()].flatMap(({ outline }) =>
-      outline.openApprovals(),
-    ).length;
+    const count = app.inbox.count;
     const state = { current: app.view?.page === "digest", waiting: count };
     const build = () =>
       row(state.current, () => app.showDigest(), icon("digest"), "Digest", { count, urgent: true });
