@@ -61,8 +61,8 @@ class Supervisor:
 class Webhooks:
     url: HttpUrl | None = field(default=None, repr=False)
     irc_channel: Channel = "#alerts"
-    console_url: HttpUrl | None = None  # For links in alerts. By default, the HTTP listener.
     events: Annotated[tuple[AlertEvent, ...], Mark.WORDS] = get_args(AlertEvent)
+    console_url: HttpUrl | None = None  # For links in alerts. By default, the HTTP listener.
 
 
 @dataclass(frozen=True)

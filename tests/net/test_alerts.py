@@ -55,6 +55,14 @@ class AlertTests(SynchronousTestCase):
         self.assertEqual(self.announced, [("#ops", "[agent_error] spark-a: broke")])
         self.assertEqual(self.posted, ["broke"])
 
+    def test_a_webhook_links_to_the_request_however_long_the_text_is(self):
+        alerts = self.start(console_url="https://chat.example.org/")
+        alerts.raise_alert("agent_error", "x" * 5000, request=7)
+        link, [body] = "https://chat.example.org/#/request?agent=spark-a&number=7", self.bodies
+        self.assertEqual(body["url"], link)
+        self.assertEqual((len(body["content"]), body["content"].split("\n")[1]), (2000, link))
+        self.assertEqual(body["text"].split("\n")[1], link.replace("&", "&amp;"))
+
     def test_with_no_url_only_the_channel_is_told(self):
         self.start(url=None).raise_alert("agent_error", "broke")
         self.assertEqual((len(self.announced), self.posted), (1, []))

@@ -9,12 +9,9 @@ export const THREAD_CLOSED = "culture.dev/thread-closed";
 export const AGENT = "culture.dev/agent";
 export const DATA = "culture.dev/data";
 export const KEY = "+culture.dev/key";
-export const STATE = "+culture.dev/state";
-export const REQUEST = "+culture.dev/request";
 export const REFUSED = "+culture.dev/refused";
 export const LISTING = "+culture.dev/listing";
 export const APPROVAL = "+culture.dev/approval";
-export const VERDICT = "+culture.dev/verdict";
 
 // The console's own: on a command that a button sent in private. It and its reply are not shown.
 export const ASIDE = "+culture.dev/aside";

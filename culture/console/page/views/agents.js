@@ -6,7 +6,7 @@ import { button, h, sync } from "./dom.js";
 import { icon, iconButton } from "./icons.js";
 import { orderButton, recordLink, requestButton } from "./orders.js";
 import { openStanding } from "./standing.js";
-import { stepOf } from "./states.js";
+import { currentStep } from "./record.js";
 import { capitalised, clock, compact, counted, day, dollars, elapsed } from "./wording.js";
 
 /**
@@ -55,7 +55,7 @@ export class AgentsPanel {
         )
       : undefined;
     const lasted = request?.began_at ? elapsed(1000 * request.began_at) : "";
-    const step = request ? stepOf(app, request) : "";
+    const step = request ? currentStep(app, request) : "";
     const trouble = troubleOf(app, agent);
     const title = agent.state === "asleep" && status ? status.summary : agent.state;
     const build = () =>

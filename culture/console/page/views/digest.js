@@ -3,6 +3,7 @@
 import { agentOf } from "../model/agents.js";
 import { Night } from "../model/night.js";
 import { placeOf } from "../model/rows.js";
+import { needsPerson } from "../model/tasks.js";
 import { keyOf } from "../model/work.js";
 import { troubleLines, troubleOf } from "./agents.js";
 import { approvalCard, approvalState } from "./approval.js";
@@ -11,7 +12,8 @@ import { button, h, sync } from "./dom.js";
 import { notificationsAreOn, notificationsButton } from "./notifications.js";
 import { messageButton, orderButton, recordLink, requestButton, whoAsked } from "./orders.js";
 import { questionCard, questionState } from "./question.js";
-import { stepOf } from "./states.js";
+import { currentStep } from "./record.js";
+import { taskEntry } from "./task.js";
 import { capitalised, clock, compact, counted, day, dollars, duration } from "./wording.js";
 
 /**
@@ -119,7 +121,11 @@ export class Digest {
         );
       return { key: nick, state: [state, trouble], build };
     });
-    return [...approvals, ...questions, ...stuck];
+    const tasks = app.tasks.all
+      .filter((task) => task.may.length && (needsPerson(task) || task.may.includes("accept")))
+      .sort((one, other) => Number(needsPerson(other)) - Number(needsPerson(one)))
+      .map((task) => taskEntry(app, task));
+    return [...approvals, ...questions, ...stuck, ...tasks];
   }
 
   /** @param {Agent} agent @param {Night} night @returns {Row} */
@@ -149,7 +155,7 @@ export class Digest {
     const app = this.#app;
     const left = count - rows.length;
     const entries = rows.map((row) => {
-      const step = stepOf(app, row);
+      const step = currentStep(app, row);
       return { key: keyOf(row), state: [row, online, step], build: () => entry(app, row, step) };
     });
     const earlier = {

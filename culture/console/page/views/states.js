@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { recordLink, requestButton } from "./orders.js";
+import { currentStep } from "./record.js";
 
 /**
  * @typedef {import("../model/app.js").App} App
@@ -28,11 +29,8 @@ export const chipsOf = (app, msgid) =>
   app.work.requestsOf(msgid).map((row) => ({
     row,
     online: app.work.agents.get(row.agent)?.online,
-    step: stepOf(app, row),
+    step: currentStep(app, row),
   }));
-
-/** @param {App} app @param {RequestRow} row @returns {string} */
-export const stepOf = (app, row) => "";
 
 /** @param {App} app @param {{row: RequestRow, online?: boolean, step: string}} chip */
 export function requestChip(app, { row, online, step }) {
