@@ -1,5 +1,6 @@
 """What the server knows of an agent's work, whatever becomes of the daemon or its ledger."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager
@@ -11,8 +12,10 @@ from culture.config.agent import Budget
 from culture.config.daemon import Webhooks
 from culture.config.home import Home
 from culture.contracts.events import Outcome, TurnEnd, Usage
+from culture.contracts.optional import Choice, ModelQuestion
 from culture.harness.requests.reconciler import Reconciler
 from culture.harness.store.store import LEDGER_FILE, Store
+from culture.protocol.extensions import LISTING
 from tests.harness.case import HOUR, AgentCase, RunningAgent, echo
 
 
@@ -41,6 +44,50 @@ class TableTests(ReportingCase):
         self.assertEqual((round(row["seconds"]), row["spent"]["cost"]), (10, 0.5))
         [roster] = self.listed("AGENTS")
         self.assertEqual([day["spent"]["input_tokens"] for day in roster["days"]], [100])
+
+    def test_the_question_that_a_request_waits_on_is_listed_for_those_who_may_read_it(self):
+        agent = self.start_agent()
+        self.ori.say("@a go")
+        first = agent.runner.host.ask(ModelQuestion("Which?", (Choice("Red", "Warm"),)))
+        agent.runner.host.ask(ModelQuestion("Why?"))
+        [row], [seen_by_eve] = self.listed(), self.listed(person=self.eve)
+        self.assertEqual(
+            row["question"]["choices"],
+            {
+                "text": "Which?",
+                "choices": [{"label": "Red", "description": "Warm"}],
+                "several": False,
+            },
+        )
+        self.assertEqual(("answer" in row["may"], seen_by_eve["may"]), (True, []))
+        self.ori.say("Red", tags={"+reply": row["question"]["msgid"]})
+        self.assertEqual(self.successResultOf(first), ("Red",))
+        [row] = self.listed()
+        self.assertEqual((row["question_text"], row["question"]["choices"]), ("Why?", None))
+        self.ori.say("Because.")
+        self.assertIsNone(self.listed()[0]["question"])
+
+    def test_several_messages_are_looked_up_at_once(self):
+        self.start_agent(echo)
+        one, _, three = (self.ori.say(f"@a {word}") for word in ("one", "two", "three"))
+        rows = self.listed(msgid=f"{one.msgid},{three.msgid}")
+        self.assertEqual([row["number"] for row in rows], [3, 1])
+
+    def test_standing_approvals_come_as_data_by_pages(self):
+        agent = self.start_agent(permissions="ask")
+        self.ori.say("@a go")
+        for number in range(21):
+            agent.runner.wants(f"make {number}")
+            agent.control("always")
+
+        def page(after):
+            self.ori.command(f"!always list {after}")
+            tags = [chat.tags for chat in self.ori.chats if LISTING in chat.tags][-1]
+            data = json.loads(tags[LISTING])
+            return [each["action"].split()[-1] for each in data["standing"]], data["more"]
+
+        self.assertEqual(page(0), ([str(number) for number in range(20)], True))
+        self.assertEqual(page(20), (["20"], False))
 
     def test_what_is_settled_while_disconnected_arrives_later(self):
         agent = self.start_agent(permissions="ask")

@@ -3,8 +3,6 @@
 from tests.backends.fake_acp_agent import Agent
 
 STEPS = {
-    # A session rests after a turn that said something, and 500 such rests take minutes.
-    "chore": [],
     "hang": [{"wait": 600}],
     "deploy": [
         {"permission": {"toolCallId": "1", "title": "make deploy", "kind": "execute"}},

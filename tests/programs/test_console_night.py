@@ -8,14 +8,18 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 from twisted.internet import reactor
+from twisted.internet.endpoints import TCP4ClientEndpoint
 
+from culture.client.connection import connect
+from culture.client.registration import Login
 from culture.testing.programs import ProgramSetup
 from culture.testing.waiting import wait_until
 from tests.programs.browser import call, in_browser
 from tests.programs.deployment import DeploymentCase
 
 CHORES = 248  # For each of two agents. Four more requests make 500.
-AT_ONCE = 8
+# A session rests for a moment after each turn, so the chores come from several: a channel, and DMs.
+PLACES = 8
 
 
 class NightTests(DeploymentCase):
@@ -34,14 +38,24 @@ class NightTests(DeploymentCase):
         spark, self.log = self.spark, self.spark.root / "prompts"
         self.log.touch()
         for suffix in "ab":
-            spark.add_agent(suffix, self.program, None, permissions="ask", model=None)
+            spark.add_agent(
+                suffix, self.program, None, permissions="ask", model=None, max_programs=PLACES
+            )
         await spark.up(poll_interval=0, supervisor={"enabled": False})
+        address = spark.ori.transport.getPeer()
+        endpoint = TCP4ClientEndpoint(reactor, address.host, address.port)
+        guests = [await connect(reactor, endpoint, Login(f"spark-p{n}")) for n in range(1, PLACES)]
+        for guest in guests:
+            self.addCleanup(guest.close)
         await spark.ori.say("#general", "@a try the flaky")
         await spark.hear("a", "the tool broke")
         for number in range(CHORES):
+            person = [spark.ori, *guests][number % PLACES]
             for suffix in "ab":
-                await spark.ori.say("#general", f"@{suffix} {number} is a chore")
-            await self.prompted(2 * (number - AT_ONCE))
+                place = "#general" if person is spark.ori else f"spark-{suffix}"
+                await person.say(place, f"@{suffix} {number} is a chore")
+            await self.prompted(2 * (number - PLACES))
+        await self.prompted(2 * CHORES + 1)
         for text in ("@a now deploy", "@b now hang", "@b then rest"):
             await spark.ori.say("#general", text)
         await spark.hear("a", "make deploy")
@@ -89,6 +103,6 @@ class NightTests(DeploymentCase):
         expect(page.locator("dialog li")).to_contain_text("Revoked")
         tab.press("Close", page.locator("dialog"))
         self.assertIn("Nothing", call(self.spark.culture, "agent", "always", "a"))
-        tab.press("200 is a chore", a)
-        expect(page.locator(".message.found")).to_contain_text("@a 200 is a chore")
+        tab.press("240 is a chore", a)
+        expect(page.locator(".message.found")).to_contain_text("@a 240 is a chore")
         expect(page.locator(".message.found .request")).to_contain_text("Done")
