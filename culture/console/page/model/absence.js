@@ -11,6 +11,7 @@ export class Absence {
   #lastSign = Date.now();
   #watching = false;
 
+  /** @param {string} account */
   constructor(account) {
     this.#name = `seen ${account}`;
   }
@@ -23,6 +24,7 @@ export class Absence {
 
   // Calls `returned` with when they left, each time that they are back from a night away, and
   // `stirred` when they attend again. `lastRead` gives what other devices know of that.
+  /** @type {(lastRead: () => number, returned: (left: number) => unknown, stirred: () => void) => void} */
   watch(lastRead, returned, stirred) {
     const notice = () => {
       if (document.visibilityState !== "visible") return;

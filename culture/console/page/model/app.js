@@ -45,6 +45,7 @@ export class App {
   view = null;
   #screen;
   #due = false;
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
   #checkTimer;
 
   /**
@@ -199,7 +200,10 @@ export class App {
     if (conversation) this.show(conversation);
   }
 
-  // Gives an agent's daemon a command, and shows its reply.
+  /**
+   * Gives an agent's daemon a command, once however often it is clicked, and shows its reply.
+   * @param {string} nick @param {string} command
+   */
   async order(nick, command) {
     const reply = await this.agents.commandOnce(nick, command).catch(this.failed);
     if (reply) this.toast(`${nick}: ${reply.text.replace(`${this.session.nick}: `, "")}`);
@@ -231,6 +235,7 @@ export class App {
     this.chats.hear(message);
   }
 
+  /** @param {import("./agents.js").Reply} entry */
   said(entry) {
     this.agents.hear(entry);
   }
@@ -276,7 +281,8 @@ export class App {
     clearTimeout(this.#checkTimer);
     this.#checkTimer = setTimeout(() => {
       this.#checkConnection();
-      if (!document.hidden) this.session.ask("PING", "alive").then(this.changed, unlessDisconnected);
+      if (!document.hidden)
+        this.session.ask("PING", "alive").then(this.changed, unlessDisconnected);
     }, CHECK_MS);
   }
 }

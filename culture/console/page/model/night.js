@@ -69,7 +69,12 @@ export class Night {
         this.#current.delete(agent);
         this.#changed();
       };
-      return { title, count: Math.max(counted, rows.length), rows, more: limit < MOST_ROWS ? more : null };
+      return {
+        title,
+        count: Math.max(counted, rows.length),
+        rows,
+        more: limit < MOST_ROWS ? more : null,
+      };
     });
     return { groups: groups.filter(({ rows }) => rows.length), spent: counts?.spent };
   }

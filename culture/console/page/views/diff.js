@@ -100,7 +100,10 @@ export class DiffPage {
   #undoOf(subject) {
     const { agents, changed } = this.#app;
     if (this.#undoing?.subject !== subject)
-      this.#undoing = { subject, undo: new Undo(async (nick, text) => (await agents.command(nick, text)).text, changed) };
+      this.#undoing = {
+        subject,
+        undo: new Undo(async (nick, text) => (await agents.command(nick, text)).text, changed),
+      };
     return this.#undoing.undo;
   }
 

@@ -227,7 +227,12 @@ function entry(app, row, step) {
       answer && h("p.muted.answer", {}, `“${answer}”`),
       h("p.muted", {}, joined(facts, " · ")),
     ),
-    h(".buttons", {}, requestButton(app, row), row.may.includes("show") && recordLink(row, "Steps")),
+    h(
+      ".buttons",
+      {},
+      requestButton(app, row),
+      row.may.includes("show") && recordLink(row, "Steps"),
+    ),
   );
 }
 
