@@ -34,14 +34,23 @@ class NightTests(DeploymentCase):
 
         return wait_until(reactor, enough, f"{count} prompts", timeout=60)
 
-    async def night(self):
+    async def evening(self):
         spark, self.log = self.spark, self.spark.root / "prompts"
         self.log.touch()
         for suffix in "ab":
             spark.add_agent(
-                suffix, self.program, None, permissions="ask", model=None, max_programs=PLACES
+                suffix,
+                self.program,
+                None,
+                permissions="ask",
+                model=None,
+                max_programs=PLACES,
+                stop_grace_seconds=1,
             )
         await spark.up(poll_interval=0, supervisor={"enabled": False})
+
+    async def night(self):
+        spark = self.spark
         address = spark.ori.transport.getPeer()
         endpoint = TCP4ClientEndpoint(reactor, address.host, address.port)
         guests = [await connect(reactor, endpoint, Login(f"spark-p{n}")) for n in range(1, PLACES)]
@@ -66,11 +75,11 @@ class NightTests(DeploymentCase):
     def test_500_requests_a_killed_daemon_and_an_approval_are_dealt_with_in_the_digest(
         self, browser
     ):
-        pid = call(self.night)
+        call(self.evening)
         tab = browser.tab().open(call(self.spark.culture, "console").strip())
         page, address = tab.page, tab.page.url
         page.goto("about:blank")
-        os.kill(pid, signal.SIGKILL)
+        os.kill(call(self.night), signal.SIGKILL)
         page.clock.set_system_time(time.time() + 8 * 3600)
         tab.open(address, "Digest")
         waiting = page.get_by_role("region", name="Waiting for you")

@@ -59,5 +59,5 @@ export function notificationsButton(app) {
     remember(SETTING, areOn ? null : true);
     app.changed();
   };
-  return areOffered() && button(".quiet", flip, `Turn notifications ${areOn ? "off" : "on"}`);
+  return areOffered() && button("", flip, `Turn notifications ${areOn ? "off" : "on"}`);
 }
