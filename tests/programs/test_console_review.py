@@ -47,8 +47,9 @@ class RecordTests(DeploymentCase):
         tab = browser.tab().open(link)
         page = tab.page
         tab.say("@a write the greeting")
-        expect(tab.message("write the greeting").locator(".request")).to_contain_text("Working")
-        page.goto(f"{link.partition('#')[0]}#/request?agent=spark-a&number=1")
+        chip = tab.message("write the greeting").locator(".request")
+        expect(chip).to_contain_text("Bash: until [ -e ../go ]")
+        chip.get_by_role("link").click()
         tools = page.locator(".step[data-kind=tool]")
         expect(tools).to_have_attribute("data-state", "running")
         tools.get_by_role("button").click()
