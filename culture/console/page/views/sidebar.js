@@ -82,7 +82,7 @@ export class Sidebar {
     ).length;
     const state = { current: ["tasks", "task"].includes(app.view?.page ?? ""), count };
     const show = () => app.go({ page: "tasks" });
-    const build = () => row(state.current, show, icon("check"), "Tasks", { count });
+    const build = () => row(state.current, show, icon("check"), "Tasks", { count, urgent: false });
     return app.tasks.isReadable ? [{ key: "tasks", state, build }] : [];
   }
 
