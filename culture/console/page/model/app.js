@@ -262,7 +262,8 @@ export class App {
     const isPlain = () => this.view?.conversation && !this.view.focus;
     await this.followAddress();
     const lastRead = () => Math.max(0, ...[...this.chats.all.values()].map((c) => c.readUntil));
-    const returned = (left) => isPlain() && this.agents.all.length && this.showDigest(left);
+    const returned = (/** @type {number} */ left) =>
+      isPlain() && this.agents.all.length && this.showDigest(left);
     this.absence.watch(lastRead, returned, this.changed);
   }
 

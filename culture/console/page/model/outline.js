@@ -3,13 +3,25 @@
 import { fold, isChannel } from "../irc/message.js";
 import { ASIDE } from "../irc/tags.js";
 
+/** @typedef {import("./entry.js").Entry} Entry */
+/** @typedef {{name: string, messages: Entry[]}} Thread */
+
 export class Outline {
+  /** @type {Entry[]} */
   messages = [];
+  /** @type {Map<string, Entry>} */
   byId = new Map();
-  // By folded name: {name, messages}.
+  /**
+   * By folded name.
+   * @type {Map<string, Thread>}
+   */
   threads = new Map();
-  // Commands that buttons sent, and their replies.
+  /**
+   * Commands that buttons sent, and their replies.
+   * @type {Entry[]}
+   */
   asides = [];
+  /** @type {Map<string, Thread>} */
   #threadOf = new Map();
 
   /**
@@ -30,7 +42,10 @@ export class Outline {
     }
   }
 
-  // The thread's messages; or with none, the channel's, where each thread shows its first.
+  /**
+   * The thread's messages; or with none, the channel's, where each thread shows its first.
+   * @param {string | null} [thread]
+   */
   shown(thread) {
     if (thread) return this.threads.get(fold(thread))?.messages ?? [];
     const seen = new Set();
@@ -40,17 +55,19 @@ export class Outline {
     });
   }
 
+  /** @param {Entry} entry */
   threadOf(entry) {
     return this.#threadOf.get(entry.id);
   }
 
+  /** @param {Entry} entry */
   #place(entry) {
     this.messages.push(entry);
     this.byId.set(entry.id, entry);
     const name = entry.thread ?? this.#threadOf.get(entry.replyTo)?.name;
     if (!name) return;
-    if (!this.threads.has(fold(name))) this.threads.set(fold(name), { name, messages: [] });
-    const thread = this.threads.get(fold(name));
+    const thread = this.threads.get(fold(name)) ?? { name, messages: [] };
+    this.threads.set(fold(name), thread);
     thread.messages.push(entry);
     this.#threadOf.set(entry.id, thread);
   }

@@ -11,12 +11,25 @@ import { chipsOf, requestChip } from "./states.js";
 import { askForThread } from "./thread.js";
 import { clock, counted } from "./wording.js";
 
+/** @typedef {import("../model/app.js").App} App */
+/** @typedef {import("../model/conversation.js").Conversation} Conversation */
+/** @typedef {import("../model/entry.js").Entry} Entry */
+/** @typedef {import("../model/outline.js").Outline} Outline */
+/** @typedef {import("../model/app.js").ChatView} ChatView */
+
 const GROUP_MS = 5 * 60_000;
 const QUOTE_CHARACTERS = 140;
 
-// A row for sync(). `previous` is the message above, and `divided` says if a line comes between.
+/**
+ * A row for sync(). `previous` is the message above, and `divided` says if a line comes between.
+ * @param {App} app
+ * @param {Outline} outline
+ * @param {Entry} entry
+ * @param {Entry | null} previous
+ * @param {boolean} divided
+ */
 export function messageRow(app, outline, entry, previous, divided) {
-  const { conversation, thread: inThread } = app.view;
+  const { conversation, thread: inThread, focus } = /** @type {ChatView} */ (app.view);
   const thread = inThread ? null : outline.threadOf(entry);
   const count = thread && app.unread.countOf(conversation, thread.name);
   const parent = outline.byId.get(entry.replyTo);
@@ -27,7 +40,7 @@ export function messageRow(app, outline, entry, previous, divided) {
       previous?.nick === entry.nick && entry.time - previous.time < GROUP_MS && !quotes && !divided,
     quote: quotes && { nick: parent.nick, text: parent.text.slice(0, QUOTE_CHARACTERS) },
     rendered: Boolean(tree),
-    found: app.view.focus === entry.id,
+    found: focus === entry.id,
     approval: approvalIn(app, entry),
     question: questionIn(app, entry),
     requests: entry.notice ? [] : chipsOf(app, entry.id),
@@ -55,7 +68,7 @@ export function messageRow(app, outline, entry, previous, divided) {
     return h(
       "article.message",
       { class: classes.filter(Boolean).join(" "), "data-id": entry.id, tabindex: -1 },
-      state.quote && quote(app, conversation, parent, state.quote),
+      parent && state.quote && quote(app, conversation, parent, state.quote),
       state.continues ? time(entry) : [avatar(entry.nick, entry.agent), byline(entry)],
       h(
         ".body",
@@ -83,6 +96,10 @@ export function messageRow(app, outline, entry, previous, divided) {
   return { key: entry.id, state, build };
 }
 
+/**
+ * @param {App} app
+ * @param {import("../model/outbox.js").Draft} draft
+ */
 export function draftRow(app, { key, text, error }) {
   const nick = app.session.nick;
   const discard = button(".quiet", () => app.outbox.drop(key), "Discard");
@@ -125,6 +142,7 @@ function askToDelete(app, { name }, { id, text }) {
   const dialog = openDialog("Delete the message", content);
 }
 
+/** @param {Entry} entry */
 function time(entry) {
   const moment = new Date(entry.time);
   return h(
@@ -134,6 +152,7 @@ function time(entry) {
   );
 }
 
+/** @param {Entry} entry */
 function byline(entry) {
   const kind = entry.agent ? "agent" : entry.bot && "bot";
   return h(
@@ -145,11 +164,22 @@ function byline(entry) {
   );
 }
 
+/**
+ * @param {App} app
+ * @param {Conversation} conversation
+ * @param {Entry} parent
+ * @param {{nick: string, text: string}} quoted
+ */
 function quote(app, conversation, parent, { nick, text }) {
   const show = () => app.showMessage(conversation.name, parent.id).catch(app.failed);
   return button(".quote", show, h("strong", {}, nick), h("span", {}, text));
 }
 
+/**
+ * @param {App} app
+ * @param {Conversation} conversation
+ * @param {{name: string, replies: number, closed: boolean, unread: number}} thread
+ */
 function threadLink(app, conversation, { name, replies, closed, unread }) {
   return button(
     ".thread-link",

@@ -8,6 +8,10 @@ import { icon, iconButton } from "./icons.js";
 import { openSwitcher } from "./switcher.js";
 import { switchTheme } from "./theme.js";
 
+/** @typedef {import("../model/app.js").App} App */
+/** @typedef {import("../model/conversation.js").Conversation} Conversation */
+/** @typedef {{count: number, urgent?: boolean}} Tally */
+
 const RECENT_THREADS = 3;
 
 export class Sidebar {
@@ -15,6 +19,10 @@ export class Sidebar {
   #network = h("strong");
   #places = h(".places");
 
+  /**
+   * @param {App} app
+   * @param {() => void} logOut
+   */
   constructor(app, logOut) {
     this.#app = app;
     const { account } = app.session.login;
@@ -43,9 +51,11 @@ export class Sidebar {
   draw() {
     const app = this.#app;
     const all = [...app.chats.all.values()].sort((one, other) => one.key.localeCompare(other.key));
+    /** @param {Conversation} each */
     const isListed = (each) => each.outline.messages.length || each === app.view?.conversation;
     const channels = all.filter(({ isChannel }) => isChannel);
     const direct = all.filter((each) => !each.isChannel && isListed(each));
+    /** @type {(import("./dom.js").Row & {state?: any})[]} */
     const rows = [
       this.#digest(),
       ...this.#tasks(),
@@ -63,13 +73,17 @@ export class Sidebar {
     return urgent ? `(${urgent}) ` : tallies.length ? "• " : "";
   }
 
-  // Goes to the place above or below.
+  /**
+   * Goes to the place above or below.
+   * @param {number} direction
+   */
   step(direction) {
-    const places = [...this.#places.querySelectorAll(".place")];
+    const places = /** @type {HTMLElement[]} */ ([...this.#places.querySelectorAll(".place")]);
     const at = places.findIndex((place) => place.ariaCurrent);
-    places.at((at + direction) % places.length).click();
+    places.at((at + direction) % places.length)?.click();
   }
 
+  /** @type {(title: string, label: string, sign: string) => import("./dom.js").Row} */
   #heading(title, label, sign) {
     const add = () => iconButton("plus", label, () => openSwitcher(this.#app, sign));
     return { key: title, build: () => h(".heading", {}, h("h2", {}, title), add()) };
@@ -95,6 +109,7 @@ export class Sidebar {
     return { key: "digest", state, build };
   }
 
+  /** @param {Conversation} conversation */
   #threads(conversation) {
     const { view, unread } = this.#app;
     const threads = unread.threadsOf(conversation);
@@ -107,6 +122,10 @@ export class Sidebar {
     return names.map((name) => this.#place(conversation, name));
   }
 
+  /**
+   * @param {Conversation} conversation
+   * @param {string | null} thread
+   */
   #place(conversation, thread) {
     const app = this.#app;
     const { name, key, isChannel } = conversation;
@@ -119,13 +138,14 @@ export class Sidebar {
     };
     const build = () => {
       const mark = isChannel ? icon(thread ? "twig" : "channel") : avatar(name, state.agent);
-      const show = () => app.show(app.chats.find(name), { thread });
+      const show = () => app.show(app.chats.find(name) ?? conversation, { thread });
       return row(state.current, show, mark, thread ?? name.replace(/^#/, ""), state.tally);
     };
     return { key: `${key} ${thread ?? ""}`, state, build };
   }
 }
 
+/** @type {(current: boolean, click: () => void, mark: Element, name: string, tally: Tally) => Element} */
 function row(current, click, mark, name, { count, urgent }) {
   const badge = count > 99 ? "99+" : String(count);
   return h(

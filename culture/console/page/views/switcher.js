@@ -21,8 +21,13 @@ export async function openSwitcher(app, typed = "") {
     autocapitalize: "none",
   });
   const choices = new Choices(field, "places");
-  const note = h("p.note.muted", { role: "status" });
-  const dialog = openDialog("Go to", h(".field", {}, icon("search"), field), choices.element, note);
+  const problem = h("p.note.muted", { role: "status" });
+  const dialog = openDialog(
+    "Go to",
+    h(".field", {}, icon("search"), field),
+    choices.element,
+    problem,
+  );
   /** @type {{name: string, topic: string}[]} */
   let listed = [];
   /** @param {Place} place */
@@ -37,13 +42,13 @@ export async function openSwitcher(app, typed = "") {
       const isNew = isChannel(name) && !app.chats.find(name);
       (isNew ? app.join(name) : app.showPlace(name)).then(
         () => dialog.close(),
-        (error) => (note.textContent = error.message),
+        (error) => (problem.textContent = error.message),
       );
     },
   });
   const offer = () => choices.offer(places(app, listed, field.value.trim()).map(option));
   field.addEventListener("input", () => {
-    note.textContent = "";
+    problem.textContent = "";
     offer();
   });
   field.addEventListener("keydown", (event) => choices.press(event));
