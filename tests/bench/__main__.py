@@ -3,7 +3,17 @@
 from argparse import ArgumentParser
 from functools import partial
 
-from tests.bench import agents, checkpoints, dispatch, history, load, neighbours, requests, steps
+from tests.bench import (
+    agents,
+    checkpoints,
+    console,
+    dispatch,
+    history,
+    load,
+    neighbours,
+    requests,
+    steps,
+)
 
 BENCHMARKS = {
     **{name: partial(load.measure, scenarios=[name]) for name in load.SCENARIOS},
@@ -15,6 +25,7 @@ BENCHMARKS = {
     "dispatch": dispatch.measure,
     "checkpoints": checkpoints.measure,
     "steps": steps.measure,
+    "console": console.measure,
     "resting": agents.measure_resting,
 }
 

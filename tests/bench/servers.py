@@ -58,11 +58,11 @@ def _listening(command, port, **options):
         sys.exit(f"{command} exited with {child.returncode}")
 
 
-def culture(home, **settings):
+def culture(home, http_port=0, **settings):
     """Default settings, the welcome bot aside."""
     [port] = free_ports(1)
     config = {
-        "server": {"name": "spark", "port": port, "http_port": 0},
+        "server": {"name": "spark", "port": port, "http_port": http_port},
         "system_bots": {"welcome": {"enabled": False}},
         **settings,
     }

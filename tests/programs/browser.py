@@ -15,16 +15,18 @@ PATIENCE_MS = 60_000
 PHONE = {"viewport": {"width": 360, "height": 700}, "is_mobile": True, "has_touch": True}
 
 
+def launch(playwright, chromium):
+    nowhere_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return playwright.chromium.launch(executable_path=chromium, args=[nowhere_else])
+
+
 def in_browser(test):
     """Run a test in a thread, with a `Browser`. It reaches the reactor through `call`."""
 
     def browse(case, chromium):
         expect.set_options(timeout=PATIENCE_MS)
         with sync_playwright() as playwright:
-            nowhere_else = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-            browser = Browser(
-                playwright.chromium.launch(executable_path=chromium, args=[nowhere_else])
-            )
+            browser = Browser(launch(playwright, chromium))
             test(case, browser)
             case.assertEqual(browser.faults, [])
 
