@@ -49,6 +49,14 @@ def require_program(name: str, install: str | None = None) -> Path:
     raise _missing(name, install or f"apt-get install {name}")
 
 
+def require_axe() -> Path:
+    """The script of axe-core, which checks a page's accessibility."""
+    script = programs_directory() / "page/node_modules/axe-core/axe.min.js"
+    if not script.exists():
+        raise _missing("axe-core", "make page-tools")
+    return script
+
+
 def require_libfaketime() -> Path:
     """The library that gives a process a wall clock of its own, in its build for threads."""
     for found in Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"):

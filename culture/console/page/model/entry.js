@@ -10,6 +10,9 @@ import { AGENT, REPLY, THREAD } from "../irc/tags.js";
 const FORMATTING = /[\x02\x0f\x11\x16\x1d-\x1f]|\x03(?:\d\d?(?:,\d\d?)?)?/g;
 const THREAD_MARK = /^\[thread:[A-Za-z0-9-]+\][ \n]/;
 
+/** @param {string} text */
+export const withoutThreadMark = (text) => text.replace(THREAD_MARK, "");
+
 /**
  * Any client can write in a thread, since the text itself says so. Code keeps its first line.
  * @type {(thread: string | null, text: string) => string}
@@ -20,7 +23,7 @@ export const inThread = (thread, text) =>
 /** @param {Message} message */
 export function entryOf({ tags, nick, command, params: [target, raw = ""] }) {
   const thread = (isChannel(target) && tags[THREAD]) || null;
-  const unmarked = thread ? raw.replace(THREAD_MARK, "") : raw;
+  const unmarked = thread ? withoutThreadMark(raw) : raw;
   const text = unmarked.replace(FORMATTING, "");
   const action = /^\x01ACTION (.*?)\x01?$/s.exec(text);
   // Such as VERSION. In a channel it is shown, since an agent there may be given it to read.

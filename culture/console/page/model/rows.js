@@ -3,6 +3,7 @@
 import { DATA } from "../irc/tags.js";
 
 /**
+ * @import {Activity, Reason, RequestKind, RequestState, Verdict} from "./names.js"
  * @typedef {{command: string, params: string[], tags: Record<string, string>}} Line
  * @typedef {{ask(command: string, ...params: string[]): Promise<Line[]>}} Asker
  * @typedef {Record<string, string | number>} Filters
@@ -11,17 +12,17 @@ import { DATA } from "../irc/tags.js";
  * @typedef {{label: string, description: string}} Choice
  * @typedef {{text: string, choices: Choice[], several: boolean}} Choices
  * @typedef {{msgid: string, target: string, thread: string, choices: Choices | null}} QuestionRow
- * @typedef {{agent: string, server: string, number: number, msgid: string | null, kind: string,
- *   target: string | null, asker: string, state: string, attempt: number, serial: number,
- *   reason: string, detail: string | null, asked_at: number, began_at: number | null,
+ * @typedef {{agent: string, server: string, number: number, msgid: string | null, kind: RequestKind,
+ *   target: string | null, asker: string, state: RequestState, attempt: number, serial: number,
+ *   reason: Reason | "", detail: string | null, asked_at: number, began_at: number | null,
  *   changed_at: number, seconds: number, spent: Spent, denied: number, changes: Changes | null,
  *   readable: boolean, text: string | null, answer: string | null, answer_text: string | null,
  *   question: QuestionRow | null, question_text: string | null, may: string[]}} RequestRow
  * @typedef {{agent: string, id: string, request: string, number: number | null,
- *   asker: string | null, kind: string | null, target: string | null, action: string,
- *   characters: number, verdict: string, by: string, asked_at: number, expires_at: number,
+ *   asker: string | null, kind: RequestKind | null, target: string | null, action: string,
+ *   characters: number, verdict: Verdict, by: string, asked_at: number, expires_at: number,
  *   may: string[]}} ApprovalRow
- * @typedef {{activity: string, summary: string, reason: string, problem: string, cure: string,
+ * @typedef {{activity: Activity, summary: string, reason: Reason | "", problem: string, cure: string,
  *   until: number | null, broken_since: number | null, request: number | null, queued: number}} Status
  * @typedef {{agent: string, server: string, online: boolean, last_seen: number | null,
  *   status: Status | null, open: number, unread: number, days: {day: string, spent: Spent}[],

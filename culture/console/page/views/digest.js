@@ -1,6 +1,7 @@
 // The morning's inbox: what waits for this person, then each agent's requests. It is live.
 
 import { agentOf } from "../model/agents.js";
+import { withoutThreadMark } from "../model/entry.js";
 import { Night } from "../model/night.js";
 import { placeOf } from "../model/rows.js";
 import { needsPerson } from "../model/tasks.js";
@@ -216,7 +217,7 @@ function entry(app, row, step) {
     spent.cost > 0 && dollars(spent.cost),
   ];
   const place = placeOf(row);
-  const words = text?.replace(/^(\[thread:\S+\s)?@\S+ /, "") ?? `Request ${number}`;
+  const words = text ? withoutThreadMark(text).replace(/^@\S+ /, "") : `Request ${number}`;
   return h(
     ".entry",
     { "data-outcome": isCutOff ? "interrupted" : row.state },
@@ -224,7 +225,7 @@ function entry(app, row, step) {
       "div",
       {},
       h("p", {}, place && msgid && text ? messageButton(app, place, msgid, words) : words),
-      answer && h("p.muted.answer", {}, `“${answer}”`),
+      answer && h("p.muted.answer", {}, `“${withoutThreadMark(answer)}”`),
       h("p.muted", {}, joined(facts, " · ")),
     ),
     h(

@@ -1,5 +1,6 @@
 // A request's record: a row for each step, with its output on demand.
 
+import { withoutThreadMark } from "../model/entry.js";
 import { visible } from "../model/patch.js";
 import { isOpen } from "../model/rows.js";
 import { button, h, sync } from "./dom.js";
@@ -165,7 +166,7 @@ function head(app, row, isCutOff) {
     "header.about",
     { tabindex: -1 },
     isCutOff ? pill("failed", "agent offline") : pill(state),
-    row.text && h("h2", { dir: "auto" }, row.text),
+    row.text && h("h2", { dir: "auto" }, withoutThreadMark(row.text)),
     h("p.muted", {}, facts),
     row.detail && h("p.prose", {}, row.detail),
     h(

@@ -40,7 +40,7 @@ export function openSearch(app) {
         ".hit",
         {},
         h(
-          "header",
+          "div",
           {},
           h("strong", {}, hit.nick),
           h("span.muted", {}, where.filter(Boolean).join(" · ")),

@@ -1,0 +1,147 @@
+"""
+Every view of the console, light and dark, on a desktop and on a phone.
+
+Set CULTURE_TEST_SCREENSHOTS to a folder, and a picture of each is left there.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from culture.testing.model import Say, Shell, steps
+from culture.testing.programs import claude
+from culture.testing.requirements import require_axe
+from tests.programs.browser import PHONE, call, in_browser
+from tests.programs.deployment import DeploymentCase
+
+DESKTOP = {"viewport": {"width": 1280, "height": 860}}
+LONG = "keeper_of_the_release_notes_and_changelog"
+FUNCTION = "def delay(attempt):\n    return min(2**attempt, 60)  # seconds\n"
+ANSWER = f"It never backed off. Now it does:\n\n```python\n{FUNCTION}```"
+
+_AXE = """async (options) => {
+    const {violations} = await axe.run({resultTypes: ["violations"], ...options});
+    return violations.flatMap(({id, nodes}) =>
+        nodes.map((node) => `${id}: ${node.target}: ${node.failureSummary}`));
+}"""
+# The two schemes differ only in colour, so the other rules are run once.
+SCHEMES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
+
+# What a finger cannot hit or an eye cannot see. Links within text are as high as their line.
+_MISFITS = """() => {
+    const scrolls = (each) => each && (each.matches("pre, .patch, .scrolls, table")
+        || getComputedStyle(each).textOverflow === "ellipsis" || scrolls(each.parentElement));
+    const faults = [];
+    for (const each of document.body.querySelectorAll("*")) {
+        if (!each.checkVisibility()) continue;
+        const {width, height, left, right} = each.getBoundingClientRect();
+        const name = `${each.localName}.${each.classList} ${each.textContent.slice(0, 30)}`;
+        const isControl = each.matches("button, summary, select, textarea, [role=option]");
+        if (isControl && Math.min(width, height) < 43.9) faults.push(`too small: ${name}`);
+        if ((left < -1 || right > screen.width + 1) && !scrolls(each.parentElement))
+            faults.push(`off the edge: ${name}`);
+    }
+    return faults;
+}"""
+
+
+class ViewTests(DeploymentCase):
+    def work(self):
+        """Leave a request done, a task ready, and an approval open."""
+        spark = self.spark
+        mend = steps(Shell(f"printf '{FUNCTION}' > retry.py"), Say(ANSWER))
+        call(spark.add_agent, "claude", claude, mend, check="true", permissions="allow")
+        push = steps(Shell("git push origin fix/webhook-backoff"), Say("Pushed."))
+        call(spark.add_agent, LONG, claude, push, permissions="ask")
+        project = spark.directories["claude"]
+        (project / "retry.py").write_text("def delay(attempt):\n    return 0\n")
+        git = ["git", "-c", "user.name=Ori", "-c", "user.email=ori@example.com"]
+        for words in (["init"], ["add", "."], ["commit", "-m", "Begin"]):
+            subprocess.run(
+                git + words, cwd=project, env=spark.environment, check=True, capture_output=True
+            )
+        call(spark.up, poll_interval=0)
+        self.asked = call(spark.ori.say, "#general", "@claude why do webhooks fail under load?")
+        call(spark.hear, "claude", "never backed off")
+        call(spark.culture, "task", "add", "--to", "claude", "Make webhooks back off")
+        call(spark.ori.say, "#general", f"@{LONG} push the branch")
+        call(spark.hear, LONG, "git push")
+
+    def views(self, tab, is_phone):
+        """Show each view in turn, and yield its name."""
+        page, link = tab.page, call(self.spark.culture, "console").strip()
+        address = link.partition("#")[0]
+        page.goto(address)
+        expect(page.get_by_label("Password")).to_be_visible()
+        yield "login"
+        page.goto("about:blank")
+        tab.open(link)
+        expect(page.get_by_role("button", name="Approve", exact=True)).to_be_visible()
+        expect(page.locator("figure.code .keyword").first).to_be_attached()
+        yield "channel"
+        tab.field.press_sequentially("@")
+        expect(page.get_by_role("option").first).to_be_visible()
+        yield "mentions"
+        tab.field.fill("")
+        drawers = {"sidebar": "Conversations", "agents": "Show or hide agents"} if is_phone else {}
+        for name, label in (drawers | {"details": "About this channel"}).items():
+            tab.press(label)
+            yield name
+            page.keyboard.press("Escape")
+        for name, key in {"switcher": "Control+k", "search": "Control+/"}.items():
+            page.keyboard.press(key)
+            page.keyboard.type("webhooks" if name == "search" else "a")
+            expect(page.get_by_role("option").first).to_be_visible()
+            yield name
+            page.keyboard.press("Escape")
+        for name, (fragment, text) in self.pages().items():
+            page.goto(f"{address}#/{fragment}")
+            expect(
+                page.locator("main").get_by_text(text).locator("visible=true").first
+            ).to_be_visible()
+            yield name
+        page.goto(f"{address}#/chat?in=%23elsewhere")
+        expect(page.locator(".toast")).to_contain_text("You are not in #elsewhere.")
+        if is_phone:
+            tab.press("Show or hide agents")
+            toast, panel = (page.locator(it).bounding_box() for it in (".toast", "aside.agents"))
+            self.assertGreaterEqual(toast["y"] + 0.5, panel["y"] + panel["height"])
+        yield "toast"
+
+    def pages(self):
+        """Each view that has an address, with some text that it shows once it has loaded."""
+        return {
+            "direct": (f"chat?in=spark-{LONG}", LONG),
+            "thread": ("chat?in=%23general&thread=release", "release"),
+            "digest": ("digest", "why do webhooks fail"),
+            "record": ("request?agent=spark-claude&number=1", "retry.py"),
+            "diff": (f"diff?agent=spark-claude&msgid={self.asked.msgid}", "attempt"),
+            "tasks": ("tasks", "Make webhooks back off"),
+            "task": ("task?server=spark&number=1", "Accept"),
+        }
+
+    @in_browser
+    def test_every_view_passes_axe_and_fits_a_phone(self, browser):
+        axe = require_axe().read_text()
+        self.work()
+        faults = {}
+        for device, options in {"desktop": DESKTOP, "phone": PHONE}.items():
+            tab = browser.tab(**options)
+            page = tab.page
+            for view in self.views(tab, device == "phone"):
+                if not page.evaluate("'axe' in window"):
+                    page.evaluate(axe)
+                for scheme, rules in SCHEMES.items():
+                    page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+                    name = f"{view}-{device}-{scheme}"
+                    if folder := os.environ.get("CULTURE_TEST_SCREENSHOTS"):
+                        page.screenshot(path=Path(folder) / f"{name}.png")
+                    for fault in page.evaluate(_AXE, rules):
+                        faults.setdefault(fault, name)
+                for fault in page.evaluate(_MISFITS) if device == "phone" else ():
+                    faults.setdefault(fault, view)
+            page.close()
+        if faults:
+            self.fail("\n".join(f"{name}: {fault}" for fault, name in faults.items()))
