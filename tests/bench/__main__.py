@@ -25,8 +25,8 @@ BENCHMARKS = {
     "dispatch": dispatch.measure,
     "checkpoints": checkpoints.measure,
     "steps": steps.measure,
-    "console": console.measure,
     "resting": agents.measure_resting,
+    "console": console.measure,
 }
 
 parser = ArgumentParser(description=__doc__)
