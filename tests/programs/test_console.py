@@ -1,10 +1,19 @@
 """Logging in to the console, and getting about in it."""
 
-import json
 import re
 
 from playwright.sync_api import expect
 
+from culture.protocol.message import Message
+from culture.protocol.work import (
+    Activity,
+    Kind,
+    RequestReport,
+    State,
+    StatusReport,
+    data_tag,
+    type_name,
+)
 from culture.server.store.passwords import FEWEST_ITERATIONS, Verifier
 from culture.testing.lines import PASSWORD
 from tests.programs.browser import PHONE, call, in_browser, link_to
@@ -124,11 +133,14 @@ class LinkedServerTests(DirectCase):
         call(spark.add_account, "ori", owner=True)
         call(thor.add_account, "far", agent=True)
         far = call(thor.client, "far", account=True)
-        report = {"state": "working", "task": "request 7", "cost": 1.5, "hours": "not a list"}
-        call(far.ask, f"PRESENCE :{json.dumps(report)}")
+        status = StatusReport(Activity.WORKING, "working", request=7, owners=("spark-ori",))
+        request = RequestReport("m7", 7, Kind.MENTION, "#general", State.WORKING, serial=1)
+        for report in (status, request):
+            line = Message("REPORT", (type_name(report),), data_tag(report))
+            call(far.ask, line.encode().decode().rstrip())
         tab = browser.tab().open(link_to(spark, "ori"))
         card = tab.page.get_by_role("region", name="thor-far")
-        expect(card).to_contain_text(re.compile(r"Working.*Request 7.*\$1\.50"))
+        expect(card).to_contain_text(re.compile(r"Working.*Request 7"))
         tab.press("Stop", card)
         self.assertEqual(call(far.expect, "PRIVMSG").params, ("thor-far", "!stop 7"))
         call(self.cut)

@@ -30,9 +30,9 @@ from culture.telemetry.context import tags_for
 MAX_TOLD = 5
 _MAX_DETAIL_CHARACTERS = 1000
 _ENDINGS = {
-    State.FAILED: "failed: {detail}. !retry {number} runs it again.",
+    State.FAILED: "failed: {detail}. {retry} runs it again.",
     State.INTERRUPTED: (
-        "was interrupted: {detail}. Some of it may be done. !retry {number} runs it again."
+        "was interrupted: {detail}. Some of it may be done. {retry} runs it again."
     ),
     State.CANCELLED: "was {detail}.",
     State.REFUSED: "is refused: {detail}.",
@@ -225,7 +225,8 @@ class Ledger:
     def end(self, request: Request, ending: Ending) -> None:
         """Close a request that has no answer, and say why. Nobody is waiting for a poll."""
         detail = clip(as_text(ending.detail), _MAX_DETAIL_CHARACTERS).rstrip(".")
-        words = _ENDINGS[ending.state].format(detail=detail, number=request.number)
+        retry = "!retry" if request.for_owner else "An owner's !retry"
+        words = _ENDINGS[ending.state].format(detail=detail, retry=f"{retry} {request.number}")
         with self._moving(request, ending.state, ending.reason, detail):
             if request.kind is Kind.TASK:  # The server says what becomes of the task.
                 self.mark(request, _tags(request, ending.state))

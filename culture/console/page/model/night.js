@@ -57,7 +57,8 @@ export class Night {
     const counts = this.#counts.get(agent);
     if (counts instanceof Error) return counts;
     const all = [...this.#work.requests.values()]
-      .filter((row) => row.agent === agent && (row.kind !== "poll" || row.state === "waiting"))
+      .filter((row) => row.agent === agent && row.kind !== "task") // A task has an entry of its own.
+      .filter((row) => row.kind !== "poll" || row.state === "waiting")
       .filter((row) => isOpen(row.state) || row.changed_at >= this.#since)
       .sort((one, other) => other.serial - one.serial);
     const groups = GROUPS.map(([title, states]) => {
@@ -91,10 +92,10 @@ export class Night {
     this.#current.set(agent, this.#work.loads);
     try {
       const [reply] = await Promise.all([
-        this.#session.ask("REQUESTCOUNTS", ...words({ agent, since })),
+        this.#session.ask("REQUESTCOUNTS", ...words({ agent, since, jobs: "no" })),
         ...GROUPS.map(([title, states]) =>
           this.#work.fetch(
-            { agent, state: states.join(","), ...(!isOpen(states[0]) && { since }) },
+            { agent, jobs: "no", state: states.join(","), ...(!isOpen(states[0]) && { since }) },
             this.#limit(agent, title),
           ),
         ),

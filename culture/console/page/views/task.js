@@ -152,8 +152,8 @@ function why({ cause, detail }) {
 }
 
 /** @param {Task} task */
-const diffLink = ({ diff, cause }) =>
-  diff && cause !== "no_change" && linkTo({ page: "diff", ...diff }, "Diff");
+const diffLink = ({ diff, evidence }) =>
+  diff && evidence?.commit !== "" && linkTo({ page: "diff", ...diff }, "Diff");
 
 /** The evidence in one line, with what deserves a second look marked. @param {Task} task */
 function findings({ evidence, review }) {
