@@ -4,6 +4,7 @@ import random
 
 from culture.server.store.channels import StoredChannels
 from culture.server.store.database import snapshot
+from culture.server.store.history import END
 from culture.server.store.scopes import IN_PLACE, Scope
 from culture.server.store.search import matches
 from tests.server.case import ServerCase
@@ -16,7 +17,7 @@ class SearchTests(HistoryCase):
         steps = []
         with snapshot(self.network.server.database.path) as connection:
             connection.set_progress_handler(lambda: steps.append(None), 10)
-            events = list(matches(connection, Scope(IN_PLACE, (channel,), after), text))
+            events = list(matches(connection, Scope(IN_PLACE, (channel,), after), [text], END))
         return [event.text for event in events], 10 * len(steps)
 
     def test_it_finds_what_a_scan_would(self):
