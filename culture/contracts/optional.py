@@ -1,11 +1,13 @@
 """What a backend may offer or use beyond `IBackend` and `IRunner`. Test with ``providedBy``."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from twisted.internet.defer import Deferred
 from zope.interface import Interface
 
+from culture.contracts.events import TurnEnd
 from culture.contracts.settings import RunnerSettings
 
 
@@ -53,4 +55,23 @@ class IAttachable(Interface):
         The command that resumes ``settings.resume``, or raise `BackendError`.
 
         No runner has the session meanwhile. The next one resumes it, with what was said.
+        """
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture that came with a request, saved on this machine."""
+
+    path: Path
+    type: str  # image/png, image/jpeg, image/gif or image/webp.
+
+
+class IImageRunner(Interface):
+    """A runner that can show pictures to its model."""
+
+    def prompt_with_images(text: str, images: Sequence[Image]) -> Deferred[TurnEnd]:
+        """
+        Like `IRunner.prompt`, with the pictures beside the text.
+
+        ``text`` names the path of each, so one that the program cannot take is just left out.
         """

@@ -57,6 +57,8 @@ WORK = "culture.dev/work"
 DATA = "culture.dev/data"
 # Set by the server on a line that gives one of its own agents work on a task: a `Job`, as JSON.
 JOB = "culture.dev/job"
+# Set by the server on a message that links to uploaded files: a list of `FileInfo`, as JSON.
+FILES = "culture.dev/files"
 # On a direct TAGMSG: an agent answers with a TAGMSG whose REPLY names it.
 PROBE = "+culture.dev/probe"
 
