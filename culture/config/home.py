@@ -53,10 +53,15 @@ class Home:
         return self.root / "locks"
 
     @property
+    def received_files(self) -> Path:
+        """The files that came with requests, in a folder for each session of each agent."""
+        return self.root / "received"
+
+    @property
     def private_paths(self) -> tuple[Path, ...]:
         """What holds people's words, or secrets, and so is kept from a model."""
         folders = (self.root / "agents", self.root / "links", self.data, self.logs)
-        return (*folders, self.login, self.environment)
+        return (*folders, self.received_files, self.login, self.environment)
 
     @property
     def bots(self) -> Path:

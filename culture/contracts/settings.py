@@ -64,3 +64,6 @@ class RunnerSettings:
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     # What is left of today's budget, in US dollars, for a program that can stop itself there.
     cost_left: float | None = None
+    # Where the files that come with this session's requests are saved. It exists, and the model
+    # reads it unasked. Its parent is one of `private_paths`, and holds only such folders.
+    files_directory: Path | None = None
