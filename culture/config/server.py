@@ -9,11 +9,14 @@ from culture.config.values import (
     Between,
     Count,
     Host,
+    Mark,
+    Networks,
     Port,
     PositiveCount,
     PositiveSeconds,
     Prose,
     ServerName,
+    WebOrigin,
     Word,
     Words,
     matching,
@@ -30,6 +33,9 @@ class Tls:
 
     host: Host | None = None  # By default, the server's host.
     port: Port = 6697
+    http_port: Annotated[Port | None, Mark.MAY_BE_OFF] = (
+        7643  # For the console, files and webhooks.
+    )
     certificate: Path | None = None
     key: Path | None = None  # By default, the key is in the certificate's file.
 
@@ -95,6 +101,8 @@ class ServerConfig:
     password: str | None = field(default=None, repr=False)  # Guests must send it with PASS.
     opers: Mapping[Word, str] = field(default_factory=dict, repr=False)  # Name: password, for OPER.
     allowed_origins: Words = ()  # Web pages, beside the server's own, that may open a WebSocket.
+    public_url: WebOrigin | None = None  # Where other devices reach the HTTP listener.
+    trusted_proxies: Networks = ()  # They end TLS, and say who their clients are.
     tls: Tls = Tls()
     limits: Limits = Limits()
     history: History = History()

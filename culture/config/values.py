@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import time
 from difflib import get_close_matches
 from enum import Enum, auto
+from ipaddress import ip_network
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
@@ -120,6 +121,21 @@ def http_url(text: str) -> str:
     return text
 
 
+def web_origin(text: str) -> str:
+    origin = text.strip().rstrip("/").lower()
+    if not re.fullmatch(r"https?://([a-z0-9_.-]{1,253}|\[[0-9a-f:.]+\])(:\d+)?", origin):
+        raise ValueError("must be an address with no path, such as https://chat.example")
+    return http_url(origin)
+
+
+def network(text: str) -> str:
+    try:
+        ip_network(text.strip(), strict=False)
+    except ValueError:
+        raise ValueError("must be an IP address, or a network such as 10.0.0.0/24") from None
+    return text.strip()
+
+
 def grpc_address(text: str) -> str:
     try:
         urlsplit(text)
@@ -168,6 +184,8 @@ Words = Annotated[tuple[Word, ...], Mark.WORDS]
 Channel = Annotated[str, channel]
 Channels = Annotated[tuple[Channel, ...], Mark.WORDS]
 HttpUrl = Annotated[str, http_url]
+WebOrigin = Annotated[str, web_origin]
+Networks = Annotated[tuple[Annotated[str, network], ...], Mark.WORDS]
 GrpcAddress = Annotated[str, grpc_address]
 Sampler = Annotated[str, sampler]
 Prose = Annotated[str, Mark.PROSE]

@@ -17,6 +17,8 @@ from culture.server.actions.pings import Pings
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
 from culture.server.bots.happenings import Happenings
+from culture.server.core.addresses import WebAddresses
+from culture.server.core.callers import Proxies
 from culture.server.core.channels import CHANNEL_EVENTS, SEAT
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
@@ -71,6 +73,8 @@ class ChatServer:
         self.config = config = machine.server
         self.name = config.hostname or config.name
         self.data_dir = config.data_dir or home.data
+        self.web_addresses = WebAddresses(config)
+        self.proxies = Proxies(config.trusted_proxies)
         self._reactor = reactor
         with ExitStack() as held:
             held.enter_context(_sole_user(self.data_dir))

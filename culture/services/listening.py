@@ -107,6 +107,7 @@ class ServerService(Service):
             "http_port": self._listen(config.http_host or config.host, config.http_port, site),
             "tls_port": None,
         }
+        self.chat.web_addresses.serve(self.addresses["http_port"])
         if self._certificate is not None:
             self._listen_with_tls(config, self._certificate)
 

@@ -26,7 +26,9 @@ class ClientCase:
         self.home = Path(tempfile.mkdtemp(prefix="culture-"))
         self.addCleanup(shutil.rmtree, self.home)
         self.certificate, key = certificates.make(self, "localhost")
-        config = ServerConfig(name="spark", guests="never", tls=Tls(None, 0, self.certificate, key))
+        config = ServerConfig(
+            name="spark", guests="never", tls=Tls(None, 0, 0, self.certificate, key)
+        )
         self.server = LocalServer(reactor, self.home, config)
         self.addCleanup(self.server.stop)
         self.environment = {"HOME": str(self.home), "PATH": os.defpath, "LANG": "C.UTF-8"}
