@@ -230,10 +230,12 @@ class Peer:
             self.intake.ask_again()
 
     def _take(self, batch: Batch) -> None:
+        # Even one that is out of date shows that the carrier's queue moves. Asking again would
+        # only put more behind it.
+        self._stuck_since = None
         before = self.intake.have
         if not self.intake.take(batch):
             return
-        self._stuck_since = None
         self.calls.end_those_caught_up()
         if self._pulse is None and self._pipe is not None:
             delay = _ACKNOWLEDGING * self._replica.heartbeat

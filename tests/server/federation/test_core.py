@@ -36,6 +36,20 @@ class Lossy:
         pass
 
 
+class Backlogged(Lossy):
+    """As on an overloaded NATS, each batch waits for those before it, and pulses overtake them."""
+
+    SECONDS_EACH = 5
+    _free_at = 0
+
+    def send(self, frame):
+        self.sent.append(frame)
+        now = self._clock.seconds()
+        self._free_at = max(self._free_at, now) + self.SECONDS_EACH
+        self._clock.callLater(self._free_at - now, self._far_end.received, frame)
+        return succeed(None)
+
+
 class CoreTests(MemoryCase):
     def join(self, one, other, chance=None):
         ends = self.peer(one, other.server.name), self.peer(other, one.server.name)
@@ -79,6 +93,25 @@ class CoreTests(MemoryCase):
         del to_thor.send
         spark.advance(60)
         self.assertEqual(texts(bob.take()), ["last words"])
+
+    def test_a_queue_of_batches_that_are_out_of_date_is_waited_out(self):
+        spark, thor = self.serve("spark", "thor"), self.serve("thor", "spark")
+        self.join(spark, thor)
+        alice, bob = self.person(spark, "alice"), self.person(thor, "bob")
+        spark.advance(10)
+        pipe = Backlogged(self.clock, self.peer(thor, "spark"))
+        self.peer(spark, "thor").attach(pipe)
+        self.peer(thor, "spark").attach(Lossy(self.clock, self.peer(spark, "thor")))
+        spark.advance(20)
+        pipe.sent.clear()
+        for number in range(20):
+            alice.send(*[f"PRIVMSG #ops :{number}"] * 100)
+        # The first of them is lost, so that none of the others is next in line.
+        next(c for c in self.clock.getDelayedCalls() if c.args == (pipe.sent[0],)).cancel()
+        spark.advance(45 * pipe.SECONDS_EACH)
+        self.assertEqual(len(texts(bob.take())), 2000)
+        self.assertTrue(self.peer(thor, "spark").intake.answered)
+        self.assertEqual(len({decode(frame).ticket for frame in pipe.sent}), 2)
 
     def test_a_slow_clock_does_not_lose_a_later_change(self):
         slow = Clock()
