@@ -41,6 +41,7 @@ class CultureClient(irc.IRCClient):
 
     def __init__(self, clock: IReactorTime, login: Login, observer: Observer) -> None:
         self.nickname = login.nick
+        self.login = login
         self._clock = clock
         self._observer = observer
         self._registration = Registration(login)
@@ -62,6 +63,11 @@ class CultureClient(irc.IRCClient):
     def max_message_lines(self) -> int:
         """Counted after long lines are split."""
         return self._limits.max_lines
+
+    @property
+    def isupport_tokens(self) -> Mapping[str, str]:
+        """The tokens that the server named in its welcome."""
+        return self._registration.isupport
 
     def has_capability(self, name: str) -> bool:
         """Whether this connection has signed on with that capability."""

@@ -30,6 +30,7 @@ class Registration:
     def __init__(self, login: Login) -> None:
         self._login = login
         self.offered: dict[str, str] = {}
+        self.isupport: dict[str, str] = {}
         self.welcome: Message | None = None
         self.last_report = LastReport()
         self.done = False
@@ -48,6 +49,8 @@ class Registration:
             return self._after_login(message)
         if command == "001" and params:
             self.welcome = message
+        elif command == "005":
+            self.isupport |= dict(token.partition("=")[::2] for token in params[1:-1])
         elif command in _END_OF_WELCOME:
             self.done = self.welcome is not None
         elif command in _SASL_FAILURES:

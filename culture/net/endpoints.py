@@ -11,6 +11,7 @@ from twisted.internet.protocol import Factory, Protocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from culture.config.connection import Connect
 from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
 from culture.net.failures import explain
@@ -43,8 +44,13 @@ def server_endpoint(
     reactor: Any, config: MachineConfig, *, sends_password: bool = True
 ) -> IStreamClientEndpoint:
     """Raises `ConfigError` if a certificate that the config names cannot be read."""
-    host, port = server_address(config)
-    connect = config.connect
+    return host_endpoint(reactor, *server_address(config), config.connect, sends_password)
+
+
+def host_endpoint(
+    reactor: Any, host: str, port: int, connect: Connect, sends_password: bool
+) -> IStreamClientEndpoint:
+    """Any listener of the server, with the trust and the care that ``connect`` asks for."""
     endpoint: IStreamClientEndpoint = HostnameEndpoint(reactor, host, port, CONNECT_TIMEOUT)
     if connect.tls:
         from culture.net.trust import client_options
