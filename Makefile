@@ -3,6 +3,9 @@ VENV ?= .venv
 # Test processes to run at once.
 JOBS ?= 2
 
+# The tests start hundreds of processes, and without bytecode each would compile all its imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := $(abspath $(VENV))/bin
 TRIAL := "$(BIN)/python" -m twisted.trial --jobs $(JOBS)
 

@@ -212,16 +212,27 @@ export class App {
   async connected() {
     this.changed();
     try {
-      await this.chats.catchUp().catch(this.failed);
-      this.outbox.flush();
-      await this.work.load();
+      await Promise.all([this.#catchUp(), this.work.load()]);
+      this.#checkConnection();
+      if (!this.view) await this.#begin();
+      this.changed();
+      await this.chats.loadRest(() => this.view?.conversation);
     } catch (error) {
       unlessDisconnected(error);
-      return;
     }
-    this.#checkConnection();
-    if (!this.view) await this.#begin();
-    this.changed();
+  }
+
+  // Only the conversation that is about to be shown is read before the page shows anything.
+  async #catchUp() {
+    try {
+      await this.chats.catchUp();
+      const address = addressIn(this.#screen.address);
+      const first = address ? this.chats.find(address.in ?? "") : this.#usualConversation();
+      if (first) await this.chats.load(first);
+    } catch (error) {
+      this.failed(/** @type {Error} */ (error));
+    }
+    this.outbox.flush();
   }
 
   disconnected() {
@@ -267,13 +278,17 @@ export class App {
     this.absence.watch(lastRead, returned, this.changed);
   }
 
-  #showUsual() {
+  #usualConversation() {
     const names = [
       recall(`place ${this.session.login.account}`) ?? "",
       "#general",
       ...this.chats.all.keys(),
     ];
-    const conversation = names.map((name) => this.chats.find(name)).find(Boolean);
+    return names.map((name) => this.chats.find(name)).find(Boolean);
+  }
+
+  #showUsual() {
+    const conversation = this.#usualConversation();
     this.go(conversation ? { conversation, thread: null } : { page: "digest" }, true);
   }
 

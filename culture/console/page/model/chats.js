@@ -1,5 +1,6 @@
 // Every conversation, kept current from what the server sends.
 
+import { Disconnected } from "../irc/connection.js";
 import { cut, fold, isChannel } from "../irc/message.js";
 import { TYPING } from "../irc/tags.js";
 import { Conversation } from "./conversation.js";
@@ -17,7 +18,7 @@ export class Chats {
   /** @type {Map<string, Conversation>} */
   all = new Map();
   network = "";
-  // Whether the first catching up is over.
+  // Whether it is known yet which conversations there are.
   ready = false;
   #session;
   #observer;
@@ -43,7 +44,11 @@ export class Chats {
     if (known) return known;
     const conversation = new Conversation(this.#session, name);
     this.all.set(conversation.key, conversation);
-    if (this.ready) this.#load(conversation).catch(this.#observer.failed);
+    if (this.ready) {
+      this.#askForMark(conversation)
+        .then(() => this.load(conversation))
+        .catch(this.#observer.failed);
+    }
     return conversation;
   }
 
@@ -62,6 +67,7 @@ export class Chats {
     return listed.map(({ params: [, name, members, topic] }) => ({ name, members, topic }));
   }
 
+  // Finds out which conversations there are. Their messages come with `load` and `loadRest`.
   async catchUp() {
     for (const conversation of this.all.values()) conversation.members.clear();
     // The reply comes after the channels that the account is put back in.
@@ -74,10 +80,36 @@ export class Chats {
     if (!this.ready && ![...this.all.keys()].some(isChannel)) {
       await this.command("JOIN", FIRST_CHANNELS).catch(this.#observer.failed);
     }
-    const loading = [...this.all.values()].map((conversation) => this.#load(conversation));
+    const direct = [...this.all.values()].filter((conversation) => !conversation.isChannel);
+    await Promise.all(direct.map((conversation) => this.#askForMark(conversation)));
     this.ready = true;
-    await Promise.all(loading);
   }
+
+  /** Reads the latest messages of one conversation. @param {Conversation} conversation */
+  async load(conversation) {
+    await conversation.loadLatest();
+    this.#observer.recount(conversation);
+    this.#observer.changed();
+  }
+
+  /**
+   * Loads each conversation that is behind, one at a time and the one in view first. The server
+   * answers in order, so asking for all at once would hold up whatever the view needs.
+   * @param {() => Conversation | undefined} shown
+   */
+  async loadRest(shown) {
+    const waiting = new Set([...this.all.values()].filter(({ isBehind }) => isBehind));
+    while (waiting.size) {
+      const next = [shown(), ...waiting].find((each) => each && waiting.delete(each));
+      if (next && next === this.find(next.name)) await this.load(next).catch(this.#unlessGone);
+    }
+  }
+
+  /** @param {Error} error */
+  #unlessGone = (error) => {
+    if (error instanceof Disconnected) throw error;
+    this.#observer.failed(error);
+  };
 
   interrupt() {
     for (const conversation of this.all.values()) conversation.interrupt();
@@ -106,12 +138,9 @@ export class Chats {
     this.#observer.changed();
   }
 
-  /** @param {Conversation} conversation */
-  async #load(conversation) {
+  /** A channel's mark comes unasked. @param {Conversation} conversation */
+  async #askForMark(conversation) {
     if (!conversation.isChannel) await this.command("MARKREAD", conversation.name).catch(() => {});
-    await conversation.loadLatest();
-    this.#observer.recount(conversation);
-    this.#observer.changed();
   }
 
   /** @type {(nick: string, target: string) => string} */

@@ -45,6 +45,11 @@ export class Conversation {
     this.isChannel = isChannel(name);
   }
 
+  // Whether its latest messages have yet to be read on this connection.
+  get isBehind() {
+    return this.#stale !== null;
+  }
+
   get outline() {
     return (this.#outline ??= new Outline(this.#entries, this.#session.nick, this.#thread));
   }

@@ -133,7 +133,8 @@ export class Unread {
         await new Promise((resolve) => setTimeout(resolve, GATHER_MS));
         const stale = [...this.#stale];
         this.#stale.clear();
-        await Promise.all(stale.map((each) => this.#ask(...each).catch(unlessGone)));
+        // The server answers in order, so asking all at once would hold up what is in view.
+        for (const each of stale) await this.#ask(...each).catch(unlessGone);
         this.#changed();
       }
     } finally {

@@ -1,6 +1,7 @@
 // Telling a person who looks elsewhere that something waits: the tab's title, and notifications.
 
 import { recall, remember } from "../model/saved.js";
+import { needsPerson } from "../model/tasks.js";
 import { button } from "./dom.js";
 import { counted } from "./wording.js";
 
@@ -20,11 +21,14 @@ export const notificationsAreOn = () =>
   areOffered() && Boolean(recall(SETTING)) && Notification.permission === "granted";
 
 /** Such as "1 approval, 2 failures · ". @param {App} app */
-export function titleNews({ inbox }) {
+export function titleNews({ inbox, tasks }) {
+  const heldUp = tasks.all.filter((task) => task.may.length && needsPerson(task));
   const parts = [
     inbox.approvals.length && counted(inbox.approvals.length, "approval"),
     inbox.questions.length && counted(inbox.questions.length, "question"),
     inbox.failures && counted(inbox.failures, "failure"),
+    heldUp.length && counted(heldUp.length, "task"),
+    inbox.stuck.length && counted(inbox.stuck.length, "stuck agent"),
   ].filter(Boolean);
   return parts.length ? `${parts.join(", ")} · ` : "";
 }
