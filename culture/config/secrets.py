@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-_SHORTEST_SECRET = 8  # Hiding every "1" or "true" would only garble the text.
+SHORTEST_SECRET = 8  # Hiding every "1" or "true" would only garble the text.
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|HEADERS", re.IGNORECASE)
 
 
@@ -17,6 +17,6 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
 
 def masked(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
+        if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "[secret]")
     return text

@@ -10,6 +10,7 @@ from twisted.application.service import IService, MultiService
 from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
 from twisted.internet.defer import TimeoutError as TimedOut
 
+from culture.client.files import FileHost
 from culture.client.observer import Observer
 from culture.config.agent import AgentConfig
 from culture.config.home import Home
@@ -27,6 +28,7 @@ from culture.harness.chat.roster_reports import RosterReports
 from culture.harness.control.approvals import Approvals
 from culture.harness.control.authority import Authority
 from culture.harness.control.commands import Commands
+from culture.harness.control.file_tool import FileTool
 from culture.harness.control.questions import Questions
 from culture.harness.control.router import CommandRouter
 from culture.harness.control.sending import SendingTools
@@ -36,6 +38,9 @@ from culture.harness.control.task_tools import TaskTools
 from culture.harness.control.tool_rights import ToolRights
 from culture.harness.control.tools import Tools
 from culture.harness.events import Events
+from culture.harness.files.fetching import FileParts
+from culture.harness.files.received import ReceivedFiles
+from culture.harness.files.sendable import Sendable
 from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.judge import Judge
 from culture.harness.oversight.reporter import StatusReporter
@@ -228,7 +233,15 @@ class Agent(MultiService):
         )
         refusals = Refusals(config, store, ledger)
         task_tools = TaskTools(connection, authority, refusals, store.chains, writes)
-        tools = Tools(connection, channels, chores, rights, sending, task_tools)
+        files = FileParts(
+            clock,
+            store.files,
+            ReceivedFiles(partial(wall_time, clock), self._home.received_files, config.nick),
+            host=lambda: FileHost.of(clock, connection.require(), machine.connect),
+        )
+        sendable = Sendable.of(self._home, machine, config, settings.secrets)
+        file_tool = FileTool(self._in_thread, sendable, approvals, sending, files.host)
+        tools = Tools(connection, channels, chores, rights, sending, task_tools, file_tool)
 
         judge = Judge(clock, settings, machine.supervisor.enabled, ledger.note_usage)
         supervise = partial(
@@ -263,6 +276,7 @@ class Agent(MultiService):
             checkpoints,
             approvals,
             tools,
+            files,
             supervise,
         )
         sessions = self._sessions = SessionPool(parts, authority, state, alert)

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 # Time for the agent to hear from the server, beside any wait that the tool itself asks for.
 _PATIENCE = 90.0
+# A file may wait for an owner's approval, and then has to be uploaded.
+_FILE_SECONDS = 3600
 
 
 class ToolDefinition:
@@ -71,6 +73,16 @@ TOOLS = (
             "A thread of the channel, which is started if it is new: letters, digits and hyphens. "
             "By default the thread that you were asked in, if any; empty for none."
         ),
+    ),
+    ToolDefinition(
+        "irc_send_file",
+        "Send a file, such as a report, a log or a picture, to where you were asked. People get "
+        "its link. One from outside your working directory, or that git ignores, may need approval.",
+        optional="text target thread",
+        path=_text("The file: absolute, or from your working directory."),
+        text=_text("A message to go with it."),
+        target=_text("Another channel that you have joined, or a nick."),
+        thread=_text("As for irc_send."),
     ),
     ToolDefinition(
         "irc_read",
@@ -198,7 +210,7 @@ def validate(name: object, arguments: object) -> dict[str, Any]:
 
 def patience(arguments: Mapping[str, Any]) -> float:
     """How long to wait for a tool that was given these valid arguments."""
-    return _PATIENCE + float(arguments.get("timeout", 0))
+    return _PATIENCE + float(arguments.get("timeout", _FILE_SECONDS if "path" in arguments else 0))
 
 
 def _checked(key: str, value: object, schema: Mapping[str, Any]) -> object:

@@ -80,6 +80,7 @@ class Intake:
         self._raise_alert = raise_alert
 
     def hear(self, chat: Chat) -> None:
+        self._store.files.note(chat)
         if job := job_in(chat):
             self._take_job(chat, job)
             return
@@ -198,6 +199,7 @@ class Intake:
         if not (chat.direct or original.place.may_hear(Place.of(chat))):
             return False  # It was answered in a private channel, and stays there.
         request = follow_up(original, chat)
+        self._store.files.attach(request, chat.msgid)
         if begun := self._store.requests.with_msgid(request.msgid):
             if begun.state is State.QUEUED:  # A further part of a long answer.
                 self._store.requests.extend(begun, chat.text)
@@ -251,6 +253,7 @@ class Intake:
             self._ledger.update(request, pasting_until=until)
         elif request.state is State.QUEUED and has_room:
             pastes.add(request, chat.msgid, chat.text)
+            self._store.files.attach(request, chat.msgid)
             not_before = wall_time(self._clock) + PASTE_GAP_SECONDS
             self._ledger.update(request, pasting_until=until, not_before=not_before)
         else:
@@ -272,6 +275,7 @@ class Intake:
                 pasting_until=chat.time + PASTE_GAP_SECONDS,
                 follows=follows.number if follows else None,
             )
+        self._store.files.attach_meant(request, chat)
         queued = self._shares.admit(request, self._authority.may_ask(chat))
         if queued and (channel := self._channels.get(target)):
             channel.attention.mentioned(self._clock.seconds())

@@ -199,6 +199,8 @@ class Commands:
                 late = "The request ended before that reached it; send it as a new one."
                 self.outbox.reply(reply_to, late)
 
+        if reply_to:
+            turn.files.attach(reply_to.msgid)
         Deferred.fromCoroutine(turn.steer(steering_prompt(caller.name, text))).addCallback(report)
         return f"Steering request {turn.request.number}."
 

@@ -105,6 +105,11 @@ class SendingTools:
     ) -> Result:
         return await self._ask(context, target, question, timeout, {})
 
+    def check_target(self, context: ToolContext, target: str) -> None:
+        job = context.request if context.request and context.request.job else None
+        if checked_target(target).startswith("#") and not (job and job.is_in(target)):
+            self._require_member(target)
+
     async def _ask(
         self, context: ToolContext, target: str, question: str, timeout: int, tags: dict[str, str]
     ) -> Result:
@@ -143,7 +148,11 @@ class SendingTools:
             raise ControlError(f"nobody answered in {duration(timeout)}") from None
         finally:
             self._questions.open.remove(asked)
-        return results.answer(actions.row(chat))
+        result = results.answer(actions.row(chat))
+        if turn:
+            turn.files.attach(chat.msgid)
+            result["text"] = await turn.files.added_to(result["text"])
+        return result
 
     async def _asks_only_agents(self, target: str, text: str) -> bool:
         client = self._connection.require()
@@ -202,9 +211,7 @@ class SendingTools:
     ) -> Deferred[str]:
         """``question_tags`` is None unless the text is a question."""
         is_question = question_tags is not None
-        job = context.request if context.request and context.request.job else None
-        if checked_target(target).startswith("#") and not (job and job.is_in(target)):
-            self._require_member(target)
+        self.check_target(context, target)
         if not text.strip() or len(text) > MAX_CHARACTERS:
             raise ControlError(f"a message has from 1 to {MAX_CHARACTERS:,} characters")
         turn, address, tags, answers = context.turn, Address(target), {}, False

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from culture.client.errors import Disconnected
 from culture.contracts.events import PermissionRequest
@@ -22,11 +23,19 @@ OUT_OF_REACH = (
     "you have not joined that channel, or it is private and cannot be used from here; "
     "irc_channels lists those that can, and irc_join joins one"
 )
+_SENDERS = frozenset({"irc_send", "irc_send_file"})
 # These return nothing of the channel, so it is enough that the asker is in it.
-_WRITE_ONLY = frozenset({"irc_send", "irc_part", "irc_room_invite"})
+_WRITE_ONLY = _SENDERS | {"irc_part", "irc_room_invite"}
 _FOR_OWNERS = frozenset({"clear_context", "irc_part", "irc_room_invite"})
 # These change something when they are given more than a channel.
 _SETTERS = frozenset({"irc_room", "irc_topic"})
+
+
+class Folders(NamedTuple):
+    """Where a session works, and where the files that came with its requests are."""
+
+    directory: Path
+    received: Path
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class ToolContext:
     place: Place
     turn: Turn | None = None
     from_terminal: bool = False  # The call named no session: it is the machine's user's own.
+    folders: Folders | None = None
 
     @property
     def request(self) -> Request | None:
@@ -87,7 +97,7 @@ class ToolRights:
 
     async def _may_use(self, context: ToolContext, tool: str, channel: str) -> bool:
         request = context.request
-        if tool == "irc_send" and (context.from_terminal or (request and request.is_in(channel))):
+        if tool in _SENDERS and (context.from_terminal or (request and request.is_in(channel))):
             return True  # Even while the server is away. The outbox guards a private place.
         try:
             if (await self.access(context)).allows(channel):

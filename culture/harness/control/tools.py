@@ -5,6 +5,7 @@ from culture.client.errors import Disconnected, Refused
 from culture.client.protocol import CultureClient
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
+from culture.harness.control.file_tool import FileTool
 from culture.harness.control.sending import SendingTools
 from culture.harness.control.task_tools import TaskTools
 from culture.harness.control.tool_rights import OUT_OF_REACH, ToolContext, ToolRights
@@ -32,8 +33,10 @@ class Tools:
         rights: ToolRights,
         sending: SendingTools,
         tasks: TaskTools,
+        files: FileTool,
     ) -> None:
         self.irc_send = sending.irc_send
+        self.irc_send_file = files.irc_send_file
         self.irc_ask = sending.irc_ask
         self.ask_asker = sending.ask_asker
         self.task_add = tasks.task_add

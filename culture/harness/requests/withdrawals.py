@@ -39,6 +39,8 @@ class Withdrawals:
     def _erase(self, target: str, msgid: str) -> None:
         self._channels.erase(target, msgid)
         self._store.pastes.remove(msgid)
+        for id in self._store.files.remove(msgid):
+            self._sessions.received.remove(id)
         if request := self._store.requests.with_msgid(msgid):
             self._withdraw(request)
 

@@ -32,6 +32,7 @@ class SessionPool(Service):
         state_directory: Path,
         raise_alert: RaiseAlert,
     ) -> None:
+        self.received = parts.files.received
         self._parts = parts
         self._stored = parts.store.sessions
         self._authority = authority
@@ -149,11 +150,13 @@ class SessionPool(Service):
                     continue
                 del self._loaded[session.place]
             self._forget(folder)
+        self.received.prune(cutoff)
 
     def _forget(self, folder: str) -> None:
         inherited = self._parts.settings.runner.state_directory
         path = self._state_directory / "sessions" / folder if folder else inherited
         shutil.rmtree(path, ignore_errors=True)
+        self.received.forget(folder)
         self._stored.remove(folder)
 
     def _keeps_failing(self, failing: Session) -> None:

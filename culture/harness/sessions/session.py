@@ -34,9 +34,10 @@ from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
 from culture.contracts.optional import IAttachable, IQuestionHost, ModelQuestion
 from culture.contracts.settings import ToolReply
 from culture.harness.control.approvals import Approvals
-from culture.harness.control.tool_rights import ToolContext
+from culture.harness.control.tool_rights import Folders, ToolContext
 from culture.harness.control.tools import Tools
 from culture.harness.events import Events, ProgramChanged, TurnProgressed
+from culture.harness.files.fetching import FileParts, TurnFiles
 from culture.harness.oversight.budget import exhausted
 from culture.harness.oversight.supervisor import Supervisor
 from culture.harness.places import OPEN, SHARED, Fault, Place
@@ -78,6 +79,7 @@ class SessionParts:
     checkpoints: Checkpoints
     approvals: Approvals
     tools: Tools
+    files: FileParts
     create_supervisor: Callable[[], Supervisor]
 
 
@@ -119,13 +121,13 @@ class Session:
         self.attachment = Attachment(
             parts.reactor, path / "attached", lambda: parts.events.publish(ProgramChanged(place))
         )
+        received = parts.files.received.folder_of(folder)
+        settings = parts.settings.for_session(path, received, self.token, task)
         self.conversation = Conversation(
-            parts.store.sessions,
-            parts.writes,
-            folder,
-            parts.settings.backend.name,
-            parts.settings.for_session(path, self.token, task),
+            parts.store.sessions, parts.writes, folder, parts.settings.backend.name, settings
         )
+        self._folders = Folders(settings.directory, received)
+        self._images_shown: set[str] = set()
         self._parts = parts
         self._keeps_failing = keeps_failing
         self._last_request: Request | None = None
@@ -141,7 +143,7 @@ class Session:
 
     @property
     def tool_context(self) -> ToolContext:
-        return ToolContext(self.place, self.turn)
+        return ToolContext(self.place, self.turn, folders=self._folders)
 
     @contextmanager
     def running(
@@ -160,6 +162,7 @@ class Session:
             directory,
             record,
             NoSnapshots() if request.job else parts.checkpoints.of(request, record, self.token),
+            TurnFiles(parts.files, request, self._folders.received, self._images_shown),
             set_state=partial(parts.ledger.note_wait, request),
             kill=self.program.rest,
         )
@@ -232,6 +235,7 @@ class Session:
                 await self.program.rest_when_started()
                 self.conversation.forget()
             self.supervisor.forget()
+            self._images_shown.clear()
             self.turn_fault, self._failed_last = None, False
             return None
         finally:
@@ -305,6 +309,7 @@ class Session:
 
     def _create_runner(self) -> IRunner:
         parts, settings = self._parts, self.conversation.runner_settings()
+        parts.files.received.create(self._folders.received)
         if (budget := parts.config.budget.cost) is not None:
             settings = replace(settings, cost_left=budget - parts.store.spending.today().cost)
         return parts.settings.backend.create_runner(parts.reactor, settings, self)

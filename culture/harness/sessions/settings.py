@@ -57,12 +57,13 @@ class ProgramSettings:
         return masked(text, self.secrets)
 
     def for_session(
-        self, folder: Path, token: str, task: TaskSetting | None = None
+        self, folder: Path, files: Path, token: str, task: TaskSetting | None = None
     ) -> RunnerSettings:
         runner = replace(self.runner, **vars(task)) if task else self.runner
         return replace(
             runner,
             state_directory=folder / self.backend.name,
+            files_directory=files,
             environment={**runner.environment, SESSION_VARIABLE: token},
         )
 

@@ -11,6 +11,8 @@ from twisted.logger import Logger
 
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
+from culture.contracts.optional import IImageRunner
+from culture.harness.files.fetching import TurnFiles
 from culture.harness.requests.request import Ending, Request
 from culture.harness.sessions.directory_lock import DirectoryLock
 from culture.harness.sessions.prompts import is_silence
@@ -51,6 +53,7 @@ class Turn:
         directory: DirectoryLock,
         record: Record,
         checkpoint: Checkpoint | NoSnapshots,
+        files: TurnFiles,
         *,
         set_state: Callable[[State, Reason | None], object],
         kill: Callable[[], object],
@@ -58,6 +61,7 @@ class Turn:
         self.request = request
         self.record = record
         self.checkpoint = checkpoint
+        self.files = files
         self.began = clock.seconds()
         self.spent = Spending()
         self.sent: dict[str, str] = {}  # What tools sent to where the answer goes, by key.
@@ -83,6 +87,7 @@ class Turn:
         self._overdue = Timer(clock, kill)
 
     async def prompt(self, text: str) -> TurnEnd:
+        fetched = await self.files.for_prompt(text)
         with suppress(CancelledError):
             await self.wait_for_directory()
         if self.ending:
@@ -90,13 +95,18 @@ class Turn:
         self._prompting, self._steered = True, False
         self._closing_words.clear()
         try:
-            end = await self._runner.prompt(text)
+            if fetched.images and IImageRunner.providedBy(self._runner):
+                images = list(fetched.images.values())
+                end = await self._runner.prompt_with_images(fetched.text, images)
+            else:
+                end = await self._runner.prompt(fetched.text)
         finally:
             self._prompting, self.has_answered = False, True
             self._overdue.cancel()
             self.open_calls.clear()
             self.record.cut_off_calls()
             self._give_up_waiting()
+        self.files.note_end(fetched, end.outcome)
         if self._steered and self._closing_words:
             # Steering that comes during the answer gets a message of its own, after the answer.
             return replace(end, text="\n\n".join(self._closing_words))
@@ -118,6 +128,7 @@ class Turn:
         if self.ending is None:
             self.ending = ending
             self._cancel()
+            self.files.give_up()
             if not self._prompting:
                 self._give_up_waiting()
 
@@ -134,6 +145,8 @@ class Turn:
         return self.interrupt_with(text)
 
     async def inject(self, text: str) -> bool:
+        if self._prompting:
+            text = await self.files.added_to(text)
         self._steered = True
         return self._prompting and await self._runner.steer(text)
 
@@ -196,6 +209,7 @@ class Turn:
         if self.is_over:
             return
         self.is_over = True
+        self.files.give_up()
         self._give_up_waiting()
         self._deadline.close()
         self._overdue.close()

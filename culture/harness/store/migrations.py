@@ -177,4 +177,22 @@ MIGRATIONS = (
     WHERE name = 'always';
     DELETE FROM memory WHERE name = 'always';
     """,
+    """
+    CREATE TABLE files (
+        id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        size INTEGER NOT NULL,
+        type TEXT NOT NULL,
+        msgid TEXT NOT NULL,
+        place TEXT NOT NULL,
+        conversation TEXT NOT NULL,  -- The message's target and thread.
+        identity TEXT NOT NULL,
+        said_at REAL NOT NULL,  -- By the server's clock.
+        heard_at REAL NOT NULL
+    );
+    CREATE INDEX files_by_id ON files (id);
+    CREATE INDEX files_by_message ON files (msgid);
+    CREATE INDEX files_by_sender ON files (identity, said_at);
+    CREATE TABLE attached_files (request TEXT, msgid TEXT, PRIMARY KEY (request, msgid));
+    """,
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 from culture.harness.store.chains import ChainTable
 from culture.harness.store.database import Database
 from culture.harness.store.delegations import DelegationTable
+from culture.harness.store.files import FileTable
 from culture.harness.store.news import NewsTable
 from culture.harness.store.outgoing import OutgoingTable
 from culture.harness.store.pastes import PasteTable
@@ -36,6 +37,7 @@ class Store(Database):
         self.delegations = DelegationTable(self)
         self.unadded_tasks = UnaddedTaskTable(self)
         self.news = NewsTable(self)
+        self.files = FileTable(now, self)
         self.spans = SpanTable(self)
         self.standing = StandingTable(self)
 
@@ -55,3 +57,4 @@ class Store(Database):
     def prune(self, cutoff: float) -> None:
         for table in (self.requests, self.chains, self.spending, self.delegations, self.spans):
             table.prune(cutoff)
+        self.files.prune(cutoff)

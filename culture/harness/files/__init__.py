@@ -1,0 +1,1 @@
+"""The files that come with requests, and those that the model sends."""
