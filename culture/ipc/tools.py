@@ -77,7 +77,7 @@ TOOLS = (
     ToolDefinition(
         "irc_send_file",
         "Send a file, such as a report, a log or a picture, to where you were asked. People get "
-        "its link. One from outside your working directory, or that git ignores, may need approval.",
+        "its link. One from outside your working directory, or that git ignores, needs approval.",
         optional="text target thread",
         path=_text("The file: absolute, or from your working directory."),
         text=_text("A message to go with it."),

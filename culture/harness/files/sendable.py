@@ -85,9 +85,8 @@ class Sendable:
             # Without O_NONBLOCK, a pipe that has taken the file's place would never open.
             with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as source:
                 opened = os.fstat(source.fileno())
-                if Path(os.path.realpath(path)) != path or not os.path.samestat(
-                    opened, path.lstat()
-                ):
+                has_no_links = Path(os.path.realpath(path)) == path
+                if not (has_no_links and os.path.samestat(opened, path.lstat())):
                     raise ControlError(f"{path} has been replaced; send it again")
                 _check(path, opened)
                 with copy.open("wb") as target:
