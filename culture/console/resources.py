@@ -18,17 +18,20 @@ MAX_TEXTS = 100
 MAX_RENDERINGS = 16
 PAGE = Path(__file__).with_name("page")
 
-_ASSET = re.compile(rb"/_console/((?:[a-z]{1,20}/)?[a-z]{1,20}\.(?:js|css|svg))")
+_ASSET = re.compile(rb"/_console/((?:[a-z]{1,20}/)?[a-z]{1,20}\.(?:js|css|svg|png|json))")
 _TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
     ".css": "text/css; charset=utf-8",
     ".svg": "image/svg+xml",
+    ".png": "image/png",
+    ".json": "application/manifest+json",
 }
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+        "connect-src 'self'; manifest-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
         "require-trusted-types-for 'script'; trusted-types 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -46,6 +46,7 @@ class ResourceTests(TestCase):
         rules = dict(rule.split(" ", 1) for rule in policy.split("; "))
         self.assertIn(b"<title>Culture</title>", page)
         self.assertEqual((rules["default-src"], rules["frame-ancestors"]), ("'none'", "'none'"))
+        self.assertEqual(rules.pop("img-src"), "'self' blob:")
         self.assertEqual(set(rules.values()), {"'none'", "'self'", "'script'"})
 
     async def test_every_file_that_is_named_is_served_and_no_other_is_shipped(self):
@@ -55,7 +56,7 @@ class ResourceTests(TestCase):
             response, content = await self.fetch(path)
             self.assertEqual(response.code, 200, path)
             served.add(path)
-            names = re.findall(r'(?:from |href=|src=)"([^"]+)"', content.decode())
+            names = re.findall(r'(?:from |href=|src=)"([^"]+)"', content.decode("latin-1"))
             named = {posixpath.normpath(posixpath.join(posixpath.dirname(path), n)) for n in names}
             waiting += named - served - set(waiting)
         self.assertEqual(len(served), sum(path.is_file() for path in PAGE.rglob("*")))

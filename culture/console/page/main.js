@@ -52,5 +52,7 @@ screen.mount(app, () => {
 if (problem)
   app.toast(`${problem.replace(/\.$/, "")}. You are still logged in as ${login.account}.`);
 addEventListener("hashchange", () => linkInAddress().has("token") || app.followAddress());
-addEventListener("beforeunload", (event) => app.outbox.waiting.length && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  if (app.outbox.waiting.length || !app.uploads.isEmpty) event.preventDefault();
+});
 app.session.run(app).then(() => forgetLogin(true));

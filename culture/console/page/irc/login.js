@@ -24,6 +24,9 @@ const CAPABILITIES = [
 const LOGIN_MS = 30_000;
 const CHUNK = 400;
 
+/** What logs an HTTP request in. @param {Login} login */
+export const loginHeader = ({ account, token }) => ({ "X-Culture-Login": `${account} ${token}` });
+
 /**
  * `login` is {account, password} or {account, token}. Rejects with Refused or Disconnected.
  * `listen` is called once it has succeeded, with the connection, the nick and the account's name,

@@ -8,6 +8,7 @@ export const THREAD = "agentirc.io/thread";
 export const THREAD_CLOSED = "culture.dev/thread-closed";
 export const AGENT = "culture.dev/agent";
 export const DATA = "culture.dev/data";
+export const FILES = "culture.dev/files";
 export const KEY = "+culture.dev/key";
 export const REFUSED = "+culture.dev/refused";
 export const LISTING = "+culture.dev/listing";

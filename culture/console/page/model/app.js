@@ -8,13 +8,16 @@ import { addressIn, hashOf } from "./address.js";
 import { Agents } from "./agents.js";
 import { Chats } from "./chats.js";
 import { Drafts } from "./drafts.js";
+import { FileHost } from "./filehost.js";
 import { Inbox } from "./inbox.js";
 import { Markdown } from "./markdown.js";
 import { Outbox } from "./outbox.js";
+import { Pictures } from "./pictures.js";
 import { Records } from "./records.js";
 import { recall, remember } from "./saved.js";
 import { Tasks } from "./tasks.js";
 import { Unread } from "./unread.js";
+import { Uploads } from "./uploads.js";
 import { Work } from "./work.js";
 
 const CHECK_MS = 5000;
@@ -59,6 +62,9 @@ export class App {
     this.outbox = new Outbox(this.session, this.chats, this.changed);
     this.unread = new Unread(this.session, this.chats, this.changed);
     this.drafts = new Drafts(login.account);
+    this.fileHost = new FileHost(login);
+    this.uploads = new Uploads(this.fileHost, this.changed);
+    this.pictures = new Pictures(this.fileHost);
     this.work = new Work(this.session, this.changed);
     this.agents = new Agents(this.session, this.chats, this.work);
     this.inbox = new Inbox(this.work, this.session);

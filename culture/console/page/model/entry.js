@@ -2,6 +2,7 @@
 
 import { isChannel } from "../irc/message.js";
 import { AGENT, REPLY, THREAD } from "../irc/tags.js";
+import { filesIn, withoutLinks } from "./files.js";
 
 /** @typedef {import("../irc/message.js").Message} Message */
 /** @typedef {ReturnType<typeof entryOf>} Entry */
@@ -28,14 +29,20 @@ export function entryOf({ tags, nick, command, params: [target, raw = ""] }) {
   const action = /^\x01ACTION (.*?)\x01?$/s.exec(text);
   // Such as VERSION. In a channel it is shown, since an agent there may be given it to read.
   const isClientQuery = !action && !isChannel(target) && raw.startsWith("\x01");
+  const files = filesIn(tags);
+  const whole = action ? `${nick} ${action[1]}` : text;
+  const notice = command === "NOTICE" || Boolean(action);
   return {
     id: tags.msgid,
     time: tags.time ? Date.parse(tags.time) : Date.now(),
     nick,
     target,
-    text: action ? `${nick} ${action[1]}` : text,
+    text: whole,
+    files,
+    // What is shown above the files.
+    caption: { text: withoutLinks(whole, files), notice },
     spoken: command !== "TAGMSG" && !isClientQuery,
-    notice: command === "NOTICE" || Boolean(action),
+    notice,
     agent: AGENT in tags,
     bot: "bot" in tags,
     replyTo: tags[REPLY] ?? tags["+draft/reply"],

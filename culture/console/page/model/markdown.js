@@ -1,6 +1,8 @@
 // Asks the server for the trees of messages that have Markdown in them.
 
-/** @typedef {import("./entry.js").Entry} Entry */
+import { loginHeader } from "../irc/login.js";
+
+/** @typedef {{text: string, notice?: boolean}} Source */
 /** @typedef {string | [string, Record<string, string>, ...any[]]} TreeNode */
 /** @typedef {TreeNode[]} Tree */
 
@@ -13,11 +15,11 @@ export class Markdown {
   #login;
   #changed;
   /**
-   * By entry: a tree, or null for one that is shown as it is.
-   * @type {WeakMap<Entry, Tree | null>}
+   * By source: a tree, or null for one that is shown as it is.
+   * @type {WeakMap<Source, Tree | null>}
    */
   #trees = new WeakMap();
-  /** @type {Set<Entry>} */
+  /** @type {Set<Source>} */
   #wanted = new Set();
   #fetching = false;
 
@@ -30,13 +32,13 @@ export class Markdown {
     this.#changed = changed;
   }
 
-  /** @param {Entry} entry */
-  treeOf(entry) {
-    if (this.#trees.has(entry)) return this.#trees.get(entry) ?? null;
-    if (entry.notice || entry.text.length > MAX_CHARACTERS || !MARKUP.test(entry.text)) {
-      this.#trees.set(entry, null);
+  /** @param {Source} source */
+  treeOf(source) {
+    if (this.#trees.has(source)) return this.#trees.get(source) ?? null;
+    if (source.notice || source.text.length > MAX_CHARACTERS || !MARKUP.test(source.text)) {
+      this.#trees.set(source, null);
     } else {
-      this.#wanted.add(entry);
+      this.#wanted.add(source);
       queueMicrotask(() => this.#fetchAll());
     }
     return null;
@@ -62,19 +64,19 @@ export class Markdown {
     return newest.filter(({ text }) => (room -= text.length) >= 0);
   }
 
-  /** @param {Entry[]} entries */
-  async #fetch(entries) {
+  /** @param {Source[]} sources */
+  async #fetch(sources) {
     const response = await fetch("_console/render", {
       method: "POST",
-      headers: { "X-Culture-Login": `${this.#login.account} ${this.#login.token}` },
-      body: JSON.stringify(entries.map(({ text }) => text)),
+      headers: loginHeader(this.#login),
+      body: JSON.stringify(sources.map(({ text }) => text)),
     });
     if (!response.ok) throw new Error(await response.text());
     /** @type {(Tree | null)[]} */
     const trees = await response.json();
     trees.forEach((tree, at) => {
-      this.#trees.set(entries[at], tree);
-      this.#wanted.delete(entries[at]);
+      this.#trees.set(sources[at], tree);
+      this.#wanted.delete(sources[at]);
     });
     this.#changed();
   }

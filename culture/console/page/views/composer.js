@@ -8,6 +8,7 @@ import { avatar } from "./avatar.js";
 import { Choices } from "./choices.js";
 import { h } from "./dom.js";
 import { iconButton } from "./icons.js";
+import { Tray } from "./tray.js";
 
 /** @typedef {import("../model/app.js").App} App */
 /** @typedef {import("../model/app.js").ChatView} ChatView */
@@ -19,6 +20,7 @@ const touch = matchMedia("(pointer: coarse)");
 export class Composer {
   #app;
   #sent;
+  #tray;
   // Nothing can be typed before the first draw() sets it.
   #view = /** @type {ChatView} */ ({});
   /** @type {string[]} */
@@ -56,10 +58,17 @@ export class Composer {
   constructor(app, sent) {
     this.#app = app;
     this.#sent = sent;
+    this.#tray = new Tray(app);
+    this.#problem.after(this.#tray.element);
+    this.#send.before(this.#tray.button);
   }
 
   get #place() {
     return `${this.#view.conversation.key} ${this.#view.thread ?? ""}`;
+  }
+
+  get #uploads() {
+    return this.#app.uploads.at(this.#place);
   }
 
   focus() {
@@ -81,6 +90,8 @@ export class Composer {
       this.#edited();
       this.focus();
     }
+    this.#tray.draw(closed ? null : this.#place);
+    this.#offerToSend();
     const now = performance.now();
     const busy = [...typing].filter(([, until]) => until > now).map(([nick]) => nick);
     const doing = busy.every((nick) => this.#app.agents.find(nick)) ? "working" : "typing";
@@ -130,11 +141,16 @@ export class Composer {
   #submit() {
     const fenced = withFences(this.#field.value, this.#pastes);
     const text = fenced.replace(/^\s*\n/, "").trimEnd();
-    if (!text) return;
+    if (!text && !this.#uploads.length) return;
     const command =
       commandIn(this.#field.value) && (commandIn(text) ?? commandIn(this.#field.value));
     if (command) {
       this.#command(command);
+      return;
+    }
+    const failed = this.#uploads.find(({ error }) => error);
+    if (failed) {
+      this.#problem.textContent = `Not sent. Remove ${failed.name}, or try it again.`;
       return;
     }
     const { conversation, thread = null, from } = this.#view;
@@ -144,6 +160,7 @@ export class Composer {
       thread,
       unescaped(text),
       isFirst ? { [REPLY]: from } : {},
+      this.#app.uploads.take(this.#place),
     );
     delete this.#view.from;
     this.#pastes = [];
@@ -157,11 +174,16 @@ export class Composer {
     const field = this.#field;
     this.#app.drafts.set(this.#place, field.value);
     this.#problem.textContent = "";
-    this.#send.disabled = !field.value.trim();
+    this.#offerToSend();
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight}px`;
     const typed = /(?<![\w@/.])@([\w-]*)$/.exec(this.#beforeCaret())?.[1];
     this.#choices.offer(typed === undefined ? [] : this.#mentions(typed));
+  }
+
+  #offerToSend() {
+    const isEmpty = !this.#field.value.trim() && !this.#uploads.length;
+    this.#send.disabled = isEmpty || this.#field.disabled;
   }
 
   #beforeCaret() {

@@ -32,7 +32,7 @@ export class DiffPage {
     this.#app = app;
     this.#request = new NamedRequest(app);
     this.#diff = new Fetched(app.changed);
-    this.#patch = new PatchView((source) => app.markdown.treeOf(/** @type {any} */ (source)));
+    this.#patch = new PatchView((source) => app.markdown.treeOf(source));
     this.element = h(".review.diff", {}, this.#tools, this.#remarks, this.#patch.element);
   }
 

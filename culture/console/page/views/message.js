@@ -4,6 +4,7 @@ import { approvalCard, approvalIn } from "./approval.js";
 import { avatar } from "./avatar.js";
 import { openDialog } from "./dialog.js";
 import { button, h } from "./dom.js";
+import { fileLinks, fileList } from "./files.js";
 import { icon, iconButton } from "./icons.js";
 import { questionCard, questionIn } from "./question.js";
 import { copy, rich } from "./rich.js";
@@ -34,11 +35,11 @@ export function messageRow(app, outline, entry, previous, divided) {
   const count = thread && app.unread.countOf(conversation, thread.name);
   const parent = outline.byId.get(entry.replyTo);
   const quotes = parent && !entry.notice && parent !== previous && !approvalIn(app, parent);
-  const tree = app.markdown.treeOf(entry);
+  const tree = app.markdown.treeOf(entry.caption);
   const state = {
     continues:
       previous?.nick === entry.nick && entry.time - previous.time < GROUP_MS && !quotes && !divided,
-    quote: quotes && { nick: parent.nick, text: parent.text.slice(0, QUOTE_CHARACTERS) },
+    quote: quotes && { nick: parent.nick, text: gist(parent) },
     rendered: Boolean(tree),
     found: focus === entry.id,
     approval: approvalIn(app, entry),
@@ -56,7 +57,12 @@ export function messageRow(app, outline, entry, previous, divided) {
       ? approvalCard(app, state.approval)
       : state.question
         ? questionCard(app, state.question)
-        : rich(entry.text, tree, (name) => app.unread.isMe(name));
+        : rich(
+            entry.caption.text,
+            tree,
+            (name) => app.unread.isMe(name),
+            fileLinks(app, entry.files),
+          );
     const forMe = !entry.notice && app.unread.mentionsMe(entry);
     const classes = [
       state.continues && "continues",
@@ -74,6 +80,7 @@ export function messageRow(app, outline, entry, previous, divided) {
         ".body",
         {},
         body,
+        fileList(app, entry.files),
         state.requests.length > 0 &&
           h(
             ".requests",
@@ -100,9 +107,12 @@ export function messageRow(app, outline, entry, previous, divided) {
  * @param {App} app
  * @param {import("../model/outbox.js").Draft} draft
  */
-export function draftRow(app, { key, text, error }) {
+export function draftRow(app, { key, text, uploads, error }) {
   const nick = app.session.nick;
   const discard = button(".quiet", () => app.outbox.drop(key), "Discard");
+  const isUploading = uploads.some(({ isRunning }) => isRunning);
+  // In coarse steps, since the row is built again at each.
+  const percents = uploads.map(({ percent, stored }) => (stored ? 100 : percent - (percent % 10)));
   const retry = button(".quiet", () => app.outbox.retry(key), "Try again");
   const build = () =>
     h(
@@ -114,23 +124,31 @@ export function draftRow(app, { key, text, error }) {
         ".body",
         {},
         h(".rich", {}, h("p", {}, text)),
+        uploads.map(({ name }, at) =>
+          h("p.muted.name", {}, !error && `${percents[at]}% of `, name),
+        ),
+        isUploading && discard,
         error && h("p.problem", {}, `Not sent: ${error}`, retry, discard),
       ),
     );
-  return { key, state: error, build };
+  return { key, state: [error, isUploading, percents], build };
 }
 
+/** @param {Entry} entry */
+const gist = ({ caption, files }) =>
+  [caption.text, ...files.map(({ name }) => name)].join(" ").trim().slice(0, QUOTE_CHARACTERS);
+
 /** @type {(app: App, conversation: Conversation, entry: Entry) => void} */
-function askToDelete(app, { name }, { id, text }) {
+function askToDelete(app, { name }, entry) {
   const remove = () => {
     dialog.close();
-    app.chats.command("REDACT", name, id).catch(app.failed);
+    app.chats.command("REDACT", name, entry.id).catch(app.failed);
   };
   const content = h(
     ".asking",
     {},
     h("h2", {}, "Delete this message?"),
-    h("p", {}, text.slice(0, QUOTE_CHARACTERS)),
+    h("p", {}, gist(entry)),
     h("p.muted", {}, "It leaves history. People and agents who have read it may still have it."),
     h(
       ".buttons",

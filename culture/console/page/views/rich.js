@@ -7,6 +7,7 @@ import { icon } from "./icons.js";
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("../model/markdown.js").Tree} Tree */
 /** @typedef {import("../model/markdown.js").TreeNode} TreeNode */
+/** @typedef {(href: string, label: Child) => Child} Linker */
 
 const PLAIN_TAGS = new Set("blockquote em hr li ol p s strong tbody td th thead tr ul".split(" "));
 const FOLLOWABLE = /^(https?:\/\/|mailto:)/i;
@@ -17,17 +18,23 @@ const COPIED_MS = 1500;
 
 /**
  * With no tree, the text is shown as it is. `isMe` says which mentions stand out.
- * @type {(text: string, tree: Tree | null, isMe: (name: string) => boolean) => HTMLElement}
+ * `instead` may give something to show in place of the link to an address.
+ * @param {string} text
+ * @param {Tree | null} tree
+ * @param {(name: string) => boolean} isMe
+ * @param {Linker} instead
  */
-export function rich(text, tree, isMe) {
+export function rich(text, tree, isMe, instead) {
+  /** @type {Linker} */
+  const linked = (href, label) => instead(href, label) || link(href, label);
   /** @type {(node: TreeNode, inLink: boolean) => Child} */
   const convert = (node, inLink) => {
-    if (typeof node === "string") return inLink ? node : decorated(node, isMe);
+    if (typeof node === "string") return inLink ? node : decorated(node, isMe, linked);
     const [tag, attributes, ...children] = node;
     if (tag === "pre") return codeBlock(attributes.language, children);
     if (tag === "code") return h("code", {}, children.join(""));
     const inside = children.map((child) => convert(child, inLink || tag === "a"));
-    if (tag === "a") return link(attributes.href, inside);
+    if (tag === "a") return linked(attributes.href, inside);
     if (tag === "table") return h(".table", { tabindex: 0 }, h("table", {}, inside));
     if (/^h[1-6]$/.test(tag)) return h(`p.heading.${tag}`, {}, inside);
     return h(
@@ -43,12 +50,12 @@ export function rich(text, tree, isMe) {
   );
 }
 
-/** @type {(text: string, isMe: (name: string) => boolean) => Child} */
-function decorated(text, isMe) {
+/** @type {(text: string, isMe: (name: string) => boolean, linked: Linker) => Child} */
+function decorated(text, isMe, linked) {
   if (text.length > MAX_DECORATED) return text;
   return text.split(NOTABLE).map((part, at) => {
     if (at % 2 === 0) return part;
-    if (!part.startsWith("@")) return link(part, part);
+    if (!part.startsWith("@")) return linked(part, part);
     return h("span.mention", { class: isMe(part.slice(1)) ? "me" : null }, part);
   });
 }

@@ -1,13 +1,18 @@
 // The backlog: a form that adds a task, and the tasks, with those that wait for a person first.
 
+import { withLinks } from "../model/files.js";
 import { MAX_TEXT_CHARACTERS, isClosed, needsPerson, randomWord } from "../model/tasks.js";
+import { linksOf } from "../model/uploads.js";
 import { button, h, sync } from "./dom.js";
 import { notice } from "./review.js";
 import { taskEntry } from "./task.js";
+import { Tray } from "./tray.js";
 
 /** @typedef {import("../model/app.js").App} App */
 /** @typedef {import("../model/tasks.js").Task} Task */
 
+// No conversation has this key, since none has a name that begins with a space.
+const DRAFT = " task";
 const PER_GROUP = 25;
 /** A task is in the first that fits. @type {[string, (task: Task) => boolean][]} */
 const GROUPS = [
@@ -20,6 +25,7 @@ const GROUPS = [
 
 export class TasksPage {
   #app;
+  #tray;
   #text = h("textarea", { rows: 3, required: true, maxlength: MAX_TEXT_CHARACTERS });
   #taker = h("select", { required: true });
   #after = h("input", { pattern: "[0-9, ]*", title: "Numbers of tasks", placeholder: "Optional" });
@@ -46,6 +52,9 @@ export class TasksPage {
   /** @param {App} app */
   constructor(app) {
     this.#app = app;
+    this.#tray = new Tray(app);
+    this.#text.parentElement?.after(this.#tray.element);
+    this.#add.before(this.#tray.button);
   }
 
   title() {
@@ -63,6 +72,7 @@ export class TasksPage {
       })),
     );
     this.#form.hidden = !isReadable || !takers.size;
+    this.#tray.draw(DRAFT);
     const nothing = takers.size
       ? "There are no tasks. Each one is done in a checkout of its own, checked, and kept for you to accept."
       : "There are no tasks, and no agent of yours to give one to.";
@@ -112,9 +122,13 @@ export class TasksPage {
     event.preventDefault();
     const after = (this.#after.value.match(/\d+/g) ?? []).map(Number);
     this.#add.disabled = this.#text.readOnly = true;
+    const { tasks, uploads } = this.#app;
     try {
       const fields = { ...JSON.parse(this.#taker.value), after, key: this.#key };
-      const { number } = await this.#app.tasks.add(this.#text.value, fields);
+      const files = uploads.at(DRAFT);
+      await Promise.all(files.map(({ ended }) => ended));
+      const { number } = await tasks.add(withLinks(this.#text.value, linksOf(files)), fields);
+      for (const file of files) uploads.remove(DRAFT, file);
       this.#text.value = this.#after.value = "";
       this.#text.focus();
       this.#app.toast(`Added task ${number}.`);

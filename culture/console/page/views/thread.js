@@ -13,7 +13,10 @@ import { h } from "./dom.js";
  * @param {import("../model/entry.js").Entry} entry
  */
 export function askForThread(app, conversation, entry) {
-  const name = h("input", { value: nameFrom(entry.text), required: true });
+  const name = h("input", {
+    value: nameFrom(entry.caption.text || entry.files[0]?.name || ""),
+    required: true,
+  });
   const problem = h("p.problem", { role: "alert" });
   /** @param {Event} event */
   const submit = async (event) => {

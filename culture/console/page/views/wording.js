@@ -23,6 +23,13 @@ export function day(time) {
   return ["Today", "Yesterday"][daysAgo] ?? DAY.format(time);
 }
 
+/** @param {number} size */
+export function bytes(size) {
+  if (size < 1024) return `${size} B`;
+  const [amount, unit] = size < 1023.5 * 1024 ? [size / 1024, "KiB"] : [size / 2 ** 20, "MiB"];
+  return `${Number(amount.toFixed(amount < 10 ? 1 : 0))} ${unit}`;
+}
+
 /** @param {number} seconds */
 export const duration = (seconds) =>
   seconds < 120 ? `${Math.round(seconds)} s` : `${Math.round(seconds / 60)} min`;
