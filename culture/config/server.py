@@ -78,6 +78,14 @@ class History:
 
 
 @dataclass(frozen=True)
+class Files:
+    # The most that one uploaded file, all of an account's, and all on the server may take.
+    file_bytes: Count = 50 * 2**20
+    account_bytes: Count = 2 * 2**30
+    server_bytes: Count = 10 * 2**30
+
+
+@dataclass(frozen=True)
 class Registration:
     # Whether anyone who may connect can make an account with REGISTER.
     enabled: bool = False
@@ -106,4 +114,5 @@ class ServerConfig:
     tls: Tls = Tls()
     limits: Limits = Limits()
     history: History = History()
+    files: Files = Files()
     registration: Registration = Registration()

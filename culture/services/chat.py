@@ -43,6 +43,7 @@ from culture.server.store.work.tables import WorkTables
 from culture.server.store.workers import Workers
 from culture.services.absence import add_absence
 from culture.services.bots import add_bots
+from culture.services.files import add_files, serve_files
 from culture.services.mesh import add_links, add_owners
 from culture.services.rooms import add_rooms
 from culture.services.tasks import add_tasks
@@ -101,9 +102,10 @@ class ChatServer:
         )
         self.happenings = Happenings(reactor, config.name, self.network, self.log)
         self.pings = Pings(reactor)
-        add_logging_on(self, reactor, home, self._workers)
+        self.logins = add_logging_on(self, reactor, home, self._workers)
         add_commands(self, reactor)
         add_features(self, reactor)
+        self.files, self.attachments = add_files(self, reactor, make_workers(reactor))
         add_rooms(self)
         self.subscriptions = add_work(self, reactor)
         self.mesh, self.links = add_links(self, reactor, plan)
@@ -111,6 +113,7 @@ class ChatServer:
         add_owners(self, reactor)
         add_absence(self, reactor)
         self.web_root = add_bots(self, reactor, home)
+        serve_files(self, reactor)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
         self.reception = Reception(reactor, config.limits, dispatcher, make_peers(self._workers))
         measure_server(recorder, self.log, self.reception)

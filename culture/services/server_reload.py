@@ -14,6 +14,7 @@ RELOADABLE = (
     "server.motd",
     "server.opers",
     "server.password",
+    "server.files",
     "server.history.retention_days",
     "server.limits.burst_lines",
     "server.limits.connections_per_address",

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from culture.services.chat import ChatServer
 
 
-def add_logging_on(chat: "ChatServer", clock: IReactorTime, home: Home, workers: Workers) -> None:
+def add_logging_on(chat: "ChatServer", clock: IReactorTime, home: Home, workers: Workers) -> Logins:
     config, network, log = chat.config, chat.network, chat.log
     logins = Logins(chat.accounts, chat.naming, home, workers, Throttle(clock))
     arrivals = Arrivals(network, log, chat.table, chat.usher)
@@ -58,6 +58,7 @@ def add_logging_on(chat: "ChatServer", clock: IReactorTime, home: Home, workers:
     )
     if config.registration.enabled:
         chat.table.add(Signup(config, network, logins, arrivals))
+    return logins
 
 
 def add_commands(chat: "ChatServer", clock: IReactorTime) -> None:
@@ -83,7 +84,7 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
             database,
             log,
             kept.retention_days,
-            lambda: chat.work.prune() or chat.stored_tasks.prune(),
+            lambda: chat.work.prune() or chat.stored_tasks.prune() or chat.files.prune(),
         ),
         Access(),
         ChatHistory(chat.history, chat.directory),

@@ -16,7 +16,8 @@ from culture.config.home import Home
 from culture.config.machine import SYSTEM_BOTS, MachineConfig, SystemBot
 from culture.config.server import ServerConfig
 from culture.protocol.message import Message
-from culture.server.core.origins import peer_address
+from culture.server.core.origins import Origins, peer_address
+from culture.server.listeners.http import WebSite
 from culture.server.listeners.irc import AgentIRC
 from culture.server.store.accounts import Accounts
 from culture.server.store.local_peers import LocalPeers
@@ -154,6 +155,14 @@ class MemoryNetwork:
         self.wires.append(client.wire)
         self.pump()
         return client
+
+    def connect_web(self, protocol: IProtocol, address: str = "127.0.0.1") -> Wire:
+        """Connect ``protocol`` to the HTTP listener, which has webhooks and files but no page."""
+        server = self.server
+        site = WebSite(server.reception, Origins(server.config), server.web_root)
+        channel = site.buildProtocol(IPv4Address("TCP", address, OWN_USERS_PORT))
+        self.wires.append(Wire(protocol, channel, address))
+        return self.wires[-1]
 
     def client(
         self,

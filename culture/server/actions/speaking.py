@@ -33,7 +33,7 @@ class Speech:
         self._amendments: list[Callable[[Event], None]] = []
 
     def amend(self, amendment: Callable[[Event], None]) -> None:
-        """Have ``amendment`` add the server's tags to each message for a channel."""
+        """Have ``amendment`` add the server's tags to each message, once it is addressed."""
         self._amendments.append(amendment)
 
     def passed_on(self, tags: Mapping[str, str]) -> dict[str, str]:
@@ -65,6 +65,8 @@ class Speech:
         except _AudienceChanged:
             if not self._sent_before(event):  # A resend goes on to `send`, which only echoes it.
                 raise
+        for amendment in self._amendments:
+            amendment(event)
         return event
 
     def send(self, event: Event, reply: Reply) -> None:
@@ -87,8 +89,6 @@ class Speech:
         if not channel.lets_speak(member):
             raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
         event.target = channel.name
-        for amendment in self._amendments:
-            amendment(event)
 
     def _address_to_party(self, event: Event, identity: str | None) -> None:
         if identity is None:

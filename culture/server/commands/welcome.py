@@ -117,9 +117,12 @@ class Welcome(Feature):
         reply.numeric(n.RPL_ENDOFHELP, subject or "*")
 
     def _supported(self, reply: Reply) -> None:
+        supported = dict(self._table.isupport)
+        for feature in self._table:
+            supported.update(feature.isupport_for(reply.session))
         tokens = iter(
             name if value is None else f"{name}={value}"
-            for name, value in sorted(self._table.isupport.items())
+            for name, value in sorted(supported.items())
         )
         while group := list(islice(tokens, _TOKENS_PER_LINE)):
             reply.numeric(n.RPL_ISUPPORT, *group)

@@ -54,6 +54,10 @@ class Feature:
     capabilities: Mapping[str, str] = MappingProxyType({})
     isupport: Mapping[str, object] = MappingProxyType({})
 
+    def isupport_for(self, session: Session) -> Mapping[str, object]:
+        """The tokens that are not the same for every client."""
+        return {}
+
     def start(self) -> None:
         """The server is about to take connections."""
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from culture.protocol.extensions import (
     CONCAT,
+    FILES,
     IDENTITY,
     MULTILINE,
     PRIVATE,
@@ -23,7 +24,7 @@ _NEEDS = {
     "ACCOUNT": "account-notify",
     "REDACT": REDACTION,
 }
-_SENT_ONCE = ("msgid", TRACEPARENT, TRACESTATE)
+_SENT_ONCE = ("msgid", FILES, TRACEPARENT, TRACESTATE)
 _VERBS = {"UMODE": "MODE"}
 # Past this many lines, repeating the sender's tags on each would dwarf the message.
 MAX_TAGGED_LINES = 100

@@ -91,5 +91,5 @@ class Threads(Feature):
 
     def _tag(self, event: Event) -> None:
         name = thread_of(event.text or "")
-        if name and not self._stored.is_closed(event.place, name):
+        if name and event.in_channel and not self._stored.is_closed(event.place, name):
             event.tags = {**event.tags, THREAD: name}

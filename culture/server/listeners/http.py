@@ -12,6 +12,7 @@ from twisted.web.server import Request, Site
 
 from culture.server.core.origins import LOOPBACK, Origins, machine_of
 from culture.server.listeners.reception import Reception
+from culture.server.listeners.streaming import StreamingRequest
 from culture.server.listeners.websocket import IRCWebSocketFactory
 
 MAX_BODY_BYTES = 2 * 1024 * 1024
@@ -53,6 +54,10 @@ class _BoundedRequest(Request):
         self.channel.loseConnection()
 
 
+class _Request(StreamingRequest, _BoundedRequest):
+    """Only an upload is free of the bound on bodies."""
+
+
 class WebSite(Site):
     displayTracebacks = False
     noisy = False
@@ -60,7 +65,7 @@ class WebSite(Site):
     def __init__(self, reception: Reception, origins: Origins, root: IResource) -> None:
         super().__init__(
             root,
-            _BoundedRequest,
+            _Request,
             parsePOSTFormSubmission=False,
             timeout=_IDLE_SECONDS,
             reactor=reception.clock,

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from twisted.internet.defer import DeferredSemaphore
 from twisted.internet.interfaces import IReactorTime
@@ -11,7 +12,7 @@ from twisted.logger import Logger
 from culture.config.home import Home
 from culture.protocol.names import MAX_NICK_LENGTH, fold
 from culture.server.core.allowance import Allowance
-from culture.server.core.members import Account, Session
+from culture.server.core.members import Account
 from culture.server.core.naming import Naming
 from culture.server.core.origins import machine_of
 from culture.server.store.accounts import Accounts
@@ -29,25 +30,37 @@ class LoginFailed(Exception):
         super().__init__(reason)
 
 
+class Throttled(LoginFailed):
+    """The password was not even looked at."""
+
+
+class Claimant(Protocol):
+    """Whoever tries to log in: a session, or a request over HTTP."""
+
+    host: str
+    loopback: bool
+    closed: bool
+
+
 class Throttle:
     def __init__(self, clock: IReactorTime) -> None:
         self._clock = clock
         self._failures: OrderedDict[tuple[str, str], Allowance] = OrderedDict()
 
-    def check(self, session: Session, name: str) -> None:
+    def check(self, session: Claimant, name: str) -> None:
         """Raises `LoginFailed` after too many failures."""
         failures = self._failures.get(_key(session, name))
         if failures is not None and failures.wait(self._clock.seconds()):
-            raise LoginFailed("Too many failed logins; try again later")
+            raise Throttled("Too many failed logins; try again later")
 
-    def count(self, session: Session, name: str) -> None:
+    def count(self, session: Claimant, name: str) -> None:
         fresh = Allowance(FAILURES_ALLOWED, 1 / SECONDS_PER_FAILURE, self._clock.seconds())
         self._failures.setdefault(_key(session, name), fresh).spend()
         if len(self._failures) > _MAX_WATCHED:
             self._failures.popitem(last=False)
 
 
-def _key(session: Session, name: str) -> tuple[str, str]:
+def _key(session: Claimant, name: str) -> tuple[str, str]:
     # All of this machine shares loopback, and one wrong password must not lock it all out.
     return machine_of(session.host), fold(name)[:MAX_NICK_LENGTH] if session.loopback else ""
 
@@ -74,7 +87,7 @@ class Logins:
     def is_revoked(self, account: Account) -> bool:
         return not self._accounts.is_current(account)
 
-    def refuse_guessers(self, session: Session, name: str) -> None:
+    def refuse_guessers(self, session: Claimant, name: str) -> None:
         """Raises `LoginFailed` while the throttle holds."""
         self._throttle.check(session, self._naming.full(name))
 
@@ -98,7 +111,7 @@ class Logins:
             _log.warn("Cannot enrol {name}: {error}", name=name, error=error)
         return self._find(name)
 
-    async def check(self, session: Session, name: str, password: str) -> Account:
+    async def check(self, session: Claimant, name: str, password: str) -> Account:
         """Raises `LoginFailed`."""
         async with self._hashing:
             if session.closed:
@@ -110,7 +123,7 @@ class Logins:
                 self.confirm(*found)
         return found[0]
 
-    async def sign_up(self, session: Session, name: str, password: str) -> Account:
+    async def sign_up(self, session: Claimant, name: str, password: str) -> Account:
         """New accounts are throttled as failures are."""
         async with self._hashing:
             self._throttle.check(session, "")
@@ -123,7 +136,7 @@ class Logins:
             raise LoginFailed
 
     @contextmanager
-    def attempt(self, session: Session, name: str) -> Iterator[None]:
+    def attempt(self, session: Claimant, name: str) -> Iterator[None]:
         """Refuse at once after too many failures, and count a `LoginFailed` as one more."""
         self.refuse_guessers(session, name)
         try:

@@ -292,4 +292,29 @@ MIGRATIONS: list[list[str]] = [
         )
         """,
     ],
+    [
+        """
+        CREATE TABLE files (
+            id TEXT PRIMARY KEY,
+            name TEXT NOT NULL,
+            size INTEGER NOT NULL,
+            type TEXT NOT NULL,
+            owner TEXT NOT NULL,
+            whole INTEGER NOT NULL,
+            expires REAL  -- Set while no message is bound to it.
+        ) WITHOUT ROWID
+        """,
+        "CREATE INDEX expiring_files ON files (expires) WHERE expires IS NOT NULL",
+        "CREATE INDEX unfinished_files ON files (id) WHERE NOT whole",
+        """
+        CREATE TABLE file_messages (
+            file TEXT NOT NULL,
+            place TEXT NOT NULL,
+            position INTEGER NOT NULL,
+            PRIMARY KEY (file, place, position)
+        ) WITHOUT ROWID
+        """,
+        "CREATE INDEX files_by_message ON file_messages (position)",
+        "CREATE TABLE file_usage (owner TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID",
+    ],
 ]

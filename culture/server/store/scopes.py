@@ -11,6 +11,7 @@ from culture.server.store.directory import Directory
 from culture.server.store.rows import READERS
 
 IN_PLACE = "place = ?"
+ANYONE = ""  # A reader who has not logged in.
 _SAID_IN_THE_OPEN = f"""json_extract(tags, '$."{PRIVATE}"') IS NULL"""
 # `instr` spares nearly every row the parsing of its JSON.
 _IS_FOR = f"""(data IS NULL OR NOT instr(data, '"{READERS}"')
@@ -41,8 +42,20 @@ def direct(member: Member) -> list[Scope]:
 def shared(member: Member, channel: Channel, reader: str | None) -> Scope | None:
     """What both the member and ``reader`` may read of a channel. None if the reader is shut out."""
     own = in_channel(member, channel)
-    if reader is None:
-        return own
+    return own if reader is None else _also_for(own, channel, reader)
+
+
+def of_reader(reader: str, place: str, channel: Channel | None) -> Scope | None:
+    """What an identity, which need not be online, may read of a place. None if it is shut out."""
+    whole = Scope(IN_PLACE, (place,))
+    if channel is not None:
+        return _also_for(whole, channel, reader)
+    if place.startswith("#"):  # It has been forgotten, and anyone may make it again.
+        return _narrowed(whole, _SAID_IN_THE_OPEN)
+    return whole if reader in place.split() else None
+
+
+def _also_for(own: Scope, channel: Channel, reader: str) -> Scope | None:
     if (hidden := channel.hidden_until(reader)) is None:
         return None
     after = max(own.after, hidden)
