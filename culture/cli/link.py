@@ -80,7 +80,7 @@ def _invite(arguments: Namespace) -> None:
     print(
         f"\nThat is a secret. On {peer}, run `culture link join` with it.\n"
         f"{server.name} will listen with TLS on {where}, which {peer} must reach as {host}.\n"
-        f"{_ownership(manifest, peer)}",
+        f"{_https(server.tls.http_port)}{_ownership(manifest, peer)}",
         end="",
         file=sys.stderr,
     )
@@ -170,6 +170,12 @@ def _save(manifest: Manifest, peer: str, secret: str) -> None:
     home.create(path.parent)
     save(path, f"{secret}\n")
     manifest.save()
+
+
+def _https(port: int | None) -> str:
+    if port is None:
+        return ""
+    return f"Its console is then on port {port} there, unless server.tls.http_port is off.\n"
 
 
 def _ownership(manifest: Manifest, peer: str) -> str:

@@ -25,6 +25,8 @@ In this machine's server.yaml:
       certificate: {certificate}
       key: {key}
 
+After `culture reload`, `culture console` prints a link for other devices.
+
 Copy certificate.pem, and not the key, to each other machine. In its server.yaml:
 
   server:

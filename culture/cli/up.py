@@ -122,7 +122,7 @@ def _welcome(machine: MachineConfig, server: dict[str, Any], login: dict[str, st
     channel = agents[0].channels[0] if agents else "#general"
     print(
         _CLIENTS.format(
-            link=login_link(machine.server, server, login["account"]),
+            link=login_link(machine.server, server, login["account"], local=True),
             terms=LINK_TERMS,
             command=_command(),
             network=machine.server.name,

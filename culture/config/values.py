@@ -125,7 +125,8 @@ def web_origin(text: str) -> str:
     origin = text.strip().rstrip("/").lower()
     if not re.fullmatch(r"https?://([a-z0-9_.-]{1,253}|\[[0-9a-f:.]+\])(:\d+)?", origin):
         raise ValueError("must be an address with no path, such as https://chat.example")
-    return http_url(origin)
+    # A browser leaves out the usual port when it names a page's origin.
+    return http_url(origin).removesuffix(":443" if origin.startswith("https") else ":80")
 
 
 def network(text: str) -> str:

@@ -52,13 +52,18 @@ class Console(Resource):
     isLeaf = True
 
     def __init__(
-        self, origins: Origins, is_logged_in: Callable[[str, str], bool], renderer: Renderer
+        self,
+        origins: Origins,
+        is_logged_in: Callable[[str, str], bool],
+        renderer: Renderer,
+        refusal_of_secrets: Callable[[Request], str | None],
     ) -> None:
         """``is_logged_in`` takes an account and a token."""
         super().__init__()
         self._origins = origins
         self._is_logged_in = is_logged_in
         self._renderer = renderer
+        self._refusal_of_secrets = refusal_of_secrets
         self._renderings = 0
 
     def mount(self, root: Resource) -> None:
@@ -86,6 +91,8 @@ class Console(Resource):
     def render_POST(self, request: Request) -> bytes | int:
         if request.path != b"/_console/render":
             return _refuse(request, http.NOT_FOUND, "There is nothing to post to here.")
+        if why := self._refusal_of_secrets(request):
+            return _refuse(request, http.FORBIDDEN, f"{why}.")
         account, _, token = _header(request, b"x-culture-login").partition(" ")
         if not self._is_logged_in(account, token):
             return _refuse(request, http.FORBIDDEN, "Log in first.")

@@ -39,7 +39,9 @@ class Alert:
 
 
 def console_address(server: ServerConfig) -> str:
-    """Where a browser on this machine finds the console."""
+    """Where a browser finds the console: on this machine, unless the config says more."""
+    if server.public_url:
+        return server.public_url
     host = server.http_host or server.host
     if host in ("0.0.0.0", "::"):
         host = "localhost"

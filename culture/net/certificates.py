@@ -18,6 +18,8 @@ from zope.interface import implementer
 
 from culture.config.problems import ConfigError, Problem
 
+_HOST_NAMES = (x509.DNSName, x509.IPAddress)
+
 
 class CertificateError(ConfigError):
     def __init__(self, path: Path, message: str) -> None:
@@ -42,6 +44,7 @@ class ServerCertificate:
         except SSL.Error:
             problem = f"is not the key of {self._certificate}, or is too weak"
             raise CertificateError(self._key, problem) from None
+        self.names = _names_in(leaf.to_cryptography())
 
     def serverConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         return SSL.Connection(self._context)
@@ -77,6 +80,15 @@ def self_signed(names: Sequence[str], now: datetime, days: int) -> tuple[bytes, 
     return certificate.public_bytes(pem), key.private_bytes(
         pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
+
+
+def _names_in(certificate: x509.Certificate) -> list[str]:
+    """The host names and addresses that it is for, in its own order."""
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except (x509.ExtensionNotFound, x509.DuplicateExtension, ValueError):
+        return []
+    return [str(name.value).lower() for name in names if isinstance(name, _HOST_NAMES)]
 
 
 def _general_name(name: str) -> x509.GeneralName:

@@ -1,5 +1,6 @@
 """The server's bots, wired together."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from twisted.logger import Logger
@@ -13,7 +14,7 @@ from culture.server.bots.triggers import Bots
 from culture.server.bots.voice import Voices
 from culture.server.bots.webhooks import Webhooks, WebRoot
 from culture.server.bots.welcome import WelcomeBot
-from culture.server.core.origins import Origins
+from culture.server.listeners.callers import caller_of
 
 if TYPE_CHECKING:
     from culture.services.chat import ChatServer
@@ -37,4 +38,4 @@ def add_bots(chat: "ChatServer", reactor: Any, home: Home) -> WebRoot:
     add_task = chat.tasks.scheduled.add
     bots = Bots(reactor, Catalogue(home.bots), voices, chat.happenings, outbound, add_task)
     chat.table.add(bots)
-    return WebRoot(Webhooks(bots, Origins(chat.config)))
+    return WebRoot(Webhooks(bots, chat.origins, partial(caller_of, proxies=chat.proxies)))

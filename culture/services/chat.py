@@ -23,6 +23,7 @@ from culture.server.core.channels import CHANNEL_EVENTS, SEAT
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
+from culture.server.core.origins import Origins
 from culture.server.federation.settings import read_plan
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.reception import Reception
@@ -75,6 +76,7 @@ class ChatServer:
         self.name = config.hostname or config.name
         self.data_dir = config.data_dir or home.data
         self.web_addresses = WebAddresses(config)
+        self.origins = Origins(config)
         self.proxies = Proxies(config.trusted_proxies)
         self._reactor = reactor
         with ExitStack() as held:
@@ -115,7 +117,8 @@ class ChatServer:
         self.web_root = add_bots(self, reactor, home)
         serve_files(self, reactor)
         dispatcher = Dispatcher(self.name, self.table, self.log, config.limits.line_bytes)
-        self.reception = Reception(reactor, config.limits, dispatcher, make_peers(self._workers))
+        peers = make_peers(self._workers)
+        self.reception = Reception(reactor, config.limits, dispatcher, peers, self.proxies)
         measure_server(recorder, self.log, self.reception)
 
     def start(self) -> None:

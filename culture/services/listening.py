@@ -17,9 +17,10 @@ from culture.config.server import ServerConfig
 from culture.console.renderer import Renderer
 from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
-from culture.server.core.origins import Origins
+from culture.server.core.callers import IN_CLEAR
 from culture.server.federation.mesh import Unlinkable
 from culture.server.federation.settings import read_plan
+from culture.server.listeners.callers import caller_of
 from culture.server.listeners.eager import EagerPort
 from culture.server.listeners.http import LimitedByAddress, WebSite
 from culture.server.listeners.irc import AgentIRCFactory
@@ -89,6 +90,7 @@ class ServerService(Service):
         except (Unlinkable, CannotListenError, StorageFault) as error:
             raise ConfigError([Problem(new.path or self._home.config, None, str(error))]) from None
         self._machine = take_up(self._machine, new)
+        self._take_up_certificate()
         self.chat.reconfigure(self._machine)
         taken = [key for key in changed_keys(old, self._machine) if key != "links"]
         taken += [*(f"links.{name}" for name in relinked), *["its certificate"] * bool(renewed)]
@@ -98,24 +100,53 @@ class ServerService(Service):
     def _listen_on_all(self) -> None:
         config, reception = self._machine.server, self.chat.reception
         irc = AgentIRCFactory(reception)
-        origins = Origins(config)
-        Console(origins, self.chat.tokens.is_lasting, self._renderer).mount(self.chat.web_root)
-        site = LimitedByAddress(reception, WebSite(reception, origins, self.chat.web_root))
+        origins, root = self.chat.origins, self.chat.web_root
+        is_lasting = self.chat.tokens.is_lasting
+        Console(origins, is_lasting, self._renderer, self._refusal_of_secrets).mount(root)
+        self._site = WebSite(reception, origins, root)
+        site = LimitedByAddress(reception, self._site)
         self.addresses = {
             "host": config.host,
             "port": self._listen(config.host, config.port, irc),
             "http_port": self._listen(config.http_host or config.host, config.http_port, site),
             "tls_port": None,
+            "https_port": None,
         }
         self.chat.web_addresses.serve(self.addresses["http_port"])
         if self._certificate is not None:
             self._listen_with_tls(config, self._certificate)
+        self._take_up_certificate()
+
+    def _refusal_of_secrets(self, request: Any) -> str | None:
+        return None if caller_of(request, self.chat.proxies).may_send_secrets else IN_CLEAR
 
     def _listen_with_tls(self, config: ServerConfig, certificate: ServerCertificate) -> None:
         secure = TLSMemoryBIOFactory(certificate, False, AgentIRCFactory(self.chat.reception))
         host = config.tls.host or config.host
         self.addresses["tls_port"] = self._listen(host, config.tls.port, secure)
         self._certificate = certificate
+
+    def _take_up_certificate(self) -> None:
+        """Serve HTTPS under its names, which may be new."""
+        config, web = self._machine.server, self.chat.web_addresses
+        if (certificate := self._certificate) is not None:
+            host = config.tls.host or config.host
+            self.chat.origins.certify([host, *certificate.names])
+            if port := self.addresses["https_port"] or self._listen_with_https(host, certificate):
+                self.addresses["https_port"] = port
+                web.serve_tls(port, host, certificate.names)
+        self.addresses.update(local_url=web.local, public_url=web.public)
+
+    def _listen_with_https(self, host: str, certificate: ServerCertificate) -> int | None:
+        """A port that is taken must not stop the chat and the links. Each reload tries again."""
+        if (port := self._machine.server.tls.http_port) is None:
+            return None
+        secure = TLSMemoryBIOFactory(certificate, False, self._site)
+        try:
+            return self._listen(host, port, LimitedByAddress(self.chat.reception, secure))
+        except CannotListenError as error:
+            _log.error("No HTTPS: {error} Choose another server.tls.http_port", error=error)
+            return None
 
     def _listen(self, host: str, port: int, factory: IProtocolFactory) -> int:
         """Returns the port, which with 0 is the system's choice. IPv4 is preferred for a name."""

@@ -75,7 +75,11 @@ class LocalServer:
             host="127.0.0.1",
             port=0,
             http_port=0,
-            tls=replace(machine.server.tls, port=0),
+            tls=replace(
+                machine.server.tls,
+                port=0,
+                http_port=None if machine.server.tls.http_port is None else 0,
+            ),
             data_dir=Path(directory).absolute() / "data",
         )
         self.start()
@@ -87,7 +91,9 @@ class LocalServer:
         self.port, self.http_port, self.tls_port = (
             self.service.addresses[name] for name in ("port", "http_port", "tls_port")
         )
+        self.https_port = self.service.addresses["https_port"]
         tls = replace(self.machine.server.tls, port=self.tls_port or 0)
+        tls = replace(tls, http_port=self.https_port or tls.http_port)
         self._configure(port=self.port, http_port=self.http_port, tls=tls)
 
     async def stop(self) -> None:

@@ -114,6 +114,13 @@ class AtRestTests(DoctorCase):
         self.assertFinding(findings, "exposure", "problem", "can read its", "server.guests")
         self.assertFinding(findings, "exposure", "problem", "make an account", "registration")
 
+    def test_a_proxy(self):
+        self.configure(trusted_proxies=["0.0.0.0/0"], guests="always")
+        findings = self.json("doctor", status=1)
+        self.assertFinding(findings, "exposure", "problem", "every machine", "trusted_proxies")
+        self.assertFinding(findings, "exposure", "warning", "through the proxy", "public_url")
+        self.assertFinding(findings, "exposure", "problem", "can read its", "server.guests")
+
     def test_guests_on_a_shared_machine(self):
         self.patch(exposure, "other_users", lambda: ["eve"])
         self.declare_echo(permissions="allow", allow_from=["*"])

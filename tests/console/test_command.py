@@ -1,8 +1,15 @@
 """``culture console``."""
 
-from contextlib import closing
+import os
+import pty
+import re
+import subprocess
+import sys
+from contextlib import closing, suppress
 from time import time
 from urllib.parse import parse_qs, urlsplit
+
+import segno
 
 from culture.config.home import Home
 from culture.config.server import ServerConfig
@@ -23,11 +30,11 @@ class LinkTests(CommandCase):
         add_account(self.accounts, "ori")
         add_account(self.accounts, "a", agent=True)
 
-    def publish(self, host="0.0.0.0"):
+    def publish(self, local="http://127.0.0.1:7681", public=None):
         """What a running server leaves in its home."""
         files = DaemonFiles(Home.locate(), "server", "spark")
         self.addCleanup(files.release, files.claim())
-        files.publish({"host": host, "http_port": 7681, "data_dir": self.data})
+        files.publish({"local_url": local, "public_url": public or local, "data_dir": self.data})
 
     def test_it_prints_just_a_link_for_the_users_account_with_the_secret_after_the_hash(self):
         self.publish()
@@ -41,9 +48,33 @@ class LinkTests(CommandCase):
             )
         self.assertEqual(account.name, "spark-ori")
 
-    def test_an_ipv6_address_is_in_brackets(self):
-        self.publish("::1")
-        self.assertIn("http://[::1]:7681/#", self.culture("console", "ori").out)
+    def test_it_is_for_other_devices_unless_asked(self):
+        self.publish(public="https://spark.example:7643")
+        public, local = (self.culture("console", "ori", *flag) for flag in ([], ["--local"]))
+        self.assertTrue(public.out.startswith("https://spark.example:7643/#"), public.out)
+        self.assertTrue(local.out.startswith("http://127.0.0.1:7681/#"), local.out)
+        self.assertNotIn("Only this machine", public.err + local.err)
+
+    def test_it_says_when_no_other_device_can_open_it(self):
+        self.publish()
+        self.assertIn("Only this machine", self.culture("console", "ori").err)
+
+    def test_a_terminal_also_gets_the_link_as_a_qr_code(self):
+        self.publish(public="https://spark.example:7643")
+        ours, theirs = pty.openpty()
+        self.addCleanup(os.close, ours)
+        command = [sys.executable, "-X", "utf8", "-m", "culture", "console", "ori"]
+        shown = b""
+        with subprocess.Popen(command, stdout=theirs, stderr=subprocess.DEVNULL):
+            os.close(theirs)
+            with suppress(OSError):  # That is how Linux ends a terminal's output.
+                while chunk := os.read(ours, 4096):
+                    shown += chunk
+        *drawing, link = re.sub(r"\x1b\[[0-9;]*m", "", shown.decode()).splitlines()
+        # Each character is two squares, one above the other, and a block is a light one.
+        dark = [[each not in half for each in row] for row in drawing for half in ("█▀", "█▄")]
+        squares = segno.make_qr(link, error="L").matrix_iter()
+        self.assertEqual(dark[:-1], [list(map(bool, row)) for row in squares])
 
     def test_each_reason_for_no_link_is_named(self):
         self.assertIn("no server is running", self.culture("console", status=1).err)

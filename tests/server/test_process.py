@@ -82,7 +82,9 @@ class ProcessTests(ProcessCase):
     def test_sighup_reloads_the_certificate_and_keeps_the_old_one_if_the_new_is_bad(self):
         certificate, key = self.home / "tls/certificate.pem", self.home / "tls/key.pem"
         self.culture("tls", "localhost")
-        status = self.start(f", tls: {{port: 0, certificate: {certificate}, key: {key}}}")
+        status = self.start(
+            f", tls: {{port: 0, http_port: 0, certificate: {certificate}, key: {key}}}"
+        )
 
         def served():
             return ssl.get_server_certificate(("127.0.0.1", status["tls_port"]), timeout=30)

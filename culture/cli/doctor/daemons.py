@@ -25,9 +25,14 @@ def check_server(setup: Setup) -> Iterator[Finding]:
             f"restart it, or correct server.port in {setup.path}",
         )
     else:
-        ports = (status[key] for key in ("port", "http_port", "tls_port"))
+        ports = (status.get(key) for key in ("port", "http_port", "tls_port", "https_port"))
         listed = ", ".join(str(port) for port in ports if port)
         yield ok(f"{config.name} is running on {status['host']}, ports {listed}")
+        if status["tls_port"] and config.tls.http_port is not None and not status.get("https_port"):
+            yield problem(
+                f"{config.name} could not open port {config.tls.http_port} for HTTPS",
+                f"choose another as server.tls.http_port in {setup.path}, and restart it",
+            )
     yield from _keeping(DaemonFiles(setup.home, "server", config.name))
 
 

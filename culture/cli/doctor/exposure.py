@@ -3,6 +3,7 @@
 import pwd
 import socket
 from collections.abc import Iterator
+from ipaddress import ip_network
 from os import getuid
 from urllib.parse import urlsplit
 
@@ -60,10 +61,20 @@ def _listeners(setup: Setup) -> Iterator[Finding]:
             f"the IRC port on {host} takes passwords from other machines without TLS",
             "set server.host to localhost, and run `culture tls` for a TLS port",
         )
-    if _is_public(web := server.http_host or host):
+    if _is_public(web := server.http_host or host) and not server.trusted_proxies:
         yield warning(
-            f"the console on {web} is open to other machines without TLS",
-            "set server.http_host to localhost, and use an SSH tunnel or a proxy with TLS",
+            f"the console on {web} is open to other machines without TLS, so takes no login",
+            "set server.http_host to localhost, and run `culture tls` for HTTPS",
+        )
+    if any(ip_network(each, strict=False).prefixlen == 0 for each in server.trusted_proxies):
+        yield problem(
+            "every machine counts as a proxy, so can send passwords in clear under any address",
+            "list only the proxy's own address in server.trusted_proxies",
+        )
+    if server.trusted_proxies and not server.public_url:
+        yield warning(
+            "links to the console and to files do not lead through the proxy",
+            "set server.public_url to the proxy's address",
         )
 
 
@@ -71,6 +82,7 @@ def _guests(setup: Setup) -> Iterator[Finding]:
     server = setup.machine.server
     tls_host = server.tls.host if server.tls.certificate else None
     is_public = any(map(_is_public, filter(None, [_host(setup), server.http_host, tls_host])))
+    is_public |= bool(server.trusted_proxies or server.public_url)
     users = ", ".join(other_users()[:3])
     others = f"this machine's other users ({users})" if users else None
     everyone = "anyone who reaches the server" if is_public else others

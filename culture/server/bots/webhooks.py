@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any
@@ -15,7 +15,8 @@ from culture.server.bots.inbox import hops_of, is_signed, why_skipped
 from culture.server.bots.payloads import BadPayload, harmless_headers, webhook_fields
 from culture.server.bots.running import Loop, Occasion, Overrun, RunningBot
 from culture.server.bots.triggers import Bots
-from culture.server.core.origins import Origins, is_proxied, peer_address
+from culture.server.core.callers import IN_CLEAR, Caller
+from culture.server.core.origins import Origins
 from culture.server.core.secrets import same_secret
 from culture.server.store.database import StorageFault
 from culture.server.store.deliveries import Delivery
@@ -49,10 +50,11 @@ class WebRoot(Resource):
 class Webhooks(Resource):
     isLeaf = True
 
-    def __init__(self, bots: Bots, origins: Origins) -> None:
+    def __init__(self, bots: Bots, origins: Origins, caller_of: Callable[[Any], Caller]) -> None:
         super().__init__()
         self._bots = bots
         self._origins = origins
+        self._caller_of = caller_of
         self._in_hand: set[tuple[str, str]] = set()
 
     def render_POST(self, request: Any) -> int:
@@ -79,6 +81,9 @@ class Webhooks(Resource):
             name.decode("latin-1"): value.decode(errors="replace")
             for name, value in request.getAllHeaders().items()
         }
+        caller = self._caller_of(request)
+        if "authorization" in headers and not caller.may_send_secrets:
+            raise _Refused(HTTPStatus.FORBIDDEN, IN_CLEAR)
         body = request.content.read()
         name = request.path.strip(b"/").decode(errors="replace")
         delivery = next(filter(None, map(headers.get, _DELIVERY_HEADERS)), None)
@@ -97,7 +102,7 @@ class Webhooks(Resource):
             _check_secret(secret, headers, body)
         else:
             peer = request.getClientAddress()
-            self._check_local(peer.host, headers)
+            self._check_local(caller, headers)
             stranger = not await request.site.peers.is_own_user(peer, request.getHost())
         try:
             fields = webhook_fields(body, headers)
@@ -141,8 +146,8 @@ class Webhooks(Resource):
             raise _Refused(HTTPStatus.NOT_FOUND, "no bot takes webhooks at this path")
         return running
 
-    def _check_local(self, peer: str, headers: Mapping[str, str]) -> None:
-        if not peer_address(peer).is_loopback or is_proxied(headers):
+    def _check_local(self, caller: Caller, headers: Mapping[str, str]) -> None:
+        if not caller.loopback:
             why = "from another machine or through a proxy"
         elif "origin" in headers or "sec-fetch-site" in headers:
             why = "from a web page"

@@ -32,7 +32,7 @@ class Operators(Feature):
     def reconfigure(self, machine: MachineConfig) -> None:
         self._passwords = machine.server.opers
 
-    @verb("OPER <name> <password>", "Become an operator of the server.", needs=2)
+    @verb("OPER <name> <password>", "Become an operator of the server.", needs=2, secret=True)
     def oper(self, message: Message, reply: Reply) -> None:
         name, guess = message.params[:2]
         member = reply.member

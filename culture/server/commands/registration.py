@@ -49,7 +49,7 @@ class Registration(Feature):
     def reconfigure(self, machine: MachineConfig) -> None:
         self._config = machine.server
 
-    @verb("PASS [<account>:]<password>", "Log in without SASL.", needs=1, early=True)
+    @verb("PASS [<account>:]<password>", "Log in without SASL.", needs=1, early=True, secret=True)
     def password(self, message: Message, reply: Reply) -> None:
         self._application(reply.session).password = message.params[0]
 

@@ -13,6 +13,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.sasl import SASL_CHUNK, authenticate_lines
 from culture.server.commands.arrivals import Arrivals
+from culture.server.core.callers import IN_CLEAR
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import Account, Session
 from culture.server.core.replies import Refusal, Reply
@@ -81,6 +82,8 @@ class Sasl(Feature):
         if start is None:
             reply.numeric(n.RPL_SASLMECHS, MECHANISMS)
             raise LoginFailed("No such mechanism")
+        if reply.session.exposed and start != self._scram:  # Which sends only a proof.
+            raise LoginFailed(IN_CLEAR)
         exchange = _Exchange(start(reply.session))
         return exchange, str(await anext(exchange.mechanism))
 

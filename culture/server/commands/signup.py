@@ -27,7 +27,13 @@ class Signup(Feature):
         self._arrivals = arrivals
         self.capabilities = {"draft/account-registration": "before-connect" if self._early else ""}
 
-    @verb("REGISTER * * <password>", "Make an account for your nick.", needs=3, early=True)
+    @verb(
+        "REGISTER * * <password>",
+        "Make an account for your nick.",
+        needs=3,
+        early=True,
+        secret=True,
+    )
     async def register(self, message: Message, reply: Reply) -> None:
         session = reply.session
         name = session.nick if message.params[0] == "*" else message.params[0]

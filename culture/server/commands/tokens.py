@@ -12,7 +12,7 @@ class TokenCommands(Feature):
     def __init__(self, tokens: Tokens) -> None:
         self._tokens = tokens
 
-    @verb(_USAGE, "Get a token to log in with, or give one up.", needs=1)
+    @verb(_USAGE, "Get a token to log in with, or give one up.", needs=1, secret=True)
     def token(self, message: Message, reply: Reply) -> None:
         account = reply.session.account
         if account is None or account.agent:

@@ -14,6 +14,8 @@ class WebAddresses:
 
     def __init__(self, config: ServerConfig) -> None:
         self._config = config
+        host = config.http_host or config.host
+        self._local_host = _LOOPBACK_FOR.get(host, host)
         self._port = config.http_port
         self._tls_port: int | None = None
         self._tls_name = ""
@@ -25,17 +27,16 @@ class WebAddresses:
     def serve_tls(self, port: int, host: str, names: Sequence[str]) -> None:
         """The TLS listener is on ``host``, and its certificate is for ``names``."""
         usable = [name for name in names if "*" not in name]
-        if host not in _LOOPBACK_FOR and (host in usable or _is_local(host)):
+        if host not in _LOOPBACK_FOR and (host in usable or is_local(host)):
             usable = [host]
         fallback = _LOOPBACK_FOR.get(host, host)
         self._tls_port = port
-        self._tls_name = next((name for name in usable if not _is_local(name)), fallback)
+        self._tls_name = next((name for name in usable if not is_local(name)), fallback)
 
     @property
     def local(self) -> str:
         """The plain listener, as this machine reaches it."""
-        host = self._config.http_host or self._config.host
-        return _url("http", _LOOPBACK_FOR.get(host, host), self._port)
+        return _url("http", self._local_host, self._port)
 
     @property
     def public(self) -> str:
@@ -44,13 +45,13 @@ class WebAddresses:
 
     def for_client(self, session: Session) -> str | None:
         """Where this client may send its password. None if there is no such place."""
-        if session.loopback and not session.secure:
+        if session.loopback and not session.secure and is_local(self._local_host):
             return self.local
         public_url = self._config.public_url or ""
         secure = self._secure(session.dialled or self._tls_name)
         if public_url.startswith("https:") and not (session.loopback and secure):
             return public_url
-        return secure or (None if session.secure else public_url or None)
+        return secure or (self.local if session.loopback and not session.secure else None)
 
     def _secure(self, host: str) -> str | None:
         return None if self._tls_port is None else _url("https", host, self._tls_port)
@@ -60,7 +61,8 @@ def _url(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def _is_local(host: str) -> bool:
+def is_local(host: str) -> bool:
+    """Whether only this machine reaches ``host``."""
     try:
         return ip_address(host).is_loopback
     except ValueError:

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 from culture.config.machine import MachineConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
+from culture.server.core.callers import IN_CLEAR
 from culture.server.core.channels import Channel
 from culture.server.core.events import Event
 from culture.server.core.members import Member, Session
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Fail, Refusal, Reply
 
 Handler = Callable[[Message, Reply], Coroutine[Any, Any, None] | None]
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -28,18 +29,26 @@ class Verb:
     early: bool
     pipelined: bool
     min_params: int
+    secret: bool
 
 
 def verb(
-    usage: str, summary: str, *, needs: int = 0, early: bool = False, pipelined: bool = False
+    usage: str,
+    summary: str,
+    *,
+    needs: int = 0,
+    early: bool = False,
+    pipelined: bool = False,
+    secret: bool = False,
 ) -> Callable[[Method], Method]:
     """
     Make a method of a `Feature` the handler of a verb. It may be a coroutine.
 
     ``needs`` is the fewest parameters. An ``early`` verb works before registration. A ``pipelined``
-    one may run before the client's earlier messages are committed.
+    one may run before the client's earlier messages are committed. A ``secret`` one carries a
+    password or a token, in one direction or the other.
     """
-    declared = Verb(usage.split()[0], usage, summary, early, pipelined, needs)
+    declared = Verb(usage.split()[0], usage, summary, early, pipelined, needs, secret)
 
     def mark(method: Method) -> Method:
         method.__dict__.setdefault("verbs", []).append(declared)
@@ -121,6 +130,8 @@ class CommandTable:
             raise Refusal(n.ERR_UNKNOWNCOMMAND, message.command)
         if len(message.params) < found[0].min_params:
             raise Refusal(n.ERR_NEEDMOREPARAMS, message.command)
+        if found[0].secret and session.exposed:
+            raise Fail(message.command, "TLS_REQUIRED", text=IN_CLEAR)
         return found
 
 

@@ -1,21 +1,26 @@
 """Which web pages may use the HTTP listener."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from urllib.parse import urlsplit
 
 from culture.config.server import ServerConfig
 
 LOOPBACK = "loopback"
-_PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 
 
 class Origins:
     def __init__(self, config: ServerConfig) -> None:
-        self._allowed = {origin.lower().rstrip("/") for origin in config.allowed_origins}
+        pages = (*config.allowed_origins, config.public_url)
+        self._allowed = {origin.lower().rstrip("/") for origin in pages if origin}
         names = ("localhost", config.host, config.http_host, config.hostname)
         self._names = {name.lower() for name in names if name}
         self._names.update(_host_name(origin) for origin in self._allowed)
+        self._certified: frozenset[str] = frozenset()
+
+    def certify(self, names: Iterable[str]) -> None:
+        """The names in the server's certificate are its own too. One may be ``*.example``."""
+        self._certified = frozenset(names)
 
     def is_own(self, host: str) -> bool:
         """Whether a Host header names this server. Any site can point its name at our address."""
@@ -23,7 +28,8 @@ class Origins:
         try:
             ip_address(name)
         except ValueError:
-            return bool(name) and name in self._names
+            spellings = (name, f"*.{name.partition('.')[2]}")
+            return bool(name) and (name in self._names or not self._certified.isdisjoint(spellings))
         return True
 
     def allow(self, origin: str | None, host: str) -> bool:
@@ -44,10 +50,6 @@ def machine_of(host: str) -> str:
     if address.is_loopback:
         return LOOPBACK
     return str(ip_network((address, 64), strict=False) if address.version == 6 else address)
-
-
-def is_proxied(header_names: Container[str]) -> bool:
-    return any(name in header_names for name in _PROXY_HEADERS)
 
 
 def _host_name(url: str) -> str:

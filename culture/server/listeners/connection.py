@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IProtocol, ISSLTransport
+from twisted.internet.interfaces import IProtocol
 from twisted.internet.task import deferLater
 
 from culture.protocol.message import Message
 from culture.server.core.allowance import Allowance
+from culture.server.core.callers import Caller
 from culture.server.core.members import Session
 from culture.server.listeners.keepalive import Keepalive, Timer
 from culture.server.listeners.sendqueue import SendQueue
@@ -39,10 +40,10 @@ class Carrier(Protocol):
 
 
 class Connection:
-    def __init__(self, reception: "Reception", carrier: Carrier, host: str, loopback: bool) -> None:
+    def __init__(self, reception: "Reception", carrier: Carrier, host: str, caller: Caller) -> None:
         limits = reception.limits
-        self.session = Session(self, host, loopback, ISSLTransport.providedBy(carrier.transport))
-        self.limited = not (loopback and limits.exempt_loopback)
+        self.session = Session(self, host, caller.loopback, caller.secure)
+        self.limited = not (caller.loopback and limits.exempt_loopback)
         self._reception = reception
         self._carrier = carrier
         self._queue = SendQueue(carrier.send, limits.send_queue_bytes, self._overflowed)

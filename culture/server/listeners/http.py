@@ -5,12 +5,13 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from autobahn.twisted.resource import WebSocketResource
+from twisted.internet.interfaces import IProtocolFactory
 from twisted.protocols.policies import ProtocolWrapper, WrappingFactory
 from twisted.web import http
 from twisted.web.resource import IResource
 from twisted.web.server import Request, Site
 
-from culture.server.core.origins import LOOPBACK, Origins, machine_of
+from culture.server.core.origins import LOOPBACK, Origins, machine_of, peer_address
 from culture.server.listeners.reception import Reception
 from culture.server.listeners.streaming import StreamingRequest
 from culture.server.listeners.websocket import IRCWebSocketFactory
@@ -78,6 +79,10 @@ class WebSite(Site):
             return self._websocket
         return super().getResourceFor(request)
 
+    def acceptableProtocols(self) -> list[bytes]:
+        """Not HTTP/2, even if its library is installed: the requests here rely on HTTP/1.1."""
+        return [b"http/1.1"]
+
     def log(self, request: http.Request) -> None:
         """No access log: a URL may hold a secret."""
 
@@ -87,7 +92,7 @@ class LimitedByAddress(WrappingFactory):
 
     noisy = False
 
-    def __init__(self, reception: Reception, site: Site) -> None:
+    def __init__(self, reception: Reception, site: IProtocolFactory) -> None:
         super().__init__(site)
         self._reception = reception
         self._machines: dict[ProtocolWrapper, str] = {}
@@ -96,6 +101,8 @@ class LimitedByAddress(WrappingFactory):
     def buildProtocol(self, addr: Any) -> Any:
         limits, machine = self._reception.limits, machine_of(addr.host)
         exempt = machine == LOOPBACK and limits.exempt_loopback
+        # A proxy's connections are those of many clients, and it has limits of its own.
+        exempt |= self._reception.proxies.trusts(peer_address(addr.host))
         if not exempt and self._counts[machine] >= limits.connections_per_address:
             return None
         protocol = super().buildProtocol(addr)

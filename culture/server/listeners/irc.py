@@ -7,6 +7,7 @@ from twisted.python.failure import Failure
 from twisted.words.protocols import irc
 
 from culture.protocol.framing import MAX_CLIENT_TAG_BYTES, EndlessLine, LineFramer
+from culture.server.listeners.callers import dialled_name, direct_caller
 from culture.server.listeners.connection import Connection
 from culture.server.listeners.reception import Reception
 
@@ -29,7 +30,7 @@ class AgentIRC(irc.IRC):
     def connectionMade(self) -> None:
         if ITCPTransport.providedBy(self.transport):
             ITCPTransport(self.transport).setTcpNoDelay(True)
-        self._connection: Connection = self._reception.admit(self)
+        self._connection: Connection = self._reception.admit(self, direct_caller(self.transport))
 
     def dataReceived(self, data: bytes) -> None:
         if self._successor is not None:
@@ -37,6 +38,8 @@ class AgentIRC(irc.IRC):
             return
         if self._fresh and data.startswith(_TLS_HELLO):
             self._connection.close("This port does not speak TLS")
+        if self._fresh:  # By now, a TLS handshake is over.
+            self._connection.session.dialled = dialled_name(self.transport)
         self._fresh = False
         try:
             self._connection.received(self._framer.feed(data))

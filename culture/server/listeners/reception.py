@@ -6,7 +6,8 @@ from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 
 from culture.config.server import Limits
-from culture.server.core.origins import machine_of, peer_address
+from culture.server.core.callers import Caller, Proxies
+from culture.server.core.origins import machine_of
 from culture.server.listeners.connection import Carrier, Connection
 from culture.server.listeners.dispatch import Dispatcher
 from culture.server.listeners.keepalive import CoarseTimers
@@ -17,12 +18,18 @@ _GOODBYE_SECONDS = 1
 
 class Reception:
     def __init__(
-        self, clock: IReactorTime, limits: Limits, dispatcher: Dispatcher, peers: LocalPeers
+        self,
+        clock: IReactorTime,
+        limits: Limits,
+        dispatcher: Dispatcher,
+        peers: LocalPeers,
+        proxies: Proxies,
     ) -> None:
         self.clock = clock
         self.limits = limits
         self.dispatcher = dispatcher
         self.peers = peers
+        self.proxies = proxies
         self.timers = CoarseTimers(clock)
         self._connections: dict[Connection, str] = {}
         self._counts: Counter[str] = Counter()
@@ -31,11 +38,9 @@ class Reception:
     def __len__(self) -> int:
         return len(self._connections)
 
-    def admit(self, carrier: Carrier, *, proxied: bool = False) -> Connection:
-        """A ``proxied`` client may be anywhere, so it gets none of the trust of loopback."""
-        address = peer_address(carrier.transport.getPeer().host)
-        host = f"0{address}" if str(address).startswith(":") else str(address)
-        connection = Connection(self, carrier, host, address.is_loopback and not proxied)
+    def admit(self, carrier: Carrier, caller: Caller) -> Connection:
+        host = f"0{caller.host}" if caller.host.startswith(":") else caller.host
+        connection = Connection(self, carrier, host, caller)
         self._connections[connection] = origin = machine_of(host)
         self._counts[origin] += connection.limited
         if self._emptied is not None:

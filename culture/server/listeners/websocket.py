@@ -4,9 +4,11 @@ from typing import Any
 
 from autobahn.twisted.websocket import WebSocketServerFactory, WebSocketServerProtocol
 from autobahn.websocket.types import ConnectionDeny, ConnectionRequest
+from twisted.internet.interfaces import ISSLTransport
 
 from culture.protocol.framing import MAX_CLIENT_TAG_BYTES
-from culture.server.core.origins import Origins, is_proxied
+from culture.server.core.origins import Origins
+from culture.server.listeners.callers import dialled_name
 from culture.server.listeners.connection import Connection
 from culture.server.listeners.reception import Reception
 
@@ -22,14 +24,17 @@ class IRCWebSocket(WebSocketServerProtocol):
         headers = request.headers
         if not self.factory.origins.allow(headers.get("origin"), headers.get("host", "")):
             raise ConnectionDeny(403, "Add this page to server.allowed_origins")
-        self._proxied = is_proxied(headers)
+        peer, over_tls = self.transport.getPeer().host, ISSLTransport.providedBy(self.transport)
+        self._caller = self.factory.reception.proxies.caller(peer, over_tls, headers)
         chosen = next((name for name in request.protocols if name in (_TEXT, _BINARY)), None)
         self._binary = chosen == _BINARY
         return chosen
 
     def onOpen(self) -> None:
         self.transport.unregisterProducer()  # The HTTP channel, which had the transport before.
-        self._connection = self.factory.reception.admit(self, proxied=self._proxied)
+        self._connection = self.factory.reception.admit(self, self._caller)
+        self._connection.session.exposed = not self._caller.may_send_secrets
+        self._connection.session.dialled = dialled_name(self.transport)
 
     def onMessage(self, payload: bytes, isBinary: bool) -> None:
         if self._connection is not None and (line := payload.rstrip(b"\r\n")).strip():
