@@ -24,6 +24,7 @@ from culture.server.commands.who import Who
 from culture.server.commands.whois import Whois
 from culture.server.features.access import Access
 from culture.server.features.chathistory import ChatHistory
+from culture.server.features.dcc import DccOffers
 from culture.server.features.history import PlainHistory
 from culture.server.features.metadata import Metadata
 from culture.server.features.monitor import Monitor
@@ -96,4 +97,5 @@ def add_features(chat: "ChatServer", clock: IReactorTime) -> None:
         Metadata(chat.name, database, network, chat.directory, log),
         Monitor(chat.name, network, log),
         Presence(network, log),
+        DccOffers(chat.name, network, log, chat.web_addresses),
     )

@@ -1,11 +1,11 @@
 """``culture console``."""
 
+import contextlib
 import os
 import pty
 import re
 import subprocess
 import sys
-from contextlib import closing, suppress
 from time import time
 from urllib.parse import parse_qs, urlsplit
 
@@ -42,7 +42,7 @@ class LinkTests(CommandCase):
         [line] = self.culture("console").out.splitlines()
         self.assertTrue(line.startswith("http://127.0.0.1:7681/#"), line)
         login = parse_qs(urlsplit(line).fragment)
-        with closing(Database(self.data)) as database:
+        with contextlib.closing(Database(self.data)) as database:
             account = Tokens(time, database, self.accounts).redeem(
                 *login["account"], *login["token"]
             )
@@ -67,7 +67,7 @@ class LinkTests(CommandCase):
         shown = b""
         with subprocess.Popen(command, stdout=theirs, stderr=subprocess.DEVNULL):
             os.close(theirs)
-            with suppress(OSError):  # That is how Linux ends a terminal's output.
+            with contextlib.suppress(OSError):  # That is how Linux ends a terminal's output.
                 while chunk := os.read(ours, 4096):
                     shown += chunk
         *drawing, link = re.sub(r"\x1b\[[0-9;]*m", "", shown.decode()).splitlines()

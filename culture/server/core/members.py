@@ -132,6 +132,7 @@ class Session:
     loopback: bool
     secure: bool = False  # Over TLS.
     dialled: str | None = None  # The name or address by which a TLS client reached the server.
+    websocket: bool = False
     exposed: bool = False  # A WebSocket in clear from another machine, which carries no secret.
     own_user: bool = False  # The server's own OS user. It is looked up only for a guest.
     caps: frozenset[str] = frozenset()

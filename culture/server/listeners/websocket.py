@@ -33,8 +33,9 @@ class IRCWebSocket(WebSocketServerProtocol):
     def onOpen(self) -> None:
         self.transport.unregisterProducer()  # The HTTP channel, which had the transport before.
         self._connection = self.factory.reception.admit(self, self._caller)
-        self._connection.session.exposed = not self._caller.may_send_secrets
-        self._connection.session.dialled = dialled_name(self.transport)
+        session = self._connection.session
+        session.websocket, session.exposed = True, not self._caller.may_send_secrets
+        session.dialled = dialled_name(self.transport)
 
     def onMessage(self, payload: bytes, isBinary: bool) -> None:
         if self._connection is not None and (line := payload.rstrip(b"\r\n")).strip():

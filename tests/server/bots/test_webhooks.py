@@ -165,8 +165,11 @@ class AccessTests(BotCase):
         for headers in wrong:
             self.assertEqual(self.post("/ci", body, headers).status, 401, headers)
         self.assertEqual(said(self.ori), [])
-        for headers in ({"Authorization": "bearer sésame"}, signed("sésame", body)):
-            self.assertEqual(self.post("/ci", body, headers, ELSEWHERE).status, 200)
+        token = {"Authorization": "bearer sésame"}
+        self.assertIn("in clear", self.post("/ci", body, token, ELSEWHERE).body["error"])
+        proxied = {**token, "X-Forwarded-For": ELSEWHERE, "X-Forwarded-Proto": "https"}
+        self.assertEqual(self.post("/ci", body, proxied).status, 200)
+        self.assertEqual(self.post("/ci", body, signed("sésame", body), ELSEWHERE).status, 200)
         self.assertEqual(said(self.ori), POSTED * 2)
 
     def test_a_secret_under_the_wrong_key_lets_no_signature_pass(self):
