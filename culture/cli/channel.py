@@ -7,6 +7,7 @@ import time
 from argparse import ArgumentParser, Namespace
 
 from culture.cli.errors import CommandError
+from culture.cli.files import add_file_option, check_files
 from culture.cli.terminal import harmless
 from culture.ipc import ControlError, lines
 from culture.ipc.client import call
@@ -72,13 +73,15 @@ def configure(parser: ArgumentParser) -> None:
     parser.set_defaults(run=run, tool=tool, names=names, follow=False)
     if verb == "read":
         parser.add_argument("-f", "--follow", action="store_true", help="go on printing new ones")
+    if verb == "message":
+        add_file_option(parser)
     for name in names:
         if name in _NUMBERS:
             parser.add_argument(f"--{name}", type=int, metavar="N", help=_NUMBERS[name])
         elif name in _OPTIONS:
             parser.add_argument(name, metavar="TEXT", help=_OPTIONS[name])
         elif name in _TEXTS:
-            add_text_argument(parser, name, required=name not in ("topic", "summary"))
+            add_text_argument(parser, name, required=name not in ("text", "topic", "summary"))
         else:
             parser.add_argument(name, metavar=_PLACES.get(name, name.upper()))
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
@@ -101,6 +104,8 @@ def run(arguments: Namespace) -> None:
         given["channel"] = "#" + given["channel"]
     if arguments.follow:
         _follow(arguments, given)
+    elif arguments.tool == "irc_send":
+        send(arguments, given)
     else:
         use_tool(arguments, arguments.tool, given)
 
@@ -139,6 +144,26 @@ def read_text(words: list[str]) -> str | None:
         raise CommandError(f"standard input is not UTF-8 (at byte {error.start})") from None
 
 
+def send(arguments: Namespace, given: dict[str, object]) -> None:
+    """``irc_send``, with the files of ``--file``."""
+    if not arguments.files:
+        if given["text"] is None:
+            raise CommandError("give the message's text, or - for standard input, or --file", 2)
+        use_tool(arguments, "irc_send", given)
+        return
+    check_files(arguments.files)
+    if os.environ.get("CULTURE_NICK"):
+        # The daemon sends each, since it knows which files need an owner's approval.
+        for path in arguments.files:
+            use_tool(arguments, "irc_send_file", {**given, "path": str(path)})
+            given = {**given, "text": None}
+        return
+    from culture.cli.person import use_as_person
+
+    known = {name: value or "" for name, value in given.items()}
+    _print(arguments, use_as_person(arguments.config, "irc_send", known, arguments.files))
+
+
 def use_tool(arguments: Namespace, tool: str, given: dict[str, object]) -> None:
     """Run a tool as the agent in CULTURE_NICK, or else as the person, and print its result."""
     try:
@@ -151,4 +176,8 @@ def use_tool(arguments: Namespace, tool: str, given: dict[str, object]) -> None:
             result = use_as_person(arguments.config, tool, given)
     except ControlError as error:
         raise CommandError(harmless(error)) from None
+    _print(arguments, result)
+
+
+def _print(arguments: Namespace, result: dict[str, object]) -> None:
     print(json.dumps(result["data"]) if arguments.json else harmless(result["text"]))

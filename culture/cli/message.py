@@ -2,7 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
-from culture.cli.channel import add_text_argument, read_text, use_tool
+from culture.cli.channel import add_text_argument, read_text, send
+from culture.cli.files import add_file_option
 from culture.cli.settings import add_config_option
 from culture.config.loading import find_suffix, load_machine
 from culture.protocol.names import full_nick
@@ -11,7 +12,8 @@ from culture.protocol.names import full_nick
 def configure(parser: ArgumentParser) -> None:
     parser.epilog = "example:\n  culture agent message reviewer 'What is left to do?'"
     parser.add_argument("nick", metavar="AGENT", help="a nick, or the suffix of a local agent")
-    add_text_argument(parser, "text")
+    add_text_argument(parser, "text", required=False)
+    add_file_option(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     add_config_option(parser)
     parser.set_defaults(run=run)
@@ -23,4 +25,4 @@ def run(arguments: Namespace) -> None:
     if find_suffix(machine, nick) is not None:
         nick = full_nick(machine.server.name, nick)
     # From an agent's shell this speaks as that agent, never with its owner's authority.
-    use_tool(arguments, "irc_send", {"target": nick, "text": read_text(arguments.text)})
+    send(arguments, {"target": nick, "text": read_text(arguments.text)})

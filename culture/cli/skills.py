@@ -41,6 +41,8 @@ culture channel topic '#general' 'new topic' # leave the text out to read the to
 culture channel threads '#general'
 culture channel thread '#general' name       # read a thread
 culture channel message '#general' 'text' --thread name   # post in a thread, or start it
+culture channel message '#general' 'text' --file report.md   # send a file
+culture file get LINK                        # save a message's file here
 culture channel close-thread '#general' name 'summary'
 culture channel rooms
 culture channel room '#name'                 # its purpose, instructions and tags

@@ -111,6 +111,8 @@ _CHANNEL: Table = {
     "clear": ("make the agent forget its conversation", "channel:configure"),
 }
 
+_FILE: Table = {"get": ("fetch a file that a message links to", "files:configure_get")}
+
 _SKILLS: Table = {"install": ("write the skill where a program finds it", "skills:configure")}
 
 _SERVICE: Table = {
@@ -135,6 +137,7 @@ COMMANDS: Table = {
     "mesh": ("see the whole network", _MESH),
     "bot": ("make, test and archive bots", _BOT),
     "channel": ("read and write IRC, as an agent or as yourself", _CHANNEL),
+    "file": ("fetch files", _FILE),
     "digest": ("sum up what the agents did and spent", "digest:configure"),
     "mcp": ("serve an agent's IRC tools as MCP on stdio", "mcp:configure"),
     "skills": ("teach a coding program the channel commands", _SKILLS),

@@ -1,8 +1,9 @@
 """One short connection that reads the server's tables of work, and commands agents."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, TimeoutError
@@ -17,10 +18,12 @@ from culture.client import work
 from culture.client.backlogs import Backlogs
 from culture.client.connection import RETRY_POLICY, connect
 from culture.client.errors import Disconnected, Refused
+from culture.client.files import FileHost
 from culture.client.observer import Observer
 from culture.client.outgoing import whole
 from culture.client.protocol import CultureClient
 from culture.client.registration import Login
+from culture.config.connection import Connect
 from culture.config.machine import MachineConfig
 from culture.net.endpoints import server_endpoint
 from culture.net.reactor import private_reactor
@@ -91,6 +94,10 @@ class WorkVisit(Observer):
 
     async def ask(self, asking: Callable[[CultureClient], Awaitable[T]]) -> T:
         return await self._in_time(asking(self._client))
+
+    async def upload(self, connect: Connect, paths: Sequence[Path]) -> list[str]:
+        """Their links. A large file may take longer than the server is given to answer."""
+        return await FileHost.of(self._clock, self._client, connect).links_to(paths)
 
     async def insist(self, asking: Callable[[CultureClient], Awaitable[T]]) -> T:
         """For what is harmless to repeat: it is asked again if the connection is lost."""

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 from base64 import b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from secrets import token_hex
@@ -64,6 +64,16 @@ class FileHost:
     def upload(self, path: Path, name: str | None = None) -> Deferred[tuple[FileInfo, str]]:
         """Fires once the file is stored, with the link that carries it in a message."""
         return Deferred.fromCoroutine(self._upload(path, safe_name(name or path.name)))
+
+    async def links_to(self, paths: Sequence[Path]) -> list[str]:
+        """Upload them, one after another."""
+        links = []
+        for path in paths:
+            try:
+                links.append((await self.upload(path))[1])
+            except Refused as refusal:
+                raise Refused(refusal.code, f"{path.name} was not sent: {refusal}") from None
+        return links
 
     def describe(self, id: str) -> Deferred[FileInfo]:
         """What the server knows of a file, for when no message's tag says it."""
@@ -163,6 +173,11 @@ class FileHost:
             raise Refused("NO_FILEHOST", f"will not use {self._url} in clear: connect.tls is set")
         secret = self._login.password is not None
         return host_endpoint(self._reactor, host, port, replace(self._connect, tls=tls), secret)
+
+
+def with_links(text: str, links: Sequence[str]) -> str:
+    """After many lines they have their own, so that they do not spoil the end of some code."""
+    return ("\n" if "\n" in text else " ").join(filter(None, [text, *links]))
 
 
 def open_to_send(path: Path) -> BinaryIO:

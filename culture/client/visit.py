@@ -1,6 +1,6 @@
 """The IRC tools for someone with no daemon: connect, do one thing, and leave."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from twisted.internet.defer import Deferred, TimeoutError
@@ -9,6 +9,7 @@ from twisted.internet.interfaces import IReactorTime, IStreamClientEndpoint
 from culture.client import actions, threads
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
+from culture.client.files import with_links
 from culture.client.observer import Observer
 from culture.client.outgoing import whole
 from culture.client.protocol import CultureClient
@@ -33,10 +34,22 @@ class Visit(Observer):
     def heard(self, chat: Chat) -> None:
         self._listener(chat)
 
-    async def use(self, tool: str, arguments: Mapping[str, Any]) -> Result:
-        """Run a tool whose arguments are valid. Raises `Refused` or `Disconnected`."""
+    async def use(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any],
+        upload: Callable[[CultureClient], Awaitable[list[str]]] | None = None,
+    ) -> Result:
+        """Run a tool whose arguments are valid. Raises `Refused` or `Disconnected`.
+
+        ``upload`` gives links that go behind the tool's ``text``.
+        """
         client = await connect(self._clock, self._endpoint, self._login, self)
         try:
+            if upload is not None:
+                links = await upload(client)
+                given = {**arguments, "text": with_links(arguments["text"], links)}
+                return results.with_files(await self._use(client, tool, **given), links)
             if tool in ROOM_TOOLS:
                 if tool.startswith("irc_thread"):
                     await actions.enter(client, arguments["channel"])

@@ -15,6 +15,10 @@ def sent(target: str, msgid: str) -> Result:
     return result(f"Sent to {target}.", target=target, msgid=msgid)
 
 
+def with_files(sent: Result, links: Sequence[str]) -> Result:
+    return result("\n".join([sent["text"], *links]), **sent["data"], links=list(links))
+
+
 def messages(channel: str, rows: Sequence[Row], none: str = "No messages.") -> Result:
     text = "\n".join(map(message_line, rows))
     return result(text or none, channel=channel, messages=list(rows))

@@ -14,6 +14,7 @@ from culture.server.tasks.authority import Authority
 from culture.server.tasks.backlog import Backlog
 from culture.server.tasks.channel import TasksChannel
 from culture.server.tasks.dispatch import Dispatcher
+from culture.server.tasks.files import TaskFiles
 from culture.server.tasks.forwarding import PROCEDURE, Forwarding
 from culture.server.tasks.jobs import Jobs
 from culture.server.tasks.scheduled import ScheduledTasks
@@ -52,9 +53,22 @@ def add_tasks(chat: "ChatServer", clock: IReactorTime) -> TaskParts:
     attendance = Attendance(now, chat.work.roster, workplaces, store, directory.full_name)
     authority = Authority(log, chat.accounts, directory, chat.work, store, attendance, linked)
     channel = channel_for_tasks(chat, server)
-    dispatcher = Dispatcher(clock, log, store, requests, attendance, channel, authority.owners)
+    channel_of = partial(channel_for_tasks, chat)
+    files = TaskFiles(server, log, store, chat.files.records, chat.attachments, channel_of)
+    owners = authority.owners
+    dispatcher = Dispatcher(clock, log, store, requests, attendance, channel, files, owners)
     backlog = Backlog(
-        server, now, log, directory, requests, store, attendance, authority, channel, dispatcher
+        server,
+        now,
+        log,
+        directory,
+        requests,
+        store,
+        attendance,
+        authority,
+        channel,
+        dispatcher,
+        files,
     )
     shared = SharedTasks(
         clock,
@@ -63,7 +77,7 @@ def add_tasks(chat: "ChatServer", clock: IReactorTime) -> TaskParts:
         TaskCopies(chat.database),
         chat.accounts,
         chat.work.roster,
-        partial(channel_for_tasks, chat),
+        channel_of,
     )
     forwarding = Forwarding(backlog, chat.mesh, shared, chat.disk.synced)
     chat.mesh.replica.procedures[PROCEDURE] = forwarding.serve

@@ -52,7 +52,7 @@ class RefusalTests(CommandCase):
             (b"- [x] one", "every item"),
         ):
             (self.project / "list.md").write_bytes(content)
-            self.assertIn(cause, self.refusal("add", "--file", "list.md"))
+            self.assertIn(cause, self.refusal("add", "--list", "list.md"))
 
     def test_an_agents_shell_is_refused_by_every_command(self):
         os.environ["CULTURE_NICK"] = "spark-a"
@@ -60,7 +60,7 @@ class RefusalTests(CommandCase):
             self.assertIn("an agent's shell may not", self.refusal(*words.split()))
 
     def test_mistyped_commands(self):
-        for words in ("add", "add x --file f", "accept", "accept 1 --all", "drop", "show one"):
+        for words in ("add", "add x --list f", "accept", "accept 1 --all", "drop", "show one"):
             self.refusal(*words.split(), status=2)
 
     def test_the_doctor_finds_a_wrong_reviewer_and_base_branch(self):
@@ -97,7 +97,7 @@ class NightTests(ProcessCase):
     def test_a_list_is_done_and_then_partly_dropped_and_partly_accepted(self):
         self.start(check="test -f lib/x.txt")
         self.write(self.root / "list.md", "- [ ] One \x1b[2J\n  - more\n- [x] Old\n- Two\n")
-        added = self.task("add", "--file", self.root / "list.md")
+        added = self.task("add", "--list", self.root / "list.md")
         self.assertEqual(added.stderr, "Skipped line 3, as it is done: Old\n")
         self.assertEqual(
             json.loads(self.task("add", "Three", "--after", 2, "--json").stdout)["number"], 3

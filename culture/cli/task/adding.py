@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from culture.cli.channel import add_text_argument, read_text
 from culture.cli.errors import CommandError
+from culture.cli.files import add_file_option, check_files
 from culture.cli.settings import absolute_path, machine_config
 from culture.cli.task import common
 from culture.cli.task.project import agents_in, has_commit, repository_of
@@ -30,15 +31,16 @@ if TYPE_CHECKING:
 
 _TOO_LONG = (
     f"is over the limit of {MAX_TEXT_CHARACTERS:,} characters for a task; "
-    "commit the details as a file, and name that"
+    "put the details in a file, and send that with --file"
 )
 
 
 def configure(parser: ArgumentParser) -> None:
     add_text_argument(parser, "text", required=False)
     parser.add_argument(
-        "--file", type=absolute_path, metavar="FILE", help="a Markdown list: one task for each item"
+        "--list", type=absolute_path, metavar="FILE", help="a Markdown list: one task for each item"
     )
+    add_file_option(parser)
     parser.add_argument(
         "--to", metavar="AGENT", help="only this agent; by default any of this directory's project"
     )
@@ -56,11 +58,12 @@ def configure(parser: ArgumentParser) -> None:
 
 def _run(arguments: Namespace) -> None:
     common.refuse_agents_shell()
-    if bool(arguments.text) == bool(arguments.file):
-        raise CommandError("give either the task's text, or - for standard input, or --file", 2)
+    if bool(arguments.text) == bool(arguments.list):
+        raise CommandError("give either the task's text, or - for standard input, or --list", 2)
+    check_files(arguments.files)
     machine = machine_config(arguments)
     repository, agents = _workers(machine, arguments.to)
-    texts = _read_file(arguments.file) if arguments.file else [_read_words(arguments.text)]
+    texts = _read_file(arguments.list) if arguments.list else [_read_words(arguments.text)]
     common.run(partial(_add_all, texts, repository, agents), arguments, machine)
 
 
@@ -152,6 +155,9 @@ async def _add_all(
         repository=None if arguments.to else str(repository),
         after=[each.number for each in arguments.after],
     )
+    if arguments.files:
+        links = await server.upload(machine.connect, arguments.files)
+        texts = ["\n".join([text, *links]) for text in texts]
     added: list[Row] = []
     try:
         for text in texts:
@@ -161,7 +167,7 @@ async def _add_all(
                 print(f"Added task {common.wording_for(machine).name(added[-1])}: {_title(text)}")
     finally:
         if added and arguments.json:
-            print(json.dumps(added if arguments.file else added[0]))
+            print(json.dumps(added if arguments.list else added[0]))
         if 0 < len(added) < len(texts):
             rest = _title(texts[len(added)])
             warn(f"only {len(added)} of {len(texts)} were added; the rest begin with: {rest}")

@@ -19,6 +19,7 @@ from culture.server.store.work.requests import Requests
 from culture.server.tasks.authority import Authority, Chain, NotAllowed, commands
 from culture.server.tasks.channel import TasksChannel, task_of
 from culture.server.tasks.dispatch import Dispatcher
+from culture.server.tasks.files import WAIT_SECONDS, TaskFiles
 from culture.server.tasks.rows import Row, task_row
 from culture.server.tasks.wording import title_of
 from culture.server.tasks.workforce import Attendance, Workforce
@@ -56,6 +57,7 @@ class Backlog:
     authority: Authority
     channel: TasksChannel
     dispatcher: Dispatcher
+    files: TaskFiles
 
     def add(
         self,
@@ -84,6 +86,7 @@ class Backlog:
             self._earlier(number, repository, after),
             f"{chain.hops},{owner},{chain.root}" if chain and chain.hops else "",
             added_at=self.now(),
+            not_before=self.now() + WAIT_SECONDS if self.files.lacks_any(text) else 0,
         )
         self.store.begin()
         self.dispatcher.keep_channel()
@@ -163,6 +166,12 @@ class Backlog:
         self._check_note(account, task, _checked(text))
         self.store.add_note(number, Note(task.notes + 1, account, text), message.msgid)
         self.store.put(replace(task, notes=task.notes + 1))
+
+    def take_files(self, message: Event) -> None:
+        """End a new task's wait for its files, in the commit that stores their message."""
+        task = self.store.find(task_of(message) or 0)
+        if task and task.not_before and not task.jobs:
+            self.store.put(replace(task, not_before=0))
 
     def _rows_of(self, numbers: Iterable[int]) -> list[Row]:
         return self.rows(self.store.find_all(numbers))

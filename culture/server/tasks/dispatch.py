@@ -7,7 +7,8 @@ from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 
 from culture.net.clock import wall_time
-from culture.protocol.extensions import DATA, JOB
+from culture.protocol.extensions import DATA, FILES, JOB
+from culture.protocol.files import files_tag
 from culture.protocol.tasks import Cause, Job, JobKind, TaskState
 from culture.protocol.work import HOLDS, Reason, RequestReport, State, data_tag
 from culture.server.core import tasks as machine
@@ -18,6 +19,7 @@ from culture.server.store.log import EventLog
 from culture.server.store.tasks import StoredTasks
 from culture.server.store.work.requests import Requests
 from culture.server.tasks.channel import TasksChannel
+from culture.server.tasks.files import TaskFiles
 from culture.server.tasks.wording import job_line, state_line
 from culture.server.tasks.workforce import ABSENCE_SECONDS, Attendance, Worker, Workforce
 
@@ -49,6 +51,7 @@ class Dispatcher:
         requests: Requests,
         attendance: Attendance,
         channel: TasksChannel,
+        files: TaskFiles,
         owners: Callable[[], dict[str, str]],
     ) -> None:
         """``owners`` gives each owner's account, by identity."""
@@ -59,6 +62,7 @@ class Dispatcher:
         self._requests = requests
         self._attendance = attendance
         self._channel = channel
+        self._files = files
         self._owners = owners
         self._running = False
         self._next: IDelayedCall | None = None
@@ -233,8 +237,11 @@ class Dispatcher:
         job = _job(kind, worker, tasks, self._store.word)
         self._channel.bring_in(worker.identity)
         line = self._line(job)
+        if kind in (JobKind.WORK, JobKind.REVIEW) and (files := self._files.of(task.number)):
+            line.tags = {**line.tags, FILES: files_tag(files)}
 
         def store() -> None:
+            self._files.lend(line)
             assignment = Assignment(line.msgid, worker.identity, job, workforce.now)
             attempts = worker.workplace.attempts
             self._store.put_assignment(assignment)

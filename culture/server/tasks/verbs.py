@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from culture.protocol import numerics as n
-from culture.protocol.extensions import READER
+from culture.protocol.extensions import FILES, READER
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.tasks import TaskState
@@ -161,8 +161,11 @@ class TaskVerbs(Feature):
             else:
                 self._check_is_local(given.server)
                 rows = carry_out(self._backlog, operation, identity, given, chain)
-                if operation != "NOTES":
-                    await self._wait_for_disk()
+            if operation == "ADD":
+                [row] = rows
+                self._backlog.files.bring(reply.member, row["server"], row["number"], given.text)
+            if not server and operation != "NOTES":
+                await self._wait_for_disk()
         if operation == "NOTES":
             rows = [part for row in rows for part in _parts(row)]
         lines = [Message("BACKLOG", (operation,), data_tag(row), reply.server) for row in rows]
@@ -266,6 +269,7 @@ class TaskVerbs(Feature):
         """Not before tasks are used, so that ordinary chat pays nothing for them."""
         log = self._backlog.log
         log.project(["PRIVMSG"], self._store_note)
+        log.project(["NOTICE"], self._store_files)
         log.project(["REDACT"], self._erase_note)
         log.listen(SPEECH, self._said)
         log.listen([REPORT], self._reported)
@@ -281,9 +285,14 @@ class TaskVerbs(Feature):
                     self._objections.clear()
                 self._objections[message.msgid] = str(error)
 
+    def _store_files(self, message: Event) -> None:
+        if FILES in message.tags and self._backlog.channel.has(message):
+            self._backlog.take_files(message)
+
     def _erase_note(self, redaction: Event) -> None:
         if self._backlog.channel.has(redaction):
             self._backlog.store.erase_note(redaction.data["args"][0])
+            self._backlog.files.take_back()
 
     def _said(self, message: Event) -> None:
         if not (self._backlog.channel.has(message) or may_end_a_request(message)):
