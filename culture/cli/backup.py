@@ -8,7 +8,7 @@ from culture.cli.choosing import add_data_options, data_directory
 from culture.cli.errors import CommandError
 from culture.cli.settings import absolute_path, machine_config
 from culture.cli.terminal import progress
-from culture.server.store.backup import back_up
+from culture.server.store.backup import back_up, files_beside
 from culture.server.store.database import FILE_NAME, StorageFault
 
 
@@ -28,8 +28,10 @@ def _run(arguments: Namespace) -> None:
         destination /= f"culture-{datetime.now():%Y%m%d-%H%M%S}.db"
     if not (data_dir / FILE_NAME).exists():
         raise CommandError(f"there is no database in {data_dir}")
-    if destination.exists():
-        raise CommandError(f"{destination} exists already; choose another name")
+    files = files_beside(destination)
+    for path in (destination, files):
+        if path.exists():
+            raise CommandError(f"{path} exists already; choose another name")
     if not destination.parent.is_dir():
         raise CommandError(f"there is no folder {destination.parent}")
     try:
@@ -37,4 +39,5 @@ def _run(arguments: Namespace) -> None:
             back_up(data_dir, destination)
     except StorageFault as fault:
         raise CommandError(f"no copy was made: {fault}") from None
-    print(f"Wrote {destination}.")
+    uploads = f", and the uploaded files to {files}" if files.exists() else ""
+    print(f"Wrote {destination}{uploads}.")

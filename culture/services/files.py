@@ -7,9 +7,9 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.net.clock import wall_time
 from culture.protocol.files import PATH
-from culture.server.core.origins import Origins
 from culture.server.files.attachments import Attachments
 from culture.server.files.logins import WebLogins
+from culture.server.files.long_answers import LongAnswers
 from culture.server.files.resource import FileHostAddress, FileResource
 from culture.server.files.storage import FileStorage
 from culture.server.listeners.callers import caller_of
@@ -33,7 +33,9 @@ def add_files(
 def serve_files(chat: "ChatServer", clock: IReactorTime) -> None:
     callers = partial(caller_of, proxies=chat.proxies)
     logins = WebLogins(chat.logins, chat.accounts, chat.tokens, callers)
+    answers = LongAnswers(chat.database, chat.network, chat.web_addresses)
+    chat.log.shortened = answers.shortened
     resource = FileResource(
-        clock, chat.files, chat.attachments, logins, chat.web_addresses, Origins(chat.config)
+        clock, chat.files, chat.attachments, answers, logins, chat.web_addresses, chat.origins
     )
     chat.web_root.putChild(PATH[1:].encode(), resource)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from culture.server.commands.owners import Owners
 from culture.server.core.features import Feature
 from culture.server.federation.direct import DirectLinks
+from culture.server.federation.file_intake import FileIntake
 from culture.server.federation.lineage import Lineage
 from culture.server.federation.marks import Marks
 from culture.server.federation.mesh import Mesh
@@ -62,6 +63,9 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
             lambda: chat.tasks.shared,
         ),
         WorkIntake(config.name, database, network, log, copies, chat.subscriptions.tell_of_agent),
+        chat.files,
+        chat.attachments,
+        FileIntake(chat.files, chat.attachments, chat.web_addresses),
         lambda: chat.tasks.shared,
     )
     mesh = Mesh(replica, active=bool(plan.links or plan.nats))

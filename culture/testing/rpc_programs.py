@@ -37,7 +37,11 @@ def opencode(url: str, home: Path) -> ProgramSetup:
         **{f"OPENCODE_DISABLE_{name}": "1" for name in unwanted},
         "npm_config_offline": "true",
     }
-    model = {"limit": {"context": 200_000, "output": 8000}, "cost": {"input": 1, "output": 2}}
+    model: dict[str, object] = {
+        "limit": {"context": 200_000, "output": 8000},
+        "cost": {"input": 1, "output": 2},
+    }
+    model["modalities"] = {"input": ["text", "image"], "output": ["text"]}
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": "scripted"},

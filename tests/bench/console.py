@@ -125,6 +125,8 @@ def _open(chromium, address, login, view):
     fragment, selectors = VIEWS[view]
     with chromium.new_context(storage_state=login) as context:
         page = context.new_page()
+        # A new profile starts processes of its own, which would be counted as the page's time.
+        page.wait_for_timeout(1000)
         page.add_init_script(_WATCH)
         page.goto(address + fragment, wait_until="commit")
         took = page.evaluate("(selectors) => shown(selectors)", selectors)

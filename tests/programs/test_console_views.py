@@ -1,12 +1,6 @@
-"""
-Every view of the console, light and dark, on a desktop and on a phone.
+"""Every view of the console, light and dark, on a desktop and on a phone."""
 
-Set CULTURE_TEST_SCREENSHOTS to a folder, and a picture of each is left there.
-"""
-
-import os
 import subprocess
-from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -15,36 +9,11 @@ from culture.testing.programs import claude
 from culture.testing.requirements import require_axe
 from tests.programs.browser import PHONE, call, in_browser
 from tests.programs.deployment import DeploymentCase
+from tests.programs.looks import DESKTOP, faults_of
 
-DESKTOP = {"viewport": {"width": 1280, "height": 860}}
 LONG = "keeper_of_the_release_notes_and_changelog"
 FUNCTION = "def delay(attempt):\n    return min(2**attempt, 60)  # seconds\n"
 ANSWER = f"It never backed off. Now it does:\n\n```python\n{FUNCTION}```"
-
-_AXE = """async (options) => {
-    const {violations} = await axe.run({resultTypes: ["violations"], ...options});
-    return violations.flatMap(({id, nodes}) =>
-        nodes.map((node) => `${id}: ${node.target}: ${node.failureSummary}`));
-}"""
-# The two schemes differ only in colour, so the other rules are run once.
-SCHEMES = {"light": {}, "dark": {"runOnly": ["color-contrast", "link-in-text-block"]}}
-
-# What a finger cannot hit or an eye cannot see. Links within text are as high as their line.
-_MISFITS = """() => {
-    const scrolls = (each) => each && (each.matches("pre, .patch, .scrolls, table")
-        || getComputedStyle(each).textOverflow === "ellipsis" || scrolls(each.parentElement));
-    const faults = [];
-    for (const each of document.body.querySelectorAll("*")) {
-        if (!each.checkVisibility()) continue;
-        const {width, height, left, right} = each.getBoundingClientRect();
-        const name = `${each.localName}.${each.classList} ${each.textContent.slice(0, 30)}`;
-        const isControl = each.matches("button, summary, select, textarea, [role=option]");
-        if (isControl && Math.min(width, height) < 43.9) faults.push(`too small: ${name}`);
-        if ((left < -1 || right > screen.width + 1) && !scrolls(each.parentElement))
-            faults.push(`off the edge: ${name}`);
-    }
-    return faults;
-}"""
 
 
 class ViewTests(DeploymentCase):
@@ -131,17 +100,7 @@ class ViewTests(DeploymentCase):
             tab = browser.tab(**options)
             page = tab.page
             for view in self.views(tab, device == "phone"):
-                if not page.evaluate("'axe' in window"):
-                    page.evaluate(axe)
-                for scheme, rules in SCHEMES.items():
-                    page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-                    name = f"{view}-{device}-{scheme}"
-                    if folder := os.environ.get("CULTURE_TEST_SCREENSHOTS"):
-                        page.screenshot(path=Path(folder) / f"{name}.png")
-                    for fault in page.evaluate(_AXE, rules):
-                        faults.setdefault(fault, name)
-                for fault in page.evaluate(_MISFITS) if device == "phone" else ():
-                    faults.setdefault(fault, view)
+                faults = faults_of(page, axe, view, device) | faults
             page.close()
         if faults:
             self.fail("\n".join(f"{name}: {fault}" for fault, name in faults.items()))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from culture.backends.acp.tool_calls import tool_change, tool_kind
+from culture.backends.common.images import ImageLimits
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.program import Invocation, ShortCommand
 from culture.contracts.events import Plan, TurnEnd, Usage
@@ -21,6 +22,7 @@ class Dialect:
 
     install_cure = "install it, or correct acp_command"
     login_cure = "log in with the program itself"
+    image_limits = ImageLimits()
     # Whether `prepare` delivers the system prompt. If not, it goes with a prompt.
     takes_system_prompt = False
     # Whether the program has /compact without announcing it.

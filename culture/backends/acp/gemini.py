@@ -11,6 +11,7 @@ from typing import Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.acp.tool_calls import OTHER, tool_output
+from culture.backends.common.images import ImageLimits
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.private_paths import holds_any, program_folder
 from culture.backends.common.program import Invocation, ShortCommand
@@ -47,6 +48,8 @@ class Gemini(Dialect):
 
     install_cure = "run: npm install -g @google/gemini-cli"
     login_cure = "set GEMINI_API_KEY, or set up Vertex AI; then run gemini and choose it with /auth"
+    # It shrinks nothing. The size is Vertex AI's limit, and Gemini reads no GIF.
+    image_limits = ImageLimits(7_000_000, frozenset(("image/png", "image/jpeg", "image/webp")))
 
     def is_logged_in(self, environment: Mapping[str, str]) -> bool | None:
         method = _selected_method(environment) or _method_of_variables(environment)
@@ -86,6 +89,9 @@ class Gemini(Dialect):
         if not any(word.startswith(("--approval-mode", "--yolo", "-y")) for word in command):
             # Named, so that a settings file cannot choose a mode that does not ask.
             command += ["--approval-mode", "default"]
+        if settings.files_directory and not settings.bare:
+            # Outside its workspace it reads nothing, even with permission.
+            command += ["--include-directories", str(settings.files_directory)]
         self.takes_system_prompt = settings.bare and bool(settings.system_prompt)
         if settings.bare:
             policy = write_private(settings.state_directory / "no-tools.toml", _NO_TOOLS)

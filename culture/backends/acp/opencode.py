@@ -14,6 +14,7 @@ from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_privat
 from culture.backends.acp.tool_calls import FIRST_TITLE, OTHER
 from culture.backends.acp.transcript import plan_in
 from culture.backends.common.diffs import file_diff, replacement_diff
+from culture.backends.common.images import MAX_TOTAL_BYTES, ImageLimits
 from culture.backends.common.jsonrpc import Json
 from culture.backends.common.private_paths import holds_any
 from culture.backends.common.program import Invocation, ShortCommand
@@ -43,6 +44,7 @@ class OpenCode(Dialect):
     takes_system_prompt = True
     compacts = True
     asks_early = True
+    image_limits = ImageLimits(MAX_TOTAL_BYTES)  # It shrinks them.
     _server: "OpenCodeServer | None" = None
     # The providers whose key is in its config, which outranks any other.
     _keyed_providers: frozenset[str] = frozenset()
@@ -190,7 +192,7 @@ def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
         rules: Json = {}
         for tool in (*_GUARDED_TOOLS, *readers, *servers):
             rules |= _asking_rules(tool, layers)
-        rules |= _private_rules(private, data, layers)
+        rules |= _private_rules(private, data, settings.files_directory, layers)
         # A subagent's permission requests are never passed on over ACP, so it would hang.
         rules["task"] = "deny"
         rules |= {f"{TOOL_SERVER_NAME}_{tool.name}": "allow" for tool in settings.tools}
@@ -200,7 +202,7 @@ def _make_ask(overlay: Json, config: Json, settings: RunnerSettings) -> None:
     experimental.update(mcp_timeout=_TOOL_TIMEOUT_MS, continue_loop_on_deny=True)
 
 
-def _private_rules(private: list[Path], data: Path, layers: list[Json]) -> Json:
+def _private_rules(private: list[Path], data: Path, own: Path | None, layers: list[Json]) -> Json:
     """Rules for the folders that hold other sessions' words, which outrank the user's own."""
     [users] = _asking_rules("external_directory", layers).values()
 
@@ -212,6 +214,9 @@ def _private_rules(private: list[Path], data: Path, layers: list[Json]) -> Json:
     folders = [f"{path.parent}/*" for path in private if path.is_file()]
     patterns = {folder: ask_unless_denied(folder) for folder in folders}
     patterns |= {f"{path}/*": "deny" for path in [*private, data]}
+    # The runner itself allows what only reads the session's own files.
+    for form in (own, own.resolve()) if own else ():
+        patterns[f"{form}/*"] = ask_unless_denied(f"{form}/*")
     # Every session's long outputs are put aside here, so the host is asked. OpenCode adds a last
     # rule that allows the folder, unless it finds a denial in exactly these words.
     outputs = f"{data}/tool-output/*"

@@ -1,5 +1,6 @@
 """Running turns in an ACP program."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,9 +15,11 @@ from culture.backends.acp.spending import UsageMeter
 from culture.backends.acp.tool_calls import tool_detail
 from culture.backends.acp.transcript import Transcript
 from culture.backends.common.failures import LOGIN_CURE, classify_failure
+from culture.backends.common.images import LoadedImage
 from culture.backends.common.jsonrpc import Json, RpcError
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Invocation, ShortCommand
+from culture.backends.common.received_files import is_own_file
 from culture.backends.common.rpc_runner import RpcRunner
 from culture.backends.common.session_notes import SessionNotes
 from culture.contracts.events import (
@@ -49,6 +52,7 @@ class AcpRunner(RpcRunner):
         super().__init__(reactor, settings, host)
         command = acp_command(settings.options)
         self._dialect = dialect_of(command)
+        self._image_limits = self._dialect.image_limits
         # A bare session finds no project instructions in an empty folder.
         directory = settings.state_directory / "empty" if settings.bare else settings.directory
         self._invocation = Invocation(
@@ -106,9 +110,9 @@ class AcpRunner(RpcRunner):
             SessionStarted(session_id, resumed, models.current, models.offered, credential)
         )
 
-    async def _run_turn(self, text: str) -> TurnEnd:
+    async def _run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
         try:
-            return await self._answer(text)
+            return await self._answer(text, images if self._sessions.takes_images else ())
         except RpcError as error:
             status = 401 if error.code == AUTHENTICATION_REQUIRED else self._status_of(error)
             status = await self._dialect.provider_status(self._session_id) or status
@@ -120,8 +124,8 @@ class AcpRunner(RpcRunner):
             return replace(end, error=self._models.refusal(self._models.current, end.error))
         return end
 
-    async def _answer(self, text: str) -> TurnEnd:
-        end, denial = await self._converse(text)
+    async def _answer(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
+        end, denial = await self._converse(text, images)
         # Some programs end the turn at a denial, which would leave the asker with nothing.
         if denial and not self._cancelled and end.outcome in (Outcome.COMPLETED, Outcome.CANCELLED):
             end, _ = await self._converse(DENIED.format(denial))
@@ -129,20 +133,29 @@ class AcpRunner(RpcRunner):
                 return TurnEnd(Outcome.FAILED, error=f"permission was denied for {denial}")
         return end
 
-    async def _converse(self, text: str, is_turn: bool = True) -> tuple[TurnEnd, str]:
+    async def _converse(
+        self, text: str, images: Sequence[LoadedImage] = (), is_turn: bool = True
+    ) -> tuple[TurnEnd, str]:
         transcript = Transcript(self._host.report if is_turn else _ignore, self._dialect)
-        end = await self._send(self._preamble.parts(text), transcript, is_turn)
+        end = await self._send(self._preamble.parts(text), transcript, is_turn, images)
         if end.outcome is Outcome.COMPLETED:
             self._preamble.delivered()
         return end, transcript.denial
 
-    async def _send(self, parts: list[str], transcript: Transcript, is_turn: bool) -> TurnEnd:
+    async def _send(
+        self,
+        parts: list[str],
+        transcript: Transcript,
+        is_turn: bool,
+        images: Sequence[LoadedImage] = (),
+    ) -> TurnEnd:
         await self._wait_for_quiet()
         if self._ended is not None:
             raise self._ended
         if self._cancelled:
             return TurnEnd(Outcome.CANCELLED)
         blocks = [{"type": "text", "text": part} for part in parts]
+        blocks += [{"type": "image", "mimeType": each.type, "data": each.base64} for each in images]
         prompt = {"sessionId": self._session_id, "prompt": blocks}
         over = Milestone(self._reactor)
         watching = Deferred.fromCoroutine(self._watch_turn(over))
@@ -248,6 +261,10 @@ class AcpRunner(RpcRunner):
         arguments = transcript.arguments_of(asked["toolCallId"])
         call = transcript.note_call(asked, announce=True)
         if self._dialect.host_tool(asked) in {tool.name for tool in self._settings.tools}:
+            return Decision(True)
+        paths = [str(location.get("path")) for location in call.get("locations") or ()]
+        is_reading = call.get("kind") in ("read", "search") and paths
+        if is_reading and all(is_own_file(self._settings, path) for path in paths):
             return Decision(True)
         name = self._dialect.tool_name(call)
         detail, home = tool_detail(call, name), self._invocation.directory

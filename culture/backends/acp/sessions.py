@@ -42,6 +42,10 @@ class SessionOpener:
         self._methods: list[Json] = []
         self._place: Json = {"cwd": str(directory), "mcpServers": _tool_servers(settings)}
 
+    @property
+    def takes_images(self) -> bool:
+        return bool((self._abilities.get("promptCapabilities") or {}).get("image"))
+
     async def initialize(self) -> None:
         hello = {
             "protocolVersion": PROTOCOL_VERSION,

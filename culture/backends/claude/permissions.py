@@ -6,7 +6,11 @@ from typing import Any
 
 import claude_agent_sdk as sdk
 
-from culture.backends.claude.private_reads import may_leave_directory, reads_own_output
+from culture.backends.claude.private_reads import (
+    may_leave_directory,
+    reads_own_output,
+    received_file_verdict,
+)
 from culture.backends.claude.project_hooks import needs_approval
 from culture.backends.claude.questions import QUESTION_TOOL, answer_questions
 from culture.backends.claude.translation import TOOL_PREFIX, permission_request_of
@@ -20,6 +24,7 @@ _ASK: sdk.HookJSONOutput = {
 # A hook that waits for a person must outlast any approval. The program's timers allow 24 days.
 _APPROVAL_HOOK_SECONDS = 20 * 86400
 _REMEMBERED_APPROVALS = 100
+_NOT_OWN = "Only this session's own files may be read there, by their full paths."
 
 
 class Permissions:
@@ -58,6 +63,12 @@ class Permissions:
             self._settings, self._session_id(), name, arguments
         ):
             return sdk.PermissionResultAllow()
+        if (is_own := received_file_verdict(self._settings, name, arguments)) is not None:
+            return (
+                sdk.PermissionResultAllow()
+                if is_own
+                else sdk.PermissionResultDeny(message=_NOT_OWN)
+            )
         if name == QUESTION_TOOL:
             return await answer_questions(self._host, arguments)
         decision = await self._host.permit(permission_request_of(name, arguments))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-_READING_TOOLS = ("Glob", "Grep", "Read")
+READING_TOOLS = ("Glob", "Grep", "Read")
 # The program asks no permission for these. What a sub-agent then does is judged call by call.
 _UNASKED_TOOLS = (
     "Agent",
@@ -21,13 +21,17 @@ _UNASKED_TOOLS = (
 
 def needs_approval(tool: str, arguments: Mapping[str, Any], directory: Path) -> bool:
     """Whether the program might ask about a call, if no hook approved it first."""
-    if tool not in _READING_TOOLS:
+    if tool not in READING_TOOLS:
         return tool not in _UNASKED_TOOLS
-    path = str(arguments.get("file_path") or arguments.get("path") or "")
-    names = [path, os.path.join(path, str(arguments.get("pattern")))] if tool == "Glob" else [path]
     return any(
         name.startswith("~")
         or "\0" in name
         or not Path(os.path.realpath(directory / name)).is_relative_to(directory.resolve())
-        for name in names
+        for name in names_read(tool, arguments)
     )
+
+
+def names_read(tool: str, arguments: Mapping[str, Any]) -> list[str]:
+    """Where a call of one of `READING_TOOLS` looks."""
+    path = str(arguments.get("file_path" if tool == "Read" else "path") or "")
+    return [path, os.path.join(path, str(arguments.get("pattern")))] if tool == "Glob" else [path]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 from uuid import uuid4
@@ -26,6 +26,7 @@ from culture.backends.claude.spending import UsageMeter
 from culture.backends.claude.tasks import TaskList
 from culture.backends.claude.translation import asks_to_go_on, end_of, events_of
 from culture.backends.common.commands import launcher
+from culture.backends.common.images import LoadedImage
 from culture.backends.common.sdk_runner import AsyncioHost
 from culture.contracts.events import Outcome, SessionStarted, Text, ToolCall, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
@@ -39,7 +40,15 @@ BUDGET_REACHED = "the program has spent what was left of budget.cost when it sta
 # The SDK would print "Fatal error" at every stop. What matters of it reaches us as an exception.
 logging.getLogger(sdk.__name__).addHandler(logging.NullHandler())
 
+_Content = str | list[dict[str, Any]]
+
 _log = Logger()
+
+
+def _content(text: str, images: Sequence[LoadedImage]) -> _Content:
+    sources = [{"type": "base64", "media_type": each.type, "data": each.base64} for each in images]
+    blocks: list[dict[str, Any]] = [{"type": "image", "source": source} for source in sources]
+    return [*blocks, {"type": "text", "text": text}] if images else text
 
 
 def _report_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -166,8 +175,8 @@ class ClaudeSession:
     async def ended(self) -> str:
         return await asyncio.shield(self._reading)
 
-    async def run_turn(self, text: str) -> TurnEnd:
-        exchange = await self._converse(text, is_command=False)
+    async def run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
+        exchange = await self._converse(_content(text, images), is_command=False)
         result = exchange.done.result()
         if result.is_error and result.api_error_status == 404:
             return await self._without_the_model(text)
@@ -186,7 +195,7 @@ class ClaudeSession:
         await self._client.set_model(None)
         self._model = OWN_MODEL
         self._report_session(resumed=True)
-        return await self.run_turn(text)
+        return await self.run_turn(text, ())  # The conversation has the pictures already.
 
     async def steer(self, text: str) -> bool:
         # One that misses the last tool call is answered next, and our turn waits for that.
@@ -214,10 +223,10 @@ class ClaudeSession:
     async def close(self) -> None:
         await self._client.disconnect()
 
-    async def _converse(self, text: str, is_command: bool) -> _Exchange:
+    async def _converse(self, content: _Content, is_command: bool) -> _Exchange:
         self._exchange = exchange = _Exchange(is_command)
         try:
-            await self._send(exchange, text)
+            await self._send(exchange, content)
             either: list[asyncio.Future[Any]] = [exchange.done, self._reading]
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -226,7 +235,7 @@ class ClaudeSession:
             raise ConnectionError(self._reading.result())
         return exchange
 
-    async def _send(self, exchange: _Exchange, text: str) -> None:
+    async def _send(self, exchange: _Exchange, content: _Content) -> None:
         message_id = str(uuid4())
         exchange.unanswered.add(message_id)
 
@@ -234,7 +243,7 @@ class ClaudeSession:
             yield {
                 "type": "user",
                 "uuid": message_id,
-                "message": {"role": "user", "content": text},
+                "message": {"role": "user", "content": content},
                 "parent_tool_use_id": None,
                 # What `verbatim_prompts` sets; that option would stop our own commands too.
                 "client_composed": not exchange.is_command,

@@ -2,12 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 
+from culture.backends.codex.file_reads import only_reads_own_files
 from culture.backends.codex.items import file_changes, plain_command, tool_call
 from culture.backends.codex.restrictions import Restrictions
 from culture.backends.common.jsonrpc import Json, Responder
 from culture.backends.common.text import as_json
 from culture.contracts.events import Decision, PermissionRequest
+from culture.contracts.settings import RunnerSettings
 
+_EXTRAS = ("additionalPermissions", "networkApprovalContext")
 _READ_ONLY = "the user's own Codex configuration is read-only"
 _ONLY_LISTED = "the user's own Codex configuration does not allow that domain"
 
@@ -17,13 +20,13 @@ class Approvals:
 
     def __init__(
         self,
-        directory: str,
+        settings: RunnerSettings,
         ask: Callable[[PermissionRequest], Awaitable[Decision | None]],
         find_item: Callable[[str], Json | None],
         explain_denial: Callable[[str], Awaitable[None]],
     ) -> None:
         self.restrictions = Restrictions()  # These are never put to the host.
-        self._directory = directory
+        self._settings = settings
         self._ask = ask
         self._find_item = find_item
         self._explain_denial = explain_denial
@@ -40,15 +43,18 @@ class Approvals:
             return await self._forbid(_READ_ONLY)
         if self.restrictions.network and params.get("networkApprovalContext"):
             return await self._forbid(_ONLY_LISTED)
+        wants_more = any(map(params.get, (*_EXTRAS, "reason")))
+        if not wants_more and only_reads_own_files(self._settings, params.get("command") or ""):
+            return {"decision": "accept"}
         if self.restrictions.opens_domains and params["turnId"] != self._turn_with_network:
             network = as_json({"network": self.restrictions.network})
             if (decision := await self._decide("sandbox", network)) != "accept":
                 return {"decision": decision}
             self._turn_with_network = params["turnId"]
         detail = plain_command(params.get("command") or "")
-        if params.get("cwd") not in (None, self._directory):
+        if params.get("cwd") not in (None, str(self._settings.directory)):
             detail += f" (in {params['cwd']})"
-        for extra in ("additionalPermissions", "networkApprovalContext"):
+        for extra in _EXTRAS:
             if params.get(extra):
                 detail += f" (with access to {as_json(params[extra])})"
         if params.get("reason"):

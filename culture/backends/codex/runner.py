@@ -18,6 +18,7 @@ from culture.backends.codex.threads import resume_thread, start_thread, tell_mod
 from culture.backends.codex.turn import Turn, turn_end
 from culture.backends.codex.user_config import provider_credential
 from culture.backends.common.failures import LOGIN_CURE
+from culture.backends.common.images import MAX_TOTAL_BYTES, ImageLimits, LoadedImage
 from culture.backends.common.jsonrpc import Json, Listener, RpcError
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import Invocation
@@ -55,6 +56,8 @@ _log = Logger()
 class CodexRunner(RpcRunner):
     """One run of ``codex app-server``, with one thread open."""
 
+    _image_limits = ImageLimits(MAX_TOTAL_BYTES)  # It shrinks them.
+
     def __init__(
         self, reactor: Any, settings: RunnerSettings, host: IRunnerHost, command: Sequence[str]
     ) -> None:
@@ -71,7 +74,7 @@ class CodexRunner(RpcRunner):
         self._uses_login = False
         self._questions = Questions(self._host.ask, self.steer)
         self._approvals = Approvals(
-            str(settings.directory), self._host.permit, self._find_item, self._explain_denial
+            settings, self._host.permit, self._find_item, self._explain_denial
         )
         self._rpc.responders |= {
             **self._approvals.responders,
@@ -132,10 +135,10 @@ class CodexRunner(RpcRunner):
             )
         )
 
-    async def _run_turn(self, text: str) -> TurnEnd:
+    async def _run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
         self._questions.forget()
         try:
-            end = await self._send(text)
+            end = await self._send(text, images)
             # The model may end its turn to wait for an answer. The request is not over then.
             while end.outcome is Outcome.COMPLETED and self._questions.are_open:
                 if end.text and not self._cancelled:
@@ -156,8 +159,10 @@ class CodexRunner(RpcRunner):
             return replace(end, cure=login_cure(self._command))
         return end
 
-    async def _send(self, text: str) -> TurnEnd:
-        params = {"input": [{"type": "text", "text": text}], "effort": self._settings.thinking}
+    async def _send(self, text: str, images: Sequence[LoadedImage] = ()) -> TurnEnd:
+        items = [{"type": "localImage", "path": str(image.path)} for image in images]
+        items.append({"type": "text", "text": text})
+        params = {"input": items, "effort": self._settings.thinking}
         return await self._follow("turn/start", params, self._host.report)
 
     async def _stop_subagent(self, thread_id: str, turn_id: str) -> None:

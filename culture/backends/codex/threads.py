@@ -183,7 +183,10 @@ def _file_rules(settings: RunnerSettings) -> dict[str, str]:
     patterns = [place / pattern for place in {own, databases} for pattern in _PRIVATE_FILES]
     # Unless the sandbox hides something, an allowed command that it blocks is run again outside
     # it, without a word.
-    return {str(path): "deny" for path in [*outermost(paths), *patterns]}
+    rules = {str(path): "deny" for path in [*outermost(paths), *patterns]}
+    if settings.files_directory:
+        rules[str(settings.files_directory.resolve())] = "read"
+    return rules
 
 
 def _bare_thread(settings: RunnerSettings, config: Json) -> Json:

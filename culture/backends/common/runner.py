@@ -1,15 +1,17 @@
 """What every runner promises, however its program is spoken to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredLock
+from twisted.internet.threads import deferToThreadPool
 from twisted.logger import Logger
 from zope.interface import implementer
 
 from culture.backends.common.failures import classify_failure
+from culture.backends.common.images import ImageLimits, LoadedImage, load_images
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.program import ProgramEnded
 from culture.backends.common.text import whole_characters, with_whole_characters
@@ -22,7 +24,7 @@ from culture.contracts.events import (
     TurnEnd,
 )
 from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
-from culture.contracts.optional import IQuestionHost, ModelQuestion
+from culture.contracts.optional import IImageRunner, Image, IQuestionHost, ModelQuestion
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.clock import wall_time
 
@@ -88,13 +90,15 @@ class GuardedHost:
             self._questions.remove(question)
 
 
-@implementer(IRunner)
+@implementer(IRunner, IImageRunner)
 class BaseRunner(ABC):
     """
     Keeps `IRunner`'s promises about time limits, crashes, cancelling and stopping.
 
     A subclass speaks to the program, in the abstract methods.
     """
+
+    _image_limits = ImageLimits()
 
     def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
         self._reactor = reactor
@@ -113,7 +117,7 @@ class BaseRunner(ABC):
         """Start the program and open the session. Call `_crash` if the program ever ends."""
 
     @abstractmethod
-    async def _run_turn(self, text: str) -> TurnEnd: ...
+    async def _run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd: ...
 
     @abstractmethod
     async def _steer(self, text: str) -> bool: ...
@@ -144,7 +148,10 @@ class BaseRunner(ABC):
         return Deferred.fromCoroutine(self._start())
 
     def prompt(self, text: str) -> Deferred[TurnEnd]:
-        return Deferred.fromCoroutine(self._prompt(text))
+        return self.prompt_with_images(text, ())
+
+    def prompt_with_images(self, text: str, images: Sequence[Image]) -> Deferred[TurnEnd]:
+        return Deferred.fromCoroutine(self._prompt(text, images))
 
     def steer(self, text: str) -> Deferred[bool]:
         async def steer() -> bool:
@@ -186,11 +193,15 @@ class BaseRunner(ABC):
             raise
         self._started = True
 
-    async def _prompt(self, text: str) -> TurnEnd:
+    async def _prompt(self, text: str, images: Sequence[Image]) -> TurnEnd:
         with self._working(is_turn=True):
+            loaded = await self._load(images) if images else []
+            if self._cancelled:
+                return TurnEnd(Outcome.CANCELLED)
             try:
                 # Copilot never answers a message that holds half a character.
-                end = await self._attempt(lambda: self._run_turn(whole_characters(text)), None)
+                words = whole_characters(text)
+                end = await self._attempt(lambda: self._run_turn(words, loaded), None)
             except ProgramEnded as error:
                 if not self._crashed:
                     return TurnEnd(Outcome.CANCELLED)
@@ -199,6 +210,10 @@ class BaseRunner(ABC):
                 end = classify_failure(str(error), wall_time(self._reactor), self._status_of(error))
             end = with_whole_characters(end)
             return TurnEnd(Outcome.CANCELLED, end.text) if self._cancelled else end
+
+    def _load(self, images: Sequence[Image]) -> Deferred[list[LoadedImage]]:
+        pool = self._reactor.getThreadPool()
+        return deferToThreadPool(self._reactor, pool, load_images, images, self._image_limits)
 
     async def _cancel(self) -> None:
         if (job := self._job) is None:

@@ -1,7 +1,7 @@
 """A runner whose program is driven by a vendor's asyncio SDK, on a loop in another thread."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from typing import Any, Protocol, TypeVar
@@ -10,6 +10,7 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
+from culture.backends.common.images import MAX_TOTAL_BYTES, ImageLimits, LoadedImage
 from culture.backends.common.process_tree import ProcessTree
 from culture.backends.common.runner import TURN_OVER, BaseRunner, GuardedHost
 from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
@@ -35,7 +36,7 @@ class SdkSession(Protocol):
     async def ended(self) -> str:
         """Wait for the opened program to end, and say how it did."""
 
-    async def run_turn(self, text: str) -> TurnEnd: ...
+    async def run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd: ...
 
     async def steer(self, text: str) -> bool: ...
 
@@ -83,6 +84,7 @@ class SdkRunner(BaseRunner):
     """Owns the SDK's loop and the program's processes, and hands each job to an `SdkSession`."""
 
     _session: SdkSession
+    _image_limits = ImageLimits(MAX_TOTAL_BYTES)
 
     def __init__(
         self, reactor: Any, settings: RunnerSettings, host: IRunnerHost, factory: SessionFactory
@@ -113,8 +115,8 @@ class SdkRunner(BaseRunner):
         except (OSError, ImportError) as error:
             raise BackendError(f"cannot prepare the program: {error}") from error
 
-    async def _run_turn(self, text: str) -> TurnEnd:
-        return await self._on_loop(lambda: self._session.run_turn(text))
+    async def _run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
+        return await self._on_loop(lambda: self._session.run_turn(text, images))
 
     async def _steer(self, text: str) -> bool:
         return await self._on_loop(lambda: self._session.steer(text))

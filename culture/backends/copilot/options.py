@@ -7,6 +7,7 @@ from copilot import rpc
 from copilot import session_events as events
 from copilot.session import UserInputRequest, UserInputResponse
 
+from culture.backends.common.received_files import is_own_file
 from culture.backends.common.sdk_runner import AsyncioHost
 from culture.backends.copilot.denied_urls import denial_of
 from culture.backends.copilot.program import CopilotSetup
@@ -26,6 +27,10 @@ def session_options(
     """A resumed session remembers none of these."""
 
     async def decide(request: events.PermissionRequest, invocation: object) -> object:
+        if isinstance(request, events.PermissionRequestRead) and is_own_file(
+            settings, request.path
+        ):
+            return rpc.PermissionDecisionApproveOnce()
         action = permission_request_of(request)
         if action.tool in ("bash", "fetch") and (
             pattern := denial_of(action.detail, setup.denied_urls)

@@ -3,15 +3,18 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import copilot
 from copilot import rpc
 from copilot import session_events as events
+from copilot.session import Attachment
 
 from culture.backends.common.commands import in_new_session
 from culture.backends.common.failures import classify_failure
+from culture.backends.common.images import LoadedImage
 from culture.backends.common.sdk_runner import AsyncioHost
 from culture.backends.copilot.cut_messages import CutMessages
 from culture.backends.copilot.models import NOT_YET_CHOSEN, model_on_github, offered_models
@@ -137,10 +140,10 @@ class CopilotSession:
                 return f"copilot ended: {_reason(error)}"
             await asyncio.sleep(PING_SECONDS)
 
-    async def run_turn(self, text: str) -> TurnEnd:
+    async def run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
         self._turn = turn = _Turn(TodoReader(self._host.report), waiting=1)
         try:
-            await self._session.send(text)
+            await self._session.send(text, attachments=list(map(_attachment, images)) or None)
             while not turn.is_over:
                 turn.changed.clear()
                 try:
@@ -248,6 +251,11 @@ class CopilotSession:
                     turn.text = translated.text
                 return
         turn.changed.set()
+
+
+def _attachment(image: LoadedImage) -> Attachment:
+    name = image.path.name
+    return {"type": "blob", "data": image.base64, "mimeType": image.type, "displayName": name}
 
 
 def _reason(error: Exception) -> str:

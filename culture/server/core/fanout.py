@@ -1,13 +1,20 @@
 """Delivering events to the sessions that should see them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from culture.server.core.events import CHAT, Event
 from culture.server.core.members import Member, Session
-from culture.server.core.rendering import encode, render
+from culture.server.core.rendering import encode, render, takes_multiline
 from culture.server.core.replies import Reply
+
+# Gives a message as a client without multiline is to see it.
+Shortening = Callable[[Event], Event]
+
+
+def unshortened(event: Event) -> Event:
+    return event
 
 
 class Post(NamedTuple):
@@ -34,13 +41,13 @@ def _audience_key(post: Post) -> object:
     return (event.target, event.readers) if in_channel else object()
 
 
-def deliver(run: Sequence[Post], audience: Iterable[Member]) -> None:
+def deliver(run: Sequence[Post], audience: Iterable[Member], shortened: Shortening) -> None:
     """Encode ``run`` once for each set of capabilities, and write to each session once."""
     caused: dict[Session, list[int]] = {}
     for index, (_, cause) in enumerate(run):
         if cause is not None:
             caused.setdefault(cause.session, []).append(index)
-    encoded = _Encodings(run)
+    encoded = _Encodings(run, shortened)
     for member in audience:
         for session in member.sessions:
             if session in caused:
@@ -57,7 +64,7 @@ def deliver(run: Sequence[Post], audience: Iterable[Member]) -> None:
 
 def show_to(event: Event, members: Iterable[Member], needing: str | None = None) -> None:
     """For those beyond an event's usual audience, if they have the capability ``needing``."""
-    encoded = _Encodings([Post(event)])
+    encoded = _Encodings([Post(event)], unshortened)
     for member in members:
         for session in member.sessions:
             if (needing is None or needing in session.caps) and encoded[session.caps][1]:
@@ -65,11 +72,13 @@ def show_to(event: Event, members: Iterable[Member], needing: str | None = None)
 
 
 class _Encodings(dict[frozenset[str], tuple[list[bytes], bytes]]):
-    def __init__(self, run: Sequence[Post]) -> None:
+    def __init__(self, run: Sequence[Post], shortened: Shortening) -> None:
         self._run = run
+        self._shortened = shortened
 
     def __missing__(self, caps: frozenset[str]) -> tuple[list[bytes], bytes]:
-        lines = [encode(render(post.event, caps)) for post in self._run]
+        seen = unshortened if takes_multiline(caps) else self._shortened
+        lines = [encode(render(seen(post.event), caps)) for post in self._run]
         self[caps] = encoding = lines, b"".join(lines)
         return encoding
 

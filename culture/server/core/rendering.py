@@ -38,8 +38,7 @@ def render(event: Event, caps: frozenset[str]) -> list[Message]:
         own = {name: value for name, value in tags.items() if name in ("time", "msgid")}
         return [Message("PART", (event.target, event.text or ""), own, event.data["as_part"], True)]
     if event.multiline:
-        whole = MULTILINE in caps and "batch" in caps
-        return _as_batch(event, tags) if whole else list(_as_lines(event, tags))
+        return _as_batch(event, tags) if takes_multiline(caps) else list(_as_lines(event, tags))
     params = (event.target, *event.data.get("args", ())) if event.target else ()
     text = event.text
     if event.kind == "JOIN" and "extended-join" in caps:
@@ -48,6 +47,10 @@ def render(event: Event, caps: frozenset[str]) -> list[Message]:
         params = (*params, text)
     verb = _VERBS.get(event.kind, event.kind)
     return [Message(verb, params, tags, event.source, trailing=text is not None)]
+
+
+def takes_multiline(caps: frozenset[str]) -> bool:
+    return MULTILINE in caps and "batch" in caps
 
 
 def encode(messages: Iterable[Message]) -> bytes:

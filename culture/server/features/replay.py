@@ -18,6 +18,7 @@ from culture.server.core.channels import Channel
 from culture.server.core.events import SPEECH, Event
 from culture.server.core.features import Feature
 from culture.server.core.members import Member, Session, is_local_account
+from culture.server.core.rendering import takes_multiline
 from culture.server.core.replies import Reply
 from culture.server.store import scopes
 from culture.server.store.database import Database, StorageFault
@@ -100,7 +101,10 @@ class Replay(Feature):
         # A bot that cannot tell old lines from new ones would act on them as if they were new.
         if _TIMED in session.caps or not self._is_bot(member):
             for each in await self._history.read(partial(self._missed, places, after)):
-                _show(reply, *each)
+                events = each.events
+                if not takes_multiline(session.caps):
+                    events = list(map(self._log.shortened, events))
+                _show(reply, events, each.left_out)
         if not session.closed:
             self._current.add(session)
             if _TIMED not in session.caps:

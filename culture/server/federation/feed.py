@@ -22,6 +22,7 @@ class Feed:
     def __init__(self, replica: Replica, trust: Trust, mark: Mark) -> None:
         self.acknowledged = mark.acknowledged
         self._confirmed = mark.confirmed
+        self._since = min(mark.since, mark.acknowledged)
         self._replica = replica
         self._mark = mark
         self._peer = mark.name
@@ -48,6 +49,8 @@ class Feed:
             self._note_anomaly(pulse.have, position)
             self.acknowledged = self.acknowledged if position is None else position
             self._confirmed = pulse.have
+            # One that is linked again goes on from where it was.
+            self._since = min(self._since, self.acknowledged)
         if pulse.ticket != self._ticket:
             self._rewind(pulse.ticket)
         if changed:
@@ -65,6 +68,13 @@ class Feed:
         self._owes_defences = self._owes_state = True
         self._owes_work |= work
         self.wake()
+
+    def shares(self, event: Event) -> bool:
+        """Whether a stored message is one of those that the peer is sent."""
+        offer = self._replica.outgoing.offer_at(event.position)
+        if offer is None or event.position <= self._since or self._is_withheld(event):
+            return False
+        return offer.reach.includes(self._peer, self._trust)
 
     def wake(self) -> None:
         if self._next is None and self._pipe not in (None, self._waiting_for):

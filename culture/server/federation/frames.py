@@ -1,11 +1,13 @@
 """What two servers say to each other, whatever carries it. Each frame is one JSON object."""
 
 import json
+from base64 import b64decode, b64encode
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from twisted.internet.defer import Deferred
 
+from culture.protocol.files import ID
 from culture.server.federation import checks as c
 from culture.server.federation import shapes
 from culture.server.federation.owners import MAX_OWNERS, NO_OWNERS, OwnerList
@@ -15,10 +17,13 @@ MAX_FRAME_BYTES = 64 * 1024 * 1024
 MAX_PEERS = 256
 # NATS takes 1 MiB in a message by default, and a call or an answer is never cut into parts.
 MAX_CALL_BYTES = 768 * 1024
+MAX_CHUNK_BYTES = 256 * 1024
 
 
 class Pipe(Protocol):
     """A carrier's way to one peer. It may lose, repeat or reorder frames: the core mends that."""
+
+    largest_signal: int  # In bytes.
 
     def send(self, frame: bytes) -> Deferred[None]:
         """Fires when there is room for the next. It does not fail: the pipe is detached."""
@@ -114,11 +119,41 @@ class Answer:
     head: Cursor | None = None  # What the call changed is in the sender's log up to here.
 
 
-Frame = Pulse | Batch | Passing | Call | Answer
+@dataclass(frozen=True)
+class Want:
+    """A request for a part of a file. The message that carries it is the right to have it."""
+
+    msgid: str
+    file: str
+    offset: int
+    length: int
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The answer to a `Want`. With no data, the sender is itself still waiting for the file."""
+
+    file: str
+    offset: int
+    data: bytes = b""
+    refused: bool = False  # The file is gone, or is not for the receiver.
+
+
+Frame = Pulse | Batch | Passing | Call | Answer | Want | Chunk
 
 _token = c.matching("[0-9a-f]{0,32}", "a token")
 _parcels = c.satisfying(lambda value: isinstance(value, list), "a list")
 _call_data = c.any_object(MAX_CALL_BYTES)
+_file = c.matching(ID.pattern, "a file's id")
+
+
+def _chunk_data(value: Any) -> bytes:
+    try:
+        data = b64decode(value, validate=True)
+    except (TypeError, ValueError):
+        raise c.Malformed("expected base64") from None
+    c.require(len(data) <= MAX_CHUNK_BYTES, f"expected up to {MAX_CHUNK_BYTES} bytes")
+    return data
 
 
 def _cursor(value: Any) -> Cursor:
@@ -178,6 +213,21 @@ _TYPES: dict[str, tuple[type[Frame], c.Check]] = {
             head=c.optional(_cursor),
         ),
     ),
+    "want": (
+        Want,
+        c.fields(
+            {
+                "msgid": shapes.msgid,
+                "file": _file,
+                "offset": c.whole(),
+                "length": c.whole(MAX_CHUNK_BYTES),
+            }
+        ),
+    ),
+    "chunk": (
+        Chunk,
+        c.fields({"file": _file, "offset": c.whole()}, data=_chunk_data, refused=c.flag),
+    ),
 }
 _TYPE = c.fields({"type": c.line(16, _TYPES.__contains__, "a type of frame")})
 
@@ -187,6 +237,8 @@ def encode(frame: Frame) -> bytes:
     named = {"type": type(frame).__name__.lower(), **vars(frame)}
     if work := named.pop("work", None):
         named["work"] = vars(work)
+    if isinstance(frame, Chunk):
+        named["data"] = b64encode(frame.data).decode()
     return json.dumps(named, separators=(",", ":")).encode()
 
 

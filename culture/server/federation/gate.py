@@ -123,7 +123,11 @@ class Gate:
         # Its own server may have cut each line in two, or quoted it, once it had passed the limits.
         require(len(text.encode()) <= 2 * self._limits.message_bytes, "a message is too long")
         require(text.count("\n") + len(joins) <= 2 * self._limits.message_lines, "too many lines")
-        room = text_room(event, self._limits.line_bytes)
+        self.cut_again(event)
+
+    def cut_again(self, event: Event) -> None:
+        """If its lines are not cut so that they can be sent."""
+        text, room = event.text or "", text_room(event, self._limits.line_bytes)
         if not _is_cut_well(event, room):
             data = {key: value for key, value in event.data.items() if key != "joins"}
             joins = joins_between(split_text(text, room))

@@ -11,7 +11,7 @@ from twisted.logger import Logger
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
 from culture.server.core.allowance import Allowance
-from culture.server.core.events import CHAT, Event
+from culture.server.core.events import CHAT, SPEECH, Event
 from culture.server.federation.checks import Malformed, require
 from culture.server.federation.frames import Batch, Cursor, Work
 from culture.server.federation.gate import Gate
@@ -130,11 +130,21 @@ class Intake:
                 self._commit(pending, cursor._replace(position=cursor.position - 1))
                 pending = []
             with self.refusals():
-                pending += self._gate.admit(parcel)
-            if event.kind not in CHAT and pending:
+                pending += [self._with_files(each, parcel) for each in self._gate.admit(parcel)]
+            # Whether the next message may carry a file can depend on this one.
+            if (event.kind not in CHAT or parcel.files) and pending:
                 self._commit(pending, cursor)
                 pending = []
         self._commit(pending, batch.upto)
+
+    def _with_files(self, event: Event, parcel: Parcel) -> Event:
+        if event.kind in SPEECH:
+            text = event.text
+            self._replica.file_intake.attach(event, parcel.files, self._trust, self.refusals)
+            if event.text != text:
+                event.data = {key: value for key, value in event.data.items() if key != "joins"}
+                self._gate.cut_again(event)
+        return event
 
     def _is_known(self, event: Event, seen: set[object]) -> bool:
         """A restored server sends again what it cannot know that we have."""

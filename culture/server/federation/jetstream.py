@@ -34,6 +34,7 @@ class _NatsPipe:
         self._bridge = bridge
         self._session = session
         self._peer = peer
+        self.largest_signal = session.max_payload
 
     def send(self, frame: bytes) -> Deferred[None]:
         room: Deferred[None] = Deferred()

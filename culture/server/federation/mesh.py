@@ -184,6 +184,7 @@ class Mesh(Feature):
         replica = self.replica
         replica.owners.forget_the_rest()
         replica.work_intake.forget_former_peers(self.peers)
+        replica.file_intake.forget_former_peers(self.peers)
         for server in replica.accounts.servers() - self.peers.keys():
             replica.accounts.replace(server, {})
         for mark in replica.marks.all():

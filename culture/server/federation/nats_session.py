@@ -71,9 +71,13 @@ class NatsSession:
             with suppress(Exception):
                 await asyncio.wait_for(self._client.close(), 1)
 
+    @property
+    def max_payload(self) -> int:
+        return self._client.max_payload
+
     async def store(self, peer: str, frame: bytes) -> bool:
         """Whether JetStream has it. A message has a limit, so a large frame goes in parts."""
-        size = min(_PART_BYTES, self._client.max_payload // 2)
+        size = min(_PART_BYTES, self.max_payload // 2)
         starts = range(0, len(frame), size)
         try:
             for number, start in enumerate(starts, 1):

@@ -1,11 +1,12 @@
 """An event as it crosses a link."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from culture.protocol.extensions import JOB, RESTRICTED
+from culture.protocol.extensions import FILES, JOB, RESTRICTED
+from culture.protocol.files import MAX_PER_MESSAGE, FileInfo, files_in
 from culture.protocol.names import fold
 from culture.protocol.tags import format_tags, parse_tags
 from culture.protocol.tasks import tasks_channel
@@ -19,9 +20,18 @@ from culture.server.store.rows import milliseconds
 MAX_KIN = 16
 # What IRCv3 allows, less room for the tags that are added as it is sent to a client.
 _MAX_TAG_BYTES = 7680
-_ADDED_HERE = ("batch", "label", "msgid", "time", RESTRICTED, JOB)
+_ADDED_HERE = ("batch", "label", "msgid", "time", RESTRICTED, JOB, FILES)
+# Files have a field of their own, so that a peer which cannot fetch them ignores them.
+_NOT_SENT = (JOB, FILES)
 _AS_BEFORE = "inside_as_before"
 _INSIDE = c.listed(shapes.identity, 2**20)
+
+
+def _file(value: Any) -> FileInfo:
+    if (info := FileInfo.from_json(value)) is None:
+        raise c.Malformed("expected a file")
+    return info
+
 
 _ENVELOPE = c.fields(
     {
@@ -35,6 +45,7 @@ _ENVELOPE = c.fields(
     sequence=c.whole(),
     position=c.whole(),
     tags=c.mapped(c.line(_MAX_TAG_BYTES), lambda value: value, _MAX_TAG_BYTES),
+    files=c.listed(_file, MAX_PER_MESSAGE),
     terms=c.fields(
         kin=c.listed(c.matching("[0-9a-f]{1,32}", "an id"), MAX_KIN),
         guarded=c.flag,
@@ -61,6 +72,7 @@ class Parcel:
     event: Event
     terms: Terms
     position: int  # In its origin's log.
+    files: list[FileInfo] = field(default_factory=list)  # As the sender says.
 
 
 def channel_of(event: Event) -> str | None:
@@ -81,7 +93,9 @@ def pack(event: Event, terms: Terms, server: str) -> dict[str, Any]:
         "target": event.target or None,
         "recipient": event.recipient,
         "text": event.text,
-        "tags": {name: value for name, value in event.tags.items() if name != JOB} or None,
+        "tags": {name: value for name, value in event.tags.items() if name not in _NOT_SENT}
+        or None,
+        "files": [asdict(each) for each in files_in(event.tags)] or None,
         "data": event.data or None,
         "msgid": event.msgid or None,
         "time": milliseconds(event.time) or None,
@@ -123,7 +137,7 @@ def unpack(packed: Any, sender: str, server: str, is_partner: bool = False) -> P
     if terms.inside is not None:
         terms = replace(terms, inside=[localised(each, server) for each in terms.inside])
     event = translated(event, partial(localised, server=server))
-    return Parcel(event, terms, envelope.get("position", 0))
+    return Parcel(event, terms, envelope.get("position", 0), envelope.get("files", []))
 
 
 def abridged(parcels: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
@@ -160,15 +174,18 @@ class Unpacker:
         return parcel
 
 
+def are_sendable(tags: Mapping[str, str]) -> bool:
+    block = format_tags(tags)
+    return c.is_text(block, _MAX_TAG_BYTES) and parse_tags(block) == tags
+
+
 def _present(values: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
 def _tags(tags: dict[str, Any]) -> dict[str, str]:
     c.require(all(isinstance(value, str) for value in tags.values()), "a tag is not text")
-    block = format_tags(tags)
-    sendable = c.is_text(block, _MAX_TAG_BYTES) and parse_tags(block) == tags
-    c.require(sendable, "the tags are malformed, or too long")
+    c.require(are_sendable(tags), "the tags are malformed, or too long")
     return {name: value for name, value in tags.items() if name not in _ADDED_HERE}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -15,14 +16,18 @@ from culture.server.federation.calls import NOT_SENT, CallFailed, IncomingCalls,
 from culture.server.federation.channel_gate import ChannelGate
 from culture.server.federation.checks import require
 from culture.server.federation.feed import Feed
+from culture.server.federation.file_fetcher import FileFetcher
+from culture.server.federation.file_offers import FileOffers
 from culture.server.federation.frames import (
     Answer,
     Batch,
     Call,
+    Chunk,
     Frame,
     Passing,
     Pipe,
     Pulse,
+    Want,
     decode,
     encode,
 )
@@ -72,6 +77,8 @@ class Peer:
         self.intake = Intake(replica, gate, trust, mark)
         self.calls = OutgoingCalls(r.clock, mark.name, self._signal, lambda: self.intake.have)
         self._called = IncomingCalls(r.name, mark.name, r.outgoing, r.procedures, self._signal)
+        self._fetcher = FileFetcher(replica, mark.name, self._signal)
+        self._files = FileOffers(replica, self.feed, self._signal)
         self._pipe: Pipe | None = None
         self._run = ""
         self._heard, self._noted = replica.clock.seconds(), mark.heard_at
@@ -83,11 +90,14 @@ class Peer:
         self.hear()
         self.pulse()
         self.feed.attach(pipe)
+        if self.up:
+            self._fetcher.start()
 
     def detach(self) -> None:
         """It stays up until it is lost or falls silent, as a carrier may be back at once."""
         self._pipe = None
         self.feed.attach(None)
+        self._fetcher.stop()
         self._cancel_pulse()
 
     def hear(self) -> None:
@@ -97,6 +107,7 @@ class Peer:
         self.reason = reason
         was_up, self.up, self.links = self.up, False, []
         self.calls.end_all()
+        self._fetcher.stop()
         if was_up or self.intake.in_step:  # Its state can come before its first pulse.
             self.intake.split(f"{self._replica.name} {self.name}")
         if was_up:
@@ -119,6 +130,11 @@ class Peer:
                         self._called.take(call)
                     case Answer() as answer:
                         self.calls.answered(answer)
+                    case Want() as want if self._pipe is not None:
+                        most = self._pipe.largest_signal // 2  # Base64 makes it a third longer.
+                        self._files.take(replace(want, length=min(want.length, most)))
+                    case Chunk() as chunk:
+                        self._fetcher.take(chunk)
         except StorageFault:
             # The log has said why. Asking at the next heartbeat, not now, keeps this from spinning.
             self.intake.ask_again()
@@ -154,6 +170,7 @@ class Peer:
                 self.lose(reason)
         self.pulse()
         self.feed.wake()
+        self._fetcher.tick()
 
     def pulse(self, leaving: bool = False) -> None:
         self._cancel_pulse()
@@ -204,6 +221,7 @@ class Peer:
             self._news("link", self)
         if is_new:
             self.pulse()
+            self._fetcher.start()
         self._watch_progress(pulse)
         self.feed.pulsed(pulse)
         if self.is_partner != (self.trust == "own" and pulse.gives_own):
@@ -237,6 +255,7 @@ class Peer:
         if not self.intake.take(batch):
             return
         self.calls.end_those_caught_up()
+        self._fetcher.wake()
         if self._pulse is None and self._pipe is not None:
             delay = _ACKNOWLEDGING * self._replica.heartbeat
             self._pulse = self._replica.clock.callLater(delay, self.pulse)

@@ -8,6 +8,7 @@ from twisted.internet.interfaces import IReactorTime
 from culture.config.server import Limits
 from culture.server.core.network import Network
 from culture.server.federation.calls import Procedure
+from culture.server.federation.file_intake import FileIntake
 from culture.server.federation.lineage import Lineage
 from culture.server.federation.marks import Marks
 from culture.server.federation.outgoing import Outgoing
@@ -18,6 +19,8 @@ from culture.server.federation.state import State
 from culture.server.federation.task_rows import TaskSharing
 from culture.server.federation.work_intake import WorkIntake
 from culture.server.federation.work_offers import WorkOffers
+from culture.server.files.attachments import Attachments
+from culture.server.files.storage import FileStorage
 from culture.server.store.log import EventLog
 from culture.server.store.remote_accounts import RemoteAccounts
 
@@ -43,5 +46,8 @@ class Replica:
     owners: LinkedOwners
     work_offers: WorkOffers
     work_intake: WorkIntake
+    files: FileStorage
+    attachments: Attachments
+    file_intake: FileIntake
     tasks: Callable[[], TaskSharing]  # The backlog is made after the links.
     procedures: dict[str, Procedure] = field(default_factory=dict)  # What `own` peers may call.

@@ -14,10 +14,14 @@ from culture.protocol.framing import EndlessLine, LineFramer
 from culture.server.federation.frames import MAX_FRAME_BYTES
 from culture.server.federation.peer import Peer
 
+# A chunk of a file fills the socket for a moment. The signals that follow it must not be lost.
+_MAX_WAITING_SIGNAL_BYTES = 1024 * 1024
+
 
 @implementer(IPushProducer)
 class SocketPipe(Protocol):
     transport: Any
+    largest_signal = _MAX_WAITING_SIGNAL_BYTES
 
     def __init__(
         self,
@@ -31,6 +35,7 @@ class SocketPipe(Protocol):
         self._closed = closed
         self._framer = LineFramer(MAX_FRAME_BYTES)
         self._room: Deferred[None] | None = None
+        self._waiting_signal_bytes = 0
         self._why: str | None = None
 
     def connectionMade(self) -> None:
@@ -60,7 +65,9 @@ class SocketPipe(Protocol):
         return succeed(None) if self._room is None else self._room
 
     def signal(self, frame: bytes) -> None:
-        if self._room is None:
+        if self._room is not None:
+            self._waiting_signal_bytes += len(frame)
+        if self._waiting_signal_bytes <= _MAX_WAITING_SIGNAL_BYTES:
             self.transport.write(frame + b"\n")
 
     def give_up(self, reason: str) -> None:
@@ -72,7 +79,7 @@ class SocketPipe(Protocol):
         self._room = self._room or Deferred()
 
     def resumeProducing(self) -> None:
-        room, self._room = self._room, None
+        room, self._room, self._waiting_signal_bytes = self._room, None, 0
         if room is not None:
             room.callback(None)
 

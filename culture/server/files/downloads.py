@@ -66,6 +66,14 @@ async def send(request: Any, info: FileInfo, storage: FileStorage) -> None:
     request.finish()
 
 
+def send_text(request: Any, id: str, name: str, text: str) -> None:
+    """Like `send`, for what is in memory."""
+    content = text.encode()
+    wanted = _describe(request, FileInfo(id, name, len(content), TEXT))
+    request.write(content[wanted.start : wanted.stop])
+    request.finish()
+
+
 def _describe(request: Any, info: FileInfo) -> range:
     """Set the status and the headers. Returns the bytes to send."""
     wanted = _wanted(request, info.size)

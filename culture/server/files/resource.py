@@ -19,11 +19,12 @@ from culture.server.core.addresses import WebAddresses
 from culture.server.core.features import Feature
 from culture.server.core.members import Session
 from culture.server.core.origins import Origins
-from culture.server.files import downloads
+from culture.server.files import downloads, long_answers
 from culture.server.files.attachments import Attachments
 from culture.server.files.body import Body
 from culture.server.files.downloads import NO_SUCH_FILE
 from culture.server.files.logins import Refused, WebLogins, header
+from culture.server.files.long_answers import LongAnswers
 from culture.server.files.storage import FileStorage, OverLimit, TooLarge
 from culture.server.files.uploads import Uploads, name_in
 from culture.server.store.database import StorageFault
@@ -68,6 +69,7 @@ class FileResource(Resource):
         clock: IReactorTime,
         storage: FileStorage,
         attachments: Attachments,
+        answers: LongAnswers,
         logins: WebLogins,
         addresses: WebAddresses,
         origins: Origins,
@@ -76,6 +78,7 @@ class FileResource(Resource):
         self._clock = clock
         self._storage = storage
         self._attachments = attachments
+        self._answers = answers
         self._logins = logins
         self._addresses = addresses
         self._origins = origins
@@ -127,16 +130,21 @@ class FileResource(Resource):
         id = request.postpath[0].decode(errors="replace") if request.postpath else ""
         try:
             with _as_refusals():
-                file = await self._whole(request, id)
-            if not gone:
-                await downloads.send(request, file.info, self._storage)
+                found = await self._whole(request, id)
+            if gone:
+                return
+            if isinstance(found, str):
+                downloads.send_text(request, id, long_answers.NAME, found)
+            else:
+                await downloads.send(request, found.info, self._storage)
         except Refused as refusal:
             if not gone:
                 request.setResponseCode(refusal.code)
                 request.write(_explain(request, refusal))
                 request.finish()
 
-    async def _whole(self, request: Any, id: str) -> StoredFile:
+    async def _whole(self, request: Any, id: str) -> StoredFile | str:
+        """The file, or the text of a long answer."""
         reader = ANYONE
         if self._readable(reader, id) is None:  # Unknown and forbidden look alike.
             reader = (await self._logins.account(request)).identity
@@ -144,15 +152,16 @@ class FileResource(Resource):
             await self._storage.arrival(id, ARRIVAL_SECONDS)
         if (file := self._readable(reader, id)) is None:
             raise Refused(HTTPStatus.NOT_FOUND, NO_SUCH_FILE)
-        if not file.whole:
+        if isinstance(file, StoredFile) and not file.whole:
             request.setHeader("Retry-After", "5")
             why = "The file is still on its way from a linked server. Try again later."
             raise Refused(HTTPStatus.SERVICE_UNAVAILABLE, why)
         return file
 
-    def _readable(self, reader: str, id: str) -> StoredFile | None:
-        file = self._storage.find(id)
-        return file if file and self._attachments.may_read(reader, file) else None
+    def _readable(self, reader: str, id: str) -> StoredFile | str | None:
+        if (file := self._storage.find(id)) is None:
+            return self._answers.text_for(reader, id)
+        return file if self._attachments.may_read(reader, file) else None
 
     def _is_from_allowed_page(self, request: Any) -> bool:
         return self._origins.allow(header(request, b"Origin") or None, header(request, b"Host"))

@@ -1,23 +1,39 @@
-"""A consistent copy of the database, taken while the server runs."""
+"""A consistent copy of the database and the uploaded files, taken while the server runs."""
 
-import os
+import shutil
 import sqlite3
-import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from culture.server.store.database import FILE_NAME, snapshot
+from culture.server.store.files import FOLDER
+
+
+def files_beside(destination: Path) -> Path:
+    """The folder for a backup's uploaded files. It is made only if there are any."""
+    return destination.with_name(f"{destination.name}.{FOLDER}")
 
 
 def back_up(data_dir: Path, destination: Path) -> None:
-    """``destination`` appears whole or not at all, and private. Raises `StorageFault`."""
-    descriptor, name = tempfile.mkstemp(dir=destination.parent, prefix=f".{destination.name}.")
-    os.close(descriptor)
-    partial = Path(name)
-    try:
-        with snapshot(data_dir / FILE_NAME) as source, closing(sqlite3.connect(partial)) as copy:
+    """``destination`` appears last, whole and private. Raises `StorageFault` or `OSError`."""
+    with TemporaryDirectory(dir=destination.parent, prefix=f".{destination.name}.") as scratch:
+        database, files = Path(scratch, FILE_NAME), Path(scratch, FOLDER)
+        database.touch(mode=0o600)
+        with snapshot(data_dir / FILE_NAME) as source, closing(sqlite3.connect(database)) as copy:
             source.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
-        partial.replace(destination)
-    finally:
-        partial.unlink(missing_ok=True)
+            for id in _whole_files(copy):
+                files.mkdir(mode=0o700, exist_ok=True)
+                with suppress(FileNotFoundError):  # Its message has been deleted meanwhile.
+                    shutil.copy(data_dir / FOLDER / id, files)
+        if files.exists():
+            files.rename(files_beside(destination))
+        database.replace(destination)
+
+
+def _whole_files(copy: sqlite3.Connection) -> list[str]:
+    # The server that is running may be an older one, as it is just before an upgrade.
+    if not copy.execute("SELECT 1 FROM sqlite_master WHERE name = 'files'").fetchone():
+        return []
+    return [id for (id,) in copy.execute("SELECT id FROM files WHERE whole")]

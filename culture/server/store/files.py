@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass
 
 from culture.protocol.files import FileInfo
+from culture.protocol.names import fold
 from culture.server.core.events import Event
 from culture.server.store.database import Database
 from culture.server.store.scopes import Scope
@@ -14,6 +15,7 @@ UNPOSTED_SECONDS = 86400
 BLOCK_BYTES = 4096
 
 _LIVING = "(expires IS NULL OR expires > ?)"
+_OF_SERVER = "substr(owner, instr(owner, '@') + 1) = ?"
 _STEP = 200
 
 
@@ -35,6 +37,21 @@ class StoredFiles:
 
     def unfinished(self) -> list[StoredFile]:
         return self._select("NOT whole")
+
+    def awaited(self, server: str, limit: int) -> list[tuple[str, int, str]]:
+        """The id and size of the smallest that a linked server has yet to send, and a msgid."""
+        return self._database.query(
+            "SELECT id, size, min(msgid) FROM files INDEXED BY unfinished_files "
+            "JOIN file_messages ON file = id JOIN events USING (position) "
+            f"WHERE NOT whole AND {_OF_SERVER} GROUP BY id ORDER BY size, id LIMIT ?",
+            fold(server),
+            limit,
+        )
+
+    def used_by_server(self, server: str) -> int:
+        """The bytes that count against all the accounts of a linked server."""
+        query = f"SELECT total(bytes) FROM file_usage WHERE {_OF_SERVER}"
+        return int(self._database.query(query, fold(server))[0][0])
 
     def is_taken(self, id: str) -> bool:
         return bool(self._database.query("SELECT 1 FROM files WHERE id = ?", id))
@@ -114,9 +131,24 @@ class StoredFiles:
             )
         )
 
+    def release(self, id: str, msgid: str) -> None:
+        self._release(
+            "file = ? AND position = (SELECT position FROM events WHERE msgid = ?)", id, msgid
+        )
+
     def release_redacted(self, msgid: str) -> None:
         self._release(
             "position = (SELECT position FROM events WHERE msgid = ? AND kind = 'REDACTED')", msgid
+        )
+
+    def release_lent(self, place: str) -> bool:
+        """One step: others' messages there let go of what no message of its owner carries."""
+        return self._release(
+            "place = ? AND NOT EXISTS (SELECT 1 FROM file_messages AS own "
+            "JOIN events USING (position) JOIN files ON id = own.file "
+            "WHERE own.file = file_messages.file AND own.place = file_messages.place "
+            "AND author = owner)",
+            place,
         )
 
     def release_pruned(self) -> bool:

@@ -15,7 +15,7 @@ from culture.protocol.extensions import PRIVATE
 from culture.protocol.names import fold
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
 from culture.server.core.events import CHAT, Event
-from culture.server.core.fanout import Post, deliver, runs
+from culture.server.core.fanout import Post, Shortening, deliver, runs, unshortened
 from culture.server.core.network import Network
 from culture.server.core.periods import period_at_origin
 from culture.server.core.replies import Fail, Reply
@@ -42,6 +42,7 @@ class EventLog:
         self._database = database
         self._network = network
         self._origin = origin
+        self.shortened: Shortening = unshortened
         self._projections: defaultdict[str, list[Listener]] = defaultdict(list)
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
         self._anticipators: defaultdict[str, list[Listener]] = defaultdict(list)
@@ -218,7 +219,7 @@ class EventLog:
             self._unpublished.popleft()
 
     def _publish_run(self, run: list[Post]) -> None:
-        deliver(run, self._network.audience(run[0].event))
+        deliver(run, self._network.audience(run[0].event), self.shortened)
         for event, _ in run:
             if anticipators := self._anticipators[event.kind]:
                 _tell(anticipators, event)

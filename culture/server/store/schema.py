@@ -316,5 +316,6 @@ MIGRATIONS: list[list[str]] = [
         """,
         "CREATE INDEX files_by_message ON file_messages (position)",
         "CREATE TABLE file_usage (owner TEXT PRIMARY KEY, bytes INTEGER NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE long_answers (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE)",
     ],
 ]

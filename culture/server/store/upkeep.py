@@ -74,4 +74,5 @@ class Upkeep(Feature):
         with self._database.transaction():
             self._index.remove(0, last)
             self._database.write("DELETE FROM events WHERE position <= ?", (last,))
+            self._database.write("DELETE FROM long_answers WHERE position <= ?", (last,))
         return True

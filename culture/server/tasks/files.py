@@ -64,7 +64,8 @@ class TaskFiles:
 
     def take_back(self) -> None:
         """After a redaction: a job's line does not keep a file that its owner has deleted."""
-        self.records.release_lent(tasks_channel(self.server))
+        while self.records.release_lent(tasks_channel(self.server)):
+            pass  # Each step removes rows, so it ends.
 
     def _usable(self, id: str) -> FileInfo | None:
         """To know a link is not enough: the file is in the tasks' channel, or open to anyone."""

@@ -14,7 +14,7 @@ from culture.testing.model.replies import (
     WriteFile,
     steps,
 )
-from culture.testing.model.request import Message, ModelRequest
+from culture.testing.model.request import Message, ModelRequest, Picture
 
 __all__ = [
     "CallTool",
@@ -23,6 +23,7 @@ __all__ = [
     "Message",
     "ModelRequest",
     "Overflow",
+    "Picture",
     "Reply",
     "Say",
     "Script",

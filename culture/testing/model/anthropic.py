@@ -1,11 +1,20 @@
 """Anthropic's Messages API."""
 
 import json
+from base64 import b64decode
 from collections.abc import Iterator
 
 from culture.testing.model import wire
 from culture.testing.model.replies import Fail
-from culture.testing.model.request import Json, Message, ModelRequest, said, text_of
+from culture.testing.model.request import (
+    Json,
+    Message,
+    ModelRequest,
+    Picture,
+    parts_of,
+    said,
+    text_of,
+)
 
 _ERROR_TYPES = {
     400: "invalid_request_error",
@@ -27,7 +36,12 @@ def parse(path: str, body: Json) -> ModelRequest:
             else:
                 messages += said(message["role"], block.get("text", ""))
     tools = tuple(tool["name"] for tool in body.get("tools", ()))
-    return ModelRequest("anthropic", body["model"], tuple(messages), tools, body)
+    images = tuple(
+        Picture(part["source"]["media_type"], b64decode(part["source"]["data"]))
+        for part in parts_of(body["messages"])
+        if part.get("type") == "image"
+    )
+    return ModelRequest("anthropic", body["model"], tuple(messages), tools, body, images=images)
 
 
 def answer(request: ModelRequest, answer: wire.Answer) -> wire.Body:

@@ -4,7 +4,16 @@ import json
 
 from culture.testing.model import wire
 from culture.testing.model.replies import Fail
-from culture.testing.model.request import Json, Message, ModelRequest, Role, said, text_of
+from culture.testing.model.request import (
+    Json,
+    Message,
+    ModelRequest,
+    Picture,
+    Role,
+    parts_of,
+    said,
+    text_of,
+)
 
 ROLES: dict[str, Role] = {
     "system": "system",
@@ -30,7 +39,12 @@ def parse(path: str, body: Json) -> ModelRequest:
         else:
             messages += said(ROLES[message["role"]], text)
     tools = tuple(tool[tool["type"]]["name"] for tool in body.get("tools") or ())
-    return ModelRequest("chat", body["model"], tuple(messages), tools, body)
+    images = tuple(
+        Picture.from_url(part["image_url"]["url"])
+        for part in parts_of(body["messages"])
+        if part.get("type") == "image_url"
+    )
+    return ModelRequest("chat", body["model"], tuple(messages), tools, body, images=images)
 
 
 def answer(request: ModelRequest, answer: wire.Answer) -> wire.Body:

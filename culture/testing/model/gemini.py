@@ -1,8 +1,18 @@
 """Google's Gemini API."""
 
+from base64 import b64decode
+
 from culture.testing.model import wire
 from culture.testing.model.replies import Fail
-from culture.testing.model.request import Json, Message, ModelRequest, said, text_of
+from culture.testing.model.request import (
+    Json,
+    Message,
+    ModelRequest,
+    Picture,
+    parts_of,
+    said,
+    text_of,
+)
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -30,7 +40,12 @@ def parse(path: str, body: Json) -> ModelRequest:
         for function in tool.get("functionDeclarations", ())
     )
     body = {**body, "stream": method == "streamGenerateContent"}
-    return ModelRequest("gemini", model, tuple(messages), tools, body)
+    images = tuple(
+        Picture(part["mimeType"], b64decode(part["data"]))
+        for part in parts_of(body["contents"])
+        if "data" in part and part.get("mimeType", "").startswith("image/")
+    )
+    return ModelRequest("gemini", model, tuple(messages), tools, body, images=images)
 
 
 def answer(request: ModelRequest, answer: wire.Answer) -> wire.Body:

@@ -1,7 +1,8 @@
 """A request to a model, the same whichever provider's format it came in."""
 
 import json
-from collections.abc import Mapping
+from base64 import b64decode
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,6 +17,20 @@ class Message:
 
 
 @dataclass(frozen=True)
+class Picture:
+    """An image that the model is shown."""
+
+    type: str
+    data: bytes = field(repr=False)
+
+    @classmethod
+    def from_url(cls, url: str) -> "Picture":
+        """``url`` is a ``data:`` URL in base64."""
+        type, _, encoded = url.removeprefix("data:").partition(";base64,")
+        return cls(type, b64decode(encoded))
+
+
+@dataclass(frozen=True)
 class ModelRequest:
     api: str
     model: str
@@ -24,6 +39,8 @@ class ModelRequest:
     tools: tuple[str, ...]
     body: Json = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # Those of the whole conversation, from the user and from tools, in their order.
+    images: tuple[Picture, ...] = ()
 
     @property
     def system(self) -> str:
@@ -63,6 +80,16 @@ def said(role: Role, text: str) -> list[Message]:
     is_note = text.startswith("<system-reminder>") and text.rstrip().endswith("</system-reminder>")
     is_note = is_note or text == "Tool loaded."  # Claude's, after it has looked up a tool.
     return [Message("system" if is_note else role, text)] if text else []
+
+
+def parts_of(value: object) -> Iterator[Json]:
+    """Every object in a piece of JSON, at any depth, in the order in which they are written."""
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for each in value:
+            yield from parts_of(each)
 
 
 def text_of(content: object) -> str:

@@ -5,7 +5,15 @@ from collections.abc import Iterator
 
 from culture.testing.model import chat, wire
 from culture.testing.model.replies import Fail
-from culture.testing.model.request import Json, Message, ModelRequest, said, text_of
+from culture.testing.model.request import (
+    Json,
+    Message,
+    ModelRequest,
+    Picture,
+    parts_of,
+    said,
+    text_of,
+)
 
 error = chat.error
 overflow = chat.overflow
@@ -23,7 +31,13 @@ def parse(path: str, body: Json) -> ModelRequest:
             messages.append(Message("tool", text_of(item["output"])))
         elif kind == "additional_tools":
             tools += item["tools"]
-    return ModelRequest("responses", body["model"], tuple(messages), tuple(_names(tools)), body)
+    images = tuple(
+        Picture.from_url(part["image_url"])
+        for part in parts_of(items)
+        if part.get("type") == "input_image"
+    )
+    names = tuple(_names(tools))
+    return ModelRequest("responses", body["model"], tuple(messages), names, body, images=images)
 
 
 def _names(tools: list[Json]) -> Iterator[str]:
