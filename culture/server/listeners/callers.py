@@ -29,7 +29,7 @@ def direct_caller(transport: Any) -> Caller:
 
 def dialled_name(transport: Any) -> str | None:
     """What a TLS client calls this server. One that dials an address sends no name."""
-    if not direct_caller(transport).encrypted:
+    if not direct_caller(transport).secure:
         return None
     name: bytes = transport.getHandle().get_servername() or b""
     if _HOST_NAME.fullmatch(name):
