@@ -46,6 +46,20 @@ class TwoSessions(RunnerCase):
         self.assertFalse(any("rowan" in json.dumps(each.body) for each in self.model.requests))
         return results
 
+    async def assert_reads_only_its_own_received_files(self, read):
+        """``read`` makes the model's call for a path."""
+        received = self.agents.with_name("received")
+        own, others = (received / name / "1" / "a log.txt" for name in ("own", "others"))
+        self.write(str(own), "The word is alder.")
+        self.write(str(others), "The word is rowan.")
+        self.host.decision = Decision(allowed=False)
+        private = (*self.settings.private_paths, received)
+        await self.start_session("first", files_directory=received / "own", private_paths=private)
+        request = await self.complete("Read.", read(own), Say("Done."))
+        self.assertIn("alder", request.results[0])
+        self.assertEqual(self.host.permission_requests, [])
+        await self.assert_kept_from(read(others), read(f"{received}/own/../others/1/a log.txt"))
+
     def holders(self, folder):
         """The files under ``folder`` in which the secret is. There must be some."""
         files = (self.root / "home" / folder).rglob("*")

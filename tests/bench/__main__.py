@@ -13,6 +13,7 @@ from tests.bench import (
     neighbours,
     requests,
     steps,
+    uploads,
 )
 
 BENCHMARKS = {
@@ -25,6 +26,7 @@ BENCHMARKS = {
     "dispatch": dispatch.measure,
     "checkpoints": checkpoints.measure,
     "steps": steps.measure,
+    "uploads": uploads.measure,
     "resting": agents.measure_resting,
     "console": console.measure,
 }

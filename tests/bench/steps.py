@@ -32,7 +32,7 @@ def measure(rounds):
         plain = median(_round_trip(ori) for _ in range(PACED_STEPS))
         paced = _turn(ori, 2, PACED_STEPS, 2000, 0.05)
         began = time.monotonic()
-        with _growth(daemon) as of_daemon, _growth(server) as of_server:
+        with growth(daemon) as of_daemon, growth(server) as of_server:
             flooded = _turn(ori, 3, STEPS, OUTPUT_CHARACTERS, 0)
         seconds = time.monotonic() - began
         daemon_cpu, server_cpu = (sum(each.cpu_times()[:2]) for each in (daemon, server))
@@ -77,7 +77,7 @@ def _turn(talker, number, steps, characters, pause):
 
 
 @contextmanager
-def _growth(process):
+def growth(process):
     """A list that gets samples of how many MiB its resident memory has grown."""
     before, samples, over = process.memory_info().rss, [0], Event()
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import yaml
 from twisted.internet import reactor
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.endpoints import TCP4ClientEndpoint
 from twisted.internet.threads import deferToThread
 from twisted.trial.unittest import TestCase
@@ -121,6 +121,27 @@ class Deployment:
 
     def logs(self):
         return "".join(path.read_text() for path in sorted(self.home.logs.glob("*.log")))
+
+
+async def together(*jobs):
+    """Run all to their ends, so that none outlives the test, and raise the first failure."""
+    started = map(Deferred.fromCoroutine, jobs)
+    for succeeded, result in await DeferredList(started, consumeErrors=True):
+        if not succeeded:
+            result.raiseException()
+
+
+async def link_up(first, second):
+    """Start both, and link them as one person's machines."""
+    tls = {"host": "127.0.0.1", "port": free_ports(1)[0], "http_port": "off"}
+    await together(first.up(server={"tls": tls}), second.up())
+    invitation = await first.culture("link", "invite", second.name, "--own", "--host", "127.0.0.1")
+    await second.culture("link", "join", invitation.strip())
+    for _ in range(60):
+        [peer] = json.loads(await second.culture("link", "list", "--json"))["peers"]
+        if peer["state"] == "up":
+            return
+    raise AssertionError(peer)
 
 
 class DeploymentCase(TestCase):

@@ -180,6 +180,9 @@ def read(path):
 class TwoSessionTests(TwoSessions, TestCase):
     program = staticmethod(programs.claude)
 
+    async def test_it_reads_its_received_files_unasked_and_no_other_sessions(self):
+        await self.assert_reads_only_its_own_received_files(read)
+
     async def test_it_reads_its_own_long_output_but_nothing_of_another_session(self):
         await self.tell_the_secret(Shell("yes word rowan | head -20000"))
         [output] = self.root.glob("home/.claude/projects/*/*/tool-results/*")

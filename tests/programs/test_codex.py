@@ -136,6 +136,9 @@ class CodexTests(RunnerCase, TestCase):
 class TwoSessionTests(TwoSessions, TestCase):
     program = staticmethod(codex)
 
+    async def test_it_reads_its_received_files_unasked_and_no_other_sessions(self):
+        await self.assert_reads_only_its_own_received_files(lambda path: Shell(f"cat '{path}'"))
+
     async def test_even_an_allowed_command_finds_neither_another_sessions_words_nor_its_id(self):
         config = self.root / "home/.codex/config.toml"
         config.write_text("features.memories = true\n" + config.read_text())

@@ -16,7 +16,7 @@ from tests.programs.looks import DESKTOP, faults_of
 PICTURE = (PAGE / "icon.png").read_bytes()
 DRAWING = b'<svg xmlns="http://www.w3.org/2000/svg"><script>document.title = "ran"</script></svg>'
 
-_COPY = """async (bytes) => {
+COPY = """async (bytes) => {
     const picture = new Blob([new Uint8Array(bytes)], {type: "image/png"});
     await navigator.clipboard.write([new ClipboardItem({"image/png": picture})]);
 }"""
@@ -52,7 +52,7 @@ class FileTests(ConsoleCase):
     @in_browser
     def test_a_pasted_picture_is_shown_in_place_and_moves_nothing(self, browser):
         tab = browser.tab().open(self.link())
-        tab.page.evaluate(_COPY, list(PICTURE))
+        tab.page.evaluate(COPY, list(PICTURE))
         tab.field.press("Control+v")
         tab.say("why **this**?")
         [said] = self.from_ori(1)
@@ -115,7 +115,7 @@ class FileTests(ConsoleCase):
         tab = browser.tab().open(self.link())
         page = tab.page
         page.locator(".composer input").set_input_files(large)
-        expect(page.locator(".uploads").get_by_role("alert")).to_contain_text("50 MiB")
+        expect(page.locator(".uploads").get_by_role("alert")).to_contain_text("52,428,800 bytes")
         tab.say("the log")
         expect(page.locator(".composer > .problem")).to_contain_text("Remove large.log")
         tab.press("Remove large.log")
@@ -138,7 +138,7 @@ class FileTests(ConsoleCase):
             page = tab.page
             pick(tab, **{"shot.png": PICTURE, long: b"text\n" * 900})
             tab.say(f"from the {device}")
-            expect(tab.message(device).locator("img")).to_be_visible()
+            expect(tab.message(f"from the {device}").locator("img")).to_be_visible()
             pick(tab, **{"next.png": PICTURE})
             expect(page.locator(".uploads img")).to_be_visible()
             held = hold(page, "**/files")
@@ -148,7 +148,7 @@ class FileTests(ConsoleCase):
             held[0].abort()
             expect(page.locator(".uploads .problem")).to_be_visible()
             faults |= faults_of(page, axe, "files", device)
-            tab.press("Show shot.png", tab.message(device))
+            tab.press("Show shot.png", tab.message(f"from the {device}"))
             expect(page.get_by_role("dialog").get_by_alt_text("shot.png")).to_be_visible()
             faults |= faults_of(page, axe, "picture", device)
             page.close()

@@ -184,6 +184,11 @@ class CopilotTests(RunnerCase, TestCase):
 class TwoSessionTests(TwoSessions, TestCase):
     program = staticmethod(programs.copilot)
 
+    async def test_it_reads_its_received_files_unasked_and_no_other_sessions(self):
+        await self.assert_reads_only_its_own_received_files(
+            lambda path: CallTool("view", {"path": str(path)})
+        )
+
     async def test_both_work_in_homes_of_their_own_and_share_the_unpacked_program(self):
         await self.tell_the_secret(Shell("echo alder > ~/note"))
         await self.start_session("second")

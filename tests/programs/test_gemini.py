@@ -99,6 +99,9 @@ class TwoSessionTests(TwoSessions, TestCase):
         text = self.agent_requests()[-1].text
         return Path(re.search(rf"({self.root}/home[^`\n]*)/{name}", text)[1])
 
+    async def test_it_reads_its_received_files_unasked_and_no_other_sessions(self):
+        await self.assert_reads_only_its_own_received_files(read)
+
     async def test_transcripts_and_memories_stay_in_their_session(self):
         self.write_users(".gemini/GEMINI.md", "The user's word is alder.\n")
         await self.tell_the_secret()

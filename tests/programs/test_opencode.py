@@ -85,6 +85,9 @@ def read(path):
 class TwoSessionTests(TwoSessions, TestCase):
     program = staticmethod(opencode)
 
+    async def test_it_reads_its_received_files_unasked_and_no_other_sessions(self):
+        await self.assert_reads_only_its_own_received_files(read)
+
     async def test_it_reads_nothing_of_another_session_even_if_its_config_allows_all(self):
         self.write("opencode.json", json.dumps({"permission": {"external_directory": "allow"}}))
         await self.tell_the_secret(Shell("yes word rowan | head -20000"))

@@ -8,14 +8,12 @@ import subprocess
 import sys
 
 from twisted.internet import reactor
-from twisted.internet.defer import Deferred, DeferredList
 
 from culture.testing.model import CallTool, Hang, Say, Shell, steps
 from culture.testing.programs import claude, copilot
 from culture.testing.rpc_programs import codex, opencode
 from culture.testing.waiting import wait_until
-from tests.net.ports import free_ports
-from tests.programs.deployment import Deployment, DeploymentCase
+from tests.programs.deployment import Deployment, DeploymentCase, link_up, together
 
 FRUIT = "".join(f"fruit {number}\n" for number in range(20))
 ENDED = re.compile(r"  tool \S+: (?:done|failed)")
@@ -95,11 +93,7 @@ class RecordTests(DeploymentCase):
         self.addCleanup(self.thor.down)
         for suffix, (program, _) in PROGRAMS.items():
             spark.add_agent(suffix, program, None)
-        tls = {"host": "127.0.0.1", "port": free_ports(1)[0]}
-        await together(spark.up(server={"tls": tls}), self.thor.up())
-        invitation = await spark.culture("link", "invite", "thor", "--own", "--host", "127.0.0.1")
-        await self.thor.culture("link", "join", invitation.strip())
-        await self.until_linked()
+        await link_up(spark, self.thor)
         await together(*map(self.check, PROGRAMS))
         self.assertNotIn("Traceback", self.thor.logs())
 
@@ -170,13 +164,6 @@ class RecordTests(DeploymentCase):
         self.assertEqual(follower.returncode, 0, output.read_text())
         self.assertIn("Changes: 2 files", output.read_text())
 
-    async def until_linked(self):
-        for _ in range(60):
-            [peer] = json.loads(await self.thor.culture("link", "list", "--json"))["peers"]
-            if peer["state"] == "up":
-                return
-        self.fail(peer)
-
     def check_steps(self, record):
         *_, edit, delete, failure = (step for step in record if step["kind"] == "tool")
         self.assertEqual((edit["tool"].lower(), edit["state"]), ("edit", "done"))
@@ -186,11 +173,3 @@ class RecordTests(DeploymentCase):
         self.assertIn("broke-5", failure["output"])
         [remark] = (step for step in record if step["text"] == "Now the old one.")
         self.assertTrue(edit["index"] < remark["index"] < delete["index"], record)
-
-
-async def together(*jobs):
-    """Run all to their ends, so that none outlives the test, and raise the first failure."""
-    started = map(Deferred.fromCoroutine, jobs)
-    for succeeded, result in await DeferredList(started, consumeErrors=True):
-        if not succeeded:
-            result.raiseException()

@@ -259,11 +259,13 @@ class AcpRunner(RpcRunner):
             if transcript is not self._transcript:
                 return None
         arguments = transcript.arguments_of(asked["toolCallId"])
+        # OpenCode asks about a path outside the project as if the call were of no known kind.
+        kind = transcript.kind_of(asked["toolCallId"]) or asked.get("kind")
         call = transcript.note_call(asked, announce=True)
         if self._dialect.host_tool(asked) in {tool.name for tool in self._settings.tools}:
             return Decision(True)
         paths = [str(location.get("path")) for location in call.get("locations") or ()]
-        is_reading = call.get("kind") in ("read", "search") and paths
+        is_reading = kind in ("read", "search") and paths
         if is_reading and all(is_own_file(self._settings, path) for path in paths):
             return Decision(True)
         name = self._dialect.tool_name(call)

@@ -78,6 +78,9 @@ class Transcript:
         arguments = self._calls.get(call_id, {}).get("rawInput")
         return arguments if isinstance(arguments, dict) else {}
 
+    def kind_of(self, call_id: str) -> str | None:
+        return self._calls.get(call_id, {}).get("kind")
+
     def note_call(self, update: Json, announce: bool = False) -> Json:
         """Add to what is known of a tool call, and return it all."""
         call_id = update["toolCallId"]

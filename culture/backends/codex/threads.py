@@ -14,6 +14,7 @@ from culture.contracts.settings import RunnerSettings
 
 _PROFILE = "culture"
 _NO_SUCH_FILE = ".culture-read-only/*"
+_SANDBOX_RETRIES = 3
 _NEW_ROLE = "These instructions replace the developer's earlier instructions for your role.\n\n"
 _SANDBOX_ADVICE = (
     "require_escalated does not open the network. If a command lacks it, first call "
@@ -63,7 +64,7 @@ async def resume_thread(rpc: JsonRpc, settings: RunnerSettings, config: Json) ->
     # The sandbox is not remembered, so it is given again. The tools are.
     wanted = {"threadId": thread_id, "excludeTurns": True, "cwd": str(settings.directory)}
     try:
-        opened = await rpc.request("thread/resume", _working_thread(settings, config) | wanted)
+        opened = await _open(rpc, "thread/resume", _working_thread(settings, config) | wanted)
     except RpcError as error:
         if not _NO_SUCH_THREAD.search(str(error)):
             raise
@@ -103,10 +104,21 @@ async def start_thread(rpc: JsonRpc, settings: RunnerSettings, config: Json) -> 
             for t in settings.tools
         ]
         wanted = {**_working_thread(settings, config), "dynamicTools": tools}
-    opened = await rpc.request("thread/start", wanted)
+    opened = await _open(rpc, "thread/start", wanted)
     if not settings.bare:
         SessionNotes(settings.state_directory, opened["thread"]["id"]).set("role", _role(settings))
     return opened
+
+
+async def _open(rpc: JsonRpc, method: str, wanted: Json) -> Json:
+    """Every Codex makes and removes the same mount points in /tmp, so two at once can collide."""
+    for _ in range(_SANDBOX_RETRIES):
+        try:
+            return await rpc.request(method, wanted)
+        except RpcError as error:
+            if "bwrap: Can't" not in str(error):
+                raise
+    return await rpc.request(method, wanted)
 
 
 def working_config(settings: RunnerSettings, config: Json) -> Json:
@@ -185,7 +197,8 @@ def _file_rules(settings: RunnerSettings) -> dict[str, str]:
     # it, without a word.
     rules = {str(path): "deny" for path in [*outermost(paths), *patterns]}
     if settings.files_directory:
-        rules[str(settings.files_directory.resolve())] = "read"
+        # Inside a hidden folder, the sandbox shows again only what may be written.
+        rules[str(settings.files_directory.resolve())] = "write"
     return rules
 
 

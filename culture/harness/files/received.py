@@ -31,6 +31,10 @@ class ReceivedFiles:
     def note_use(self, path: Path) -> None:
         """Make the folder for a file, or keep it for longer."""
         self.create(path.parent.parent)
+        # A command in Codex's sandbox can write here, and must not lead the daemon out of it.
+        for each in (path.parent, path):
+            if each.is_symlink():
+                each.unlink()
         path.parent.mkdir(mode=0o700, exist_ok=True)
         os.utime(path.parent, (self._now(), self._now()))
 

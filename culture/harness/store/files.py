@@ -5,6 +5,7 @@ from collections.abc import Callable
 from culture.harness.places import OPEN, Place
 from culture.harness.requests.request import Request
 from culture.harness.store.database import Database
+from culture.protocol.addressing import names_in
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import REPLY
 from culture.protocol.files import FileInfo, files_in
@@ -25,11 +26,13 @@ class FileTable:
 
     def note(self, chat: Chat) -> None:
         for file in files_in(chat.tags):
+            # What was shown to someone by name does not lead up to the sender's next request.
+            conversation = "" if any(names_in(chat.text)) else _conversation(chat)
             added = self._execute(
                 "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     *(file.id, file.name, file.size, file.type),
-                    *(chat.msgid, Place.of(chat).key, _conversation(chat), chat.identity),
+                    *(chat.msgid, Place.of(chat).key, conversation, chat.identity),
                     *(chat.time, self._now()),
                 ),
             )

@@ -56,6 +56,13 @@ class Exchange(Protocol):
         return self.received.partition(b"\r\n\r\n")[2]
 
 
+def upload(network, content=PNG, name="shot.png", login="ann"):
+    headers = {"Content-Length": len(content), "Content-Disposition": f'inline; filename="{name}"'}
+    answer = Exchange(network, "POST", "/files", basic(login) | headers).send(content)
+    assert answer.code == 201, answer.body
+    return FileInfo.from_json(json.loads(answer.body))
+
+
 class FilesCase(ServerCase):
     def serve(self, **settings):
         super().serve(**settings)
@@ -73,9 +80,7 @@ class FilesCase(ServerCase):
         return self.begin(headers, login, **options).send(content)
 
     def upload(self, content=PNG, name="shot.png", login="ann"):
-        answer = self.post(content, {"Content-Disposition": f'inline; filename="{name}"'}, login)
-        self.assertEqual(answer.code, 201, answer.body)
-        return FileInfo.from_json(json.loads(answer.body))
+        return upload(self.network, content, name, login)
 
     def get(self, info, login=None, headers=(), method="GET", **options):
         headers = {**(basic(login) if login else {}), **dict(headers)}
