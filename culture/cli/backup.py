@@ -36,8 +36,10 @@ def _run(arguments: Namespace) -> None:
         raise CommandError(f"there is no folder {destination.parent}")
     try:
         with progress(f"Copying {data_dir / FILE_NAME}"):
-            back_up(data_dir, destination)
+            missing = back_up(data_dir, destination)
     except StorageFault as fault:
         raise CommandError(f"no copy was made: {fault}") from None
     uploads = f", and the uploaded files to {files}" if files.exists() else ""
     print(f"Wrote {destination}{uploads}.")
+    if missing:
+        print(f"It lacks {missing} of them: they are not in {data_dir}, or were just deleted.")

@@ -47,9 +47,8 @@ def _run(arguments: Namespace) -> None:
     print(link, flush=True)
     print(f"Open it in a browser. It {LINK_TERMS}.", file=sys.stderr)
     if is_local(urlsplit(link).hostname or "") and not arguments.local:
-        print(
-            "Only this machine reaches that address; `culture tls` opens another.", file=sys.stderr
-        )
+        cure = "change server.tls.host" if link.startswith("https:") else "run `culture tls`"
+        print(f"Only this machine reaches that address. For another, {cure}.", file=sys.stderr)
 
 
 def _qr_code(link: str) -> str:

@@ -4,13 +4,13 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from culture.cli.errors import CommandError
 from culture.cli.terminal import harmless
 
+# An agent's shell calls this often, and importing `typing` would slow each call.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from culture.client.files import FileHost
     from culture.protocol.files import FileInfo
@@ -40,7 +40,8 @@ def check_files(paths: Sequence[Path]) -> None:
         if not os.access(path, os.R_OK):
             raise CommandError(harmless(f"{path} does not exist, or cannot be read"))
         if not path.is_file():
-            raise CommandError(harmless(f"{path} is not a file; pack a folder into an archive"))
+            cure = "pack it into an archive" if path.is_dir() else "save it to one first"
+            raise CommandError(harmless(f"{path} is not a file; {cure}"))
 
 
 def configure_get(parser: ArgumentParser) -> None:
@@ -62,6 +63,8 @@ def configure_get(parser: ArgumentParser) -> None:
 
 
 def _get(arguments: Namespace) -> None:
+    from dataclasses import asdict
+
     from culture.cli.person import use_file_host
     from culture.protocol.files import ID, linked_ids
 
@@ -82,6 +85,8 @@ def _get(arguments: Namespace) -> None:
 
 
 def _destination(output: str, name: str, force: bool) -> Path:
+    if output == "-":
+        raise CommandError("--output takes a file or a folder, not standard output", 2)
     path = Path(os.path.abspath(os.path.expanduser(output)))
     if output.endswith("/") or os.path.isdir(path):
         path /= name

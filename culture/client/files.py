@@ -242,7 +242,12 @@ def _reason(response: Any, body: bytearray) -> str:
     if body and _header(response, "content-type").startswith("text/plain"):
         return " ".join(body.decode(errors="replace").split())
     if response.code == 404:
-        return "there is no such file, or you may not read it"
+        return (
+            "there is no such file here, or you may not read it; if it is from a linked server "
+            "and past this one's limits, open its link"
+        )
+    if response.code == 410:
+        return "the file is missing from the server's data directory"
     if 300 <= response.code < 400:
         return f"the file host answered HTTP {response.code}: redirects are not followed"
     return f"the file host answered HTTP {response.code}"

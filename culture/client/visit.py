@@ -47,6 +47,10 @@ class Visit(Observer):
         client = await connect(self._clock, self._endpoint, self._login, self)
         try:
             if upload is not None:
+                # First, or a mistyped channel would leave the files taking up room for a day.
+                target = arguments["target"]
+                if not await actions.enter(client, target) and target.startswith("#"):
+                    raise Refused("403", f"{target}: No such channel")
                 links = await upload(client)
                 given = {**arguments, "text": with_links(arguments["text"], links)}
                 return results.with_files(await self._use(client, tool, **given), links)

@@ -1,5 +1,7 @@
 """Which certificates a client believes."""
 
+from pathlib import Path
+
 from OpenSSL import SSL
 from OpenSSL.crypto import X509
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
@@ -25,7 +27,7 @@ class NotThePinnedCertificate(Exception):
 def client_options(host: str, connect: Connect) -> IOpenSSLClientConnectionCreator:
     """Trust the pinned certificate, or else the CA file, or else the system's roots."""
     if connect.pinned_certificate is not None:
-        return _Pinned(read_certificates(connect.pinned_certificate)[0])
+        return _Pinned(connect.pinned_certificate)
     if connect.ca_file is None:
         roots = system_trust_root()
     else:
@@ -37,15 +39,19 @@ def client_options(host: str, connect: Connect) -> IOpenSSLClientConnectionCreat
 class _Pinned:
     """Exactly one certificate, whatever its names, dates and issuer."""
 
-    def __init__(self, certificate: X509) -> None:
-        self._digest = certificate.digest("sha256")
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._digest = read_certificates(path)[0].digest("sha256")
         self._context = CertificateOptions().getContext()
 
     def clientConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         def verify(_: SSL.Connection, shown: X509, error: int, depth: int, trusted: int) -> bool:
             if depth > 0 or shown.digest("sha256") == self._digest:
                 return True
-            why = "TLS verification failed: the certificate is not connect.pinned_certificate"
+            why = (
+                f"TLS verification failed: the certificate is not the pinned one in {self._path}; "
+                "if the server's was replaced, copy the new one there"
+            )
             tlsProtocol.failVerification(Failure(NotThePinnedCertificate(why)))
             return False
 

@@ -13,7 +13,7 @@ class AsAnAgentTests(DaemonCase):
             {
                 tool.name: set(tool.schema["properties"])
                 for tool in TOOLS
-                if "task_" not in tool.name
+                if "task_" not in tool.name and tool.name != "irc_send_file"  # That is --file.
             },
         )
 

@@ -30,6 +30,9 @@ class FileTests(ProcessCase):
         self.assertIn("missing", self.run_culture(*say, "halfway", *files, status=1))
         self.assertNotIn("halfway", self.run_culture("channel", "read", "#general"))
 
+        self.run_culture("channel", "message", "#genral", "--file", self.picture, status=1)
+        self.assertEqual(len(list(self.home.glob("data/files/*"))), 1)
+
         self.run_culture("agent", "message", "a", "see", "--file", self.picture)
         self.wait_for(lambda: list(self.home.glob(f"received/*/*/{self.picture.name}")))
 
@@ -42,6 +45,9 @@ class FileTests(ProcessCase):
         url = f"http://127.0.0.1:{self.http_port}/files"
         answer = subprocess.check_output([*curl, *upload, url], text=True, timeout=60)
         self.assertIn("HTTP/1.1 201", answer)
+        for wrong in (["-F", f"f=@{self.picture}"], ["-T", self.home / "server.yaml"]):
+            refusal = subprocess.check_output([*curl, *wrong, url], text=True, timeout=60)
+            self.assertIn("--data-binary", refusal)
         link = re.search(r"(?m)^Location: (\S+/shot\.png)$", answer)[1]
         fetched = subprocess.check_output([*curl, link], timeout=60)
         self.assertEqual(fetched, self.picture.read_bytes())

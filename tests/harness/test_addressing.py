@@ -1,8 +1,11 @@
 """Which lines become requests, and how text travels."""
 
 from culture.harness.chat import intake
+from culture.protocol.files import linked_ids
 from culture.protocol.message import Message
+from culture.server.files.long_answers import SHOWN_LINES
 from tests.harness.case import FROM_EVE, FROM_ORI, AgentCase, echo
+from tests.server.files.case import Exchange
 
 CODE = "".join(f"def f{n}():\n\treturn '\\n' + '漢字🙂'  \n\n    # {n}\n" for n in range(50)) + "."
 
@@ -167,7 +170,9 @@ class TextTests(AgentCase):
         self.assertEqual(self.answer(CODE), CODE)
         self.assertEqual(self.ori.answers(), [CODE])
         lines = [m.params[1] for m in plain.take() if (m.command, m.nick) == ("PRIVMSG", "spark-a")]
-        self.assertEqual(lines, [line for line in CODE.split("\n") if line])
+        self.assertEqual(lines[:-1], [line for line in CODE.split("\n") if line][:SHOWN_LINES])
+        whole = Exchange(self.network, "GET", f"/files/{linked_ids(lines[-1])[0]}", {})
+        self.assertEqual(whole.body.decode(), CODE)
 
     def test_one_long_line_arrives_whole(self):
         self.assertEqual(self.answer("é" * 9000), "é" * 9000)

@@ -58,7 +58,7 @@ class TlsTests(TestCase):
         self.listen(ServerCertificate(certificate, key))
         self.assertIn("not trusted", await self.outcome())
         self.assertIn("not trusted", await self.outcome(ca_file=other))
-        self.assertIn("pinned_certificate", await self.outcome(pinned_certificate=other))
+        self.assertIn("not the pinned one", await self.outcome(pinned_certificate=other))
         self.assertEqual(await self.outcome(ca_file=certificate), REACHED)
         self.assertEqual(await self.outcome(pinned_certificate=certificate), REACHED)
 
@@ -74,7 +74,7 @@ class TlsTests(TestCase):
         shown, key = certificates.make(self)
         shown.write_bytes(shown.read_bytes() + pinned.read_bytes())
         self.listen(ServerCertificate(shown, key))
-        self.assertIn("pinned_certificate", await self.outcome(pinned_certificate=pinned))
+        self.assertIn("not the pinned one", await self.outcome(pinned_certificate=pinned))
 
     async def test_an_expired_certificate_is_refused(self):
         certificate, key = certificates.make(self, age=5)

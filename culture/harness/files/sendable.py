@@ -110,7 +110,7 @@ def _check(path: Path, status: os.stat_result) -> None:
     if not stat.S_ISREG(status.st_mode):
         raise ControlError(f"{path} is not a regular file; to send a folder, make an archive of it")
     if not 0 < status.st_size <= MAX_BYTES:
-        raise ControlError(f"{path} has {status.st_size:,} bytes: send from 1 to {MAX_BYTES:,}")
+        raise ControlError(f"{path} is {'too large to send' if status.st_size else 'empty'}")
 
 
 def _is_in(path: Path, other: Path) -> bool:

@@ -45,7 +45,7 @@ class _Flow:
 async def send(request: Any, info: FileInfo, storage: FileStorage) -> None:
     """Answer the request. Raises `Refused` only before anything is sent."""
     if storage.received(info.id) != info.size:
-        raise Refused(HTTPStatus.NOT_FOUND, "The file is missing from the server's data directory.")
+        raise Refused(HTTPStatus.GONE, "The file is missing from the server's data directory.")
     wanted = _describe(request, info)
     flow = _Flow()
     request.notifyFinish().addErrback(lambda _: flow.stopProducing())

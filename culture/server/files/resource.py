@@ -47,6 +47,7 @@ _FOR_OTHER_PAGES = {
     "Access-Control-Allow-Methods": _METHODS,
     "Access-Control-Expose-Headers": "Location",
 }
+_NOT_A_FORM = "POST the file itself as the body, as curl's --data-binary does."
 _log = Logger()
 
 
@@ -102,6 +103,11 @@ class FileResource(Resource):
         request.setHeader("Accept-Post", "*/*")
         return b""
 
+    def render_PUT(self, request: Any) -> bytes:
+        request.setResponseCode(HTTPStatus.METHOD_NOT_ALLOWED)
+        request.setHeader("Allow", _METHODS)
+        return _explain(request, Refused(HTTPStatus.METHOD_NOT_ALLOWED, _NOT_A_FORM))
+
     def render_GET(self, request: Any) -> int:
         Deferred.fromCoroutine(self._download(request)).addErrback(request.processingFailed)
         return NOT_DONE_YET
@@ -113,6 +119,8 @@ class FileResource(Resource):
                 if not self._is_from_allowed_page(request):
                     raise Refused(HTTPStatus.FORBIDDEN, "Add this page to server.allowed_origins.")
                 account = await self._logins.account(request)
+                if header(request, b"Content-Type").lower().startswith("multipart/form-data"):
+                    raise Refused(HTTPStatus.UNSUPPORTED_MEDIA_TYPE, _NOT_A_FORM)
                 name = name_in(header(request, b"Content-Disposition"))
                 info = await self._uploads.store(account.identity, name, body)
         except Refused as refusal:

@@ -177,7 +177,7 @@ class FileStorage(Feature):
         if size > limits.file_bytes:
             raise TooLarge(f"A file may be {_limit(limits, 'file_bytes')}.")
         if own + more > limits.account_bytes:
-            cure = "Redact messages that carry yours, or ask for a higher limit."
+            cure = "Redact messages that carry yours, or ask for more. Unsent ones go in a day."
             raise OverLimit(f"An account's files may be {_limit(limits, 'account_bytes')}. {cure}")
         if everyones + more > limits.server_bytes:
             cure = "Ask for a higher limit."

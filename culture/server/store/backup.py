@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,8 +15,13 @@ def files_beside(destination: Path) -> Path:
     return destination.with_name(f"{destination.name}.{FOLDER}")
 
 
-def back_up(data_dir: Path, destination: Path) -> None:
-    """``destination`` appears last, whole and private. Raises `StorageFault` or `OSError`."""
+def back_up(data_dir: Path, destination: Path) -> int:
+    """
+    ``destination`` appears last, whole and private. Raises `StorageFault` or `OSError`.
+
+    Returns how many uploaded files were not on the disk.
+    """
+    missing = 0
     with TemporaryDirectory(dir=destination.parent, prefix=f".{destination.name}.") as scratch:
         database, files = Path(scratch, FILE_NAME), Path(scratch, FOLDER)
         database.touch(mode=0o600)
@@ -25,11 +30,14 @@ def back_up(data_dir: Path, destination: Path) -> None:
             copy.execute("PRAGMA journal_mode = DELETE")
             for id in _whole_files(copy):
                 files.mkdir(mode=0o700, exist_ok=True)
-                with suppress(FileNotFoundError):  # Its message has been deleted meanwhile.
+                try:
                     shutil.copy(data_dir / FOLDER / id, files)
+                except FileNotFoundError:
+                    missing += 1
         if files.exists():
             files.rename(files_beside(destination))
         database.replace(destination)
+    return missing
 
 
 def _whole_files(copy: sqlite3.Connection) -> list[str]:

@@ -24,3 +24,9 @@ class BackupTests(FilesCase):
         self.network.start()
         self.assertEqual(self.readers(info), ["ann", "bob"])
         self.assertEqual(self.get(info, "bob").body, PNG)
+
+    def test_a_file_that_is_not_on_the_disk_is_counted_and_its_reader_is_told(self):
+        info, data = self.upload(), self.network.server.data_dir
+        (data / "files" / info.id).unlink()
+        self.assertEqual(back_up(data, data.parent / "backup.db"), 1)
+        self.assertEqual(self.get(info, "ann").code, 410)
