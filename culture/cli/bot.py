@@ -7,7 +7,7 @@ from culture.cli.bot_state import Row, Site
 from culture.cli.settings import add_config_option
 from culture.cli.terminal import Styled, harmless, print_table
 from culture.config.home import Home
-from culture.server.bots.catalogue import ARCHIVED
+from culture.server.bots.defining.catalogue import ARCHIVED
 
 _COLOURS = {"running": "green", "failing": "red", "broken": "red"}
 

@@ -17,8 +17,8 @@ from culture.config.home import Home
 from culture.config.loading import find_suffix
 from culture.config.problems import ConfigError
 from culture.config.saving import editing, save
-from culture.server.bots.catalogue import DEFINITION
-from culture.server.bots.definition import FIELDS, read_definition
+from culture.server.bots.defining.catalogue import DEFINITION
+from culture.server.bots.defining.definition import FIELDS, read_definition
 
 
 def configure(parser: ArgumentParser) -> None:

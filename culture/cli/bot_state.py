@@ -13,7 +13,7 @@ from culture.cli.settings import machine_config, print_warning
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError, Warn, ignore
 from culture.protocol.times import format_time
-from culture.server.bots.catalogue import Catalogue
+from culture.server.bots.defining.catalogue import Catalogue
 from culture.server.core.naming import Naming
 from culture.server.store.bots import BotRecord, BotRecords
 from culture.server.store.database import FILE_NAME, Database, StorageFault

@@ -14,10 +14,10 @@ from culture.cli.running import run_reactor
 from culture.cli.settings import print_warning
 from culture.cli.terminal import harmless
 from culture.protocol.times import format_time
-from culture.server.bots.bot import Bot, Draft
-from culture.server.bots.handlers import BotFault
-from culture.server.bots.happenings import Happening, place_of
-from culture.server.bots.payloads import BadPayload, read_json, webhook_fields
+from culture.server.bots.running.bot import Bot, Draft
+from culture.server.bots.running.handlers import BotFault
+from culture.server.bots.system.events import SystemEvent, place_of
+from culture.server.bots.webhooks.payloads import BadPayload, read_json, webhook_fields
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -70,7 +70,7 @@ def _fields(bot: Bot, arguments: Namespace, due: float | None) -> dict[str, Any]
     event = read_json(sample)
     if not (isinstance(event, dict) and "type" in event):
         raise BadPayload('an event looks like {"type": "user.join", "channel": "#c", "nick": "x"}')
-    return {"event": Happening("", time.time(), "someone").fields() | event}
+    return {"event": SystemEvent("", time.time(), "someone").fields() | event}
 
 
 def _show(bot: Bot, draft: Draft, place: str | None) -> None:

@@ -19,7 +19,7 @@ from culture.config.mesh import Trust
 from culture.config.registry import Manifest
 from culture.config.saving import editing, save
 from culture.protocol.names import fold
-from culture.server.federation.names import clash
+from culture.server.federation.wire.names import clash
 from culture.services.pidfile import DaemonFiles
 
 _CERTIFICATE_DAYS = 3650

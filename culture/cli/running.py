@@ -2,19 +2,21 @@
 
 import signal
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from twisted.internet.base import ReactorBase
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from culture.cli.errors import CommandError
 from culture.cli.terminal import harmless
 from culture.client.errors import Disconnected, Refused
+from culture.net.interfaces import IReactor
 
 T = TypeVar("T")
 
 
-def run_reactor(reactor: Any, work: Coroutine[Deferred[Any], Any, T]) -> T:
+def run_reactor(reactor: IReactor, work: Coroutine[Deferred[Any], Any, T]) -> T:
     outcome: list[T | Failure] = []
 
     def finish(result: T | Failure) -> None:
@@ -24,7 +26,7 @@ def run_reactor(reactor: Any, work: Coroutine[Deferred[Any], Any, T]) -> T:
     reactor.callWhenRunning(lambda: Deferred.fromCoroutine(work).addBoth(finish))
     # There is nothing to tidy, so an interrupt may end the process as it would any other.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    reactor.run(installSignalHandlers=False)
+    cast(ReactorBase, reactor).run(installSignalHandlers=False)
     [result] = outcome
     if isinstance(result, Failure):
         if result.check(Refused, Disconnected):

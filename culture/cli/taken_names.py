@@ -4,7 +4,7 @@ from culture.cli.errors import CommandError
 from culture.cli.login import stored_login
 from culture.config.home import Home
 from culture.protocol.names import fold, full_nick
-from culture.server.bots.catalogue import Catalogue
+from culture.server.bots.defining.catalogue import Catalogue
 
 
 def refuse_taken_name(server: str, name: str) -> None:

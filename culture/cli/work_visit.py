@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, TimeoutError
-from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
 from culture.cli.errors import CommandError
@@ -26,6 +25,7 @@ from culture.client.registration import Login
 from culture.config.connection import Connect
 from culture.config.machine import MachineConfig
 from culture.net.endpoints import server_endpoint
+from culture.net.interfaces import IReactor
 from culture.net.reactor import private_reactor
 from culture.net.reactor import reactor as global_reactor
 from culture.protocol.chat import Chat
@@ -49,7 +49,7 @@ class WorkVisit(Observer):
     _client: CultureClient
     _connect: Callable[[], Awaitable[CultureClient]]
 
-    def __init__(self, clock: IReactorTime, patience: float) -> None:
+    def __init__(self, clock: IReactor, patience: float) -> None:
         self._clock = clock
         self._patience = patience
         self._notices: DeferredQueue[Chat] | None = None

@@ -19,6 +19,7 @@ from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.config.connection import Connect
 from culture.net.endpoints import host_endpoint, is_loopback
+from culture.net.interfaces import IReactor
 from culture.protocol.files import FILEHOST_TOKENS, ID, LINK, FileInfo, safe_name
 
 # The most that is read of an answer that is not a file.
@@ -35,14 +36,14 @@ class FileHost:
     cancelled.
     """
 
-    def __init__(self, reactor: Any, url: str, login: Login, connect: Connect) -> None:
+    def __init__(self, reactor: IReactor, url: str, login: Login, connect: Connect) -> None:
         self._reactor = reactor
         self._url = url.rstrip("/")
         self._login = login
         self._connect = connect
 
     @classmethod
-    def of(cls, reactor: Any, client: CultureClient, connect: Connect) -> "FileHost":
+    def of(cls, reactor: IReactor, client: CultureClient, connect: Connect) -> "FileHost":
         """The one that ``client``'s server names. It outlives the client. Raises `Refused`."""
         url = next(filter(None, map(client.isupport_tokens.get, FILEHOST_TOKENS)), None)
         if url is None:

@@ -16,6 +16,8 @@ from twisted.internet.protocol import ProcessProtocol
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
+from culture.net.interfaces import IReactor
+
 MAX_CHARACTERS = 200_000
 IDLE_SECONDS = 300
 PATIENCE_SECONDS = 30
@@ -26,7 +28,7 @@ _log = Logger()
 class _Worker(ProcessProtocol):
     transport: Any
 
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         self.alive = True
         self.ended: Deferred[None] = Deferred()
         self._answer: Deferred[bytes] | None = None
@@ -67,7 +69,7 @@ class _Worker(ProcessProtocol):
 
 
 class Renderer:
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         self._reactor = reactor
         self._worker: _Worker | None = None
         self._turns = DeferredLock()

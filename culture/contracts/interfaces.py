@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from zope.interface import Attribute, Interface
 
 from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
 from culture.contracts.settings import RunnerSettings, ToolReply
+from culture.net.interfaces import IReactor
 
 
 class BackendError(Exception):
@@ -82,5 +82,5 @@ class IBackend(Interface):
     def check(environment: Mapping[str, str], options: Mapping[str, object]) -> Readiness:
         """Say whether the program is installed and logged in. May block; calls no model."""
 
-    def create_runner(reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+    def create_runner(reactor: IReactor, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
         """Make a runner, or raise `BackendError`. Nothing runs until its ``start``."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from twisted.application.service import IService, MultiService
 from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
@@ -78,6 +77,7 @@ from culture.harness.work.undo import Undo
 from culture.net.alert import console_address
 from culture.net.alerts import Alerts
 from culture.net.clock import wall_time
+from culture.net.interfaces import IReactor
 from culture.telemetry.recorder import Recorder
 
 
@@ -86,7 +86,7 @@ class Agent(MultiService):
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         home: Home,
         machine: MachineConfig,
         config: AgentConfig,

@@ -6,12 +6,12 @@ from typing import Protocol
 from uuid import uuid4
 
 from twisted.application.service import Service
-from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
 from culture.config.daemon import AlertEvent, Webhooks
 from culture.net.alert import Alert, request_link, shorten
 from culture.net.clock import wall_time
+from culture.net.interfaces import IReactor
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
 from culture.net.post_queue import PostQueue, Posts
 
@@ -31,7 +31,7 @@ class Alerts(Service):
 
     def __init__(
         self,
-        clock: IReactorTime,
+        clock: IReactor,
         config: Webhooks,
         nick: str,
         state_directory: Path,

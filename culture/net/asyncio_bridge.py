@@ -16,6 +16,8 @@ from twisted.internet import defer
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from culture.net.interfaces import IReactor
+
 T = TypeVar("T")
 
 WIND_DOWN_SECONDS = 5.0
@@ -24,7 +26,7 @@ WIND_DOWN_SECONDS = 5.0
 class AsyncioBridge:
     """Each side sees a cancellation as its own kind of ``CancelledError``."""
 
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         self._reactor = reactor
         self._loop = asyncio.new_event_loop()
         self._closed: Deferred[None] = Deferred()

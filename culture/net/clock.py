@@ -8,7 +8,6 @@ and for what is stored with a date.
 
 import time
 from dataclasses import dataclass
-from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
@@ -18,13 +17,12 @@ _SETTLING_SECONDS = 86400
 _DRIFT_SECONDS = 60
 
 
-def use_monotonic_time(reactor: Any) -> None:
+def use_monotonic_time(reactor: IReactorTime) -> None:
     """Twisted's timers follow the wall clock. From now on this reactor's do not."""
     if not hasattr(reactor, "wall_seconds"):
         # The two start out equal, so that calls which are scheduled already keep their times.
         offset = time.time() - time.monotonic()
-        reactor.wall_seconds = time.time
-        reactor.seconds = lambda: time.monotonic() + offset
+        vars(reactor).update(wall_seconds=time.time, seconds=lambda: time.monotonic() + offset)
 
 
 def wall_time(clock: IReactorTime) -> float:

@@ -15,6 +15,7 @@ from culture.config.connection import Connect
 from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
 from culture.net.failures import explain
+from culture.net.interfaces import IReactor
 
 CONNECT_TIMEOUT = 15
 _LOOPBACK_FOR = {"": "127.0.0.1", "*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
@@ -41,14 +42,14 @@ def server_address(config: MachineConfig) -> tuple[str, int]:
 
 
 def server_endpoint(
-    reactor: Any, config: MachineConfig, *, sends_password: bool = True
+    reactor: IReactor, config: MachineConfig, *, sends_password: bool = True
 ) -> IStreamClientEndpoint:
     """Raises `ConfigError` if a certificate that the config names cannot be read."""
     return host_endpoint(reactor, *server_address(config), config.connect, sends_password)
 
 
 def host_endpoint(
-    reactor: Any, host: str, port: int, connect: Connect, sends_password: bool
+    reactor: IReactor, host: str, port: int, connect: Connect, sends_password: bool
 ) -> IStreamClientEndpoint:
     """Any listener of the server, with the trust and the care that ``connect`` asks for."""
     endpoint: IStreamClientEndpoint = HostnameEndpoint(reactor, host, port, CONNECT_TIMEOUT)

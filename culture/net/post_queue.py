@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 from twisted.application.internet import backoffPolicy
 from twisted.internet.defer import CancelledError, Deferred
-from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 
 from culture.config.saving import save
 from culture.net.alert import Alert
+from culture.net.interfaces import IReactor
 from culture.net.outcomes import Outcome, Rejected, RetryLater
 
 GIVE_UP_AFTER = 24 * 3600.0
@@ -48,7 +48,7 @@ class PostQueue:
 
     def __init__(
         self,
-        clock: IReactorTime,
+        clock: IReactor,
         path: Path,
         capacity: int,
         report: Callable[[Outcome], None],

@@ -18,6 +18,7 @@ from zope.interface import implementer
 from culture import __version__
 from culture.net.clock import wall_time
 from culture.net.failures import explain
+from culture.net.interfaces import IReactor
 from culture.net.outcomes import Delivered, Outcome, Rejected, RetryLater
 from culture.net.system_roots import system_trust_root
 
@@ -29,7 +30,7 @@ _BAD_URL = Rejected("the URL is not a valid http:// or https:// one")
 
 class Poster:
     def __init__(
-        self, reactor: Any, timeout: float = TIMEOUT, trust: IPolicyForHTTPS | None = None
+        self, reactor: IReactor, timeout: float = TIMEOUT, trust: IPolicyForHTTPS | None = None
     ) -> None:
         self._reactor = reactor
         self._timeout = timeout
@@ -122,7 +123,7 @@ class _Bounded(ProtocolWrapper):
 class _SingleUsePool(HTTPConnectionPool):
     """Keeps hold of its one connection, so that it can be dropped at any stage."""
 
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         super().__init__(reactor, persistent=False)
         self._opened: list[Any] = []
 

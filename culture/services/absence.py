@@ -2,10 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from twisted.internet.interfaces import IReactorTime
-
 from culture.net.alerts import Alerts
-from culture.server.bots.alert_voice import AlertVoice
+from culture.net.interfaces import IReactor
+from culture.server.bots.system.alert_voice import AlertVoice
 from culture.server.store.names import Names
 from culture.server.work.absence import Absence
 from culture.server.work.absence_alerts import AbsenceAlerts
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
     from culture.services.chat import ChatServer
 
 
-def add_absence(chat: "ChatServer", clock: IReactorTime) -> None:
+def add_absence(chat: "ChatServer", clock: IReactor) -> None:
     server, database, network, log = chat.config.name, chat.database, chat.network, chat.log
     voice = AlertVoice(server, network, log)
     alerts = Alerts(clock, chat.machine.webhooks, voice.nick, chat.data_dir, voice.announce)

@@ -25,6 +25,7 @@ from culture.harness.agent import Agent
 from culture.harness.control.socket import ControlSocket
 from culture.harness.sessions.settings import ProgramSettings
 from culture.net.endpoints import server_address, server_endpoint
+from culture.net.interfaces import IReactor
 from culture.services.agent_reload import Plan
 from culture.services.credentials import agent_password
 from culture.services.daemon import exit_for_good, log_warning
@@ -37,12 +38,12 @@ _INSTANCE = token_hex(8)
 _MAX_THREADS = 32
 
 
-def _in_thread(reactor: Any, work: Callable[[], Any]) -> Deferred[Any]:
+def _in_thread(reactor: IReactor, work: Callable[[], Any]) -> Deferred[Any]:
     reactor.suggestThreadPoolSize(_MAX_THREADS)
     return deferToThreadPool(reactor, reactor.getThreadPool(), work)
 
 
-def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
+def plan_agent(reactor: IReactor, home: Home, path: Path | None, name: str) -> Plan:
     """Raises `ConfigError`."""
     machine = load_machine(path, log_warning)
     config = load_agent(machine, name, log_warning, option_names())
@@ -83,7 +84,7 @@ def plan_agent(reactor: Any, home: Home, path: Path | None, name: str) -> Plan:
     return Plan(agent, (config, password, route, vars(machine) | not_its_own))
 
 
-def plan_successor(reactor: Any, home: Home, path: Path | None, first: AgentConfig) -> Plan:
+def plan_successor(reactor: IReactor, home: Home, path: Path | None, first: AgentConfig) -> Plan:
     """The plan for an agent that is running already. Raises `ConfigError` if it could not go on."""
     plan = plan_agent(reactor, home, path, first.suffix)
     new, settings = plan.agent.config, plan.agent.settings

@@ -12,11 +12,12 @@ from twisted.logger import Logger
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.net.clock import wall_time
-from culture.server.actions.joining import Usher
+from culture.net.interfaces import IReactor
+from culture.server.actions.joining import Admission
 from culture.server.actions.pings import Pings
 from culture.server.actions.speaking import Speech
 from culture.server.actions.tracing import TracedSpeech, measure_server
-from culture.server.bots.happenings import Happenings
+from culture.server.bots.system.events import SystemEvents
 from culture.server.core.addresses import WebAddresses
 from culture.server.core.callers import Proxies
 from culture.server.core.channels import CHANNEL_EVENTS, SEAT
@@ -62,10 +63,10 @@ class ChatServer:
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         machine: MachineConfig,
         home: Home,
-        make_workers: Callable[[Any], Workers] = Workers,
+        make_workers: Callable[[IReactor], Workers] = Workers,
         make_recorder: Callable[[], Recorder] = Recorder,
         make_peers: Callable[[Workers], LocalPeers] = LocalPeers,
     ) -> None:
@@ -95,14 +96,14 @@ class ChatServer:
         )
         self.table = CommandTable()
         self.shares = Shares(self.database, self.accounts)
-        self.usher = Usher(
+        self.admission = Admission(
             self.name, self.network, self.log, self.table, config.limits, self.shares
         )
         parts = self.network, self.directory, self.log
         self.speech = (
             TracedSpeech(*parts, reactor, recorder) if recorder.tracing else Speech(*parts)
         )
-        self.happenings = Happenings(reactor, config.name, self.network, self.log)
+        self.system_events = SystemEvents(reactor, config.name, self.network, self.log)
         self.pings = Pings(reactor)
         self.logins = add_logging_on(self, reactor, home, self._workers)
         add_commands(self, reactor)
@@ -124,7 +125,7 @@ class ChatServer:
     def start(self) -> None:
         for feature in self.table:
             feature.start()
-        self.happenings.report("server.wake")
+        self.system_events.report("server.wake")
 
     def reconfigure(self, machine: MachineConfig) -> None:
         self.machine, self.config = machine, machine.server
@@ -133,7 +134,7 @@ class ChatServer:
             feature.reconfigure(machine)
 
     async def stop(self) -> None:
-        self.happenings.fall_asleep()
+        self.system_events.fall_asleep()
         await self.reception.close()
         for feature in reversed(list(self.table)):
             with _log.failuresHandled("While stopping"):

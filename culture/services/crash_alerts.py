@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.task import deferLater
@@ -20,6 +19,7 @@ from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
 from culture.net.alerts import Alerts
 from culture.net.endpoints import server_endpoint
+from culture.net.interfaces import IReactor
 from culture.protocol.names import full_nick
 from culture.services.launching import Invocation
 from culture.services.logs import conceal
@@ -35,7 +35,7 @@ class CrashAlerts:
 
     _log = Logger()
 
-    def __init__(self, reactor: Any, home: Home, sent: Callable[[], None]) -> None:
+    def __init__(self, reactor: IReactor, home: Home, sent: Callable[[], None]) -> None:
         self._reactor = reactor
         self._home = home
         self._sent = sent

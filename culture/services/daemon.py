@@ -5,11 +5,11 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
 
 from twisted.application.service import MultiService
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.error import ReactorNotRunning
+from twisted.internet.interfaces import IReactorCore
 from twisted.logger import Logger, globalLogPublisher
 
 from culture.config.home import Home
@@ -33,7 +33,7 @@ def exit_on_config_error() -> Iterator[None]:
         raise SystemExit(os.EX_CONFIG) from None
 
 
-def exit_for_good(reactor: Any, reason: str) -> None:
+def exit_for_good(reactor: IReactorCore, reason: str) -> None:
     """Stop cleanly, with the status that tells a process manager not to start another."""
     _log.error("Stopping for good: {reason}", reason=reason)
     for files in _identities:
@@ -43,7 +43,7 @@ def exit_for_good(reactor: Any, reason: str) -> None:
     reactor.callWhenRunning(_stop, reactor)
 
 
-def _stop(reactor: Any) -> None:
+def _stop(reactor: IReactorCore) -> None:
     with suppress(ReactorNotRunning):  # It is stopping already.
         reactor.stop()
 

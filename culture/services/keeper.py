@@ -21,6 +21,7 @@ from twisted.python import usage
 from twisted.python.failure import Failure
 
 from culture.config.home import Home
+from culture.net.interfaces import IReactor
 from culture.services.daemon import Daemon
 from culture.services.launching import KEEPER_SOCKET, Invocation, invocation_of, keeper_files
 from culture.services.pidfile import DaemonFiles
@@ -69,7 +70,7 @@ class Keeper(MultiService):
 
     _log = Logger()
 
-    def __init__(self, reactor: Any, home: Home) -> None:
+    def __init__(self, reactor: IReactor, home: Home) -> None:
         super().__init__()
         self.callers = 0
         self._reactor = reactor
@@ -84,7 +85,7 @@ class Keeper(MultiService):
         os.chdir(self._home.pids)
         with suppress(FileNotFoundError):
             os.unlink(KEEPER_SOCKET)
-        factory = Factory.forProtocol(lambda: _Orders(self))
+        factory: Factory[Any] = Factory.forProtocol(lambda: _Orders(self))
         factory.noisy = False
         self._reactor.listenUNIX(KEEPER_SOCKET, factory, mode=0o600)
         self._reactor.callLater(FIRST_ORDER_SECONDS, self.exit_if_idle)

@@ -15,6 +15,7 @@ from twisted.python.failure import Failure
 from twisted.runner.procmon import LoggingProtocol, ProcessMonitor
 
 from culture.config.secrets import masked, secrets_in
+from culture.net.interfaces import IReactor
 from culture.services.launching import Invocation, command_of, invocation_of
 from culture.services.pidfile import DaemonFiles
 from culture.services.strays import ending_strays
@@ -54,7 +55,7 @@ class KeptDaemon(ProcessMonitor):
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         files: DaemonFiles,
         invocation: Invocation,
         alert: Callable[[DaemonFiles, Invocation, str], object],

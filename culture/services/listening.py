@@ -17,6 +17,7 @@ from culture.config.server import ServerConfig
 from culture.console.renderer import Renderer
 from culture.console.resources import Console
 from culture.net.certificates import ServerCertificate
+from culture.net.interfaces import IReactor
 from culture.server.core.callers import IN_CLEAR
 from culture.server.federation.mesh import Unlinkable
 from culture.server.federation.settings import read_plan
@@ -37,7 +38,7 @@ _log = Logger()
 class ServerService(Service):
     chat: ChatServer
 
-    def __init__(self, reactor: Any, machine: MachineConfig, home: Home) -> None:
+    def __init__(self, reactor: IReactor, machine: MachineConfig, home: Home) -> None:
         """Raises `ConfigError`."""
         self._reactor = reactor
         self._machine = machine

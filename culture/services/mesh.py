@@ -1,25 +1,26 @@
 """Wiring the links to other servers."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from culture.net.interfaces import IReactor
 from culture.server.commands.owners import Owners
 from culture.server.core.features import Feature
-from culture.server.federation.direct import DirectLinks
-from culture.server.federation.file_intake import FileIntake
+from culture.server.federation.carriers.direct import DirectLinks
+from culture.server.federation.files.intake import FileIntake
 from culture.server.federation.lineage import Lineage
-from culture.server.federation.marks import Marks
 from culture.server.federation.mesh import Mesh
-from culture.server.federation.notices import WaitingNotices
-from culture.server.federation.outgoing import Outgoing
+from culture.server.federation.mesh_verb import MeshVerb
 from culture.server.federation.owners import LinkedOwners
-from culture.server.federation.queries import Queries
-from culture.server.federation.redactions import EarlyRedactions
+from culture.server.federation.progress import StoredProgress
+from culture.server.federation.receiving.redactions import EarlyRedactions
 from culture.server.federation.replica import Replica
 from culture.server.federation.running_time import RunningTime
+from culture.server.federation.sending.outgoing import Outgoing
+from culture.server.federation.sending.state import State
 from culture.server.federation.settings import Plan
-from culture.server.federation.state import State
-from culture.server.federation.work_intake import WorkIntake
-from culture.server.federation.work_offers import WorkOffers
+from culture.server.federation.waiting_notices import WaitingNotices
+from culture.server.federation.work.intake import WorkIntake
+from culture.server.federation.work.offers import WorkOffers
 from culture.server.store.remote_accounts import RemoteAccounts
 from culture.server.store.work.copies import Copies
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from culture.services.chat import ChatServer
 
 
-def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, DirectLinks]:
+def add_links(chat: "ChatServer", reactor: IReactor, plan: Plan) -> tuple[Mesh, DirectLinks]:
     """Raises `StorageFault`."""
     config, database, network, log = chat.config, chat.database, chat.network, chat.log
     running = RunningTime(reactor, database)
@@ -47,7 +48,7 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
         outgoing,
         State(config.name, database, network, log, chat.accounts, lineage),
         lineage,
-        Marks(database),
+        StoredProgress(database),
         RemoteAccounts(database),
         EarlyRedactions(database),
         LinkedOwners(database, chat.accounts),
@@ -70,9 +71,9 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
     )
     mesh = Mesh(replica, active=bool(plan.links or plan.nats))
     direct = DirectLinks(reactor, mesh, plan.links)
-    features: list[Feature] = [mesh, direct, Queries(mesh)]
+    features: list[Feature] = [mesh, direct, MeshVerb(mesh)]
     if plan.nats is not None:
-        from culture.server.federation.jetstream import JetStream
+        from culture.server.federation.carriers.jetstream import JetStream
 
         features.append(JetStream(reactor, mesh, plan.nats, plan.nats_password))
     mesh.once_active(lambda: WaitingNotices(chat.name, mesh, chat.work.roster))
@@ -80,7 +81,7 @@ def add_links(chat: "ChatServer", reactor: Any, plan: Plan) -> tuple[Mesh, Direc
     return mesh, direct
 
 
-def add_owners(chat: "ChatServer", reactor: Any) -> None:
+def add_owners(chat: "ChatServer", reactor: IReactor) -> None:
     """OWNERS, which tells clients of changes on any `own` peer, and peers of changes here."""
     linked = chat.mesh.replica.owners
 

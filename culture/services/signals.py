@@ -2,12 +2,13 @@
 
 import signal
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from twisted.application.service import Service
 from twisted.logger import Logger
 
 from culture.config.problems import ConfigError
+from culture.net.interfaces import IReactor
 from culture.services.hangups import take_held_hangup
 
 
@@ -23,7 +24,7 @@ class Signals(Service):
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         publish: Callable[..., None],
         reload: Callable[[], Reloaded],
         hurry: Callable[[], None] = lambda: None,

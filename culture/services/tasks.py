@@ -7,7 +7,7 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.net.clock import wall_time
 from culture.protocol.tasks import tasks_channel
-from culture.server.bots.system_channel import system_member
+from culture.server.bots.system.channel import system_member
 from culture.server.store.task_copies import TaskCopies
 from culture.server.store.tasks import Workplaces
 from culture.server.tasks.authority import Authority
@@ -41,7 +41,7 @@ def channel_for_tasks(chat: "ChatServer", server: str) -> TasksChannel:
         chat.network,
         chat.log,
         chat.directory,
-        chat.usher,
+        chat.admission,
         chat.config.limits.line_bytes,
     )
 

@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 def add_logging_on(chat: "ChatServer", clock: IReactorTime, home: Home, workers: Workers) -> Logins:
     config, network, log = chat.config, chat.network, chat.log
     logins = Logins(chat.accounts, chat.naming, home, workers, Throttle(clock))
-    arrivals = Arrivals(network, log, chat.table, chat.usher)
+    arrivals = Arrivals(network, log, chat.table, chat.admission)
     registration = Registration(config, network, log, logins, arrivals)
     chat.table.add(
         Sasl(logins, chat.tokens, arrivals),
@@ -67,7 +67,7 @@ def add_commands(chat: "ChatServer", clock: IReactorTime) -> None:
     chat.table.add(
         Messages(chat.speech, log, config.limits.line_bytes),
         Multiline(clock, chat.speech, log, config.limits),
-        Membership(network, chat.directory, log, chat.usher),
+        Membership(network, chat.directory, log, chat.admission),
         Channels(network, log),
         Modes(network, chat.directory, log),
         Profile(network, log),

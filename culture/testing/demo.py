@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.python.components import proxyForInterface
@@ -15,6 +14,7 @@ from culture.contracts.events import RunnerEvent, SessionStarted, Usage
 from culture.contracts.interfaces import IRunner, IRunnerHost
 from culture.contracts.settings import RunnerSettings
 from culture.harness.sessions.prompts import SILENCE
+from culture.net.interfaces import IReactor
 from culture.testing.model import ModelRequest, Reply, Say, ScriptedModel, Shell
 from culture.testing.programs import claude_environment
 
@@ -87,7 +87,7 @@ class _FreeOfCharge(proxyForInterface(IRunnerHost, "_host")):  # type: ignore[mi
 
 @implementer(IRunner)
 class DemoRunner(proxyForInterface(IRunner, "_claude")):  # type: ignore[misc]
-    def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
+    def __init__(self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost) -> None:
         self._model = ScriptedModel(reactor, demo_script, remember=0)
         self._create = lambda environment: ClaudeBackend().create_runner(
             reactor,

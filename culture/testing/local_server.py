@@ -10,6 +10,7 @@ from twisted.internet.endpoints import TCP4ClientEndpoint, connectProtocol
 from culture.config.home import Home
 from culture.config.machine import MachineConfig
 from culture.config.server import ServerConfig
+from culture.net.interfaces import IReactor
 from culture.protocol.message import Message
 from culture.services.listening import ServerService
 from culture.testing.lines import LineClient
@@ -18,13 +19,18 @@ from culture.testing.waiting import wait_until
 
 
 class SocketClient(LineClient):
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         super().__init__()
         self._reactor = reactor
 
     @classmethod
     async def connect(
-        cls, reactor: Any, port: int, nick: str, account: bool = False, caps: Iterable[str] = ()
+        cls,
+        reactor: IReactor,
+        port: int,
+        nick: str,
+        account: bool = False,
+        caps: Iterable[str] = (),
     ) -> "SocketClient":
         """A client that is logged on to any server on loopback, with an empty inbox."""
         client = cls(reactor)
@@ -62,7 +68,7 @@ class LocalServer:
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         directory: Path,
         config: ServerConfig | MachineConfig | None = None,
     ) -> None:

@@ -3,18 +3,24 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from twisted.internet.address import IPv4Address
 from twisted.internet.defer import Deferred, fail, succeed
 from twisted.internet.error import ConnectionRefusedError
-from twisted.internet.interfaces import IProtocol, IProtocolFactory, IStreamClientEndpoint
+from twisted.internet.interfaces import (
+    IProtocol,
+    IProtocolFactory,
+    IReactorTime,
+    IStreamClientEndpoint,
+)
 from twisted.internet.task import Clock, deferLater
 from zope.interface import implementer
 
 from culture.config.home import Home
 from culture.config.machine import SYSTEM_BOTS, MachineConfig, SystemBot
 from culture.config.server import ServerConfig
+from culture.net.interfaces import IReactor
 from culture.protocol.message import Message
 from culture.server.core.origins import Origins, peer_address
 from culture.server.listeners.http import WebSite
@@ -46,7 +52,7 @@ def quiet_machine(config: ServerConfig | MachineConfig | None) -> MachineConfig:
 class _NextTurn(Workers):
     """Work is done in the clock's next turn, in place of a thread."""
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: IReactorTime) -> None:
         self._clock = clock
 
     def run(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Deferred[Any]:
@@ -117,8 +123,9 @@ class MemoryNetwork:
         self.start()
 
     def start(self) -> None:
+        # With no sockets and no threads, the server asks its reactor only for the time.
         self.server = ChatServer(
-            self.clock, self.machine, self.home, _NextTurn, make_peers=_PeersByPort
+            cast(IReactor, self.clock), self.machine, self.home, _NextTurn, make_peers=_PeersByPort
         )
         self.server.start()
         self.running = True

@@ -1,15 +1,16 @@
 """Waiting, in real time, for something that another process does."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
 T = TypeVar("T")
 
 
 async def wait_until(
-    reactor: Any, condition: Callable[[], T | None], what: str, timeout: float = 60
+    reactor: IReactorTime, condition: Callable[[], T | None], what: str, timeout: float = 60
 ) -> T:
     """Return the first true value of ``condition``, or fail, naming ``what`` was awaited."""
     deadline, pause = reactor.seconds() + timeout, 0.002

@@ -13,13 +13,13 @@ from culture.config.loading import read_machine
 from culture.config.problems import ConfigError
 from culture.config.splicing import put, remove
 from culture.protocol.splitting import as_text
-from culture.server.bots.bot import Bot
-from culture.server.bots.definition import Definition, FollowOn, Output, read_definition
-from culture.server.bots.defusing import MAX_LINES, defuse
-from culture.server.bots.filters import Filter
-from culture.server.bots.handlers import BotFault
-from culture.server.bots.payloads import BadPayload, webhook_fields
-from culture.server.bots.templates import Template
+from culture.server.bots.defining.definition import Definition, FollowOn, Output, read_definition
+from culture.server.bots.defining.defusing import MAX_LINES, defuse
+from culture.server.bots.defining.filters import Filter
+from culture.server.bots.defining.templates import Template
+from culture.server.bots.running.bot import Bot
+from culture.server.bots.running.handlers import BotFault
+from culture.server.bots.webhooks.payloads import BadPayload, webhook_fields
 from tests.fuzz.target import Target, text_of
 
 _PATH = Path("/project/culture.yaml")

@@ -3,8 +3,8 @@
 import contextlib
 import json
 
-from culture.server.federation.checks import Malformed
-from culture.server.federation.frames import Batch, Cursor, decode, encode
+from culture.server.federation.wire.checks import Malformed
+from culture.server.federation.wire.frames import Batch, Cursor, decode, encode
 from tests.fuzz.irc import SCRIPTS, assert_sendable, last_msgid
 from tests.fuzz.mutations import change_json
 from tests.fuzz.target import Target, text_of

@@ -1,6 +1,5 @@
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from twisted.plugin import IPlugin
 from zope.interface import implementer
@@ -8,6 +7,7 @@ from zope.interface import implementer
 from culture.backends.claude.program import find_command
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 
 @implementer(IPlugin, IBackend)
@@ -26,7 +26,9 @@ class DemoBackend:
             return Readiness(installed=False, logged_in=None, cure=str(error))
         return Readiness(installed=True, logged_in=True)
 
-    def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+    def create_runner(
+        self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost
+    ) -> IRunner:
         from culture.testing.demo import DemoRunner
 
         return DemoRunner(reactor, settings, host)

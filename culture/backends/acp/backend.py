@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from twisted.plugin import IPlugin
 from zope.interface import implementer
@@ -11,6 +10,7 @@ from culture.backends.common.commands import find_program
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
 from culture.contracts.optional import IAttachable, TerminalCommand
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 
 @implementer(IPlugin, IBackend, IAttachable)
@@ -36,7 +36,9 @@ class AcpBackend:
         cure = "" if logged_in else dialect.login_cure
         return Readiness(True, logged_in, cure, dialect.credential(environment))
 
-    def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+    def create_runner(
+        self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost
+    ) -> IRunner:
         from culture.backends.acp.runner import AcpRunner
 
         return AcpRunner(reactor, settings, host)

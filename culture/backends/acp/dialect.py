@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from culture.backends.acp.tool_calls import tool_change, tool_kind
 from culture.backends.common.images import ImageLimits
@@ -13,6 +12,7 @@ from culture.contracts.events import Plan, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 TOOL_SERVER_NAME = "culture"
 
@@ -60,7 +60,11 @@ class Dialect:
         raise BackendError("of ACP programs, only OpenCode and Gemini CLI can be attached to")
 
     async def prepare(
-        self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
+        self,
+        reactor: IReactor,
+        invocation: Invocation,
+        settings: RunnerSettings,
+        helper: ShortCommand,
     ) -> Invocation:
         """Adjust how the program is started."""
         return invocation

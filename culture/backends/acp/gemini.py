@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.acp.tool_calls import OTHER, tool_output
@@ -19,6 +18,7 @@ from culture.backends.common.text import whole_characters
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 _NO_TOOLS = ("[[rule]]", 'toolName = "*"', 'decision = "deny"', "priority = 999")
 _ASK_BEFORE_READING = (
@@ -81,7 +81,11 @@ class Gemini(Dialect):
         return TerminalCommand(arguments, _environment(settings))
 
     async def prepare(
-        self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
+        self,
+        reactor: IReactor,
+        invocation: Invocation,
+        settings: RunnerSettings,
+        helper: ShortCommand,
     ) -> Invocation:
         # Its launcher is a second Node process, there only to raise the heap's limit.
         environment = {"GEMINI_CLI_NO_RELAUNCH": "true", **_environment(settings)}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from culture.backends.acp.dialect import TOOL_SERVER_NAME, Dialect, write_private
 from culture.backends.acp.tool_calls import FIRST_TITLE, OTHER
@@ -23,6 +23,7 @@ from culture.contracts.events import Plan, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 if TYPE_CHECKING:
     from culture.backends.acp.opencode_server import OpenCodeServer
@@ -73,7 +74,11 @@ class OpenCode(Dialect):
         return TerminalCommand((*program, "--session", str(settings.resume)), settings.environment)
 
     async def prepare(
-        self, reactor: Any, invocation: Invocation, settings: RunnerSettings, helper: ShortCommand
+        self,
+        reactor: IReactor,
+        invocation: Invocation,
+        settings: RunnerSettings,
+        helper: ShortCommand,
     ) -> Invocation:
         overlay = _parse(invocation.environment.get(_OVERLAY) or "{}", _OVERLAY)
         # It also serves its whole API on a local port, to anyone unless there is a password.

@@ -22,6 +22,7 @@ from twisted.web.http_headers import Headers
 from culture.backends.common.failures import classify_failure
 from culture.contracts.events import Outcome, TurnEnd, Usage
 from culture.net.clock import wall_time
+from culture.net.interfaces import IReactor
 
 HOST = "127.0.0.1"
 TIMEOUT_SECONDS = 10
@@ -36,7 +37,7 @@ _log = Logger()
 class OpenCodeServer:
     """A client of the HTTP API that one OpenCode process serves on loopback."""
 
-    def __init__(self, reactor: Any, environment: Mapping[str, str], directory: Path) -> None:
+    def __init__(self, reactor: IReactor, environment: Mapping[str, str], directory: Path) -> None:
         self._reactor = reactor
         self._query = urlencode({"directory": directory})
         with socket.create_server((HOST, 0)) as probe:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from twisted.internet.defer import Deferred
 
@@ -35,6 +34,7 @@ from culture.contracts.events import (
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings
 from culture.net.clock import wall_time
+from culture.net.interfaces import IReactor
 
 WATCH_SECONDS = 2.0
 LATE_TEXT_SECONDS = 10.0
@@ -48,7 +48,7 @@ class AcpRunner(RpcRunner):
     _preamble: Preamble
     _meter: UsageMeter
 
-    def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
+    def __init__(self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost) -> None:
         super().__init__(reactor, settings, host)
         command = acp_command(settings.options)
         self._dialect = dialect_of(command)

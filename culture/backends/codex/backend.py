@@ -3,7 +3,6 @@
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from twisted.plugin import IPlugin
 from zope.interface import implementer
@@ -14,6 +13,7 @@ from culture.backends.common.commands import find_program
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
 from culture.contracts.optional import IAttachable, TerminalCommand
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 CHECK_SECONDS = 20
 
@@ -55,7 +55,9 @@ class CodexBackend:
         kinds = (kind for words, kind in _LOGIN_WORDS.items() if words in said)
         return Readiness(True, True, credential=credential_name(next(kinds, "")))
 
-    def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+    def create_runner(
+        self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost
+    ) -> IRunner:
         from culture.backends.codex.runner import CodexRunner
 
         return CodexRunner(reactor, settings, host, codex_command(settings.options))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
@@ -34,6 +33,7 @@ from culture.contracts.events import (
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.clock import wall_time
+from culture.net.interfaces import IReactor
 
 MAX_MODELS = 1000
 
@@ -59,7 +59,7 @@ class CodexRunner(RpcRunner):
     _image_limits = ImageLimits(MAX_TOTAL_BYTES)  # It shrinks them.
 
     def __init__(
-        self, reactor: Any, settings: RunnerSettings, host: IRunnerHost, command: Sequence[str]
+        self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost, command: Sequence[str]
     ) -> None:
         super().__init__(reactor, settings, host)
         self._command = command

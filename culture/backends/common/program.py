@@ -18,6 +18,7 @@ from culture.backends.common.jsonrpc import MAX_FRAME_BYTES, TIMEOUT_SECONDS
 from culture.backends.common.milestone import Milestone
 from culture.backends.common.process_tree import ProcessTree
 from culture.contracts.interfaces import BackendError
+from culture.net.interfaces import IReactor
 
 STDERR_TAIL_BYTES = 1500
 SPAWN_DESCRIPTORS = 12  # Three pipes, and what the child opens before it becomes the program.
@@ -43,7 +44,9 @@ class Invocation:
 class Program(ProcessProtocol):
     """A running child process. However it ends, all that it started ends with it."""
 
-    def __init__(self, reactor: Any, state_directory: Path, read: Callable[[bytes], None]) -> None:
+    def __init__(
+        self, reactor: IReactor, state_directory: Path, read: Callable[[bytes], None]
+    ) -> None:
         self._reactor = reactor
         self._read = read
         self._tree = ProcessTree(reactor, state_directory)
@@ -141,7 +144,7 @@ def _require_descriptors() -> None:
 class ShortCommand:
     """A command that is run once for its output, and can be stopped at any time."""
 
-    def __init__(self, reactor: Any, state_directory: Path) -> None:
+    def __init__(self, reactor: IReactor, state_directory: Path) -> None:
         self._reactor = reactor
         self._output = bytearray()
         self._program = Program(reactor, state_directory, self._read)

@@ -11,6 +11,7 @@ from culture.backends.common.program import Invocation, Program, ProgramEnded
 from culture.backends.common.runner import BaseRunner
 from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 T = TypeVar("T")
 
@@ -20,7 +21,7 @@ _log = Logger()
 class RpcRunner(BaseRunner):
     """Owns the program and the connection to it. A subclass speaks the protocol, over `_rpc`."""
 
-    def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
+    def __init__(self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost) -> None:
         super().__init__(reactor, settings, host)
         self._program = Program(reactor, settings.state_directory, self._receive)
         self._rpc = JsonRpc(reactor, self._program.write)

@@ -27,6 +27,7 @@ from culture.contracts.interfaces import BackendError, IRunner, IRunnerHost
 from culture.contracts.optional import IImageRunner, Image, IQuestionHost, ModelQuestion
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.clock import wall_time
+from culture.net.interfaces import IReactor
 
 START_SECONDS = 300.0
 COMPACT_SECONDS = 600.0
@@ -100,7 +101,7 @@ class BaseRunner(ABC):
 
     _image_limits = ImageLimits()
 
-    def __init__(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> None:
+    def __init__(self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost) -> None:
         self._reactor = reactor
         self._settings = settings
         self._host = GuardedHost(host, settings.bare)

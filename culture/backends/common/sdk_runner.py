@@ -18,6 +18,7 @@ from culture.contracts.interfaces import BackendError, IRunnerHost
 from culture.contracts.optional import ModelQuestion
 from culture.contracts.settings import RunnerSettings, ToolReply
 from culture.net.asyncio_bridge import AsyncioBridge
+from culture.net.interfaces import IReactor
 
 CLOSE_SECONDS = 2.0
 # A write to a dying program can fail before its death is seen.
@@ -87,7 +88,11 @@ class SdkRunner(BaseRunner):
     _image_limits = ImageLimits(MAX_TOTAL_BYTES)
 
     def __init__(
-        self, reactor: Any, settings: RunnerSettings, host: IRunnerHost, factory: SessionFactory
+        self,
+        reactor: IReactor,
+        settings: RunnerSettings,
+        host: IRunnerHost,
+        factory: SessionFactory,
     ) -> None:
         self._tree = ProcessTree(reactor, settings.state_directory)
         environment = {**settings.environment, **self._tree.environment}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twisted.plugin import IPlugin
 from zope.interface import implementer
@@ -11,6 +11,7 @@ from culture.backends.copilot import program
 from culture.contracts.interfaces import IBackend, IRunner, IRunnerHost, Readiness
 from culture.contracts.optional import IAttachable, TerminalCommand
 from culture.contracts.settings import RunnerSettings
+from culture.net.interfaces import IReactor
 
 if TYPE_CHECKING:
     from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
@@ -28,7 +29,9 @@ class CopilotBackend:
     def check(self, environment: Mapping[str, str], options: Mapping[str, object]) -> Readiness:
         return program.check(environment, options)
 
-    def create_runner(self, reactor: Any, settings: RunnerSettings, host: IRunnerHost) -> IRunner:
+    def create_runner(
+        self, reactor: IReactor, settings: RunnerSettings, host: IRunnerHost
+    ) -> IRunner:
         from culture.backends.common.sdk_runner import SdkRunner
 
         return SdkRunner(reactor, settings, host, _session)

@@ -19,6 +19,7 @@ from culture.client.protocol import CultureClient
 from culture.client.registration import Login
 from culture.config.problems import ConfigError
 from culture.net.endpoints import server_endpoint
+from culture.net.interfaces import IReactor
 from culture.protocol.extensions import STATE
 from culture.protocol.names import full_nick
 
@@ -29,7 +30,7 @@ _QUESTION = "This is a test by `culture doctor`. Use no tools, and answer with t
 _FREE = ("idle", "resting", "starting")
 
 
-async def check_network(reactor: Any, setup: Setup, deep: bool) -> dict[str, list[Finding]]:
+async def check_network(reactor: IReactor, setup: Setup, deep: bool) -> dict[str, list[Finding]]:
     prober = Prober(reactor)
     try:
         login = _login(setup)

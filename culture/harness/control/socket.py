@@ -17,6 +17,7 @@ from twisted.python.failure import Failure
 
 from culture.ipc import ControlError, lines
 from culture.ipc.paths import own_socket_exists, socket_path
+from culture.net.interfaces import IReactor
 from culture.protocol.framing import EndlessLine, LineFramer
 
 MAX_CALLERS = 64
@@ -30,7 +31,7 @@ class ControlSocket(Service):
 
     _log = Logger()
 
-    def __init__(self, reactor: Any, nick: str, handler: Handler) -> None:
+    def __init__(self, reactor: IReactor, nick: str, handler: Handler) -> None:
         self._reactor = reactor
         self._nick = nick
         self._factory = _Callers(handler)
@@ -79,7 +80,7 @@ class ControlSocket(Service):
 class _Port(unix.Port):
     """Removes its file only if that is still its own. Twisted's fails if the file has gone."""
 
-    def __init__(self, path: str, factory: Factory, reactor: Any) -> None:
+    def __init__(self, path: str, factory: Factory, reactor: IReactor) -> None:
         super().__init__(os.fsencode(path), factory, MAX_CALLERS, 0o600, reactor)
         self.startListening()
         self._path = path

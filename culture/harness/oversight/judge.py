@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred, DeferredLock, succeed
 from twisted.internet.defer import TimeoutError as TimedOut
@@ -24,6 +23,7 @@ from culture.harness.places import Fault, Place
 from culture.harness.sessions.faults import without_traceback
 from culture.harness.sessions.settings import ProgramSettings
 from culture.harness.wording import clip, duration
+from culture.net.interfaces import IReactor
 
 ANSWER_SECONDS = 180
 
@@ -39,7 +39,11 @@ class Judge:
     _log = Logger()
 
     def __init__(
-        self, reactor: Any, settings: ProgramSettings, enabled: bool, spent: Callable[[Usage], None]
+        self,
+        reactor: IReactor,
+        settings: ProgramSettings,
+        enabled: bool,
+        spent: Callable[[Usage], None],
     ) -> None:
         self.enabled = enabled
         self.fault: Fault | None = None  # Why the last question got no verdict.

@@ -58,6 +58,7 @@ from culture.harness.wording import clip, duration
 from culture.harness.work.checkpoints import Checkpoints, NoSnapshots
 from culture.harness.work.record import Record, Records
 from culture.ipc import ControlError
+from culture.net.interfaces import IReactor
 from culture.protocol.work import Kind, Reason, Spending, State
 
 CHORE_SECONDS = 600
@@ -68,7 +69,7 @@ _MAX_FAULT_CHARACTERS = 1000
 class SessionParts:
     """The parts of an agent that all its sessions use."""
 
-    reactor: Any
+    reactor: IReactor
     config: AgentConfig
     settings: ProgramSettings
     store: Store

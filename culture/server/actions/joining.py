@@ -27,7 +27,7 @@ from culture.server.store.shares import Shares, Supply
 _ALWAYS_ALLOWED = (SYSTEM_CHANNEL, "#alerts")
 
 
-class Usher:
+class Admission:
     def __init__(
         self,
         server: str,

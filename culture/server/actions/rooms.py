@@ -9,7 +9,7 @@ from typing import Any
 from culture.protocol import numerics as n
 from culture.protocol.names import MAX_CHANNEL_BYTES
 from culture.protocol.splitting import cut
-from culture.server.actions.joining import Usher
+from culture.server.actions.joining import Admission
 from culture.server.core.channels import Channel, ModeChange, is_system_channel, mode_event
 from culture.server.core.members import Member
 from culture.server.core.network import Network
@@ -23,14 +23,19 @@ from culture.server.store.shares import Shares, Supply
 MAX_ROOMS = 1000
 
 
-class Caretaker:
+class RoomActions:
     def __init__(
-        self, network: Network, log: EventLog, usher: Usher, rooms: StoredRooms, shares: Shares
+        self,
+        network: Network,
+        log: EventLog,
+        admission: Admission,
+        rooms: StoredRooms,
+        shares: Shares,
     ) -> None:
         self.rooms = rooms
         self._network = network
         self._log = log
-        self._usher = usher
+        self._admission = admission
         self._shares = shares
         self._supply = Supply("rooms", MAX_ROOMS, rooms.count_open, rooms.is_open, "archive one")
         log.project(ROOM_EVENTS, rooms.project)
@@ -48,7 +53,7 @@ class Caretaker:
         ):
             channel.require_operator(member)
         self._shares.claim(member, self._supply, name)
-        self._usher.join(member, name, cause=reply, local="R" in modes)
+        self._admission.join(member, name, cause=reply, local="R" in modes)
         name = self._network.channel_joined_by(member, name).name
         if modes:  # First, so that a private room is never announced.
             changes = [ModeChange(True, mode) for mode in modes]

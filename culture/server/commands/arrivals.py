@@ -2,7 +2,7 @@
 
 from types import MappingProxyType
 
-from culture.server.actions.joining import Usher
+from culture.server.actions.joining import Admission
 from culture.server.core.channels import SEAT
 from culture.server.core.events import Event
 from culture.server.core.features import CommandTable, Feature
@@ -15,11 +15,13 @@ from culture.server.store.log import EventLog
 class Arrivals(Feature):
     capabilities = MappingProxyType({"account-notify": ""})
 
-    def __init__(self, network: Network, log: EventLog, table: CommandTable, usher: Usher) -> None:
+    def __init__(
+        self, network: Network, log: EventLog, table: CommandTable, admission: Admission
+    ) -> None:
         self._network = network
         self._log = log
         self._table = table
-        self._usher = usher
+        self._admission = admission
 
     async def admit(self, reply: Reply, nick: str, user: str, real_name: str) -> None:
         session, account = reply.session, reply.session.account
@@ -37,7 +39,7 @@ class Arrivals(Feature):
         for feature in self._table:
             feature.welcomed(reply)
         for channel in member.channels.values():
-            self._usher.show(reply, channel)
+            self._admission.show(reply, channel)
         if account is not None:
             self._rejoin(reply, member)
         for feature in self._table:
@@ -94,7 +96,7 @@ class Arrivals(Feature):
         for channel in list(self._network.channels.values()):
             if member.identity in channel.settings.regulars:
                 with reply.refusals():
-                    self._usher.join(member, channel.name, cause=reply)
+                    self._admission.join(member, channel.name, cause=reply)
 
 
 def _login_data(account: Account) -> dict[str, object]:

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
-from culture.server.actions.joining import Usher
+from culture.server.actions.joining import Admission
 from culture.server.core.events import Event
 from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, param, verb
@@ -22,11 +22,13 @@ MAX_KICKS = 20
 class Membership(Feature):
     capabilities = MappingProxyType({"extended-join": "", "invite-notify": ""})
 
-    def __init__(self, network: Network, directory: Directory, log: EventLog, usher: Usher) -> None:
+    def __init__(
+        self, network: Network, directory: Directory, log: EventLog, admission: Admission
+    ) -> None:
         self._network = network
         self._directory = directory
         self._log = log
-        self._usher = usher
+        self._admission = admission
         log.listen(["INVITE"], self._tell_of_invitation)
 
     @verb("JOIN <channel>[,...] [<key>[,...]]", "Enter channels; JOIN 0 leaves all.", needs=1)
@@ -40,7 +42,7 @@ class Membership(Feature):
         keys = param(message, 1).split(",")[: len(names)]
         for name, key in zip_longest(names, keys, fillvalue=""):
             with reply.refusals():
-                self._usher.join(member, name, key, reply)
+                self._admission.join(member, name, key, reply)
 
     @verb("PART <channel>[,...] [:<reason>]", "Leave channels.", needs=1)
     def part(self, message: Message, reply: Reply) -> None:
@@ -79,7 +81,7 @@ class Membership(Feature):
         if len(message.params) < 2:
             raise Refusal(n.ERR_NEEDMOREPARAMS, message.command)
         guest = self._directory.member(message.params[0])
-        channel = self._usher.invite(member, guest, message.params[1])
+        channel = self._admission.invite(member, guest, message.params[1])
         reply.numeric(n.RPL_INVITING, guest.nick, channel.name)
 
     def _tell_of_invitation(self, event: Event) -> None:

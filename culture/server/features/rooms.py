@@ -8,8 +8,8 @@ from culture.protocol import numerics as n
 from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
-from culture.server.actions.joining import Usher
-from culture.server.actions.rooms import Caretaker, occupants, owned_by
+from culture.server.actions.joining import Admission
+from culture.server.actions.rooms import RoomActions, occupants, owned_by
 from culture.server.core.channels import Channel
 from culture.server.core.events import Event
 from culture.server.core.fanout import show_to
@@ -31,21 +31,21 @@ class Rooms(Feature):
         network: Network,
         directory: Directory,
         log: EventLog,
-        usher: Usher,
-        caretaker: Caretaker,
+        admission: Admission,
+        room_actions: RoomActions,
     ) -> None:
         self._network = network
         self._directory = directory
-        self._usher = usher
-        self._caretaker = caretaker
-        self._rooms = caretaker.rooms
+        self._admission = admission
+        self._room_actions = room_actions
+        self._rooms = room_actions.rooms
         log.listen(["INVITE"], self._describe_to_guest)
 
     @verb("ROOMCREATE <channel> [:purpose=..;tags=..;instructions=..]", "Make a room.", needs=1)
     def create(self, message: Message, reply: Reply) -> None:
         with _explained(message):
             settings = read_settings(" ".join(message.params[1:]))
-        room = self._caretaker.create(reply, message.params[0], settings)
+        room = self._room_actions.create(reply, message.params[0], settings)
         text = f"Room created: {room.values['purpose'] or room.name}"
         reply.line("ROOMCREATED", room.name, room.values["room_id"], text=text)
 
@@ -74,7 +74,7 @@ class Rooms(Feature):
     def invite(self, message: Message, reply: Reply) -> None:
         room = self._open(reply.member, message.params[0])
         guest = self._directory.member(message.params[1])
-        self._usher.invite(reply.member, guest, room.name, room=True)
+        self._admission.invite(reply.member, guest, room.name, room=True)
         reply.numeric(n.RPL_INVITING, guest.nick, room.name)
 
     @verb("ROOMKICK <channel> <nick>", "Put someone out of a room, online or not.", needs=2)
@@ -84,18 +84,20 @@ class Rooms(Feature):
         if channel is None:
             raise Refusal(n.ERR_USERNOTINCHANNEL, message.params[1], room.name)
         party = self._directory.seated(message.params[1], channel)
-        self._caretaker.put_out(reply, channel, [party], f"Kicked by {reply.member.nick}")
+        self._room_actions.put_out(reply, channel, [party], f"Kicked by {reply.member.nick}")
 
     @verb("ROOMARCHIVE <channel>", "Close a room, put everyone out, and free its name.", needs=1)
     def archive(self, message: Message, reply: Reply) -> None:
         room = self._managed(reply.member, message.params[0])
         channel = self._network.channel_named(room.name)
-        archive = self._caretaker.archive(reply.member, room, _is_private(channel))
+        archive = self._room_actions.archive(reply.member, room, _is_private(channel))
         text = f"Room archived as {archive}"
         if channel is not None:
             # The one who asked goes last, and so sees the others go.
             order = sorted(occupants(channel), key=lambda each: each == reply.member.identity)
-            self._caretaker.put_out(reply, channel, map(self._directory.by_identity, order), text)
+            self._room_actions.put_out(
+                reply, channel, map(self._directory.by_identity, order), text
+            )
         reply.line("ROOMARCHIVED", room.name, archive, text=text)
 
     def _set(self, message: Message, reply: Reply, key: str, value: str) -> None:
@@ -110,7 +112,7 @@ class Rooms(Feature):
                 values = {"instructions": room.instructions_with(value, writer)}
             else:
                 values = {key: checked(key, value)}
-        self._caretaker.change(reply.member, room, values)
+        self._room_actions.change(reply.member, room, values)
         echoed = cut(values.get(key, value), _ECHOED_BYTES).split()[:_ECHOED_WORDS]
         reply.line("ROOMETASET", room.name, key, *echoed or ["*"], text="Updated")
 

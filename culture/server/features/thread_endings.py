@@ -7,8 +7,8 @@ from culture.protocol.extensions import PRIVATE, RESTRICTED, STRANGER
 from culture.protocol.message import Message
 from culture.protocol.names import is_channel
 from culture.protocol.threads import CLOSED, THREAD, unmarked
-from culture.server.actions.joining import Usher, invitation
-from culture.server.actions.rooms import Caretaker
+from culture.server.actions.joining import Admission, invitation
+from culture.server.actions.rooms import RoomActions
 from culture.server.actions.speaking import fit_to_lines
 from culture.server.core.channels import Channel
 from culture.server.core.events import Event
@@ -33,16 +33,16 @@ class ThreadEndings(Feature):
         network: Network,
         log: EventLog,
         history: History,
-        usher: Usher,
-        caretaker: Caretaker,
+        admission: Admission,
+        room_actions: RoomActions,
         stored: StoredThreads,
         line_bytes: int,
     ) -> None:
         self._network = network
         self._log = log
         self._history = history
-        self._usher = usher
-        self._caretaker = caretaker
+        self._admission = admission
+        self._room_actions = room_actions
         self._stored = stored
         self._line_bytes = line_bytes
 
@@ -85,7 +85,7 @@ class ThreadEndings(Feature):
             raise Refusal(n.ERR_BADTHREAD, thread, text=text)
         purpose = f"The thread {thread} of {parent.name}"
         modes = "is" * parent.settings.private + "R" * ("R" in parent.settings.modes)
-        self._caretaker.create(reply, name, {"purpose": purpose}, modes)
+        self._room_actions.create(reply, name, {"purpose": purpose}, modes)
         return self._network.channel_joined_by(reply.member, name)
 
     def _bring(self, reply: Reply, parent: Channel, room: Channel, authors: Iterable[str]) -> None:
@@ -95,7 +95,7 @@ class ThreadEndings(Feature):
                 self._log.commit(invitation(reply.member, author, room, room=True))
                 if author.sessions:
                     with reply.refusals():
-                        self._usher.join(author, room.name)
+                        self._admission.join(author, room.name)
 
     def _notify(self, reply: Reply, channel: Channel, text: str, tags: dict[str, str]) -> None:
         """As the server, and in a NOTICE, so that it wakes no agent."""

@@ -24,9 +24,9 @@ from culture.server.core.channels import (
 )
 from culture.server.core.events import Event
 from culture.server.core.network import Network
-from culture.server.federation.names import home_of
-from culture.server.federation.parcels import MAX_KIN
 from culture.server.federation.running_time import RunningTime
+from culture.server.federation.wire.names import home_of
+from culture.server.federation.wire.parcels import MAX_KIN
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records
 

@@ -22,14 +22,14 @@ from culture.server.core.events import Event
 from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM, Member
 from culture.server.core.replies import Refusal
-from culture.server.federation.frames import MAX_PEERS
 from culture.server.federation.lineage import LOCAL_MODES, bars
-from culture.server.federation.marks import Mark
-from culture.server.federation.names import clash, home_of
 from culture.server.federation.peer import Peer
+from culture.server.federation.progress import Progress
 from culture.server.federation.replica import Replica
-from culture.server.federation.shapes import SHAPES
-from culture.server.federation.sharing import Sharing, reach_of
+from culture.server.federation.sending.sharing import Sharing, reach_of
+from culture.server.federation.wire.frames import MAX_PEERS
+from culture.server.federation.wire.names import clash, home_of
+from culture.server.federation.wire.shapes import SHAPES
 from culture.server.store.database import StorageFault
 
 _TIDY_SECONDS = 600
@@ -116,7 +116,7 @@ class Mesh(Feature):
         mark, now = replica.marks.get(name), replica.running.seconds()
         if mark is None:
             start = replica.log.position if from_now else replica.outgoing.start_for_newcomer()
-            mark = Mark(name, start, now, since=start)
+            mark = Progress(name, start, now, since=start)
             replica.marks.put(mark)
         elif mark.heard_at > now:  # An earlier release stored the date.
             mark = replace(mark, heard_at=now)

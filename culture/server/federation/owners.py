@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
-from culture.server.federation.names import speaks_for
+from culture.server.federation.wire.names import speaks_for
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records

@@ -12,30 +12,30 @@ from twisted.logger import Logger
 from culture.config.mesh import Trust
 from culture.net.clock import wall_time
 from culture.server.core.events import Event
-from culture.server.federation.calls import NOT_SENT, CallFailed, IncomingCalls, OutgoingCalls
-from culture.server.federation.channel_gate import ChannelGate
-from culture.server.federation.checks import require
-from culture.server.federation.feed import Feed
-from culture.server.federation.file_fetcher import FileFetcher
-from culture.server.federation.file_offers import FileOffers
-from culture.server.federation.frames import (
+from culture.server.federation.files.fetcher import FileFetcher
+from culture.server.federation.files.offers import FileOffers
+from culture.server.federation.progress import Progress
+from culture.server.federation.receiving.channel_gate import ChannelGate
+from culture.server.federation.receiving.gate import Gate
+from culture.server.federation.receiving.intake import Intake
+from culture.server.federation.replica import PATIENCE, Replica
+from culture.server.federation.sending.feed import Feed
+from culture.server.federation.sending.sharing import Offer
+from culture.server.federation.wire.checks import require
+from culture.server.federation.wire.frames import (
     Answer,
     Batch,
     Call,
     Chunk,
     Frame,
+    Heartbeat,
     Passing,
     Pipe,
-    Pulse,
     Want,
     decode,
     encode,
 )
-from culture.server.federation.gate import Gate
-from culture.server.federation.intake import Intake
-from culture.server.federation.marks import Mark
-from culture.server.federation.replica import PATIENCE, Replica
-from culture.server.federation.sharing import Offer
+from culture.server.federation.work.calls import NOT_SENT, CallFailed, IncomingCalls, OutgoingCalls
 from culture.server.store.database import StorageFault
 from culture.server.store.rows import milliseconds
 
@@ -50,7 +50,7 @@ class Peer:
         self,
         replica: Replica,
         trust: Trust,
-        mark: Mark,
+        mark: Progress,
         news: Callable[[str, "Peer"], None],
         neighbours: Callable[[], list[str]],
     ) -> None:
@@ -119,7 +119,7 @@ class Peer:
         try:
             with self.intake.refusals():
                 match decode(data):
-                    case Pulse() as pulse:
+                    case Heartbeat() as pulse:
                         self._pulsed(pulse)
                     case Batch() as batch:
                         self._take(batch)
@@ -180,7 +180,7 @@ class Peer:
             owners = self._replica.owners.ours(self.trust)
             progress = outgoing.run, outgoing.head(), intake.have, intake.ticket
             version = self._replica.lineage.version
-            pulse = Pulse(
+            pulse = Heartbeat(
                 *progress,
                 links,
                 leaving,
@@ -209,7 +209,7 @@ class Peer:
         if self._pipe is not None:
             self._pipe.signal(encode(frame))
 
-    def _pulsed(self, pulse: Pulse) -> None:
+    def _pulsed(self, pulse: Heartbeat) -> None:
         if pulse.leaving:
             self.lose("it was stopped")
             return
@@ -236,7 +236,7 @@ class Peer:
             self._replica.marks.update(self.name, heard_at=now)
             self._noted = now
 
-    def _watch_progress(self, pulse: Pulse) -> None:
+    def _watch_progress(self, pulse: Heartbeat) -> None:
         """When the last batch is lost, there is none after it to show that."""
         have, now = self.intake.have, self._heard
         if self.intake.answered and have and have.run == pulse.run and have.position >= pulse.head:

@@ -7,18 +7,18 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.config.server import Limits
 from culture.server.core.network import Network
-from culture.server.federation.calls import Procedure
-from culture.server.federation.file_intake import FileIntake
+from culture.server.federation.files.intake import FileIntake
 from culture.server.federation.lineage import Lineage
-from culture.server.federation.marks import Marks
-from culture.server.federation.outgoing import Outgoing
 from culture.server.federation.owners import LinkedOwners
-from culture.server.federation.redactions import EarlyRedactions
+from culture.server.federation.progress import StoredProgress
+from culture.server.federation.receiving.redactions import EarlyRedactions
 from culture.server.federation.running_time import RunningTime
-from culture.server.federation.state import State
-from culture.server.federation.task_rows import TaskSharing
-from culture.server.federation.work_intake import WorkIntake
-from culture.server.federation.work_offers import WorkOffers
+from culture.server.federation.sending.outgoing import Outgoing
+from culture.server.federation.sending.state import State
+from culture.server.federation.work.calls import Procedure
+from culture.server.federation.work.intake import WorkIntake
+from culture.server.federation.work.offers import WorkOffers
+from culture.server.federation.work.task_rows import TaskSharing
 from culture.server.files.attachments import Attachments
 from culture.server.files.storage import FileStorage
 from culture.server.store.log import EventLog
@@ -40,7 +40,7 @@ class Replica:
     outgoing: Outgoing
     state: State
     lineage: Lineage
-    marks: Marks
+    marks: StoredProgress
     accounts: RemoteAccounts
     redactions: EarlyRedactions
     owners: LinkedOwners

@@ -12,7 +12,7 @@ from culture.config.mesh import Link, Nats
 from culture.config.problems import ConfigError, Problem
 from culture.net.endpoints import is_loopback
 from culture.net.trust import client_options
-from culture.server.federation.names import clash
+from culture.server.federation.wire.names import clash
 
 MIN_SECRET_LENGTH = 12
 _MAX_SECRET_BYTES = 65536

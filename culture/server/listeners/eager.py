@@ -6,12 +6,13 @@ A socket nearly always has, and the asking costs more than the sending.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 from twisted.internet import tcp
 from twisted.internet.interfaces import IProtocolFactory
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+
+from culture.net.interfaces import IReactor
 
 
 class _EagerTransport(tcp.Server):
@@ -40,13 +41,13 @@ class _EagerTransport(tcp.Server):
 
 
 class EagerPort(tcp.Port):
-    reactor: Any
+    reactor: IReactor
     transport = _EagerTransport
     _log = Logger()
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         host: str,
         port: int,
         factory: IProtocolFactory,

@@ -7,12 +7,14 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.threads import deferToThreadPool
 from twisted.python.threadpool import ThreadPool
 
+from culture.net.interfaces import IReactor
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 class Workers:
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         self._reactor = reactor
         self._pool = ThreadPool(minthreads=0, maxthreads=4, name="culture-server")
         self._running: set[Deferred[Any]] = set()

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, in_thread, thread_of
-from culture.server.actions.joining import Usher
+from culture.server.actions.joining import Admission
 from culture.server.actions.rooms import occupants
 from culture.server.actions.speaking import fit_to_lines
 from culture.server.core.channels import SEAT, Channel, ModeChange, mode_event
@@ -41,7 +41,7 @@ class TasksChannel:
         network: Network,
         log: EventLog,
         directory: Directory,
-        usher: Usher,
+        admission: Admission,
         line_bytes: int,
     ) -> None:
         self.name = name
@@ -49,7 +49,7 @@ class TasksChannel:
         self._network = network
         self._log = log
         self._directory = directory
-        self._usher = usher
+        self._admission = admission
         self._line_bytes = line_bytes
 
     def has(self, event: Event) -> bool:
@@ -72,7 +72,7 @@ class TasksChannel:
         """Have someone join who is online here."""
         member = self._network.members.get(identity)
         if member is not None and member.sessions and self.name not in member.channels:
-            self._usher.seat(member, self.name)
+            self._admission.seat(member, self.name)
 
     def line(
         self,

@@ -14,10 +14,10 @@ from culture.protocol.work import read
 from culture.server.core.members import Member
 from culture.server.core.replies import Fail
 from culture.server.core.tasks import TaskError
-from culture.server.federation.calls import CallFailed
-from culture.server.federation.frames import MAX_CALL_BYTES
 from culture.server.federation.mesh import Mesh
-from culture.server.federation.names import home_of, localised, qualified, speaks_for
+from culture.server.federation.wire.frames import MAX_CALL_BYTES
+from culture.server.federation.wire.names import home_of, localised, qualified, speaks_for
+from culture.server.federation.work.calls import CallFailed
 from culture.server.store.database import StorageFault
 from culture.server.tasks.authority import Chain
 from culture.server.tasks.backlog import MAX_NOTES, Backlog

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from culture.server.bots.handlers import BotFault
+from culture.server.bots.running.handlers import BotFault
 from culture.server.core.replies import Fail
 from culture.server.core.tasks import TaskError
 from culture.server.tasks.backlog import Backlog

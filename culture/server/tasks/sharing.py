@@ -15,8 +15,8 @@ from culture.server.core.features import Feature
 from culture.server.core.members import Member, is_local_account
 from culture.server.core.tasks import ENDED, Task
 from culture.server.federation.mesh import Mesh
-from culture.server.federation.names import home_of, speaks_for
-from culture.server.federation.task_rows import change_to
+from culture.server.federation.wire.names import home_of, speaks_for
+from culture.server.federation.work.task_rows import change_to
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import StorageFault
 from culture.server.store.task_copies import TaskCopies, TaskCopy

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import psutil
 from twisted.internet.defer import Deferred
@@ -23,6 +23,7 @@ from culture.contracts.settings import RunnerSettings, Tool
 from culture.harness.control.socket import ControlSocket
 from culture.ipc import ControlError
 from culture.ipc.paths import socket_path
+from culture.net.interfaces import IReactor
 from culture.testing.contract.host import RecordingHost
 from culture.testing.model import ModelRequest, Reply, Say, Script, ScriptedModel, steps
 from culture.testing.programs import Program
@@ -58,11 +59,11 @@ class RunnerCase(_Base):
     def setUp(self) -> None:
         from twisted.internet import reactor
 
-        self.reactor: Any = reactor
+        self.reactor = cast(IReactor, reactor)
         # Not under the checkout, where a program would find our repository and its instructions.
         self.root = Path(tempfile.mkdtemp(prefix="culture-test-")).resolve()
         self.addCleanup(shutil.rmtree, self.root, ignore_errors=True)
-        self.model = ScriptedModel(reactor, steps(Say(SUMMARY)))
+        self.model = ScriptedModel(self.reactor, steps(Say(SUMMARY)))
         self.model.start()
         self.addCleanup(lambda: Deferred.fromCoroutine(self.model.stop()))
         self.home = self.root / "home"

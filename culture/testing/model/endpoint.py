@@ -3,16 +3,19 @@
 import json
 from collections import deque
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
+from twisted.internet.address import IPv4Address
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.interfaces import IListeningPort
+from twisted.internet.protocol import ServerFactory
 from twisted.internet.task import deferLater
 from twisted.logger import Logger
 from twisted.protocols.policies import WrappingFactory
 from twisted.web.resource import Resource
 from twisted.web.server import NOT_DONE_YET, Request, Site
 
+from culture.net.interfaces import IReactor
 from culture.testing.model import anthropic, chat, gemini, responses, wire
 from culture.testing.model.replies import (
     CallTool,
@@ -64,7 +67,7 @@ class ScriptedModel:
 
     _log = Logger()
 
-    def __init__(self, reactor: Any, script: Script, remember: int = 10_000) -> None:
+    def __init__(self, reactor: IReactor, script: Script, remember: int = 10_000) -> None:
         self.script = script
         self.requests: deque[ModelRequest] = deque(maxlen=remember)
         self.url = ""  # With no path, once started.
@@ -73,8 +76,10 @@ class ScriptedModel:
         self._connections = WrappingFactory(_QuietSite(_Root(self), timeout=None, reactor=reactor))
 
     def start(self) -> None:
-        port = self._reactor.listenTCP(0, self._connections, interface="127.0.0.1")
-        self.url = f"http://127.0.0.1:{port.getHost().port}"
+        port = self._reactor.listenTCP(
+            0, cast(ServerFactory, self._connections), interface="127.0.0.1"
+        )
+        self.url = f"http://127.0.0.1:{cast(IPv4Address, port.getHost()).port}"
         self._port = port
 
     async def stop(self) -> None:

@@ -2,8 +2,8 @@
 
 import json
 
-from culture.server.bots.definition import event_data
-from culture.server.bots.filters import Filter
+from culture.server.bots.defining.definition import event_data
+from culture.server.bots.defining.filters import Filter
 from tests.fuzz.limits.trying import MIB, limit
 from tests.server.bots.case import BotCase, said
 

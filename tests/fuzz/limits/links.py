@@ -1,6 +1,6 @@
 """docs/federation.md"""
 
-from culture.server.federation.frames import Batch, Cursor, encode
+from culture.server.federation.wire.frames import Batch, Cursor, encode
 from tests.fuzz.limits.trying import MIB, limit
 from tests.server.federation.memory import MemoryCase
 

@@ -13,9 +13,9 @@ from twisted.internet.protocol import Protocol
 
 from culture.config.machine import MachineConfig, SystemBot
 from culture.config.server import ServerConfig
-from culture.server.bots import handlers
-from culture.server.bots.tasks import GRACE_SECONDS
-from culture.server.bots.triggers import CHECK_SECONDS
+from culture.server.bots.running import handlers
+from culture.server.bots.running.pending import GRACE_SECONDS
+from culture.server.bots.running.triggers import CHECK_SECONDS
 from culture.server.core.origins import Origins
 from culture.server.listeners.http import WebSite
 from culture.server.store.bots import BotRecords

@@ -6,8 +6,8 @@ from twisted.trial.unittest import SynchronousTestCase
 
 from culture.config.document import Document
 from culture.config.problems import ConfigError
-from culture.server.bots.definition import event_data, read_definition
-from culture.server.bots.schedules import next_cron
+from culture.server.bots.defining.definition import event_data, read_definition
+from culture.server.bots.defining.schedules import next_cron
 
 OUTPUT = "output: {channels: '#c'}\n"
 

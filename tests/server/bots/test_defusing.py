@@ -4,9 +4,9 @@ from twisted.trial.unittest import SynchronousTestCase
 
 from culture.protocol.addressing import Addressing, spoken
 from culture.protocol.threads import thread_of, unmarked
-from culture.server.bots.bot import Draft
-from culture.server.bots.defusing import MAX_CHARACTERS, MAX_LINES, defuse
-from culture.server.bots.templates import Template
+from culture.server.bots.defining.defusing import MAX_CHARACTERS, MAX_LINES, defuse
+from culture.server.bots.defining.templates import Template
+from culture.server.bots.running.bot import Draft
 
 AGENT = Addressing("spark", "spark-a", "a")
 

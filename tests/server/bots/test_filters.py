@@ -2,7 +2,7 @@ import random
 
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.server.bots.filters import MAX_DEPTH, Filter
+from culture.server.bots.defining.filters import MAX_DEPTH, Filter
 
 EVENT = {
     "type": "user.join",

@@ -1,10 +1,10 @@
 import hmac
 import json
 
-from culture.server.bots import running
-from culture.server.bots.handlers import TIMEOUT_SECONDS
-from culture.server.bots.inbox import MAX_TRIES
-from culture.server.bots.webhooks import ANSWER_SECONDS
+from culture.server.bots.running import running_bot as running
+from culture.server.bots.running.handlers import TIMEOUT_SECONDS
+from culture.server.bots.webhooks.inbox import MAX_TRIES
+from culture.server.bots.webhooks.resource import ANSWER_SECONDS
 from culture.server.listeners.http import MAX_BODY_BYTES, MAX_SIGNED_BODY_BYTES
 from culture.server.store import deliveries
 from tests.server.bots.case import BotCase, said

@@ -8,9 +8,9 @@ from twisted.web.server import Site
 
 from culture.net import post_queue
 from culture.net.poster import Poster
-from culture.server.bots import tasks
-from culture.server.bots.handlers import TIMEOUT_SECONDS
-from culture.server.bots.running import MAX_HOPS
+from culture.server.bots.running import pending as tasks
+from culture.server.bots.running.handlers import TIMEOUT_SECONDS
+from culture.server.bots.running.running_bot import MAX_HOPS
 from culture.server.store.bots import BotRecords
 from culture.testing.local_server import LocalServer
 from culture.testing.waiting import wait_until

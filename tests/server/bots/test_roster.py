@@ -8,7 +8,7 @@ from twisted.logger import capturedLogs, formatEvent
 from zope.interface import implementer
 
 from culture.contracts.bots import IBot
-from culture.server.bots import catalogue
+from culture.server.bots.defining import catalogue
 from culture.server.store.accounts import AccountError
 from culture.server.store.bots import BotRecord
 from tests.server.bots.case import CI, BotCase, events, said

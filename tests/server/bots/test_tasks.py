@@ -4,9 +4,9 @@ import json
 from dataclasses import replace
 
 from culture.protocol.tasks import Cause, TaskState
-from culture.server.bots import handlers
-from culture.server.bots.running import Occasion
-from culture.server.bots.triggers import Bots
+from culture.server.bots.running import handlers
+from culture.server.bots.running.running_bot import Occasion
+from culture.server.bots.running.triggers import Bots
 from culture.server.store.bots import BotRecords
 from tests.server.bots.case import NoThread
 from tests.server.tasks.case import TasksCase

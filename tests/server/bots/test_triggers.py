@@ -1,6 +1,6 @@
 from culture.protocol.extensions import CHAIN
-from culture.server.bots import running
-from culture.server.bots.running import MAX_HOPS
+from culture.server.bots.running import running_bot as running
+from culture.server.bots.running.running_bot import MAX_HOPS
 from tests.server.bots.case import BotCase, on_event, said
 from tests.server.case import DAY
 

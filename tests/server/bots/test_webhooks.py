@@ -5,8 +5,8 @@ from contextlib import closing
 from urllib.parse import urlencode
 
 from culture.protocol.extensions import KEY
-from culture.server.bots.payloads import MAX_DEPTH
-from culture.server.bots.running import BURST_RUNS
+from culture.server.bots.running.running_bot import BURST_RUNS
+from culture.server.bots.webhooks.payloads import MAX_DEPTH
 from culture.server.listeners.http import MAX_BODY_BYTES
 from culture.server.store import bots
 from tests.server.bots.case import BUILD, CI, BotCase, on_event, said

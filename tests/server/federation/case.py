@@ -12,9 +12,9 @@ from twisted.trial.unittest import TestCase
 from culture.config.machine import MachineConfig
 from culture.config.mesh import Link, Mesh, Nats
 from culture.config.server import ServerConfig
-from culture.server.federation.feed import Feed
-from culture.server.federation.frames import encode
-from culture.server.federation.intake import Intake
+from culture.server.federation.receiving.intake import Intake
+from culture.server.federation.sending.feed import Feed
+from culture.server.federation.wire.frames import encode
 from culture.testing.local_server import LocalServer
 from culture.testing.waiting import wait_until
 from tests.server.case import HISTORY, texts

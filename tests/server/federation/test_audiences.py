@@ -2,7 +2,7 @@
 
 from culture.protocol.extensions import IDENTITY, ONLY_TO, PRIVATE, READER
 from culture.protocol.numerics import AUDIENCE_CHANGED
-from culture.server.federation import sharing
+from culture.server.federation.sending import sharing
 from tests.server.case import HISTORY, texts
 from tests.server.federation.memory import MemoryCase
 from tests.server.test_audiences import echo_of, periods_in_history

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from twisted.internet.defer import succeed
 
 from culture.protocol.extensions import KEY
-from culture.server.federation.frames import Batch, Cursor, decode, encode
-from culture.server.federation.shapes import SHAPES
+from culture.server.federation.wire.frames import Batch, Cursor, decode, encode
+from culture.server.federation.wire.shapes import SHAPES
 from tests.server.case import batch, texts
 from tests.server.federation.memory import MemoryCase
 

@@ -2,7 +2,7 @@
 
 import random
 
-from culture.server.federation.calls import MAX_WAITING, PATIENCE_SECONDS, CallFailed
+from culture.server.federation.work.calls import MAX_WAITING, PATIENCE_SECONDS, CallFailed
 from tests.server.federation.memory import MemoryCase
 
 

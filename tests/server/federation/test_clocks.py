@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from culture.server.federation import peer
-from culture.server.federation.frames import encode
+from culture.server.federation.wire.frames import encode
 from culture.testing.clock import SettableClock
 from tests.server.case import texts
 from tests.server.federation.memory import MemoryCase

@@ -8,7 +8,7 @@ from twisted.internet.defer import succeed
 from twisted.internet.task import Clock
 
 from culture.config.server import Limits
-from culture.server.federation.frames import Batch, decode
+from culture.server.federation.wire.frames import Batch, decode
 from tests.server.case import batch, texts
 from tests.server.federation.memory import MemoryCase
 

@@ -11,8 +11,8 @@ from culture.client.registration import Login
 from culture.config.connection import Connect
 from culture.config.server import Files
 from culture.protocol.files import LINK, files_in
-from culture.server.federation.file_offers import FileOffers
-from culture.server.federation.frames import MAX_CHUNK_BYTES, Want
+from culture.server.federation.files.offers import FileOffers
+from culture.server.federation.wire.frames import MAX_CHUNK_BYTES, Want
 from culture.testing.lines import PASSWORD
 from culture.testing.pictures import png
 from tests.server.federation.case import DirectCase, NatsCase

@@ -9,10 +9,12 @@ from culture.config.problems import ConfigError
 from culture.protocol.extensions import STRANGER
 from culture.server.commands import arrivals
 from culture.server.core import members
-from culture.server.federation import feed, frames, peer
-from culture.server.federation.frames import Pulse
+from culture.server.federation import peer
 from culture.server.federation.owners import OwnerList
+from culture.server.federation.sending import feed
 from culture.server.federation.settings import read_plan
+from culture.server.federation.wire import frames
+from culture.server.federation.wire.frames import Heartbeat
 from tests.server.federation.case import SECRET
 from tests.server.federation.memory import MemoryCase
 from tests.server.test_owners import lines
@@ -80,7 +82,7 @@ class OwnLinkTests(OwnersCase):
         self.owned_pair("own", "own")
         replica, intake = self.thor.server.mesh.replica, self.peer(self.thor, "spark").intake
         owners = replica.owners.ours("own")
-        late = Pulse(replica.outgoing.run, 0, intake.have, intake.ticket, owners=owners)
+        late = Heartbeat(replica.outgoing.run, 0, intake.have, intake.ticket, owners=owners)
         self.set_owner(self.thor, "bob", False)
         self.spark.advance(2)
         self.peer(self.spark, "thor").received(frames.encode(late))

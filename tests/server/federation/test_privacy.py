@@ -1,9 +1,9 @@
 """Who may read a private message is settled where and when it is said."""
 
-from culture.server.federation import feed
-from culture.server.federation.checks import Malformed
-from culture.server.federation.frames import encode
-from culture.server.federation.parcels import Unpacker
+from culture.server.federation.sending import feed
+from culture.server.federation.wire.checks import Malformed
+from culture.server.federation.wire.frames import encode
+from culture.server.federation.wire.parcels import Unpacker
 from tests.server.bots.case import on_event
 from tests.server.case import commands, texts
 from tests.server.federation.case import CAPS

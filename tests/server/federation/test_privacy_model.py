@@ -8,8 +8,8 @@ from random import Random
 from twisted.internet.defer import fail
 from twisted.internet.error import ConnectionRefusedError
 
-from culture.server.federation.channel_gate import ChannelGate
 from culture.server.federation.lineage import Lineage
+from culture.server.federation.receiving.channel_gate import ChannelGate
 from culture.server.store import scopes
 from tests.server.case import texts
 from tests.server.federation.case import CAPS

@@ -8,7 +8,7 @@ from culture.config.mesh import Link
 from culture.protocol.extensions import JOB
 from culture.protocol.work import Spending, State, data_tag
 from culture.server.federation import peer
-from culture.server.federation.frames import Batch, Work, encode
+from culture.server.federation.wire.frames import Batch, Work, encode
 from culture.testing.waiting import wait_until
 from tests.server.bots.test_tasks import NIGHTLY
 from tests.server.case import texts
@@ -330,7 +330,7 @@ class OneSidedLinkTests(LesserLink, Case):
 
 class OlderPeerTests(LesserLink, Case):
     def setUp(self):
-        self.patch(peer, "Pulse", _PulseWithoutWork)
+        self.patch(peer, "Heartbeat", _PulseWithoutWork)
         super().setUp()
 
 

@@ -18,8 +18,8 @@ from culture.protocol.work import (
     data_tag,
 )
 from culture.server.federation import peer
-from culture.server.federation.frames import Batch, Pulse, Work, encode
-from culture.server.federation.work_offers import RECENT_ROWS
+from culture.server.federation.wire.frames import Batch, Heartbeat, Work, encode
+from culture.server.federation.work.offers import RECENT_ROWS
 from culture.server.store.backup import back_up
 from culture.testing.waiting import wait_until
 from tests.server.case import texts
@@ -311,7 +311,7 @@ class RecoveryTests(Case):
 
 class OlderPeerTests(Case):
     def setUp(self):
-        self.patch(peer, "Pulse", _PulseWithoutWork)
+        self.patch(peer, "Heartbeat", _PulseWithoutWork)
         super().setUp()
 
     def test_a_peer_that_does_not_ask_for_work_is_sent_none_and_its_agents_are_listed(self):
@@ -326,12 +326,12 @@ class OlderPeerTests(Case):
 
 class _AsPulse(type):
     def __instancecheck__(cls, frame):
-        return isinstance(frame, Pulse)
+        return isinstance(frame, Heartbeat)
 
 
 class _PulseWithoutWork(metaclass=_AsPulse):
     def __new__(cls, *fields, takes_work, gives_own=False, version):
-        return Pulse(*fields)
+        return Heartbeat(*fields)
 
 
 class BadRowTests(LinkedWorkCase):

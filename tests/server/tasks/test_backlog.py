@@ -223,16 +223,16 @@ class ChannelTests(TasksCase):
         self.assertAnswer(self.bob, f"JOIN {CHANNEL}", "473")
 
     def test_its_talk_tells_outsiders_nothing_and_raises_no_notices(self):
-        happenings = []
-        self.chat.happenings.follow(happenings.append, chat=True)
+        system_events = []
+        self.chat.system_events.follow(system_events.append, chat=True)
         self.bob.ask("JOIN #system")
         self.add("@ada and @ghost: look")
         self.ada.send("QUIT")
         answer = self.ori.ask(f"PRIVMSG {CHANNEL} :[thread:task-1] @ada please")
         self.assertEqual(commands(answer), ["PRIVMSG"])
         self.assertEqual(self.rows(self.ori, "AGENTS")[0]["unread"], 0)
-        there = [each for each in happenings if each.channel == CHANNEL]
-        self.assertEqual({self.chat.happenings.is_public(each) for each in there}, {False})
+        there = [each for each in system_events if each.channel == CHANNEL]
+        self.assertEqual({self.chat.system_events.is_public(each) for each in there}, {False})
         seen = self.bob.take() + self.bob.ask("LIST", "WHOIS ori", "REQUESTS", "AGENTS")
         self.assertNotIn("task", str(seen))
         self.assertNotIn(REPOSITORY, str(seen))

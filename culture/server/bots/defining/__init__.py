@@ -1,0 +1,1 @@
+"""A bot's files, and the small languages in them."""

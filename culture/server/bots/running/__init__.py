@@ -1,0 +1,1 @@
+"""The user's bots on the network, from a trigger to an output."""

@@ -1,0 +1,143 @@
+"""A bot's member: taking a nick, sitting in channels and speaking, by everyone's rules."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from culture.protocol.extensions import KEY
+from culture.protocol.names import fold
+from culture.server.actions.joining import Admission
+from culture.server.actions.speaking import Speech
+from culture.server.bots.running.handlers import BotFault
+from culture.server.bots.running.membership import connect, identity_of, line_breaks, real_name
+from culture.server.bots.system.events import FOLLOW_ON
+from culture.server.core.events import Event
+from culture.server.core.members import Member, stranger_tag
+from culture.server.core.naming import Naming
+from culture.server.core.network import Network
+from culture.server.core.replies import Refusal
+from culture.server.store.bots import BotRecords, digest
+from culture.server.store.database import Database, StorageFault
+from culture.server.store.deliveries import Deliveries
+from culture.server.store.directory import Directory
+from culture.server.store.log import EventLog
+from culture.server.store.records import forget
+
+
+@dataclass(frozen=True)
+class BotMembers:
+    """Any method may raise `StorageFault`."""
+
+    naming: Naming
+    network: Network
+    directory: Directory
+    database: Database
+    log: EventLog
+    admission: Admission
+    speech: Speech
+
+    def key(self, name: str) -> str:
+        """What a bot's things are stored under. Folders with one nick have one key."""
+        return fold(self.naming.short(name))
+
+    def arrive(self, name: str, description: str) -> Member:
+        """Raises `BotFault`."""
+        nick = self.naming.full(name)
+        if not self.naming.allows(name):
+            raise BotFault(f"{nick} cannot be a nick; rename the bot")
+        if self.directory.find(nick) is not None:
+            raise BotFault(f"the nick {nick} is taken; rename the bot")
+        BotRecords(self.database).update(self.naming.short(name), holds_nick=True)
+        return connect(self.network, self.log, self.naming.server, nick, description, account=True)
+
+    def describe(self, member: Member, description: str) -> None:
+        if member.real_name != real_name(description):
+            self.log.commit(member.event("SETNAME", text=real_name(description)))
+
+    def leave(self, member: Member, reason: str) -> None:
+        self.log.announce(member.event("QUIT", text=reason))
+
+    def forget(self, name: str) -> None:
+        """Give up the seats and records of a bot that is gone for good."""
+        nick, server = self.naming.full(name), self.naming.server
+        identity = identity_of(nick, server)
+        for channel in list(self.network.channels.values()):
+            if identity in channel.settings.regulars:
+                self.log.commit(Event("PART", f"{nick}!bot@{server}", identity, channel.name))
+        forget(self.database, identity)
+        Deliveries(self.database, self.key(name)).clear()
+        BotRecords(self.database).remove(self.naming.short(name))
+
+    def resume_seats(self, member: Member, listed: Iterable[str]) -> None:
+        """Keep the listed ones, and those that it had to be invited to."""
+        wanted = set(map(fold, listed))
+        for channel in list(self.network.channels.values()):
+            if member.identity not in channel.settings.regulars:
+                continue
+            if channel.key in wanted or channel.settings.private:
+                with suppress(Refusal):
+                    self.admission.join(member, channel.name)
+            else:
+                self.log.commit(member.event("PART", channel.name))
+
+    def join(self, member: Member, channel: str) -> None:
+        """Raises `BotFault`."""
+        try:
+            self.admission.join(member, channel)
+        except Refusal as refusal:
+            raise BotFault(f"cannot join {channel} ({_why(refusal)}); invite it") from None
+
+    def accept_invitation(self, member: Member, channel: str) -> None:
+        with suppress(Refusal, StorageFault):
+            self.admission.join(member, channel)
+
+    def seat_of(self, nick: str, channels: Iterable[str]) -> str | None:
+        """The first of ``channels`` that ``nick`` is in, or will come back to."""
+        party = self.directory.find(nick)
+        for name in channels:
+            channel = self.network.channel_named(name)
+            if party is None or channel is None:
+                continue
+            if party.member in channel.members or party.identity in channel.settings.regulars:
+                return name
+        return None
+
+    def say(
+        self, member: Member, target: str, text: str, run: str, hops: int, stranger: bool
+    ) -> None:
+        """Store and deliver it, once for each ``run``. Raises `BotFault`."""
+        # A key also tells an agent that the message is whole, and not the start of a paste.
+        key = digest(f"{run} {fold(target)}")
+        if self.log.find_keyed(member.identity, key) is not None:
+            return
+        if target.startswith("#"):
+            self.join(member, target)
+        tags = {KEY: key, **stranger_tag(stranger)}
+        try:
+            event = self.speech.compose(
+                member, "PRIVMSG", target, text, tags, hops=hops, **line_breaks(text)
+            )
+        except Refusal as refusal:
+            raise BotFault(f"cannot post to {target} ({_why(refusal)})") from None
+        self.log.commit(event)
+
+    def fire(
+        self,
+        member: Member,
+        channel: str,
+        recipient: str | None,
+        run: str,
+        data: dict[str, Any],
+        stranger: bool,
+    ) -> None:
+        """Store a follow-on event, once for each ``run``."""
+        key = digest(run)
+        if self.log.find_keyed(member.identity, key) is None:
+            tags = {KEY: key, **stranger_tag(stranger)}
+            event = member.event(FOLLOW_ON, channel, tags=tags, recipient=recipient, **data)
+            self.log.commit(event)
+
+
+def _why(refusal: Refusal) -> str:
+    return refusal.text or refusal.numeric.text or refusal.numeric.code

@@ -1,0 +1,1 @@
+"""The server's own voices: #system, the welcome and alerts."""

@@ -1,0 +1,1 @@
+"""HTTP into a bot, and out of it."""

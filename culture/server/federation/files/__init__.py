@@ -1,0 +1,1 @@
+"""The files of messages that cross a link."""

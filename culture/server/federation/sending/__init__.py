@@ -1,0 +1,1 @@
+"""What a peer is sent of this server's log."""

@@ -1,0 +1,1 @@
+"""The format of what crosses a link, and the checks on what a peer sends."""
