@@ -8,7 +8,7 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.cli.parsers import find_parser
+from culture.cli.table import find_parser
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/**/*.md"))]

@@ -10,7 +10,7 @@ import signal
 import sys
 
 from culture.cli.errors import CommandError
-from culture.cli.parsers import find_parser
+from culture.cli.table import find_parser
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -6,8 +6,7 @@ from contextlib import suppress
 import shtab
 
 from culture.cli.errors import CommandError
-from culture.cli.parsers import define
-from culture.cli.table import ALIASES, COMMANDS, Table
+from culture.cli.table import ALIASES, COMMANDS, Table, define
 from culture.config.loading import load_machine
 from culture.config.problems import ConfigError
 

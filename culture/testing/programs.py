@@ -1,18 +1,20 @@
 """How to run a real coding program on the scripted model, and on nothing else."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from culture.scripted_model.environment import claude_environment, scrubbed_environment
 from culture.testing.requirements import require_extra, require_program
 
-_XDG_FOLDERS = {
-    "XDG_CACHE_HOME": ".cache",
-    "XDG_CONFIG_HOME": ".config",
-    "XDG_DATA_HOME": ".local/share",
-    "XDG_STATE_HOME": ".local/state",
-}
+__all__ = [
+    "Program",
+    "ProgramSetup",
+    "claude",
+    "claude_environment",
+    "copilot",
+    "scrubbed_environment",
+]
 
 
 @dataclass(frozen=True)
@@ -33,31 +35,6 @@ class ProgramSetup:
 
 # Takes `ScriptedModel.url` and a throwaway HOME. Skips the test if the program is missing.
 Program = Callable[[str, Path], ProgramSetup]
-
-
-def scrubbed_environment(home: Path) -> dict[str, str]:
-    """An environment that holds no login, key or setting of the user's. Creates ``home``."""
-    (home / "tmp").mkdir(parents=True, exist_ok=True)
-    return {
-        "HOME": str(home),
-        "TMPDIR": str(home / "tmp"),
-        "PATH": os.environ.get("PATH", os.defpath),
-        "LANG": "C.UTF-8",
-        "SHELL": "/bin/bash",
-        "DO_NOT_TRACK": "1",
-        **{name: str(home / folder) for name, folder in _XDG_FOLDERS.items()},
-    }
-
-
-def claude_environment(url: str, home: Path) -> dict[str, str]:
-    return {
-        **scrubbed_environment(home),
-        "ANTHROPIC_BASE_URL": url,
-        "ANTHROPIC_API_KEY": "scripted",
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-        "DISABLE_AUTOUPDATER": "1",
-        "DISABLE_TELEMETRY": "1",
-    }
 
 
 def claude(url: str, home: Path) -> ProgramSetup:

@@ -5,7 +5,7 @@ import sys
 
 import yaml
 
-from culture.cli import processes
+from culture.cli.daemons import processes
 from tests.backends import fake_acp_agent
 from tests.cli.commands import CommandCase
 from tests.net.ports import free_ports

@@ -1,6 +1,6 @@
 import json
 
-from culture.cli.channel import VERBS
+from culture.cli.chat.channel import VERBS
 from culture.ipc.tools import TOOLS
 from tests.cli.subprocesses import culture
 from tests.ipc.daemon import DaemonCase

@@ -9,7 +9,7 @@ from argparse import Namespace
 
 import psutil
 
-from culture.cli import keeping
+from culture.cli.daemons import keeper
 from culture.cli.doctor.daemons import check_agents, check_server
 from culture.cli.doctor.setup import Setup
 from culture.config.home import Home
@@ -158,7 +158,7 @@ class RestartTests(KeeperCase):
         self.assertEqual(self.spawn(code=code).wait(60), os.EX_CONFIG)
         self.assertFalse(self.agent.pid_file.exists())
         invocation = Invocation([sys.executable, "-c", code], dict(os.environ), str(self.root))
-        keeping.start(self.agent, invocation)
+        keeper.start(self.agent, invocation)
         self.wait_for(lambda: self.keeper.pid() is None)
         self.assertEqual(
             self.agent.history(), {"restarts": 0, "last_exit": "it has a twin", "kept": False}

@@ -14,8 +14,9 @@ from types import SimpleNamespace
 
 import psutil
 
-from culture.cli import first_run, processes
-from culture.cli.login import ensure_account
+from culture.cli.account.login import ensure_account
+from culture.cli.daemons import processes
+from culture.cli.up import first_agent
 from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.contracts.interfaces import Readiness
@@ -150,11 +151,11 @@ class UpTests(ProcessCase):
             name: SimpleNamespace(name=name, check=lambda *_, answer=answer: answer)
             for name, answer in readiness.items()
         }
-        self.patch(first_run, "installed_backends", lambda: found)
+        self.patch(first_agent, "installed_backends", lambda: found)
 
     def ensure_agent(self):
         with contextlib.redirect_stdout(io.StringIO()):
-            return first_run.ensure_agent(load_machine())
+            return first_agent.ensure_agent(load_machine())
 
     def test_from_nothing_to_a_demo_agent_and_down_again(self):
         require_extra("claude")

@@ -7,8 +7,8 @@ from unittest import mock
 
 import psutil
 
-from culture.cli.invitation import Invitation
-from culture.cli.processes import polling
+from culture.cli.daemons.processes import polling
+from culture.cli.link.invitation import Invitation
 from culture.client.mesh import missing_links
 from culture.config.loading import load_machine
 from culture.config.registry import Manifest

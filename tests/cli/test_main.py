@@ -4,8 +4,7 @@ import shlex
 import subprocess
 import sys
 
-from culture.cli.parsers import find_parser
-from culture.cli.table import COMMANDS
+from culture.cli.table import COMMANDS, find_parser
 from tests.cli.commands import CommandCase
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from culture.cli.open_requests import open_requests
+from culture.cli.agent.open_requests import open_requests
 from tests.cli.daemons import ProcessCase
 
 

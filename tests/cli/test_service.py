@@ -5,7 +5,7 @@ import subprocess
 
 from twisted.application.reactors import getReactorTypes
 
-from culture.cli import service
+from culture.cli.service import install as service
 from culture.services.launching import reactor_flags
 from culture.testing.requirements import require_program
 from tests.cli.commands import CommandCase

@@ -11,7 +11,8 @@ from unittest import mock
 import yaml
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.cli import channel, main
+from culture.cli import main
+from culture.cli.chat import channel
 from culture.config.loading import load_machine
 from culture.net.certificates import ServerCertificate
 

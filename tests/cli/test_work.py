@@ -8,8 +8,10 @@ from contextlib import closing
 
 from twisted.internet.defer import Deferred
 
-from culture.cli import digest, status, steering, work_tables, work_visit
+from culture.cli.agent import chat_commands
+from culture.cli.connection import work_connection, work_tables
 from culture.cli.errors import CommandError
+from culture.cli.reports import digest, status
 from culture.config.loading import load_machine
 from culture.contracts.events import Outcome, TurnEnd, Usage
 from culture.harness.store.store import LEDGER_FILE
@@ -35,9 +37,9 @@ class WorkCase(AgentCase, CommandCase):
         self.log_in("ori")
         self.agent = self.start_agent()
         self.visits, self.is_server_up = 0, True
-        self.patch(work_visit, "visit", self.visit)
+        self.patch(work_connection, "visit", self.visit)
         self.patch(status, "server_status", lambda *_: None)
-        for module in (digest, steering):
+        for module in (digest, chat_commands):
             self.patch(module, "call", self.call)
         for module in (digest, work_tables):
             self.patch(module, "time", self.clock.seconds)
@@ -53,8 +55,8 @@ class WorkCase(AgentCase, CommandCase):
     def visit(self, machine, login, job, patience):
         self.visits += 1
         if not self.is_server_up:
-            raise work_tables.NoTables("cannot connect")
-        visiting = work_visit.WorkVisit(self.clock, patience)
+            raise work_tables.TablesUnavailable("cannot connect")
+        visiting = work_connection.WorkConnection(self.clock, patience)
         outcome = []
         running = Deferred.fromCoroutine(visiting.run(self.network.endpoint(), login, job))
         running.addCallbacks(lambda value: outcome.append([value]), outcome.append)
@@ -88,7 +90,7 @@ class NamingTests(CommandCase):
         roster = {nick: {"agent": nick, "server": nick.split("-")[0]} for nick in nicks}
         self.write(self.project / "culture.yaml", "suffix: a\n")
         self.machine(f"server: {{name: spark}}\nagents: {{a: {self.project}}}\n")
-        agent = work_tables.named(roster, load_machine(None), name)
+        agent = work_tables.find_in_roster(roster, load_machine(None), name)
         return agent and agent["agent"]
 
     def test_a_suffix_means_our_own_agent_or_else_the_only_one_that_has_it(self):

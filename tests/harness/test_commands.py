@@ -5,7 +5,8 @@ from functools import partial
 
 from twisted.internet.defer import Deferred
 
-from culture.cli import digest, steering
+from culture.cli.agent import chat_commands
+from culture.cli.reports import digest
 from culture.contracts.events import Outcome, Text, TurnEnd, Usage
 from culture.ipc import NotRunning
 from culture.protocol.message import Message
@@ -202,7 +203,7 @@ class CommandLineTests(AgentCase, CommandCase):
         super().setUp()
         self.machine(f"server: {{name: spark}}\nagents: {{a: {self.project}}}\n")
         self.agent = self.start_agent()
-        self.patch(steering, "call", self.call)
+        self.patch(chat_commands, "call", self.call)
         self.patch(digest, "call", self.call)
         self.patch(digest, "time", self.clock.seconds)
         self.twin = partial(self.culture, "agent")

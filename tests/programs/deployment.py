@@ -15,7 +15,7 @@ from twisted.internet.endpoints import TCP4ClientEndpoint
 from twisted.internet.threads import deferToThread
 from twisted.trial.unittest import TestCase
 
-from culture.cli.login import read_login
+from culture.cli.account.login import read_login
 from culture.client import actions
 from culture.client.connection import connect
 from culture.config.home import Home

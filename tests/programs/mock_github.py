@@ -6,7 +6,7 @@ from twisted.protocols.policies import WrappingFactory
 from twisted.web.resource import Resource
 from twisted.web.server import Site
 
-from culture.testing.model.endpoint import _Root
+from culture.scripted_model.endpoint import _Root
 
 TOKEN = "github_pat_made_up"
 

@@ -13,9 +13,10 @@ from culture.contracts.events import (
     Usage,
 )
 from culture.contracts.interfaces import BackendError
+from culture.scripted_model import anthropic
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell, WriteFile, anthropic
+from culture.testing.model import CallTool, Say, Shell, WriteFile
 from tests.backends.two_sessions import TwoSessions
 
 

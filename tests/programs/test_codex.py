@@ -7,9 +7,10 @@ from twisted.trial.unittest import TestCase
 
 from culture.contracts.events import Decision, PermissionRequest, SessionStarted, ToolResult
 from culture.contracts.interfaces import BackendError
+from culture.scripted_model import endpoint
 from culture.testing import contract
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell, endpoint
+from culture.testing.model import CallTool, Say, Shell
 from culture.testing.rpc_programs import codex
 from tests.backends.two_sessions import TwoSessions
 from tests.programs.test_codex_lived_in import lived_in_codex

@@ -16,8 +16,9 @@ from culture.contracts.events import Decision, Outcome, Remark, SessionStarted, 
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.contracts.settings import McpServer
+from culture.scripted_model import endpoint, wire
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Fail, Hang, Say, Shell, WriteFile, endpoint, wire
+from culture.testing.model import CallTool, Fail, Hang, Say, Shell, WriteFile
 from culture.testing.rpc_programs import codex
 
 DEFAULT_MODEL = "gpt-6.2-sol"

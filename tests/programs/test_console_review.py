@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from playwright.sync_api import expect
 from twisted.trial.unittest import TestCase
 
-from culture.cli import first_run
+from culture.cli.up import first_agent
 from culture.contracts.interfaces import Readiness
 from culture.testing.model import Say, Shell, steps
 from culture.testing.programs import claude
@@ -93,7 +93,7 @@ class TaskTests(ProcessCase, TestCase):
         """Returns a login link."""
         require_extra("claude")
         demo = SimpleNamespace(check=lambda *_: Readiness(True, True))
-        self.patch(first_run, "installed_backends", lambda: {"demo": demo})
+        self.patch(first_agent, "installed_backends", lambda: {"demo": demo})
         self.culture("up", "--name", "spark", *self.ports)
         return LINK.search(self.run_culture("console"))[0].replace("localhost", "127.0.0.1")
 

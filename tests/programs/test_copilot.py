@@ -5,9 +5,10 @@ from twisted.trial.unittest import TestCase
 
 from culture.contracts.events import Decision, Exited, Outcome, PermissionRequest, TurnEnd
 from culture.contracts.interfaces import BackendError
+from culture.scripted_model import wire
 from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Say, Shell, wire
+from culture.testing.model import CallTool, Say, Shell
 from tests.backends.two_sessions import TwoSessions
 
 

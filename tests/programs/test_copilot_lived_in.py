@@ -13,9 +13,10 @@ from culture.contracts.events import Decision, Outcome, SessionStarted, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.optional import Choice, ModelQuestion
 from culture.contracts.settings import McpServer
+from culture.scripted_model import wire
 from culture.testing import programs
 from culture.testing.contract.case import RunnerCase
-from culture.testing.model import CallTool, Fail, Say, Shell, wire
+from culture.testing.model import CallTool, Fail, Say, Shell
 from tests.programs.mock_github import TOKEN, MockGitHub
 from tests.programs.test_copilot import CopilotContract
 

@@ -1,8 +1,8 @@
 from twisted.trial.unittest import TestCase
 
 from culture.contracts.events import Outcome, SessionStarted, TurnEnd, Usage
+from culture.demo.script import NOTICE
 from culture.testing.contract.case import RunnerCase
-from culture.testing.demo import NOTICE
 from culture.testing.programs import ProgramSetup, claude
 
 

@@ -5,7 +5,7 @@ import os
 from types import SimpleNamespace
 from unittest import mock
 
-from culture.cli import first_run
+from culture.cli.up import first_agent
 from culture.contracts.interfaces import Readiness
 from culture.harness.work.git import Git
 from culture.testing.requirements import require_extra
@@ -18,7 +18,7 @@ class DemoTaskTests(ProcessCase):
         """Returns its workspace."""
         require_extra("claude")
         demo = SimpleNamespace(check=lambda *_: Readiness(True, True))
-        self.patch(first_run, "installed_backends", lambda: {"demo": demo})
+        self.patch(first_agent, "installed_backends", lambda: {"demo": demo})
         self.culture("up", "--name", "spark", *self.ports)
         return self.home / "workspaces/demo"
 
@@ -56,7 +56,7 @@ class DemoTaskTests(ProcessCase):
         workspace = self.start_demo()
         self.enterContext(mock.patch.dict(os.environ, CULTURE_HOME=str(far)))
         self.addCleanup(self.culture, "down", "--now")
-        self.patch(first_run, "installed_backends", dict)
+        self.patch(first_agent, "installed_backends", dict)
         self.culture("up")
         self.wait_for(lambda: "spark-demo" in self.run_culture("status"))
 

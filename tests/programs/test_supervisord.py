@@ -5,7 +5,7 @@ import os
 import signal
 from xmlrpc.client import Fault, ServerProxy
 
-from culture.cli import processes
+from culture.cli.daemons import processes
 from culture.testing.requirements import require_extra
 from tests.cli.daemons import ProcessCase
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from twisted.internet.task import Clock
 
-from culture.cli.login import ensure_account
+from culture.cli.account.login import ensure_account
 from culture.config.server import Registration, ServerConfig
 from culture.server.store.database import FILE_NAME
 from culture.server.store.schema import APPLICATION_ID, MIGRATIONS

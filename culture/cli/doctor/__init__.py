@@ -43,6 +43,7 @@ def _run(arguments: Namespace) -> int:
 
 
 def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
+    from culture.cli.connection.reactor import run_reactor
     from culture.cli.doctor import (
         backends,
         bots,
@@ -55,7 +56,6 @@ def _examine(arguments: Namespace) -> Iterator[tuple[str, list[Finding]]]:
         tasks,
     )
     from culture.cli.doctor.setup import Setup
-    from culture.cli.running import run_reactor
     from culture.net.reactor import reactor
 
     try:

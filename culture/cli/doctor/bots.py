@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from culture.cli.bot_state import Row, Site
+from culture.cli.bot.installed import InstalledBots, Row
 from culture.cli.doctor import exposure
 from culture.cli.doctor.findings import Finding, in_files, or_else, problem, warning
 from culture.cli.doctor.setup import Setup
@@ -15,7 +15,7 @@ def check_bots(setup: Setup) -> list[Finding]:
     if setup.server is None:
         return []
     server = DaemonFiles(setup.home, "server", setup.machine.server.name)
-    site = Site(setup.machine, server, setup.data)
+    site = InstalledBots(setup.machine, server, setup.data)
     names = [name for name in site.catalogue.names() if not site.catalogue.is_archived(name)]
     if not names:
         return []
@@ -26,7 +26,7 @@ def check_bots(setup: Setup) -> list[Finding]:
     return or_else(findings, f"nothing is wrong with {', '.join(names)}")
 
 
-def _check(site: Site, row: Row) -> Iterator[Finding]:
+def _check(site: InstalledBots, row: Row) -> Iterator[Finding]:
     name = row["name"]
     slips: list[Problem] = []
     try:

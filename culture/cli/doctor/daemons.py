@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from culture.cli.agent.open_requests import stranded
 from culture.cli.doctor.findings import Finding, ok, problem, warning
 from culture.cli.doctor.setup import Setup
-from culture.cli.open_requests import stranded
-from culture.cli.ports import port_problems
+from culture.cli.server.ports import port_problems
 from culture.services.launching import invocation_of, is_managed_elsewhere
 from culture.services.pidfile import DaemonFiles
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from twisted.internet.defer import Deferred, TimeoutError, gatherResults
 
-from culture.cli.agent_state import Row
+from culture.cli.account.login import read_login
 from culture.cli.doctor.findings import Finding, in_files, ok, problem, warning
 from culture.cli.doctor.setup import Setup
 from culture.cli.errors import CommandError
-from culture.cli.login import read_login
+from culture.cli.reports.agent_state import Row
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.mesh import survey

@@ -7,9 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from culture.cli.agent_state import Row, agent_row
-from culture.cli.ports import is_local
-from culture.cli.server_state import server_status
+from culture.cli.reports.agent_state import Row, agent_row
+from culture.cli.server.ports import is_local
+from culture.cli.server.state import server_status
 from culture.cli.settings import try_migration
 from culture.config.agent import AgentConfig
 from culture.config.home import Home

@@ -1,20 +1,20 @@
-"""What the commands share: their options, the user's login, and finding a task by its name."""
+"""What the task commands share: their options, the user's login, and finding a task by its name."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from culture.cli.connection.work_tables import Row, ask_server, in_agents_shell
 from culture.cli.errors import CommandError
 from culture.cli.settings import add_config_option, machine_config
-from culture.cli.work_tables import Row, ask_server, in_agents_shell
 from culture.config.machine import MachineConfig
 from culture.harness.task_wording import TaskName, TaskWording
 
 if TYPE_CHECKING:
-    from culture.cli.work_visit import WorkVisit
+    from culture.cli.connection.work_connection import WorkConnection
 
-Job = Callable[[MachineConfig, Namespace, "WorkVisit"], Awaitable[None]]
+Job = Callable[[MachineConfig, Namespace, "WorkConnection"], Awaitable[None]]
 
 _PATIENCE_SECONDS = 20
 
@@ -56,7 +56,7 @@ def wording_for(machine: MachineConfig) -> TaskWording:
     return TaskWording(machine.server.name, in_chat=False)
 
 
-async def find(server: "WorkVisit", machine: MachineConfig, name: TaskName) -> Row:
+async def find(server: "WorkConnection", machine: MachineConfig, name: TaskName) -> Row:
     rows = await server.backlogs(machine.server.name).rows(name.server, number=name.number)
     try:
         return wording_for(machine).meant_by(name, rows)

@@ -7,8 +7,9 @@ import psutil
 
 from culture.contracts.events import Exited, Outcome, SessionStarted, Text, ToolCall, Usage
 from culture.contracts.interfaces import BackendError
+from culture.scripted_model import wire
 from culture.testing.contract.case import TOOL, RunnerCase
-from culture.testing.model import CallTool, Hang, Say, Shell, steps, wire
+from culture.testing.model import CallTool, Hang, Say, Shell, steps
 
 
 class SessionContract(RunnerCase):

@@ -12,8 +12,9 @@ from culture.contracts.events import (
     Usage,
 )
 from culture.contracts.settings import ToolReply
+from culture.scripted_model import wire
 from culture.testing.contract.case import TOOL, RunnerCase
-from culture.testing.model import CallTool, Hang, Reply, Say, Shell, WriteFile, steps, wire
+from culture.testing.model import CallTool, Hang, Reply, Say, Shell, WriteFile, steps
 
 _ARGUMENTS = {"target": "#general", "text": "tabs\tand 日本語\n"}
 

@@ -1,0 +1,1 @@
+"""Accounts and logins: ``culture user``, ``culture console``, and the user's own login."""

@@ -1,0 +1,1 @@
+"""``culture agent``: making, running and commanding agents, and reading their records."""

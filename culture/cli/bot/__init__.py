@@ -1,0 +1,1 @@
+"""``culture bot``: making, listing, testing and archiving bots."""

@@ -1,0 +1,1 @@
+"""How a command connects to the server and asks it about the agents' work."""

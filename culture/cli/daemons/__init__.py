@@ -1,0 +1,1 @@
+"""What the server's and the agents' processes share: finding, starting and stopping them."""

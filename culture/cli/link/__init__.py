@@ -1,0 +1,1 @@
+"""``culture link`` and ``culture mesh``: the links between servers."""

@@ -1,0 +1,1 @@
+"""``culture server`` and ``culture tls``: this machine's server."""

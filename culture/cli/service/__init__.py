@@ -1,0 +1,1 @@
+"""``culture service``: running Culture under systemd, launchd or supervisord."""

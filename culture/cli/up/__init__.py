@@ -1,0 +1,1 @@
+"""``culture up`` and ``culture down``: everything on this machine, in one step."""
