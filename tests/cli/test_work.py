@@ -346,7 +346,7 @@ class StoredLedgerTests(CommandCase):
     def test_a_newer_or_damaged_one_is_named(self):
         with closing(sqlite3.connect(self.ledger)) as ledger:
             ledger.execute("PRAGMA user_version = 99")
-        self.assertIn("a newer Culture wrote it", self.culture("digest", status=1).out)
+        self.assertIn("written by a newer Culture", self.culture("digest", status=1).out)
         self.ledger.write_bytes(b"not a database" * 100)
         self.assertIn("cannot read the ledger", self.culture("digest", status=1).out)
 

@@ -1,7 +1,6 @@
 """Nothing is lost or doubled while the agent, the server or the wire is away."""
 
 import shutil
-import sqlite3
 from dataclasses import replace
 
 from culture.config.server import Limits, ServerConfig
@@ -10,6 +9,7 @@ from culture.harness.chat.rooms import Rooms
 from culture.harness.store.requests import RequestTable
 from culture.harness.store.spending import SpendingTable
 from culture.protocol.message import Message
+from culture.sqlite import StorageFault
 from tests.harness.case import AgentCase, echo
 
 
@@ -196,7 +196,7 @@ class FullDiskTests(AgentCase):
     def fail_once(self, table):
         def full(*arguments, **keywords):
             patch.restore()
-            raise sqlite3.OperationalError("database or disk is full")
+            raise StorageFault("database or disk is full")
 
         patch = self.patch(table, "add", full)
 
@@ -215,4 +215,4 @@ class FullDiskTests(AgentCase):
         self.assertEqual(agent.prompts, [])
         self.advance(5)
         self.assertEqual((len(agent.prompts), self.ori.answers()), (1, ["re a go"]))
-        self.assertOne(self.flushLoggedErrors(sqlite3.OperationalError))
+        self.assertOne(self.flushLoggedErrors(StorageFault))

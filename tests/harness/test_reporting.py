@@ -16,6 +16,7 @@ from culture.contracts.optional import Choice, ModelQuestion
 from culture.harness.requests.reconciler import Reconciler
 from culture.harness.store.store import LEDGER_FILE, Store
 from culture.protocol.extensions import LISTING
+from culture.sqlite import StorageFault
 from tests.harness.case import HOUR, AgentCase, RunningAgent, echo
 
 
@@ -322,11 +323,11 @@ class StorageFaultTests(ReportingCase):
         agent = self.start_agent(turn_timeout_seconds=0)
 
         def locked(store, cutoff):
-            raise sqlite3.OperationalError("database is locked")
+            raise StorageFault("database is locked")
 
         self.patch(Store, "prune", locked)
         self.skip_to(self.clock.seconds() + 2.5 * HOUR)
-        self.assertEqual(len(self.flushLoggedErrors(sqlite3.OperationalError)), 2)
+        self.assertEqual(len(self.flushLoggedErrors(StorageFault)), 2)
         self.advance(30)
         self.ori.say("@a go")
         agent.stop()

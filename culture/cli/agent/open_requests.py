@@ -31,13 +31,13 @@ class Stranded(NamedTuple):
 
 def open_requests(nick: str) -> str | None:
     """In words, as in "2 open requests (4, 5)". Polls do not count: nobody waits for one."""
-    from culture.harness.store.database import UnusableLedger
     from culture.harness.store.store import LEDGER_FILE, Store
+    from culture.sqlite import StorageFault
 
     path = Home.locate().agent_state(nick) / LEDGER_FILE
     numbers = []
     # No agent could run what is in a damaged ledger, under any name.
-    with suppress(UnusableLedger):
+    with suppress(StorageFault):
         if path.exists():
             with closing(Store(time, path)) as store:
                 requests = store.requests.open()

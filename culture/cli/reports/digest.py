@@ -38,13 +38,13 @@ from culture.harness.requests.digest import (
     parse_span,
     summarise,
 )
-from culture.harness.store.database import UnusableLedger
 from culture.harness.task_wording import CLOSED, OPEN, TaskWording
 from culture.harness.wording import unmasked
 from culture.ipc import ControlError, NotRunning
 from culture.ipc.client import call
 from culture.protocol.names import fold, full_nick
 from culture.protocol.work import Activity, Reason, State
+from culture.sqlite import StorageFault
 
 if TYPE_CHECKING:
     from culture.cli.connection.work_connection import WorkConnection
@@ -161,7 +161,7 @@ class _Reader:
     def _ledger(self, nick: str, untold: bool) -> tuple[KnownRequests, str | None]:
         try:
             return from_ledger(self.machine.server.name, nick, self.scope, untold), None
-        except UnusableLedger as error:
+        except StorageFault as error:
             return KnownRequests(), str(error)
 
     def _digest(

@@ -39,7 +39,7 @@ class KnownRequests:
 
 
 def from_ledger(server: str, nick: str, scope: Scope, untold: bool = False) -> KnownRequests:
-    """Raises `UnusableLedger`."""
+    """Raises `StorageFault`."""
     path = Home.locate().agent_state(nick) / LEDGER_FILE
     if not path.exists() or not path.stat().st_size:
         return KnownRequests()

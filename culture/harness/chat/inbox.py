@@ -1,6 +1,5 @@
 """Everything said to an agent, once each and in order, whether or not it was there to hear."""
 
-import sqlite3
 from collections.abc import Callable
 
 from twisted.internet.defer import Deferred
@@ -25,6 +24,7 @@ from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.numerics import DUPLICATE_DAEMON, UNKNOWN_MSGID
 from culture.protocol.times import format_time
+from culture.sqlite import StorageFault
 
 PAGE_SIZE = 200
 _OLD_SERVER = "the server is an older Culture: upgrade it, and start it again"
@@ -90,7 +90,7 @@ class Inbox(Observer):
             return
         try:
             self._take(chat)
-        except sqlite3.Error as error:
+        except StorageFault as error:
             client.abort(f"cannot write to the ledger: {error}")
 
     def received(self, message: Message) -> None:
@@ -105,7 +105,7 @@ class Inbox(Observer):
             try:
                 self._channels.notice(client, message)
                 self._rooms.notice(client, message)
-            except sqlite3.Error as error:
+            except StorageFault as error:
                 client.abort(f"cannot write to the ledger: {error}")
             else:
                 answer_probe(client, message)
@@ -121,7 +121,7 @@ class Inbox(Observer):
             await self._catch_up(client)
         except Disconnected:
             return
-        except (Refused, sqlite3.Error) as error:
+        except (Refused, StorageFault) as error:
             client.abort(f"cannot read what was missed: {error}")
             return
         except Exception:
@@ -186,7 +186,7 @@ class Inbox(Observer):
             try:
                 with self._store.transaction():
                     self._hear(chat)
-            except sqlite3.OperationalError:
-                raise  # The disk may recover: reconnect, and read the message again.
-            except Exception:
+            except Exception as error:
+                if isinstance(error, StorageFault) and error.is_passing:
+                    raise  # The disk may recover: reconnect, and read the message again.
                 self._log.failure("Skipping message {msgid}", msgid=chat.msgid)

@@ -1,6 +1,5 @@
 """What an agent has to say, kept until the server has stored it."""
 
-import sqlite3
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -26,6 +25,7 @@ from culture.protocol.message import Message
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
 from culture.protocol.splitting import as_text, split_messages
 from culture.protocol.threads import in_thread
+from culture.sqlite import StorageFault
 
 MAX_CHARACTERS = 1_000_000
 MAX_WAITING = 10_000
@@ -113,7 +113,7 @@ class Outbox(Service):
                 waiter.callback(result)
 
     async def _drain(self) -> None:
-        with suppress(Refused, TimedOut, sqlite3.Error):
+        with suppress(Refused, TimedOut, StorageFault):
             if self._connection.client and (last := self._store.outgoing.last_key()):
                 await self.when_stored(last).addTimeout(FAREWELL_SECONDS, self._clock)
         self._flush.close()
@@ -134,7 +134,7 @@ class Outbox(Service):
             self._events.publish(OutboxEmptied())
         except Disconnected:
             self._flush.soon()  # There may be a new connection already.
-        except (Refused, sqlite3.Error) as error:
+        except (Refused, StorageFault) as error:
             self._log.warn("Cannot send for now: {error}", error=str(error))
             self._retry.after(RETRY_SECONDS)
         finally:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,10 @@ from culture.harness.places import Place, PlaceKind
 from culture.harness.requests.chains import Chain
 from culture.harness.requests.digest import FAULTS, SELECTIONS, Selection, Tally
 from culture.harness.requests.request import Request
-from culture.harness.store.database import UnusableLedger
 from culture.harness.store.migrations import MIGRATIONS
 from culture.protocol.steps import Changes
 from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State, data_in
+from culture.sqlite import NEWER, StorageFault, snapshot
 
 _COLUMNS = """number, msgid, kind, author, account, target, state, changed_at,
     chain_root, chain_hops, chain_account, substr(text, 1, 1000) AS text"""
@@ -38,7 +38,7 @@ class LedgerReader:
         self._execute = execute
         (self._version,) = execute("PRAGMA user_version").fetchone()
         if self._version > len(MIGRATIONS):
-            raise UnusableLedger("a newer Culture wrote it; upgrade this one")
+            raise StorageFault(f"it {NEWER}")
 
     def newest(self, since: float, most: int | None, untold: bool = False) -> Iterator[Request]:
         """The newest ``most`` requests of each of the digest's selections, or all."""
@@ -98,17 +98,13 @@ class LedgerReader:
 
 @contextmanager
 def reading(path: Path) -> Iterator[LedgerReader]:
-    """One consistent view of a ledger that a daemon may be using. Raises `UnusableLedger`."""
-    # A ledger with no log is closed. Even to read it, SQLite would otherwise make a log for it.
-    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    """One consistent view of a ledger that a daemon may be using. Raises `StorageFault`."""
     try:
-        uri = f"{path.absolute().as_uri()}?{mode}"
-        with closing(sqlite3.connect(uri, uri=True, isolation_level=None, timeout=1)) as ledger:
+        with snapshot(path, closed=not Path(f"{path}-wal").exists()) as ledger:
             ledger.row_factory = sqlite3.Row
-            ledger.execute("BEGIN")
             yield LedgerReader(ledger.execute)
-    except (sqlite3.Error, UnusableLedger, ValueError) as error:
-        raise UnusableLedger(f"cannot read the ledger {path}: {error}") from error
+    except (StorageFault, ValueError) as error:
+        raise StorageFault(f"cannot read the ledger {path}: {error}") from error
 
 
 def _request(row: sqlite3.Row) -> Request:

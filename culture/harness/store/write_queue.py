@@ -1,6 +1,5 @@
 """Writes that must not be lost to a disk that is full, or a ledger that is locked, for a while."""
 
-import sqlite3
 from collections import deque
 from collections.abc import Callable
 
@@ -11,6 +10,7 @@ from twisted.logger import Logger
 from culture.harness.events import Events, StorageChanged
 from culture.harness.store.database import Database
 from culture.harness.timer import Timer
+from culture.sqlite import StorageFault
 
 RETRY_SECONDS = 2
 # Only a running turn adds to the queue, and no other begins until it is empty.
@@ -78,7 +78,9 @@ class WriteQueue:
         try:
             with self._database.transaction():
                 write()
-        except sqlite3.OperationalError as error:
+        except StorageFault as error:
+            if not error.is_passing:
+                raise
             if self.fault is None:
                 self._log.warn("Cannot write to the ledger for now: {error}", error=str(error))
             self.fault = str(error)
