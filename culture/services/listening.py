@@ -26,7 +26,8 @@ from culture.server.listeners.eager import EagerPort
 from culture.server.listeners.http import LimitedByAddress, WebSite
 from culture.server.listeners.irc import AgentIRCFactory
 from culture.server.store.database import StorageFault
-from culture.services.chat import ChatServer
+from culture.services.chat.server import ChatServer
+from culture.services.chat.wiring import make_server
 from culture.services.server_reload import changed_keys, take_up, with_listener
 from culture.services.signals import Reloaded
 from culture.services.telemetry import plan_recorder
@@ -52,7 +53,7 @@ class ServerService(Service):
 
     def startService(self) -> None:
         """Raises `StorageFault` or `CannotListenError`."""
-        self.chat = ChatServer(
+        self.chat = make_server(
             self._reactor, self._machine, self._home, make_recorder=self._recorder
         )
         self._renderer = Renderer(self._reactor)

@@ -29,7 +29,7 @@ from culture.server.store.accounts import Accounts
 from culture.server.store.local_peers import LocalPeers
 from culture.server.store.passwords import FEWEST_ITERATIONS, Verifier
 from culture.server.store.workers import Workers
-from culture.services.chat import ChatServer
+from culture.services.chat.wiring import make_server
 from culture.testing.lines import PASSWORD, LineClient
 from culture.testing.wires import OWN_USERS_PORT, Wire
 
@@ -124,7 +124,7 @@ class MemoryNetwork:
 
     def start(self) -> None:
         # With no sockets and no threads, the server asks its reactor only for the time.
-        self.server = ChatServer(
+        self.server = make_server(
             cast(IReactor, self.clock), self.machine, self.home, _NextTurn, make_peers=_PeersByPort
         )
         self.server.start()

@@ -40,7 +40,7 @@ class Backlog:
     def add(self):
         server = self.network.server
         owner = server.accounts.find("ori").identity
-        server.tasks.backlog.add(owner, "Fix the cart", repository="/src/shop")
+        server.backlog.add(owner, "Fix the cart", repository="/src/shop")
         self.network.pump()
 
     def report(self, record):

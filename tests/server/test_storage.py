@@ -3,7 +3,7 @@ from contextlib import closing
 
 from culture.server.store.database import StorageFault
 from culture.server.store.schema import MIGRATIONS
-from culture.services.chat import ChatServer
+from culture.services.chat.wiring import make_server
 from tests.server.case import HISTORY, ServerCase, batch, commands, texts
 
 
@@ -75,7 +75,7 @@ class OpeningTests(ServerCase):
     def test_a_second_server_is_refused(self):
         network = self.network
         fault = self.assertRaises(
-            StorageFault, ChatServer, self.clock, network.machine, network.home
+            StorageFault, make_server, self.clock, network.machine, network.home
         )
         self.assertIn("another server is using", str(fault))
 

@@ -8,7 +8,7 @@ from culture.config.daemon import Telemetry
 from culture.config.machine import MachineConfig
 from culture.contracts.events import Outcome, TurnEnd
 from culture.protocol.extensions import KEY, TRACEPARENT, TRACESTATE
-from culture.services.chat import ChatServer
+from culture.services.chat.wiring import make_server
 from culture.services.telemetry import plan_recorder
 from culture.testing import network
 from tests.harness import case as agents
@@ -27,7 +27,7 @@ class RecordingTests(agents.AgentCase):
         self.patch(otlp, "FAREWELL_SECONDS", 60)  # The machine may be busy.
         config = Telemetry(enabled=True, otlp_endpoint=self.collector.url, **settings)
         plan = partial(plan_recorder, MachineConfig(telemetry=config))
-        self.patch(network, "ChatServer", partial(ChatServer, make_recorder=plan("server", "s")))
+        self.patch(network, "make_server", partial(make_server, make_recorder=plan("server", "s")))
         self.network.stop()
         self.network.start()
         self.advance(60)

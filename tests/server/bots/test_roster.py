@@ -157,6 +157,6 @@ class PluginTests(BotCase):
 
 class CostTests(BotCase):
     def test_a_server_loads_neither_jinja_nor_treq_until_a_bot_needs_it(self):
-        code = "import sys, culture.services.bots; print(*sys.modules)"
+        code = "import sys, culture.services.chat.wiring; print(*sys.modules)"
         loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
         self.assertEqual({"jinja2", "treq"} & set(loaded), set())

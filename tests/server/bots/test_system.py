@@ -170,7 +170,7 @@ class DisabledTests(BotCase):
         self.ori.ask("JOIN #system")
         for number, enabled in enumerate((True, True, False, True)):
             bots = dict.fromkeys(("events", "welcome"), SystemBot(enabled=enabled))
-            server.reconfigure(replace(server.machine, system_bots=bots))
+            server.reconfigure(replace(self.network.machine, system_bots=bots))
             heard = commands(self.ori.ask(f"JOIN #c{number}"))
             self.assertEqual((heard.count("PRIVMSG"), heard.count("NOTICE")), (enabled, enabled))
             self.assertEqual(self.is_online("system-spark-welcome"), enabled)

@@ -126,7 +126,7 @@ class OwnLinkTests(Case):
 
     def test_notes_that_are_too_long_for_one_answer_arrive_whole(self):
         self.add("Go")
-        backlog, text = self.chat.tasks.backlog, "\N{TURTLE}" * 19_000
+        backlog, text = self.chat.backlog, "\N{TURTLE}" * 19_000
         for _ in range(5):
             backlog.answer(self.chat.accounts.find("ori").identity, 1, text)
             self.spark.advance(1)

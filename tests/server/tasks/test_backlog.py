@@ -11,6 +11,7 @@ from culture.protocol.steps import DiffReport, StepKind
 from culture.protocol.tasks import MAX_TEXT_CHARACTERS, Cause, JobKind, TaskState, Workplace
 from culture.protocol.work import State, StepReport
 from culture.server.tasks import backlog
+from culture.server.tasks.verbs import TaskVerbs
 from tests.server.case import DAY, commands, texts
 from tests.server.tasks.case import CHANNEL, REPOSITORY, TasksCase
 from tests.server.work.case import STATUS, line
@@ -174,7 +175,7 @@ class ChannelTests(TasksCase):
     def test_a_server_on_which_nobody_uses_tasks_has_no_channel_and_no_timer(self):
         self.assertAnswer(self.bob, f"JOIN {CHANNEL}", "473")
         self.assertEqual(self.rows(self.ori, "TASKS"), [])
-        self.chat.tasks.backlog.dispatcher.wake()
+        self.chat.backlog.dispatcher.wake()
         self.assertNotIn("Dispatcher", repr(self.clock.getDelayedCalls()))
         self.assertIsNone(self.chat.network.channel_named(CHANNEL))
 
@@ -213,7 +214,7 @@ class ChannelTests(TasksCase):
         self.assertEqual(texts(self.bob.ask(f"THREAD READ {CHANNEL} task-1")), [])
 
     def test_a_channel_that_had_the_name_before_is_taken_over(self):
-        verbs = self.chat.tasks.verbs
+        [verbs] = (each for each in self.chat.table if isinstance(each, TaskVerbs))
         verbs.vet_join = lambda member, join: join
         self.bob.send(f"JOIN {CHANNEL}", f"MODE {CHANNEL} +I bob")
         del verbs.vet_join
