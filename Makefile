@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+# Where `make install` puts the `culture` command.
+BINDIR ?= $(HOME)/.local/bin
 # Test processes to run at once.
 JOBS ?= 2
 
@@ -7,6 +9,9 @@ JOBS ?= 2
 unexport PYTHONDONTWRITEBYTECODE
 
 BIN := $(abspath $(VENV))/bin
+# Not every shell expands the ~ in BINDIR=~/bin.
+LINK_DIR := $(if $(filter ~/%,$(firstword $(BINDIR))),$(subst ~/,$(HOME)/,$(BINDIR)),$(BINDIR))
+LINK := $(LINK_DIR)/culture
 TRIAL := "$(BIN)/python" -m twisted.trial --jobs $(JOBS)
 
 SLOW := tests/programs tests/conformance
@@ -23,15 +28,34 @@ PAGE_PACKAGES := typescript@7.1.2 oxlint@1.99.0 prettier@3.10.3 axe-core@4.14.1
 # Node 20.19 and 22.12 are the first with this feature, and the first that the tools run on.
 HAS_NODE = $(shell command -v npm >/dev/null && node -p process.features.require_module 2>/dev/null)
 
-.PHONY: up down test lint suite pytest test-backends conformance chaos fuzz bench soak
+.PHONY: up down install uninstall test lint suite pytest test-backends conformance chaos fuzz bench soak
 .PHONY: check-page page-tools lint-page format-page test-page
 
 # Options for `culture up` go in ARGS: make up ARGS="--port 6668"
 up: $(VENV)/.installed
 	@"$(BIN)/culture" up $(ARGS)
+	@[ "$$(command -v culture)" -ef "$(BIN)/culture" ] || \
+		echo 'To type only "culture", from any folder, run `make install`.'
 
 down: $(VENV)/.installed
 	@"$(BIN)/culture" down
+
+# The command is a link into this clone, so the clone must stay where it is.
+install: $(VENV)/.installed
+	@if [ -e "$(LINK)" ] && ! [ "$(LINK)" -ef "$(BIN)/culture" ]; then \
+		echo "$(LINK) is another program. Remove it, or run: make install BINDIR=<folder>" >&2; \
+		exit 1; fi
+	@mkdir -p "$(LINK_DIR)"
+	@[ -e "$(LINK)" ] || ln -sf "$(BIN)/culture" "$(LINK)"
+	@echo "Installed $(LINK)."
+	@[ "$$(command -v culture)" -ef "$(LINK)" ] || printf '%s\n\n  %s\n' \
+		"Your shell does not find it yet. Run this, and add it to your shell's profile:" \
+		"export PATH=\"$$(cd "$(LINK_DIR)" && pwd):\$$PATH\""
+
+uninstall:
+	@if [ -L "$(LINK)" ] && [ "$$(readlink "$(LINK)")" = "$(BIN)/culture" ]; then \
+		rm "$(LINK)" && echo "Removed $(LINK)."; \
+	else echo "$(LINK) is not a link to this clone, so nothing was removed."; fi
 
 test: lint check-page suite
 

@@ -36,7 +36,7 @@ class InstallationTests(SynchronousTestCase):
         litter = shutil.ignore_patterns("__pycache__", "dropin.cache")
         for name in ("culture", "twisted"):
             shutil.copytree(CHECKOUT / name, self.source / name, ignore=litter)
-        for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE", "Makefile"):
             shutil.copy(CHECKOUT / name, self.source)
         self.prefix = self.root / "venv"
         venv.create(self.prefix, symlinks=True)
@@ -62,13 +62,13 @@ class InstallationTests(SynchronousTestCase):
         packages = sysconfig.get_path("purelib", "venv", {"base": self.prefix})
         Path(packages, "borrowed.pth").write_text(f"{borrowed}\n")
 
-    def run_program(self, *command, cwd=None):
+    def run_program(self, *command, cwd=None, status=0):
         environment = {"PATH": os.environ["PATH"], "HOME": str(self.root)}
         done = subprocess.run(
             command, cwd=cwd or self.root, env=environment, capture_output=True, text=True
         )
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        return done.stdout
+        self.assertEqual(done.returncode, status, done.stdout + done.stderr)
+        return done.stderr if status else done.stdout
 
     def pip(self, verb, *arguments):
         offline = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
@@ -97,3 +97,25 @@ class InstallationTests(SynchronousTestCase):
     def test_editable(self):
         self.pip("install", "--editable", self.source)
         self.assertInstalled(self.source)
+
+    def make(self, target, status=0):
+        return self.run_program(
+            require_program("make"), target, f"VENV={self.prefix}", cwd=self.source, status=status
+        )
+
+    def test_make_install_puts_the_command_on_the_path_and_replaces_no_other(self):
+        self.pip("install", "--editable", self.source)
+        for name in ("bin/pip", ".installed"):  # Or make would ask an index.
+            (self.prefix / name).touch()
+        link = self.root / ".local/bin/culture"
+        self.make("install")
+        export = self.make("install").splitlines()[-1]
+        found = self.run_program("sh", "-c", f"{export}; command -v culture && culture --version")
+        self.assertEqual(found.split()[:2], [str(link), "culture"])
+        self.make("uninstall")
+        self.assertFalse(link.is_symlink())
+
+        link.write_text("Mine.")
+        self.assertIn("is another program", self.make("install", status=2))
+        self.make("uninstall")
+        self.assertEqual(link.read_text(), "Mine.")

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from culture.config.daemon import Telemetry
+from culture.config.installation import extra_command
 from culture.config.machine import MachineConfig
 from culture.config.otel_variables import Exports, plan_exports
 from culture.config.problems import ConfigError, Problem
@@ -19,7 +20,7 @@ def plan_recorder(machine: MachineConfig, role: str, name: str) -> Callable[[], 
     if not machine.telemetry.enabled:
         return Recorder
     if not _has_extra():
-        cure = "telemetry.enabled needs OpenTelemetry; run: pip install 'txculture[otel]'"
+        cure = f"telemetry.enabled needs OpenTelemetry; run: {extra_command('otel')}"
         raise ConfigError([Problem(machine.path or Path("server.yaml"), None, cure)])
     exports = plan_exports(machine.telemetry, os.environ)
     return partial(_open, machine.telemetry, exports, role, name)

@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest import SkipTest
 
 import culture
+from culture.config.installation import extra_command
 
 # Each coding program's npm package, and its executable under node_modules.
 _NPM_PROGRAMS = {
@@ -67,7 +68,7 @@ def require_libfaketime() -> Path:
 def require_extra(extra: str) -> None:
     """Skip the test unless this extra of txculture is installed."""
     if find_spec(_EXTRA_MODULES[extra]) is None:
-        raise _missing(f"the {extra} extra", f"pip install 'txculture[{extra}]'")
+        raise _missing(f"the {extra} extra", extra_command(extra))
 
 
 def _missing(what: str, install: str) -> Exception:

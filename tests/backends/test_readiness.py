@@ -11,6 +11,7 @@ from culture.backends.claude import program as claude_program
 from culture.backends.common.commands import command_option, find_program
 from culture.backends.copilot import program as copilot_program
 from culture.backends.copilot.provider import provider_from
+from culture.config.installation import extra_command
 from culture.contracts.discovery import find_backend, installed_backends
 from culture.contracts.interfaces import BackendError, IBackend, Readiness
 from culture.testing.requirements import require_extra
@@ -89,7 +90,7 @@ class ReadinessTests(InEmptyHome):
     def test_a_missing_sdk_names_its_extra(self):
         for name, module in [("claude", claude_program), ("copilot", copilot_program)]:
             self.patch(module, "find_spec", lambda name: None)
-            self.assertNeeds(self.check(name), False, None, f"pip install 'txculture[{name}]'")
+            self.assertNeeds(self.check(name), False, None, extra_command(name))
 
     def test_a_command_that_cannot_be_read_is_explained(self):
         for name in ["codex", "acp"]:
@@ -110,7 +111,7 @@ class ReadinessTests(InEmptyHome):
         def check():
             return self.check("codex", codex_command="codex")
 
-        self.assertNeeds(check(), False, None, "pip install 'txculture[codex]'")
+        self.assertNeeds(check(), False, None, extra_command("codex"))
         self.install("codex", "echo Logged in using ChatGPT >&2")
         self.assertEqual(check(), Readiness(True, True, credential="Codex's ChatGPT login"))
         self.install("codex", "exit 1")

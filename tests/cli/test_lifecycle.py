@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import secrets
 import signal
 import socket
@@ -167,6 +168,7 @@ class UpTests(ProcessCase):
         self.assertEqual(stat.S_IMODE((self.home / "login.json").stat().st_mode), 0o600)
         self.assertIn(f"-sasl_username=spark-ori -sasl_password={login['password']}", out)
         self.assertIn("claude: log in", out)
+        self.assertNotIn("`culture ", out)  # It is not on this PATH.
         self.assertIsNone(load_machine().sleep_start)
 
         (agent,) = self.json("status")["agents"]
@@ -183,6 +185,31 @@ class UpTests(ProcessCase):
         self.culture("down")
         self.wait_for(lambda: not any(map(is_alive, family)))
         self.assertEqual(self.json("status")["server"]["state"], "stopped")
+
+    def test_every_hint_runs_as_printed_and_a_sleeping_agent_is_named(self):
+        self.declare_echo()
+        self.configure(f"a: {self.project}")
+        config = (self.home / "server.yaml").rename(self.root / "my server.yaml")
+        self.assertNotIn("asleep", self.culture("up", "--config", config).out)
+        self.culture("agent", "sleep", "a", "--config", config)
+
+        out = self.culture("up", "--config", config).out
+        self.assertIn("It is asleep until woken", out)
+        self.assertIn("spark-a is asleep", out)
+        printed = ""
+        for hint in dict.fromkeys(re.findall(r"`(.+?)`", out)):
+            printed += subprocess.check_output(
+                hint, shell=True, text=True, stderr=subprocess.STDOUT
+            )
+        for result in ("#account=spark-ori", "AGENT", "Stopped the server spark."):
+            self.assertIn(result, printed)
+        self.assertNotIn("sleeping", printed)
+
+    def test_the_hint_in_an_error_runs_as_printed(self):
+        self.configure()
+        self.culture("server", "start")
+        [hint] = re.findall(r"`(.+?)`", self.culture("up", "--name", "thor", status=1).err)
+        self.assertIn(b"Stopped the server spark.", subprocess.check_output(hint, shell=True))
 
     def test_a_real_backend_takes_the_place_of_the_demo(self):
         self.configure()

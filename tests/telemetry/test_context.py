@@ -3,6 +3,7 @@ import random
 from twisted.trial.unittest import SynchronousTestCase
 
 from culture.config.daemon import Telemetry
+from culture.config.installation import extra_command
 from culture.config.machine import MachineConfig
 from culture.config.otel_variables import Exports, plan_exports
 from culture.config.problems import ConfigError
@@ -98,4 +99,4 @@ class SettingTests(SynchronousTestCase):
         self.patch(telemetry, "find_spec", lambda name: None)
         machine = MachineConfig(telemetry=Telemetry(enabled=True))
         error = self.assertRaises(ConfigError, telemetry.plan_recorder, machine, "server", "spark")
-        self.assertIn("txculture[otel]", str(error))
+        self.assertIn(extra_command("otel"), str(error))

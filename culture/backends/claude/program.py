@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from culture.backends.common.commands import command_option, find_program
+from culture.config.installation import extra_command
 from culture.contracts.interfaces import BackendError, Readiness
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
 
 CHECK_SECONDS = 60
-INSTALL = "run: pip install 'txculture[claude]'"
 # Its memory belongs to the directory, so every session there would be told it.
 NO_MEMORY = {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}
 
@@ -23,7 +23,7 @@ def find_command(
 ) -> list[str]:
     sdk = find_spec("claude_agent_sdk")
     if sdk is None or sdk.origin is None:
-        raise BackendError(f"the Claude Agent SDK is not installed; {INSTALL}")
+        raise BackendError(f"the Claude Agent SDK is not installed; run: {extra_command('claude')}")
     bundled = Path(sdk.origin).with_name("_bundled") / "claude"
     default = str(bundled) if bundled.is_file() else "claude"
     name, *arguments = command_option(options, "claude_command", [default])

@@ -7,7 +7,7 @@ from pathlib import Path
 from twisted.plugin import IPlugin
 from zope.interface import implementer
 
-from culture.backends.codex.locating import INSTALL_CURE, codex_command, credential_name, login_cure
+from culture.backends.codex.locating import codex_command, credential_name, install_cure, login_cure
 from culture.backends.codex.user_config import provider_credential, read_user_config
 from culture.backends.common.commands import find_program
 from culture.contracts.interfaces import BackendError, IBackend, IRunner, IRunnerHost, Readiness
@@ -35,7 +35,7 @@ class CodexBackend:
         except BackendError as error:
             return Readiness(False, None, str(error))
         if (path := find_program(name, environment, Path.cwd())) is None:
-            return Readiness(False, None, f"{name} was not found: {INSTALL_CURE}")
+            return Readiness(False, None, f"{name} was not found: {install_cure()}")
         if credential := provider_credential(read_user_config(environment)):
             return Readiness(True, None, credential=credential)
         try:
@@ -47,7 +47,7 @@ class CodexBackend:
                 timeout=CHECK_SECONDS,
             )
         except (OSError, subprocess.TimeoutExpired) as error:
-            return Readiness(False, None, f"{name} does not run ({error}): {INSTALL_CURE}")
+            return Readiness(False, None, f"{name} does not run ({error}): {install_cure()}")
         if status.returncode:
             return Readiness(True, False, login_cure([name, *arguments]))
         # Its own words are not passed on: they hold a part of the key.

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from culture.backends.common.commands import command_option
-
-INSTALL_CURE = "run: pip install 'txculture[codex]'"
+from culture.config.installation import extra_command
 
 _ACCOUNTS = {
     "apiKey": "Codex's stored API key",
@@ -14,6 +13,10 @@ _ACCOUNTS = {
     "amazonBedrock": "Amazon Bedrock",
     "gcp": "Google Cloud",
 }
+
+
+def install_cure() -> str:
+    return f"run: {extra_command('codex')}"
 
 
 def codex_command(options: Mapping[str, object]) -> list[str]:

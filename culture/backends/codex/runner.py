@@ -9,7 +9,7 @@ from twisted.logger import Logger
 
 from culture import __version__
 from culture.backends.codex.approvals import Approvals
-from culture.backends.codex.locating import INSTALL_CURE, credential_name, login_cure
+from culture.backends.codex.locating import credential_name, install_cure, login_cure
 from culture.backends.codex.models import offered_models, own_model, with_offered_model
 from culture.backends.codex.questions import Questions
 from culture.backends.codex.restrictions import restrictions_in
@@ -95,7 +95,7 @@ class CodexRunner(RpcRunner):
 
     async def _open(self) -> None:
         settings, command = self._settings, [*self._command, "app-server"]
-        invocation = Invocation(command, settings.environment, settings.directory, INSTALL_CURE)
+        invocation = Invocation(command, settings.environment, settings.directory, install_cure())
         await self._start_program(invocation)
         await self._rpc.request("initialize", _HELLO)
         self._rpc.notify("initialized", {})

@@ -2,7 +2,7 @@
 
 import json
 
-from culture.backends.codex.locating import INSTALL_CURE, codex_command
+from culture.backends.codex.locating import codex_command, install_cure
 from culture.backends.codex.mcp_servers import entries_without_keys
 from culture.backends.codex.threads import working_config
 from culture.backends.codex.user_config import read_user_config
@@ -15,7 +15,7 @@ from culture.contracts.settings import RunnerSettings
 def terminal_command(settings: RunnerSettings) -> TerminalCommand:
     name, *words = codex_command(settings.options)
     if (path := find_program(name, settings.environment, settings.directory)) is None:
-        raise BackendError(f"{name} was not found: {INSTALL_CURE}")
+        raise BackendError(f"{name} was not found: {install_cure()}")
     if not settings.resume:
         raise BackendError("there is no session to open")
     # The thread names our permission profile, and does not open without it.

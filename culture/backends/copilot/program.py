@@ -12,6 +12,7 @@ from culture.backends.copilot.denied_urls import denied_urls
 from culture.backends.copilot.isolated_home import copy_git_identity, isolated_home
 from culture.backends.copilot.provider import provider_from
 from culture.backends.copilot.user_settings import project_folders
+from culture.config.installation import extra_command
 from culture.contracts.interfaces import BackendError, Readiness
 from culture.contracts.optional import TerminalCommand
 from culture.contracts.settings import RunnerSettings
@@ -114,9 +115,7 @@ def _find_command(
     environment: Mapping[str, str], options: Mapping[str, object], directory: Path
 ) -> list[str]:
     if find_spec("copilot") is None:
-        raise BackendError(
-            "the Copilot SDK is not installed; run: pip install 'txculture[copilot]'"
-        )
+        raise BackendError(f"the Copilot SDK is not installed; run: {extra_command('copilot')}")
     default = environment.get("COPILOT_CLI_PATH") or "copilot"
     name, *arguments = command_option(options, "copilot_command", [default])
     path = find_program(name, environment, directory)

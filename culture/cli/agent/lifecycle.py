@@ -6,12 +6,14 @@ import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from typing import Any
 
 from culture.cli.agent.open_requests import stranded
 from culture.cli.daemons import processes
 from culture.cli.daemons.logs import add_log_options, show_log
 from culture.cli.daemons.selection import agent_files, files_of_agent, running_agents
 from culture.cli.errors import CommandError
+from culture.cli.hints import runnable
 from culture.cli.settings import add_config_option, machine_config, print_warning, registered_suffix
 from culture.cli.terminal import progress
 from culture.config.agent import AgentConfig
@@ -21,6 +23,7 @@ from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
 from culture.ipc import ControlError
 from culture.ipc.client import call
+from culture.protocol.work import Activity
 from culture.services.strays import end_strays
 
 
@@ -109,11 +112,11 @@ def start_agents(machine: MachineConfig, suffixes: Iterable[str], *, skip_archiv
     processes.replace_dead_keeper(Home.locate())
     left_behind = "\n".join(map(str, stranded(machine)))
     if left_behind:
-        print(f"warning: {left_behind}", file=sys.stderr)
+        print(runnable(f"warning: {left_behind}"), file=sys.stderr)
     failures: list[int] = []
     attempts: dict[str, processes.StartAttempt] = {}
-    for suffix in suffixes:
-        with _ReportingErrors(failures):
+    for suffix in suffixes:  # One agent's failure stops no other.
+        with ReportingErrors(failures):
             agent = _load(machine, suffix)
             if agent.archived and skip_archived:
                 continue
@@ -126,23 +129,23 @@ def start_agents(machine: MachineConfig, suffixes: Iterable[str], *, skip_archiv
                     attempt.background()
             attempts[agent.nick] = attempt
     for nick, attempt in attempts.items():
-        with _ReportingErrors(failures), progress(f"Waiting for {nick} to join", logged=False):
-            _wait_until_up(nick, attempt)
+        with ReportingErrors(failures), progress(f"Waiting for {nick} to join", logged=False):
+            _print_arrival(nick, _wait_until_up(nick, attempt), machine)
     return max(failures, default=0)
 
 
-class _ReportingErrors(contextlib.AbstractContextManager[None]):
-    """Prints an error and keeps its status, so that one agent's failure stops no other."""
+class ReportingErrors(contextlib.AbstractContextManager[None]):
+    """Prints an error, with hints that run in this shell, and keeps its status in a list."""
 
     def __init__(self, statuses: list[int]) -> None:
         self._statuses = statuses
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         if isinstance(error, ConfigError):
-            print(error, file=sys.stderr)
+            print(runnable(str(error)), file=sys.stderr)
             self._statuses.append(os.EX_CONFIG)
         elif isinstance(error, CommandError):
-            print(f"culture: {error}", file=sys.stderr)
+            print(runnable(f"culture: {error}"), file=sys.stderr)
             self._statuses.append(error.status)
         return isinstance(error, ConfigError | CommandError)
 
@@ -166,7 +169,8 @@ def _start_attempt(machine: MachineConfig, agent: AgentConfig) -> processes.Star
     )
 
 
-def _wait_until_up(nick: str, attempt: processes.StartAttempt) -> None:
+def _wait_until_up(nick: str, attempt: processes.StartAttempt) -> dict[str, Any]:
+    """Returns the agent's status."""
     healthy_at = time.monotonic()
     reason = "it is still starting"
     for _ in processes.polling(processes.START_SECONDS):
@@ -183,14 +187,19 @@ def _wait_until_up(nick: str, attempt: processes.StartAttempt) -> None:
         if not status["problem"]:
             healthy_at = time.monotonic()
             if status["connected"] and status["state"] != "starting":
-                where = f" in {', '.join(status['channels'])}" if status["channels"] else ""
-                print(
-                    f"{nick} is up{where} ({status['backend']}, pid {status['pid']}).", flush=True
-                )
-                return
+                return status
         elif time.monotonic() - healthy_at > _LASTING_SECONDS:
             break
     raise CommandError(
         f"{nick} is not up: {reason}\n"
         f"It is left running. See `culture agent logs {nick}`; `culture stop {nick}` ends it."
     )
+
+
+def _print_arrival(nick: str, status: dict[str, Any], machine: MachineConfig) -> None:
+    where = f" in {', '.join(status['channels'])}" if status["channels"] else ""
+    print(f"{nick} is up{where} ({status['backend']}, pid {status['pid']}).", flush=True)
+    if status["state"] == Activity.SLEEPING:
+        asleep = status["summary"].partition(";")[0]  # As in "asleep until 08:00".
+        hint = f"It is {asleep}, so its requests wait. `culture agent wake {nick}` wakes it."
+        print(runnable(hint, machine.path), flush=True)

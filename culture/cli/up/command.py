@@ -1,8 +1,5 @@
 """The commands ``culture up`` and ``culture down``, and the welcome that ``up`` prints."""
 
-import shlex
-import shutil
-import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from os.path import lexists
@@ -11,11 +8,13 @@ from typing import Any
 
 from culture.cli.account.console import LINK_TERMS, login_link
 from culture.cli.account.login import ensure_account
-from culture.cli.agent.lifecycle import add_now_option, start_agents
+from culture.cli.agent.lifecycle import ReportingErrors, add_now_option, start_agents
 from culture.cli.agent.open_requests import refuse_renamed_server
 from culture.cli.daemons import processes
 from culture.cli.daemons.selection import running_agents, running_servers
 from culture.cli.errors import CommandError
+from culture.cli.hints import runnable
+from culture.cli.reports.agent_state import agent_row
 from culture.cli.server.lifecycle import (
     add_address_options,
     given_flags,
@@ -31,6 +30,7 @@ from culture.config.problems import ConfigError
 from culture.config.registry import Manifest
 from culture.config.saving import editing
 from culture.protocol.names import full_nick
+from culture.protocol.work import Activity
 from culture.services.pidfile import DaemonFiles
 from culture.services.strays import end_strays
 
@@ -39,7 +39,7 @@ You are {account}. Open the console in a browser:
 
   {link}
 
-The link {terms}; `{command} console` prints another.
+The link {terms}; `culture console` prints another.
 Or connect with WeeChat:
 
   /server add {network} {host}/{port} -notls -nicks={account} -autojoin={channel} \
@@ -74,6 +74,13 @@ def configure_down(parser: ArgumentParser) -> None:
 
 
 def _up(arguments: Namespace) -> int:
+    failures: list[int] = []
+    with ReportingErrors(failures):
+        return _start_everything(arguments)
+    return failures[0]
+
+
+def _start_everything(arguments: Namespace) -> int:
     path = config_path(arguments)
     _write_config(path, given_flags(arguments))
     machine = load_machine(path, print_warning)
@@ -85,10 +92,9 @@ def _up(arguments: Namespace) -> int:
     machine = load_machine(path)
     login = ensure_account(machine, Path(server["data_dir"]))
     exit_status = start_agents(machine, machine.agents, skip_archived=True)
-    _welcome(machine, server, login)
-    if advice:
-        print(f"\n{advice}")
-    print(f"\n`{_command()} status` shows what is going on, and `{_command()} down` stops it all.")
+    closing = "`culture status` shows what is going on.\n`culture down` stops it all."
+    paragraphs = filter(None, [_welcome(machine, server, login), advice, closing])
+    print(runnable("\n\n".join(paragraphs), path))
     return exit_status
 
 
@@ -113,37 +119,30 @@ def _write_config(path: Path, flags: dict[str, Any]) -> None:
     print(f"Wrote {path}.", flush=True)
 
 
-def _welcome(machine: MachineConfig, server: dict[str, Any], login: dict[str, str]) -> None:
+def _welcome(machine: MachineConfig, server: dict[str, Any], login: dict[str, str]) -> str:
     agents = [
         agent
         for agent in load_agents(machine).values()
         if not isinstance(agent, ConfigError) and not agent.archived and agent.channels
     ]
     channel = agents[0].channels[0] if agents else "#general"
-    print(
-        _CLIENTS.format(
-            link=login_link(machine.server, server, login["account"], local=True),
-            terms=LINK_TERMS,
-            command=_command(),
-            network=machine.server.name,
-            host=reachable(server["host"]),
-            port=server["port"],
-            channel=channel,
-            account=full_nick(machine.server.name, login["account"]),
-            password=login["password"],
-        )
+    clients = _CLIENTS.format(
+        link=login_link(machine.server, server, login["account"], local=True),
+        terms=LINK_TERMS,
+        network=machine.server.name,
+        host=reachable(server["host"]),
+        port=server["port"],
+        channel=channel,
+        account=full_nick(machine.server.name, login["account"]),
+        password=login["password"],
     )
-    if agents:
-        print(f"Then say in {channel}:\n\n  @{agents[0].nick} hello")
-
-
-def _command() -> str:
-    """After ``make up``, the command is in a venv that is not on the PATH."""
-    ours = Path(sys.executable).with_name("culture")
-    found = shutil.which("culture")
-    if not ours.exists() or (found and ours.samefile(found)):
-        return "culture"
-    return shlex.quote(str(ours))
+    if not agents:
+        return clients
+    nick = agents[0].nick
+    greeting = f"{clients}\nThen say in {channel}:\n\n  @{nick} hello"
+    if agent_row(nick, None)["state"] == Activity.SLEEPING:
+        return f"{greeting}\n\n{nick} is asleep, and answers after `culture agent wake {nick}`."
+    return greeting
 
 
 def _down(arguments: Namespace) -> None:

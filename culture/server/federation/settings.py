@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from culture.config.connection import Connect
 from culture.config.home import Home
+from culture.config.installation import extra_command
 from culture.config.machine import MachineConfig
 from culture.config.mesh import Link, Nats
 from culture.config.problems import ConfigError, Problem
@@ -87,7 +88,7 @@ def _check_nats(nats: Nats) -> str | None:
     try:
         import nats as _  # noqa: F401
     except ImportError:
-        raise _Fault("it needs an extra; run: pip install 'txculture[nats]'") from None
+        raise _Fault(f"it needs an extra; run: {extra_command('nats')}") from None
     if both := [name for name in nats.own if nats.trust_in(name) != "own"]:
         raise _Fault(f"{both[0]} is in both own and restricted; take it out of one")
     urls = [urlsplit(url) for url in nats.servers]

@@ -107,6 +107,6 @@ class AbsenceAlerts(Feature):
             self._absences.put(identity, _STAGE, _ALERTED)
             text = (
                 "It has been offline for a minute or more, and requests wait for it. "
-                "See `culture status` and `culture logs` on its machine."
+                "See `culture status` and `culture agent logs NICK` on its machine."
             )
             self._alerts.raise_alert("agent_error", text, account.name)

@@ -92,7 +92,7 @@ export function troubleOf(app, { nick, server, state, status, lastSeen, open, un
     return {
       reason: `Its daemon is not connected${orLink}.`,
       time: [seen, ...left].filter(Boolean).join(" · "),
-      cure: `\`culture start ${name}\` on its machine starts it; \`culture logs ${name}\` says why it ended`,
+      cure: `\`culture start ${name}\` on its machine starts it; \`culture agent logs ${name}\` says why it ended`,
     };
   }
   if (!status || !(status.problem || state === "broken" || state === "waiting")) return null;
