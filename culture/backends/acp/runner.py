@@ -56,7 +56,7 @@ class AcpRunner(RpcRunner):
         # A bare session finds no project instructions in an empty folder.
         directory = settings.state_directory / "empty" if settings.bare else settings.directory
         self._invocation = Invocation(
-            command, settings.environment, directory, self._dialect.install_cure
+            command, settings.environment, directory, lambda: self._dialect.install_cure
         )
         self._helper = ShortCommand(reactor, settings.state_directory)
         self._sessions = SessionOpener(self._rpc, settings, self._dialect, directory)

@@ -95,7 +95,7 @@ class CodexRunner(RpcRunner):
 
     async def _open(self) -> None:
         settings, command = self._settings, [*self._command, "app-server"]
-        invocation = Invocation(command, settings.environment, settings.directory, install_cure())
+        invocation = Invocation(command, settings.environment, settings.directory, install_cure)
         await self._start_program(invocation)
         await self._rpc.request("initialize", _HELLO)
         self._rpc.notify("initialized", {})

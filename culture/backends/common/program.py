@@ -38,7 +38,7 @@ class Invocation:
     command: Sequence[str]
     environment: Mapping[str, str] = field(repr=False)
     directory: Path
-    cure: str  # What to do if the program is missing.
+    cure: Callable[[], str]  # Says what to do if the program is missing.
 
 
 class Program(ProcessProtocol):
@@ -65,7 +65,7 @@ class Program(ProcessProtocol):
         self._name = Path(name).name
         path = find_program(name, invocation.environment, invocation.directory)
         if path is None:
-            raise BackendError(f"{name} was not found: {invocation.cure}")
+            raise BackendError(f"{name} was not found: {invocation.cure()}")
         await self._tree.begin()
         if self._stopping:
             await self._tree.end()
