@@ -177,7 +177,7 @@ def _wait_until_up(nick: str, attempt: processes.StartAttempt) -> dict[str, Any]
         if files_of_agent(nick).pid() is None:
             raise attempt.failure(files_of_agent(nick).history()["last_exit"] or "it exited")
         try:
-            status = call(nick, "status", timeout=10)
+            status: dict[str, Any] = call(nick, "status", timeout=10)
         except ControlError as error:
             reason, healthy_at = str(error), time.monotonic()
             continue
