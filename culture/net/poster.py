@@ -68,7 +68,8 @@ class Poster:
         if isinstance(response, Failure):
             cause = getattr(response.value, "reasons", [response])[0]
             return RetryLater(explain(cause, discreet=True))
-        return self._judge(response.code, response.headers.getRawHeaders("retry-after", [""])[0])
+        [wait, *_] = response.headers.getRawHeaders(b"retry-after", [b""])
+        return self._judge(response.code, wait.decode(errors="replace"))
 
     def _request(self, pool: HTTPConnectionPool, url: str, body: object) -> Deferred[Any]:
         parts = urlsplit(url)

@@ -44,6 +44,7 @@ SCRIPTS = [
     "SUBSCRIBE WORK\nREQUESTS agent=ada state=open,done since=1.5 limit=2 cursor=99 polls=yes",
     "REQUESTS msgid=$id number=1 denied=no\nREQUESTS after_serial=0 cursor=1-2\nUNSUBSCRIBE WORK",
     "REQUESTCOUNTS since=5\nAPPROVALS state=all limit=1 cursor=9\nAGENTS limit=1 cursor=a",
+    f"ACCESS\nOWNERS\nPRIVMSG #ops :http://h/files/{'0' * 32}/a\nPRIVMSG spark-bob :\x01DCC SEND a",
     "QUIT :bye",
 ]
 
@@ -60,6 +61,10 @@ DAEMON_SCRIPTS = [
     '@culture.dev/data={"text":"t","repository":"/src/shop","after":[],"key":"k"} BACKLOG ADD',
     '@culture.dev/data={"action":"drop","numbers":[1],"on_behalf":"$id"} BACKLOG ACT',
     '@culture.dev/data={"number":1,"text":"t"} BACKLOG ANSWER\nTASKS state=open limit=1 cursor=0',
+    '@culture.dev/data={"request":"$id","attempt":1,"index":1,"kind":"tool","text":"ls",'
+    '"plan":[{"text":"p"}],"changes":{"files":1}} REPORT STEP',
+    '@culture.dev/data={"request":"$id","version":1,"part":1,"parts":1,"data":"eJwDAAAAAAE="} '
+    "REPORT DIFF",
     "SUBSCRIBE STEPS agent=ada number=1\nSTEPS agent=ada msgid=$id last=2 after=1 kind=tool",
     "DIFFS agent=ada number=1 cursor=1-1 limit=2\nUNSUBSCRIBE STEPS",
     "CLAIM $id 1\nCLAIM $id 2\nDAEMON other\nREQUESTS after_serial=0",

@@ -9,6 +9,7 @@ from tests.fuzz.irc import SCRIPTS, assert_sendable, last_msgid
 from tests.fuzz.mutations import change_json
 from tests.fuzz.target import Target, text_of
 from tests.server.federation.memory import MemoryCase
+from tests.server.files.case import link, upload
 
 _READING = (
     *("CHATHISTORY LATEST #ops * 3", "WHOIS thor-bob", "WHO *", "NAMES #ops", "MODE #ops b"),
@@ -45,6 +46,7 @@ class _Linked(Target, MemoryCase):
         self.thors.received = lambda frame: (frames.append(frame.decode()), received(frame))
         for script in SCRIPTS:
             if "QUIT" in script:
+                self.exchange_files()
                 self.peer(self.thor, "spark").resynchronise()
                 self.thor.pump()
             script = script.replace("spark-alice", "thor-bob").replace("spark-bob", "spark-alice")
@@ -53,6 +55,11 @@ class _Linked(Target, MemoryCase):
         for name, value in self.names.items():
             frames = [frame.replace(value, name) for frame in frames]
         return frames
+
+    def exchange_files(self):
+        self.alice.send("JOIN #files")
+        self.bob.send("JOIN #files", f"PRIVMSG #files :{link(upload(self.thor, login='bob'))}")
+        self.alice.send(f"PRIVMSG #files :{link(upload(self.spark, login='alice'))}")
 
     def lines(self, data):
         self.wire.stalled = True  # The real thor would put things right.

@@ -3,7 +3,9 @@
 from tests.fuzz.files import Bots, Config, Filters
 from tests.fuzz.irc import Commands, Lines, Reports
 from tests.fuzz.links import Frames, Parcels
+from tests.fuzz.prose import Prose
 from tests.fuzz.rpc import Control, Mcp, Rpc
+from tests.fuzz.uploads import Pictures, Uploads
 
 TARGETS = {
     target.__name__.lower(): target
@@ -19,5 +21,8 @@ TARGETS = {
         Filters,
         Bots,
         Config,
+        Uploads,
+        Pictures,
+        Prose,
     )
 }

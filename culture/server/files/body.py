@@ -23,7 +23,7 @@ class Body:
         self._lingering: IDelayedCall | None = None
         self._ended = self._lost = False
         # Twisted would tell the client to go on at once, before anything has been checked.
-        self._expects = (request.getHeader("Expect") or "").lower() == "100-continue"
+        self._expects = (request.getHeader(b"Expect") or b"").lower() == b"100-continue"
         request.requestHeaders.removeHeader("Expect")
         request.notifyFinish().addErrback(self._lose)
 

@@ -3,10 +3,10 @@
 import os
 import sys
 
-from tests.fuzz.limits import agents, bots, config, links, server
+from tests.fuzz.limits import agents, bots, config, files, links, server
 from tests.fuzz.limits.trying import MIB, capped, fault, limits_of
 
-CASES = (server.Server, bots.Bots, agents.Agents, links.Links, config.Config)
+CASES = (server.Server, bots.Bots, agents.Agents, links.Links, config.Config, files.Files)
 
 
 def holds(limit):

@@ -29,7 +29,7 @@ class Exchange(Protocol):
         self.wire = network.connect_web(self, address)
         fields = {"Host": "localhost:7680", "Connection": "close", **headers}
         lines = [f"{method} {path} HTTP/1.1", *(f"{k}: {v}" for k, v in fields.items()), "", ""]
-        self.send("\r\n".join(lines).encode())
+        self.send("\r\n".join(lines).encode(errors="surrogateescape"))
 
     def send(self, data):
         self.transport.write(data)

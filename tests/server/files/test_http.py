@@ -59,6 +59,9 @@ class UploadTests(FilesCase):
         headers = {"Content-Length": 5, "Expect": "100-continue"}
         self.assertEqual([self.begin(headers, who).code for who in ("ann", None)], [100, 401])
 
+    def test_a_header_need_not_be_utf_8(self):
+        self.assertEqual(self.post(headers={"Expect": "\udcd5"}).code, 201)
+
     def test_names(self):
         for disposition, name in {
             'attachment; filename="a b.png"': "a b.png",
