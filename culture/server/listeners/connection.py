@@ -1,7 +1,7 @@
 """A client's connection, whatever carries it: its lines run one at a time, in order."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Coroutine, Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from twisted.internet.defer import Deferred
@@ -12,6 +12,7 @@ from culture.protocol.message import Message
 from culture.server.core.allowance import Allowance
 from culture.server.core.callers import Caller
 from culture.server.core.members import Session
+from culture.server.core.replies import Reply
 from culture.server.listeners.keepalive import Keepalive, Timer
 from culture.server.listeners.sendqueue import SendQueue
 
@@ -28,6 +29,9 @@ class Carrier(Protocol):
     """TCP, TLS or a WebSocket."""
 
     transport: Any
+
+    def handle(self, message: Message, reply: Reply) -> Coroutine[Any, Any, None] | None:
+        """Carry out a command whose turn has come. Returns what is left to do."""
 
     def send(self, data: bytes) -> None:
         """Send whole lines."""
@@ -136,14 +140,15 @@ class Connection:
         self._work()
 
     def _next(self, inbox: deque[bytes]) -> Deferred[None] | None:
+        dispatcher = self._reception.dispatcher
         if not self.limited:
-            return self._reception.dispatcher.run(inbox.popleft(), self.session)
+            return dispatcher.run(inbox.popleft(), self.session, self._carrier.handle)
         clock = self._reception.clock
         if seconds := self._rate.wait(clock.seconds()):
             self._delay = deferLater(clock, seconds)
             return self._delay
         batched = self.session.batched_lines
-        waiting = self._reception.dispatcher.run(inbox.popleft(), self.session)
+        waiting = dispatcher.run(inbox.popleft(), self.session, self._carrier.handle)
         self._rate.spend(1 if self.session.batched_lines == batched else _BATCHED_LINE_COST)
         return waiting
 

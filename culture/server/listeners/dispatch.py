@@ -9,7 +9,7 @@ from twisted.logger import Logger
 from culture.protocol import numerics as n
 from culture.protocol.framing import fits
 from culture.protocol.message import MalformedLine, Message
-from culture.server.core.features import CommandTable
+from culture.server.core.features import CommandTable, Handler
 from culture.server.core.members import Session
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store.database import StorageFault
@@ -28,29 +28,43 @@ class Dispatcher:
         self._events = log
         self._line_bytes = line_bytes
 
-    def run(self, line: bytes, session: Session) -> Deferred[None] | None:
-        """A Deferred means that the session's next line must wait for it."""
+    def run(self, line: bytes, session: Session, handle: Handler) -> Deferred[None] | None:
+        """
+        Parse a line, and give it to ``handle``, which is `carry_out` or leads to it.
+
+        A Deferred means that the session's next line must wait for it.
+        """
         session.heard_at = self._events.position
         message, fault = self._read(line)
         if session.member is None and message.command in _HTTP_METHODS:
             # What follows could be a web page's attempt to speak through the user's browser.
             session.link.close("This port speaks IRC, not HTTP")
             return None
-        reply = Reply(self.server, session, _label(message, session))
+        label = _label(message, session) if message.tags else None
+        reply = Reply(self.server, session, label)
+        if fault is not None:
+            self._refuse(fault, message, reply)
+        elif (rest := handle(message, reply)) is not None:
+            return Deferred.fromCoroutine(self._complete(rest, message, reply))
+        if label is not None:
+            self._finish(reply)
+        return None
+
+    def carry_out(self, message: Message, reply: Reply) -> Coroutine[Any, Any, None] | None:
+        """Call the command table's handler, and answer its errors. Returns what is left to do."""
         try:
-            if fault is not None:
-                for feature in self._table:
-                    feature.garbled(session)
-                raise fault
-            declared, handler = self._table.find(message, session)
+            declared, handler = self._table.find(message, reply.session)
             if not declared.pipelined:
                 self._events.flush()
-            if (rest := handler(message, reply)) is not None:
-                return Deferred.fromCoroutine(self._complete(rest, message, reply))
+            return handler(message, reply)
         except Exception as error:
             self._report(error, message, reply)
-        self._finish(reply)
-        return None
+            return None
+
+    def answer(self, message: Message, reply: Reply) -> None:
+        """Send a line that no handler of the table made, after the echoes of earlier lines."""
+        self._events.flush()
+        reply.send([message])
 
     def end(self, session: Session, reason: str, clean: bool) -> None:
         """With ``clean``, the client closed the connection having read all that it was sent."""
@@ -72,6 +86,14 @@ class Dispatcher:
         if "\ufffd" in text and text.encode() != line:
             return message, Fail(message.command, "INVALID_UTF8", text="Not sent: use UTF-8")
         return message, None
+
+    def _refuse(self, fault: Exception, message: Message, reply: Reply) -> None:
+        try:
+            for feature in self._table:
+                feature.garbled(reply.session)
+        except Exception as error:
+            fault = error
+        self._report(fault, message, reply)
 
     async def _complete(
         self, rest: Coroutine[Any, Any, None], message: Message, reply: Reply

@@ -1,5 +1,6 @@
 """IRC over WebSocket: one line to a message."""
 
+from collections.abc import Coroutine
 from typing import Any
 
 from autobahn.twisted.websocket import WebSocketServerFactory, WebSocketServerProtocol
@@ -7,7 +8,9 @@ from autobahn.websocket.types import ConnectionDeny, ConnectionRequest
 from twisted.internet.interfaces import ISSLTransport
 
 from culture.protocol.framing import MAX_CLIENT_TAG_BYTES
+from culture.protocol.message import Message
 from culture.server.core.origins import Origins
+from culture.server.core.replies import Reply
 from culture.server.listeners.callers import dialled_name
 from culture.server.listeners.connection import Connection
 from culture.server.listeners.reception import Reception
@@ -44,6 +47,9 @@ class IRCWebSocket(WebSocketServerProtocol):
     def onClose(self, wasClean: bool, code: int | None, reason: str | None) -> None:
         if self._connection is not None:
             self._connection.lost(clean=wasClean)
+
+    def handle(self, message: Message, reply: Reply) -> Coroutine[Any, Any, None] | None:
+        return self.factory.reception.dispatcher.carry_out(message, reply)
 
     def send(self, data: bytes) -> None:
         for line in data.split(b"\r\n")[:-1]:
