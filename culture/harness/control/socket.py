@@ -78,7 +78,13 @@ class ControlSocket(Service):
 
 
 class _Port(unix.Port):
-    """Removes its file only if that is still its own. Twisted's fails if the file has gone."""
+    """
+    A port that removes its file only if that is still its own.
+
+    The port from `listenUNIX` removes whatever is at its path, even the socket that replaced it,
+    and fails if nothing is. No setting changes that, so this class skips its `connectionLost`. See
+    `test_a_socket_that_is_removed_comes_back`, in tests/harness/test_control.py.
+    """
 
     def __init__(self, path: str, factory: Factory, reactor: IReactor) -> None:
         super().__init__(os.fsencode(path), factory, MAX_CALLERS, 0o600, reactor)

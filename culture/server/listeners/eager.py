@@ -3,6 +3,10 @@ A TCP port whose connections write at the end of a reactor turn, without asking 
 
 Twisted's own ask the poller whether a socket has room, and withdraw the question after each write.
 A socket nearly always has, and the asking costs more than the sending.
+
+No public interface changes that, so this module subclasses `tcp.Port` and `tcp.Server`. It is kept
+for `python -m tests.bench rooms fanout paced`: with `listenTCP` in its place, each delivery takes
+about a fifth more CPU. tests/server/test_eager_port.py checks what it assumes of those two classes.
 """
 
 from collections.abc import Callable
@@ -54,7 +58,11 @@ class EagerPort(tcp.Port):
         backlog: int,
         last_call: Callable[[], None] = lambda: None,
     ) -> None:
-        """What ``last_call`` writes joins the writes that are about to be sent."""
+        """
+        What ``last_call`` writes joins the writes that are about to be sent.
+
+        That makes for fewer and larger writes, which shows in the benchmark `fanout`.
+        """
         super().__init__(port, factory, backlog, host, reactor)
         self._last_call = last_call
         self._due: dict[_EagerTransport, None] = {}

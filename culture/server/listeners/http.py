@@ -1,7 +1,6 @@
 """The HTTP listener: a WebSocket on any path, and whatever is mounted beside it."""
 
 from collections import Counter
-from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from autobahn.twisted.resource import WebSocketResource
@@ -22,7 +21,13 @@ _IDLE_SECONDS = 30
 
 
 class _BoundedRequest(Request):
-    """Twisted would store a body of any size before a resource could refuse it."""
+    """
+    A request whose body has a limit.
+
+    Twisted stores a body of any size before a resource can refuse it, and has no setting for that.
+    So this overrides `gotLength` and `handleContentChunk`, which it calls "not intended for users".
+    `BodyLimitTests`, in tests/server/test_http_listener.py, fails without any one of the methods.
+    """
 
     _received = 0
     _limit = MAX_BODY_BYTES
@@ -30,8 +35,7 @@ class _BoundedRequest(Request):
     def gotLength(self, length: int | None) -> None:
         if self.requestHeaders.hasHeader(b"x-hub-signature-256"):
             self._limit = MAX_SIGNED_BODY_BYTES
-        # The signature is checked only at the end, so a large body waits on the disk.
-        self.content = SpooledTemporaryFile(MAX_BODY_BYTES)  # noqa: SIM115
+        super().gotLength(length)
         if length is not None and length > self._limit:
             self._refuse()
 
@@ -60,6 +64,8 @@ class _Request(StreamingRequest, _BoundedRequest):
 
 
 class WebSite(Site):
+    """The site behind the HTTP and HTTPS ports. It overrides only public methods."""
+
     displayTracebacks = False
     noisy = False
 

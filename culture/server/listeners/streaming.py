@@ -10,7 +10,14 @@ from culture.server.files.resource import FileResource
 
 
 class StreamingRequest(Request):
-    """The file host gets an upload as soon as its headers are in."""
+    """
+    The file host gets an upload as soon as its headers are in.
+
+    Twisted calls these three methods "not intended for users", but has no other way to stream a
+    body. Without them, anyone could fill the disk before a login or a quota is checked. In
+    tests/server/files/test_http.py, see `test_bytes_reach_the_disk_before_the_body_ends` and
+    `test_a_client_is_told_to_go_on_only_after_the_checks`.
+    """
 
     channel: Any
     _body: Body | None = None
