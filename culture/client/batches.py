@@ -1,7 +1,7 @@
 """Lines gathered into batches, and batches read as what someone said."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import CONCAT, MULTILINE
@@ -96,20 +96,39 @@ def lines_in(item: Message | Batch) -> Iterator[Message]:
             yield from lines_in(inner)
 
 
-def unpack(item: Message | Batch, now: float, *, history: bool) -> Iterator[Chat | Message]:
-    """What was said, each message whole, among the other lines. ``history`` includes replays."""
+def unpack(item: Message | Batch, *, history: bool) -> Iterator[Message]:
+    """
+    The lines, with each multiline message joined into one. ``history`` includes replays.
+
+    A joined message has the tags of its batch, and line breaks in its text.
+    """
     if isinstance(item, Message):
-        yield _chat(item, item, item.params[1], now) if _is_speech(item) else item
+        yield item
     elif item.kind == MULTILINE:
         if lines := [line for line in lines_in(item) if _is_speech(line)]:
             text = join_pieces(Piece(line.params[1], CONCAT in line.tags) for line in lines)
-            yield _chat(item.opening, lines[0], text, now)
+            yield replace(lines[0], params=(lines[0].params[0], text), tags=item.opening.tags)
     elif history or item.kind not in _HISTORY:
         for inner in item.items:
-            yield from unpack(inner, now, history=history)
+            yield from unpack(inner, history=history)
 
 
-def time_of(message: Message, now: float) -> float:
+def chat_in(message: Message, now: float) -> Chat | None:
+    """What ``message`` says, if it is a PRIVMSG or a NOTICE."""
+    if not _is_speech(message):
+        return None
+    return Chat(
+        sender=message.nick,
+        target=message.params[0],
+        text=message.params[1],
+        msgid=message.tags.get("msgid", ""),
+        time=_time_of(message, now),
+        notice=message.command == "NOTICE",
+        tags={key: value for key, value in message.tags.items() if key not in ("batch", "label")},
+    )
+
+
+def _time_of(message: Message, now: float) -> float:
     try:
         return parse_time(message.tags.get("time", ""))
     except ValueError:
@@ -118,15 +137,3 @@ def time_of(message: Message, now: float) -> float:
 
 def _is_speech(message: Message) -> bool:
     return message.command in ("PRIVMSG", "NOTICE") and len(message.params) >= 2
-
-
-def _chat(tagged: Message, first: Message, text: str, now: float) -> Chat:
-    return Chat(
-        sender=first.nick,
-        target=first.params[0],
-        text=text,
-        msgid=tagged.tags.get("msgid", ""),
-        time=time_of(tagged, now),
-        notice=first.command == "NOTICE",
-        tags={key: value for key, value in tagged.tags.items() if key not in ("batch", "label")},
-    )

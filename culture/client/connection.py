@@ -30,15 +30,21 @@ from culture.net.failures import explain
 STABLE_AFTER = 10.0
 RETRY_POLICY = backoffPolicy(initialDelay=0.1, maxDelay=10, factor=2, jitter=lambda: random() / 4)
 
+# `CultureClient`, a subclass, or a function that makes one.
+ClientClass = Callable[[IReactorTime, Login, Observer], CultureClient]
+
 
 async def connect(
     clock: IReactorTime,
     endpoint: IStreamClientEndpoint,
     login: Login,
     observer: Observer | None = None,
+    protocol: ClientClass = CultureClient,
 ) -> CultureClient:
     """Connect and sign on, once. Raises `Disconnected` with the cause. End it with `close`."""
-    client = CultureClient(clock, login, observer or Observer())
+    client = protocol(clock, login, observer or Observer())
+    # The endpoint may yet refuse the peer, and must do so before the password is sent.
+    client.performLogin = False
     try:
         await connect_quietly(endpoint, client)
     except (CancelledError, ConnectingCancelledError):
@@ -49,8 +55,19 @@ async def connect(
     return client
 
 
+class _LoggingObserver(Observer):
+    _log = Logger()
+
+    def disconnected(self, reason: str) -> None:
+        self._log.warn("Not connected: {reason}", reason=reason)
+
+
 class Connection(Service):
-    """Keeps one client signed on, and tells ``observer`` all about it."""
+    """
+    Keeps one client signed on, and tells ``observer`` all about it.
+
+    Each connection has a new ``protocol``. With no ``observer``, the cause of each loss is logged.
+    """
 
     _log = Logger()
 
@@ -59,14 +76,16 @@ class Connection(Service):
         clock: IReactorTime,
         endpoint: IStreamClientEndpoint,
         login: Login,
-        observer: Observer,
+        observer: Observer | None = None,
         retry_policy: Callable[[int], float] = RETRY_POLICY,
+        protocol: ClientClass = CultureClient,
     ) -> None:
         self.client: CultureClient | None = None
         self._clock = clock
         self._endpoint = endpoint
         self._login = login
-        self._observer = observer
+        self._observer = observer or _LoggingObserver()
+        self._protocol = protocol
         self._failures = 0
         self._retrying = ClientService(
             _SignedOnEndpoint(self._attempt),
@@ -88,7 +107,9 @@ class Connection(Service):
 
     async def _attempt(self) -> CultureClient:
         try:
-            client = await connect(self._clock, self._endpoint, self._login, self._observer)
+            client = await connect(
+                self._clock, self._endpoint, self._login, self._observer, self._protocol
+            )
         except Disconnected as error:
             self._down(str(error))
             raise

@@ -1,17 +1,17 @@
-"""One connection to a server: `IRCClient` as a thin shell over our own codec."""
+"""One connection to a server."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from types import MappingProxyType
 from typing import cast
 
 from twisted.internet.defer import Deferred, maybeDeferred, succeed
 from twisted.internet.interfaces import IDelayedCall, IReactorTime, ITCPTransport
 from twisted.internet.protocol import connectionDone
+from twisted.logger import Logger
 from twisted.python.failure import Failure
-from twisted.words.protocols import irc
 
-from culture.client.batches import Assembler, Batch, lines_in, unpack
+from culture.client.batches import Assembler, Batch, chat_in, lines_in, unpack
+from culture.client.corrections import NO_TAGS, CorrectedClient
 from culture.client.errors import Disconnected, Refused
 from culture.client.keepalive import GIVE_UP_AFTER, Keepalive
 from culture.client.labels import Labels
@@ -30,20 +30,24 @@ from culture.protocol.work import LastReport
 SIGN_ON_TIMEOUT = 30.0
 REQUEST_TIMEOUT = 60.0
 CLOSE_TIMEOUT = 2.0
-_NO_TAGS: Mapping[str, str] = MappingProxyType({})
+_log = Logger()
 
 
-class CultureClient(irc.IRCClient):
-    """Sends nothing until `sign_on`. None of `IRCClient`'s handlers run, so CTCP is only text."""
+class CultureClient(CorrectedClient):
+    """
+    An `IRCClient` that knows tags, SASL, multiline messages and labelled replies.
 
-    performLogin = False
+    A bot subclasses it, and gets Twisted's callbacks: see docs/clients.md. An agent gives it an
+    `Observer`, because `handleCommand` logs an exception and goes on, which would lose a request.
+    """
+
     MAX_LENGTH = MAX_SERVER_LINE_BYTES
 
-    def __init__(self, clock: IReactorTime, login: Login, observer: Observer) -> None:
+    def __init__(self, clock: IReactorTime, login: Login, observer: Observer | None = None) -> None:
         self.nickname = login.nick
         self.login = login
         self._clock = clock
-        self._observer = observer
+        self._observer = observer or Observer()
         self._registration = Registration(login)
         self._limits = MessageLimits()
         self._batches = Assembler()
@@ -79,7 +83,11 @@ class CultureClient(irc.IRCClient):
         return self._registration.last_report
 
     def sign_on(self) -> Deferred[None]:
-        """Fires on the welcome. Fails with `Disconnected`, once the connection has closed."""
+        """
+        Fires on the welcome. Fails with `Disconnected`, once the connection has closed.
+
+        Call it only if `performLogin` is off. Otherwise it is called when the connection is made.
+        """
         signing_on: Deferred[None] = Deferred(lambda _: self.abort("stopped"))
         self._signing_on = signing_on
         self._abort_after(SIGN_ON_TIMEOUT, "the server did not welcome us in time")
@@ -87,7 +95,6 @@ class CultureClient(irc.IRCClient):
         return signing_on
 
     def send(self, message: Message) -> None:
-        """Send a line and expect nothing. Raises `UnsendableMessage`."""
         self._write([message])
 
     def request(
@@ -100,7 +107,7 @@ class CultureClient(irc.IRCClient):
         )
 
     def say(
-        self, target: str, text: str, tags: Mapping[str, str] = _NO_TAGS, notice: bool = False
+        self, target: str, text: str, tags: Mapping[str, str] = NO_TAGS, notice: bool = False
     ) -> Deferred[Chat]:
         """Send any text as one message. Fires with the echo, which means that it is stored."""
 
@@ -146,7 +153,14 @@ class CultureClient(irc.IRCClient):
         self._closing.append(Deferred())
         return self._closing[-1]
 
-    # The base class's ways of sending damage text, so they go through ours.
+    def register(self, nickname: str, hostname: str = "", servername: str = "") -> None:
+        # Twisted knows neither capabilities nor SASL. Who we are is in `login`.
+        self.sign_on().addErrback(
+            lambda failure: _log.error("Could not sign on: {why}", why=failure.getErrorMessage())
+        )
+
+    # Twisted's two turn tabs into spaces, drop blank lines, and send each line as a message of its
+    # own. They also count a line's length in characters, where the limit is in bytes.
 
     def msg(self, user: str, message: str, length: int | None = None) -> Deferred[Chat]:
         return self.say(user, message)
@@ -154,15 +168,13 @@ class CultureClient(irc.IRCClient):
     def notice(self, user: str, message: str, length: int | None = None) -> Deferred[Chat]:
         return self.say(user, message, notice=True)
 
-    def sendLine(self, line: str) -> None:
-        self.send(Message.parse(line))
-
     def dataReceived(self, data: bytes) -> None:
         if self._keepalive is not None:
             self._keepalive.heard()
         super().dataReceived(data)
 
     def lineReceived(self, line: bytes) -> None:
+        # Twisted's parser takes the tags for the command, and raises for bytes that are not UTF-8.
         if self._why_closed is not None or not line.strip():
             return
         try:
@@ -173,8 +185,8 @@ class CultureClient(irc.IRCClient):
         match item:
             case None:
                 pass
-            case Message(command="PING", params=params):
-                self.send(Message("PONG", params))
+            case Message(command="PING"):
+                self.handle_message(item)
             case Message(command="ERROR", params=params):
                 self.abort(f"the server closed the connection: {' '.join(params)}")
             case Message() if not self._registration.done:
@@ -218,9 +230,12 @@ class CultureClient(irc.IRCClient):
         except Refused as refusal:
             self.abort(refusal.text)
             self._observer.refused(refusal)
-        if not registration.done or registration.welcome is None or self._signing_on is None:
             return
-        self.nickname = registration.welcome.params[0]
+        if message is registration.welcome:
+            self.nickname = message.params[0]
+        self.handle_message(message)
+        if not registration.done or self._signing_on is None:
+            return
         self._limits = MessageLimits.offered(registration.offered.get(MULTILINE, ""))
         self._abort_after(None)
         self._keepalive = Keepalive(
@@ -228,18 +243,26 @@ class CultureClient(irc.IRCClient):
             ping=lambda: self.send(Message("PING", ("keepalive",))),
             give_up=lambda: self.abort(f"the server was silent for {GIVE_UP_AFTER:g} seconds"),
         )
+        with _log.failuresHandled("In signedOn"):
+            self.signedOn()
         self._signing_on.callback(None)
 
     def _dispatch(self, item: Message | Batch) -> None:
         if not (isinstance(item, Batch) and item.overflowed):
-            for each in unpack(item, wall_time(self._clock), history=False):
-                if isinstance(each, Chat):
-                    self._observer.heard(each)
-                    continue
-                if each.command == "NICK" and fold(each.nick) == fold(self.nickname):
-                    self.nickname = each.params[0] if each.params else self.nickname
-                self._observer.received(each)
+            for message in unpack(item, history=False):
+                self._deliver(message)
         self._labels.settle(item)
+
+    def _deliver(self, message: Message) -> None:
+        chat = chat_in(message, wall_time(self._clock))
+        if chat is None:
+            self.handle_message(message)
+            self._observer.received(message)
+            return
+        # An `IRCClient` expects no echo of its own messages. A bot would answer itself for ever.
+        if fold(chat.sender) != fold(self.nickname):
+            self.handle_message(message)
+        self._observer.heard(chat)
 
     def _exchange(
         self, lines: Sequence[Message], timeout: float = REQUEST_TIMEOUT
@@ -257,5 +280,5 @@ class CultureClient(irc.IRCClient):
         return reply
 
     def _chats_in(self, item: Message | Batch) -> list[Chat]:
-        everything = unpack(item, wall_time(self._clock), history=True)
-        return [each for each in everything if isinstance(each, Chat)]
+        now = wall_time(self._clock)
+        return [chat for each in unpack(item, history=True) if (chat := chat_in(each, now))]

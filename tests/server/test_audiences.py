@@ -232,7 +232,6 @@ class SendingTests(AudienceCase):
         client = CultureClient(self.clock, Login("eve"), Recorder())
         self.network.wires.append(Wire(client, AgentIRC(self.network.server.reception)))
         self.assertFalse(client.has_capability(IDENTITY))
-        client.sign_on()
         self.network.pump()
         self.assertTrue(client.has_capability(IDENTITY))
         self.assertFalse(client.has_capability("setname"))
