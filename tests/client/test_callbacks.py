@@ -152,6 +152,12 @@ class CallbackTests(BotCase):
         self.network.pump()
         self.assertEqual((len(self.successResultOf(reading)), self.bot.take()), (3, []))
 
+    def test_what_came_after_a_message_can_be_read(self):
+        [first, _] = self.ori.ask("PRIVMSG #c :seen", "PRIVMSG #c :missed")
+        reading = self.bot.history("AFTER", "*", f"msgid={first.tags['msgid']}", "100")
+        self.network.pump()
+        self.assertEqual([chat.text for chat in self.successResultOf(reading)], ["missed"])
+
     def test_a_verb_that_twisted_does_not_know_has_a_method_too(self):
         seen = []
         self.bot.irc_TAGMSG = lambda prefix, params: seen.append((params, self.bot.tags["+typing"]))
@@ -188,6 +194,7 @@ class SendingTests(BotCase):
         text = "a\r\nPART #c"
         for send in (self.bot.topic, self.bot.describe, self.bot.leave, self.bot.join):
             self.assertRaises(UnsendableMessage, send, "#c", text)
+        self.assertRaises(UnsendableMessage, self.bot.topic, "#c", "é" * 255)
         self.assertEqual(self.sent(), [])
         self.bot.msg("#c", "\x01VERSION\x01")
         self.assertEqual(texts(self.sent()), ["\u2401VERSION\u2401"])

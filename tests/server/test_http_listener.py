@@ -1,6 +1,5 @@
-"""What the HTTP listener does differently from Twisted's own."""
+"""The limit that the HTTP listener puts on a request's body."""
 
-from twisted.logger import capturedLogs, formatEvent
 from twisted.web.resource import Resource
 
 from culture.server.listeners.http import MAX_BODY_BYTES
@@ -18,16 +17,16 @@ class Sink(Resource):
         return b""
 
 
-class ListenerCase(ServerCase):
+class BodyLimitTests(ServerCase):
     def setUp(self):
         super().setUp()
         self.sink = Sink()
         self.network.server.web_root.putChild(b"sink", self.sink)
 
-    def post(self, header, body=b"", path="/sink"):
+    def post(self, header, body=b""):
         caller = Caller()
         self.network.connect_web(caller)
-        caller.transport.write(f"POST {path} HTTP/1.1\r\n{header}\r\n\r\n".encode() + body)
+        caller.transport.write(f"POST /sink HTTP/1.1\r\n{header}\r\n\r\n".encode() + body)
         self.network.pump()
         return caller.answer.status
 
@@ -35,8 +34,6 @@ class ListenerCase(ServerCase):
         body = b"".join(b"%x\r\n%s\r\n" % (size, b"x" * size) for size in (*sizes, 0))
         return self.post("Transfer-Encoding: chunked", body)
 
-
-class BodyLimitTests(ListenerCase):
     def test_a_body_at_the_limit_arrives_whole(self):
         self.assertEqual(self.post_in_chunks(MAX_BODY_BYTES - 1, 1), 200)
         self.assertEqual(self.sink.sizes, [MAX_BODY_BYTES])
@@ -47,10 +44,3 @@ class BodyLimitTests(ListenerCase):
     def test_chunks_over_the_limit_are_refused_and_no_resource_sees_their_start(self):
         self.assertEqual(self.post_in_chunks(MAX_BODY_BYTES, 1), 413)
         self.assertEqual(self.sink.sizes, [])
-
-
-class LogTests(ListenerCase):
-    def test_a_url_is_not_logged(self):
-        with capturedLogs() as logs:
-            self.assertEqual(self.post("Content-Length: 0", path="/sink?token=hush"), 200)
-        self.assertNotIn("hush", "".join(map(formatEvent, logs)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from twisted.internet import reactor
 from twisted.internet.endpoints import TCP4ClientEndpoint, connectProtocol
 from twisted.internet.threads import deferToThread
+from twisted.logger import capturedLogs, formatEvent
 from twisted.trial.unittest import TestCase
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -88,6 +89,16 @@ class HttpTests(SocketCase):
                 return response.status
 
         self.assertEqual(await deferToThread(post), 413)
+
+    async def test_a_url_is_not_logged(self):
+        def get():
+            with closing(HTTPConnection("127.0.0.1", self.server.http_port, timeout=30)) as client:
+                client.request("GET", "/absent?token=hush")
+                return client.getresponse().status
+
+        with capturedLogs() as logs:
+            self.assertEqual(await deferToThread(get), 404)
+        self.assertNotIn("hush", "".join(map(formatEvent, logs)))
 
     async def test_a_header_need_not_be_utf8(self):
         def get():
