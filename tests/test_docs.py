@@ -46,6 +46,12 @@ class DocsTests(SynchronousTestCase):
         self.assertIn((PAGES[0], "docs/agents.md"), found)
         self.assertEqual([each for each in found if not leads_somewhere(*each)], [])
 
+    def test_every_source_file_that_is_named_exists(self):
+        spans = {each.content for page in PAGES for each in tokens(page, "code_inline")}
+        named = {span for span in spans if re.fullmatch(r"(culture|tests)/\S+(\.py|/)", span)}
+        self.assertIn("culture/cli/table.py", named)
+        self.assertEqual({path for path in named if not any(CHECKOUT.glob(path))}, set())
+
     def test_the_readme_links_to_every_page(self):
         readme, *pages = PAGES
         self.assertEqual(set(pages) - {CHECKOUT / link for link in links(readme)}, set())
