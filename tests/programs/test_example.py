@@ -24,7 +24,7 @@ class ExampleTests(SynchronousTestCase):
 
     def test_it_passes_the_contract(self):
         count = sum(name.startswith("test_") for name in dir(RunnerContract))
-        printed = self.project.python("twisted.trial", "test_local.py")
+        printed = self.project.python("twisted.trial", "./test_local.py")
         self.assertIn(f"PASSED (successes={count})", printed)
 
     def test_an_agent_with_it_answers_under_pytest(self):

@@ -7,6 +7,9 @@ from contextlib import suppress
 from culture.backends.common.commands import command_option
 from culture.config.installation import extra_command
 
+# For backends in other packages that follow the example in docs/backends/writing.md.
+INSTALL_CURE = "install Culture with its codex extra"
+
 _ACCOUNTS = {
     "apiKey": "Codex's stored API key",
     "chatgpt": "Codex's ChatGPT login",
