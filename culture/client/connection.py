@@ -20,8 +20,7 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from culture.client.errors import Disconnected
-from culture.client.observer import Observer
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.client.registration import Login
 from culture.net.endpoints import connect_quietly
 from culture.net.failures import explain

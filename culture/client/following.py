@@ -10,9 +10,8 @@ from twisted.internet.task import deferLater
 from culture.client import actions
 from culture.client.connection import RETRY_POLICY, connect
 from culture.client.errors import Disconnected, Refused
-from culture.client.observer import Observer
 from culture.client.outgoing import checked_channel
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.client.registration import Login
 from culture.protocol.chat import Chat
 from culture.protocol.names import fold

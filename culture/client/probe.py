@@ -6,9 +6,8 @@ from typing import Any, TypeVar
 from twisted.internet.defer import Deferred, DeferredQueue
 from twisted.internet.interfaces import IReactorTime
 
-from culture.client.observer import Observer
 from culture.client.outgoing import whole
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.protocol.chat import Chat
 from culture.protocol.extensions import PROBE, REPLY, STATE
 from culture.protocol.message import Message

@@ -15,7 +15,6 @@ from culture.client.corrections import NO_TAGS, CorrectedClient
 from culture.client.errors import Disconnected, Refused
 from culture.client.keepalive import GIVE_UP_AFTER, Keepalive
 from culture.client.labels import Labels
-from culture.client.observer import Observer
 from culture.client.outgoing import MessageLimits, checked_target, encode, speech
 from culture.client.registration import Login, Registration
 from culture.net.clock import wall_time
@@ -31,6 +30,29 @@ SIGN_ON_TIMEOUT = 30.0
 REQUEST_TIMEOUT = 60.0
 CLOSE_TIMEOUT = 2.0
 _log = Logger()
+
+
+class Observer:
+    """Is told what a connection hears, and ignores it all: override what matters.
+
+    An exception from `heard` or `received` is logged and ends the connection, so that whoever
+    catches up on reconnecting gets the line again.
+    """
+
+    def connected(self, client: "CultureClient") -> None:
+        """The server has welcomed us. Comes before anything is heard."""
+
+    def disconnected(self, reason: str) -> None:
+        """A connection ended, or an attempt failed."""
+
+    def refused(self, refusal: Refused) -> None:
+        """The server would not let us sign on. `disconnected` follows."""
+
+    def heard(self, chat: Chat) -> None:
+        """A live PRIVMSG or NOTICE, whole. Our own echoes count; history does not."""
+
+    def received(self, message: Message) -> None:
+        """Any other live line, replies to requests included."""
 
 
 class CultureClient(CorrectedClient):

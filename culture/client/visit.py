@@ -10,9 +10,8 @@ from culture.client import actions, threads
 from culture.client.connection import connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.files import with_links
-from culture.client.observer import Observer
 from culture.client.outgoing import whole
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.client.registration import Login
 from culture.client.room_tools import ROOM_TOOLS
 from culture.ipc import results

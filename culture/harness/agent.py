@@ -10,7 +10,7 @@ from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
 from twisted.internet.defer import TimeoutError as TimedOut
 
 from culture.client.files import FileHost
-from culture.client.observer import Observer
+from culture.client.protocol import Observer
 from culture.config.agent import AgentConfig
 from culture.config.home import Home
 from culture.config.machine import MachineConfig

@@ -47,6 +47,9 @@ class KeptDaemon(ProcessMonitor):
 
     `ProcessMonitor` decides when to start it again. This class decides whether to, and can also
     watch a daemon that an earlier keeper started. Stopping the service leaves the daemon running.
+
+    That needs the base class's undocumented ``protocols``, ``timeStarted`` and ``restart``.
+    tests/services/test_kept_daemon.py fails if Twisted changes them.
     """
 
     threshold = 20

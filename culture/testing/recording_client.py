@@ -2,8 +2,7 @@
 
 from twisted.internet.interfaces import IReactorTime
 
-from culture.client.observer import Observer
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.client.registration import Login
 from culture.protocol.chat import Chat
 from culture.protocol.message import Message

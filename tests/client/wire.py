@@ -9,7 +9,7 @@ from twisted.python.failure import Failure
 from twisted.trial.unittest import SynchronousTestCase
 
 from culture.client.connection import connect
-from culture.client.observer import Observer
+from culture.client.protocol import Observer
 from culture.client.registration import Login
 from culture.protocol.message import Message
 

@@ -18,9 +18,8 @@ from culture.client.backlogs import Backlogs
 from culture.client.connection import RETRY_POLICY, connect
 from culture.client.errors import Disconnected, Refused
 from culture.client.files import FileHost
-from culture.client.observer import Observer
 from culture.client.outgoing import whole
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.client.registration import Login
 from culture.config.connection import Connect
 from culture.config.machine import MachineConfig

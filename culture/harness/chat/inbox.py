@@ -7,9 +7,8 @@ from twisted.logger import Logger
 
 from culture.client.actions import params_of
 from culture.client.errors import Disconnected, Refused
-from culture.client.observer import Observer
 from culture.client.probe import answer_probe
-from culture.client.protocol import CultureClient
+from culture.client.protocol import CultureClient, Observer
 from culture.harness.chat.channels import Channels
 from culture.harness.chat.connection import ConnectionState
 from culture.harness.chat.rooms import Rooms

@@ -62,6 +62,7 @@ class Body:
         headers, phrase = self._request.responseHeaders, HTTPStatus(code).phrase.encode()
         headers.setRawHeaders("Content-Length", [str(len(content))])
         headers.setRawHeaders("Connection", ["close"])
+        # Twisted's own `finish` cannot answer before the body has ended.
         self._request.channel.writeHeaders(b"HTTP/1.1", b"%d" % code, phrase, headers)
         self._request.channel.write(content)
         # To close with bytes unread resets the connection, and the client might lose the answer.

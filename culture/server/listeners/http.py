@@ -11,7 +11,7 @@ from twisted.web.resource import IResource
 from twisted.web.server import Request, Site
 
 from culture.server.core.origins import LOOPBACK, Origins, machine_of, peer_address
-from culture.server.listeners.reception import Reception
+from culture.server.listeners.connection import Reception
 from culture.server.listeners.streaming import StreamingRequest
 from culture.server.listeners.websocket import IRCWebSocketFactory
 

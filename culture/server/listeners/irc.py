@@ -13,8 +13,7 @@ from culture.protocol.framing import MAX_CLIENT_TAG_BYTES, EndlessLine, LineFram
 from culture.protocol.message import Message
 from culture.server.core.replies import Reply
 from culture.server.listeners.callers import dialled_name, direct_caller
-from culture.server.listeners.connection import Connection
-from culture.server.listeners.reception import Reception
+from culture.server.listeners.connection import Connection, Reception
 
 _TLS_HELLO = b"\x16\x03"
 # A line this far over the limit is still answered with 417, and the client may go on.

@@ -12,8 +12,7 @@ from culture.protocol.message import Message
 from culture.server.core.origins import Origins
 from culture.server.core.replies import Reply
 from culture.server.listeners.callers import dialled_name
-from culture.server.listeners.connection import Connection
-from culture.server.listeners.reception import Reception
+from culture.server.listeners.connection import Connection, Reception
 
 _TEXT, _BINARY = "text.ircv3.net", "binary.ircv3.net"
 

@@ -10,7 +10,7 @@ from culture.server.bots.webhooks.resource import WebRoot
 from culture.server.federation.carriers.direct import DirectLinks
 from culture.server.federation.mesh import Mesh
 from culture.server.files.storage import FileStorage
-from culture.server.listeners.reception import Reception
+from culture.server.listeners.connection import Reception
 from culture.server.tasks.backlog import Backlog
 from culture.services.chat.core import Core
 

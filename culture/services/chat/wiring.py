@@ -86,8 +86,8 @@ from culture.server.files.long_answers import LongAnswers
 from culture.server.files.resource import FileHostAddress, FileResource
 from culture.server.files.storage import FileStorage
 from culture.server.listeners.callers import caller_of
+from culture.server.listeners.connection import Reception
 from culture.server.listeners.dispatch import Dispatcher as LineDispatcher
-from culture.server.listeners.reception import Reception
 from culture.server.store.files import FOLDER, StoredFiles
 from culture.server.store.local_peers import LocalPeers
 from culture.server.store.logins import Logins, Throttle
