@@ -33,6 +33,7 @@ COMMAND = Path(
 # Each block of commands starts with the machine that it is for.
 BLOCK = re.compile(r"```sh\n# On (\w+)(.*?)\n(.*?)```", re.DOTALL)
 CODING_PROGRAMS = {"claude", "codex", "copilot", "gemini", "opencode"}
+GIT_CONFIG = "[user]\nname = Ori\nemail = ori@example.com\n[init]\ndefaultBranch = main\n"
 
 TEST = """\
 import subprocess, sys, unittest
@@ -88,7 +89,7 @@ class Machine:
             "XDG_RUNTIME_DIR": str(home),
         }
         del self.environment["ANTHROPIC_API_KEY"]  # The reader sets it.
-        (home / ".gitconfig").write_text("[user]\nname = Ori\nemail = ori@example.com\n")
+        (home / ".gitconfig").write_text(GIT_CONFIG)
         (home / "shell-state").touch()
         self.ports = "--port {} --http-port {}".format(*free_ports(2))
 
@@ -184,6 +185,9 @@ class TutorialTests(TestCase):
             "\nHello Ada\n",
         ):
             self.assertIn(words, self.printed)
+        for shown in re.findall(r"```text\n(.*?)```", PAGE, re.DOTALL):
+            self.assertIn(shown, self.printed)
+        self.assertRegex(self.printed, r"Attempts: +2\n")
         self.assertRegex(self.printed, r"\nspark +up +own ")
         spark, thor = self.machines.values()
         self.assertEqual((spark.home / "greeter/README.md").read_text(), "Hello Ada\n")
