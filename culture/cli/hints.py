@@ -10,7 +10,7 @@ from culture.config.installation import culture_command
 
 def runnable(text: str, config: Path | None = None) -> str:
     """
-    Spell each `culture ...` in backquotes so that it runs in this shell.
+    Spell each ``culture`` command in backquotes so that it runs in this shell.
 
     After ``make up``, the command is in a virtualenv that is not on the PATH. With a ``config``
     other than the home's own, each command also names that file.

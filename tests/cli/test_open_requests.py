@@ -19,7 +19,7 @@ class OpenRequestTests(ProcessCase):
     def refused(self, *words):
         error = self.culture(*words, status=1).err
         self.assertIn("spark-a has 1 open request (1)", error)
-        self.assertIn("`culture agent cancel spark-a all`", error)
+        self.assertIn(" agent cancel spark-a all`", error)
 
     def test_each_change_is_refused_until_the_request_has_an_outcome(self):
         self.refused("agent", "unregister", "a")

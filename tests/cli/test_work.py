@@ -37,7 +37,7 @@ class WorkCase(AgentCase, CommandCase):
         self.log_in("ori")
         self.agent = self.start_agent()
         self.visits, self.is_server_up = 0, True
-        self.patch(work_connection, "visit", self.visit)
+        self.patch(work_connection, "connect_and_run", self.visit)
         self.patch(status, "server_status", lambda *_: None)
         for module in (digest, chat_commands):
             self.patch(module, "call", self.call)

@@ -26,6 +26,9 @@ from culture.ipc.client import call
 from culture.protocol.work import Activity
 from culture.services.strays import end_strays
 
+# A problem that outlasts the first few retries is worth reporting.
+_LASTING_SECONDS = 4
+
 
 def configure_start(parser: ArgumentParser) -> None:
     parser.epilog = "examples:\n  culture agent start reviewer\n  culture start --all"
@@ -92,10 +95,6 @@ def _stop(arguments: Namespace) -> None:
     processes.stop(chosen, now=arguments.now)
     if not arguments.agents:
         end_strays(Home.locate())
-
-
-# A problem that outlasts the first few retries is worth reporting.
-_LASTING_SECONDS = 4
 
 
 def run_agent_in_foreground(machine: MachineConfig, name: str) -> None:

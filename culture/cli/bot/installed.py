@@ -1,4 +1,4 @@
-"""What each bot is doing, by its files and the server's records."""
+"""The bots of this home, and each one's state by its files and the server's records."""
 
 from argparse import Namespace
 from collections.abc import Iterable

@@ -43,7 +43,7 @@ _UNKNOWN_COMMAND = "421"
 
 
 class WorkConnection(Observer):
-    """Each wait for the server lasts ``patience`` seconds at most."""
+    """A command's connection. Each wait for the server lasts ``patience`` seconds at most."""
 
     _client: CultureClient
     _connect: Callable[[], Awaitable[CultureClient]]
@@ -198,7 +198,7 @@ class WorkConnection(Observer):
                 deadline.cancel()
 
 
-def visit(
+def connect_and_run(
     machine: MachineConfig,
     login: Login,
     job: Callable[[WorkConnection], Awaitable[T]],

@@ -44,10 +44,10 @@ def ask_server(
         login = read_login(Home.locate().login, machine.server)
     except (CommandError, OSError) as error:
         raise TablesUnavailable(str(error)) from None
-    from culture.cli.connection.work_connection import visit
+    from culture.cli.connection.work_connection import connect_and_run
 
     try:
-        return visit(machine, login, job, patience)
+        return connect_and_run(machine, login, job, patience)
     except ConfigError as error:
         raise TablesUnavailable(str(error)) from None
 

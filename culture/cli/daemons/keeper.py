@@ -44,7 +44,7 @@ def release(files: DaemonFiles) -> None:
 
 
 def keeper_facts(files: DaemonFiles) -> dict[str, Any]:
-    """Its history, whether it has lost its keeper, and whether it ended with none to see it."""
+    """A daemon's history, whether it has lost its keeper, and whether it crashed without one."""
     history, crashed = files.history(), files.has_crashed_unkept()
     if crashed:
         history["last_exit"] = "it was killed, or crashed, while nothing kept it"
