@@ -10,3 +10,7 @@ class CommandError(Exception):
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
+
+
+class TablesUnavailable(CommandError):
+    """The server's tables of work cannot be read. The message says why."""

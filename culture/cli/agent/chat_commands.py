@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from culture.cli.chat.channel import add_text_argument, read_text
 from culture.cli.connection.work_tables import (
     Row,
-    TablesUnavailable,
     approval_lines,
     approval_of,
     approvals_in,
@@ -20,7 +19,7 @@ from culture.cli.connection.work_tables import (
     last_seen,
     unread_in_words,
 )
-from culture.cli.errors import NOT_RUNNING, CommandError
+from culture.cli.errors import NOT_RUNNING, CommandError, TablesUnavailable
 from culture.cli.settings import add_config_option, machine_config
 from culture.cli.terminal import harmless
 from culture.config.loading import find_suffix

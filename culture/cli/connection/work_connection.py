@@ -10,8 +10,7 @@ from twisted.internet.defer import CancelledError, Deferred, DeferredQueue, Time
 from twisted.internet.task import deferLater
 
 from culture.cli.connection.reactor import run_reactor
-from culture.cli.connection.work_tables import Row, TablesUnavailable
-from culture.cli.errors import CommandError
+from culture.cli.errors import CommandError, TablesUnavailable
 from culture.cli.terminal import harmless
 from culture.client import work
 from culture.client.backlogs import Backlogs
@@ -21,6 +20,7 @@ from culture.client.files import FileHost
 from culture.client.outgoing import whole
 from culture.client.protocol import CultureClient, Observer
 from culture.client.registration import Login
+from culture.client.work import Row
 from culture.config.connection import Connect
 from culture.config.machine import MachineConfig
 from culture.net.endpoints import server_endpoint

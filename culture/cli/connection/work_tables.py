@@ -6,7 +6,7 @@ from time import time
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from culture.cli.account.login import read_login
-from culture.cli.errors import CommandError
+from culture.cli.errors import CommandError, TablesUnavailable
 from culture.config.home import Home
 from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
@@ -24,10 +24,6 @@ Row = dict[str, Any]
 
 # How much of an action is shown in a list of many things.
 ACTION_CHARACTERS = 300
-
-
-class TablesUnavailable(CommandError):
-    """The server's tables cannot be read. The message says why."""
 
 
 def in_agents_shell() -> bool:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from culture.cli.connection.work_tables import (
     ACTION_CHARACTERS,
     Row,
-    TablesUnavailable,
     approval_lines,
     approvals_in,
     ask_server,
@@ -20,7 +19,7 @@ from culture.cli.connection.work_tables import (
     last_seen,
     unread_in_words,
 )
-from culture.cli.errors import CommandError
+from culture.cli.errors import CommandError, TablesUnavailable
 from culture.cli.reports.agent_state import remote_row
 from culture.cli.reports.digest_sources import KnownRequests, Scope, from_ledger, from_server
 from culture.cli.settings import add_config_option, machine_config

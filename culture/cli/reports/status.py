@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from culture.cli.connection.work_tables import (
     ACTION_CHARACTERS,
-    TablesUnavailable,
     approval_lines,
     ask_server,
     find_in_roster,
@@ -18,7 +17,7 @@ from culture.cli.connection.work_tables import (
     unread_in_words,
 )
 from culture.cli.daemons.selection import agent_files, chosen_server, running_agents
-from culture.cli.errors import NOT_RUNNING, CommandError
+from culture.cli.errors import NOT_RUNNING, CommandError, TablesUnavailable
 from culture.cli.reports.agent_state import (
     TROUBLE,
     Row,

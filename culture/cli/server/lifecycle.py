@@ -32,7 +32,9 @@ def add_address_options(parser: ArgumentParser) -> None:
     port = checked(lambda text: values.Between(0, 65535)(values.integer(text)))
     parser.add_argument("--name", type=checked(values.server_name), help="the start of every nick")
     parser.add_argument("--port", type=port, help="the IRC port")
-    parser.add_argument("--http-port", type=port, metavar="PORT", help="the WebSocket's port")
+    parser.add_argument(
+        "--http-port", type=port, metavar="PORT", help="the port of the console, files and webhooks"
+    )
 
 
 def given_flags(arguments: Namespace) -> dict[str, Any]:
