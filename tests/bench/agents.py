@@ -10,6 +10,7 @@ from statistics import median
 import psutil
 import yaml
 
+from culture.backends.acp.late_text import QUIET_SECONDS
 from culture.config.server import ServerConfig
 from culture.server.store.accounts import open_accounts
 from culture.testing.network import PASSWORD, add_account
@@ -18,7 +19,7 @@ from tests.bench.talker import Talker
 from tests.chaos.overnight import declare_agent, logged_prompts
 from tests.chaos.processes import TWISTD, environment
 
-MENTIONS = 100
+MENTIONS = 20
 RESTING = 50
 WATCH_SECONDS = 130  # Two of the server's ping intervals.
 
@@ -75,6 +76,7 @@ def measure_mention(rounds):
         ):
             pairs = []
             for _ in range(count):
+                time.sleep(QUIET_SECONDS)  # After a turn, an ACP runner waits for late text.
                 plain = timed("PRIVMSG #plain :a line", lambda: kim.until("a line"))
                 pairs.append((plain, timed(line.format(key=token_hex(8)), prompts.readline)))
                 ori.until("echo:")

@@ -1,6 +1,5 @@
 """Claude Code as people have it: the project under HOME, with settings and memory of their own."""
 
-import gc
 import inspect
 import json
 import subprocess
@@ -8,7 +7,7 @@ import sys
 from dataclasses import replace
 
 from twisted.internet.defer import Deferred
-from twisted.logger import globalLogPublisher
+from twisted.logger import capturedLogs, formatEvent, globalLogPublisher
 from twisted.trial.unittest import TestCase
 from twisted.web.resource import Resource
 from twisted.web.server import Site
@@ -261,13 +260,13 @@ class LivedInTests(LivedInCase, TestCase):
         # The program starts a server again that has worked, so there is nothing to say of it.
         request = await self.complete("Two.", CallTool("mcp__brief__word"), Say("Done."))
         self.assertIn("quince", request.results[-1])
-        named = [each["name"] for each in logged if "MCP" in (each.get("log_format") or "")]
-        self.assertEqual(named, ["broken"])
+        told = [text for text in map(formatEvent, logged) if "MCP server" in text]
+        self.assertEqual(told, ["The MCP server broken has failed, so its tools are missing"])
 
     async def test_a_death_during_a_question_logs_no_traceback(self):
         question = Deferred()
         self.host.permit = lambda request: self.host.permission_requests.append(request) or question
-        with self.assertNoLogs("asyncio"):
+        with capturedLogs() as logged:
             await self.start()
             turn = self.begin("Go.", Shell("touch made"))
             await self.until(lambda: self.host.permission_requests, "the question")
@@ -275,7 +274,7 @@ class LivedInTests(LivedInCase, TestCase):
                 process.kill()
             self.assertEqual((await turn).outcome, Outcome.CRASHED)
             await self.runner.stop()
-            gc.collect()
+        self.assertNotIn("Traceback", "".join(map(formatEvent, logged)))
 
     def test_check_names_the_credential_that_wins(self):
         environment = {**self.settings.environment, "CLAUDE_CODE_OAUTH_TOKEN": "scripted"}

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from twisted.trial.unittest import TestCase
 
+from culture.backends.copilot import backend
 from culture.contracts.events import Decision, Exited, Outcome, PermissionRequest, TurnEnd
 from culture.contracts.interfaces import BackendError
 from culture.scripted_model import wire
@@ -10,6 +11,7 @@ from culture.testing import contract, programs
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Say, Shell
 from tests.backends.two_sessions import TwoSessions
+from tests.programs import impatient_copilot
 
 
 def skill(name):
@@ -153,9 +155,9 @@ class CopilotTests(RunnerCase, TestCase):
         await self.until(lambda: not self.processes("sleep"), "the command to end")
         await self.complete("Still there?")
 
-        from culture.backends.copilot import session
-
-        self.patch(session, "BACKGROUND_SECONDS", 1)
+        await self.runner.stop()
+        self.patch(backend, "SESSION_FACTORY", impatient_copilot.FACTORY)
+        await self.start()
         await self.complete("Serve.", in_background("sleep 600"), Say("It is running."))
         await self.until(lambda: not self.processes("sleep"), "the command to end")
         await self.complete("Still there?")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from twisted.internet.threads import deferToThread
 from twisted.trial.unittest import TestCase
 
+from culture.backends.copilot import backend
 from culture.backends.copilot.denied_urls import denial_of
 from culture.contracts.events import Decision, Outcome, SessionStarted, Usage
 from culture.contracts.interfaces import BackendError
@@ -17,6 +18,7 @@ from culture.scripted_model import wire
 from culture.testing import programs
 from culture.testing.contract.case import RunnerCase
 from culture.testing.model import CallTool, Fail, Say, Shell
+from tests.programs import impatient_copilot
 from tests.programs.mock_github import TOKEN, MockGitHub
 from tests.programs.test_copilot import CopilotContract
 
@@ -77,9 +79,9 @@ class LivedIn(RunnerCase):
 class LivedInContractTests(LivedIn, CopilotContract, TestCase):
     async def check_a_usage_limit_is_not_retried_for_long(self):
         """On GitHub's service, the program would wait out the whole hour inside the turn."""
-        from culture.backends.copilot import session
-
-        self.patch(session, "RATE_LIMIT_SECONDS", 2)
+        await self.runner.stop()
+        self.patch(backend, "SESSION_FACTORY", impatient_copilot.FACTORY)
+        await self.start()
         details = {"code": "user_weekly_rate_limited", "type": "rate_limit_error"}
         limit = Fail(
             429, "You've reached your weekly rate limit.", {"retry-after": "3600"}, details

@@ -14,7 +14,7 @@ from culture.contracts.settings import RunnerSettings
 from culture.net.interfaces import IReactor
 
 if TYPE_CHECKING:
-    from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
+    from culture.backends.common.sdk_session import AsyncioHost, SdkSession
 
 
 @implementer(IPlugin, IBackend, IAttachable)
@@ -34,13 +34,14 @@ class ClaudeBackend:
     ) -> IRunner:
         from culture.backends.common.sdk_runner import SdkRunner
 
-        return SdkRunner(reactor, settings, host, _session)
+        return SdkRunner(reactor, settings, host, f"{__name__}:session")
 
     def terminal_command(self, settings: RunnerSettings) -> TerminalCommand:
         return program.terminal_command(settings)
 
 
-def _session(settings: RunnerSettings, host: "AsyncioHost") -> "AbstractContextManager[SdkSession]":
+def session(settings: RunnerSettings, host: "AsyncioHost") -> "AbstractContextManager[SdkSession]":
+    """The `SessionFactory`, which only the SDK's process calls."""
     command = program.find_command(settings.environment, settings.options, settings.directory)
 
     from culture.backends.claude.session import ClaudeSession

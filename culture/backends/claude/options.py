@@ -13,7 +13,7 @@ from culture.backends.claude.program import NO_MEMORY
 from culture.backends.claude.questions import QUESTION_TOOL
 from culture.backends.claude.translation import TOOL_SERVER
 from culture.backends.claude.user_settings import restrictions
-from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.common.sdk_session import AsyncioHost
 from culture.contracts.settings import RunnerSettings, Tool
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024

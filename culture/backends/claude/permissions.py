@@ -15,7 +15,7 @@ from culture.backends.claude.project_hooks import needs_approval
 from culture.backends.claude.questions import QUESTION_TOOL, answer_questions
 from culture.backends.claude.translation import TOOL_PREFIX, permission_request_of
 from culture.backends.claude.user_settings import project_has_hook
-from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.common.sdk_session import AsyncioHost
 from culture.contracts.settings import RunnerSettings
 
 _ASK: sdk.HookJSONOutput = {

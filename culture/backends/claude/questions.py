@@ -4,7 +4,7 @@ from typing import Any
 
 import claude_agent_sdk as sdk
 
-from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.common.sdk_session import AsyncioHost
 from culture.contracts.optional import Choice, ModelQuestion
 
 QUESTION_TOOL = "AskUserQuestion"

@@ -27,7 +27,7 @@ from culture.backends.claude.tasks import TaskList
 from culture.backends.claude.translation import asks_to_go_on, end_of, events_of
 from culture.backends.common.commands import launcher
 from culture.backends.common.images import LoadedImage
-from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.common.sdk_session import AsyncioHost
 from culture.contracts.events import Outcome, SessionStarted, Text, ToolCall, TurnEnd, Usage
 from culture.contracts.interfaces import BackendError
 from culture.contracts.settings import RunnerSettings

@@ -52,9 +52,13 @@ class FrameTooLarge(Exception):
 
 
 class JsonRpc:
-    """One end of a connection. ``listeners`` take notifications, ``responders`` requests."""
+    """
+    One end of a connection. ``listeners`` take notifications, ``responders`` requests.
 
-    def __init__(self, clock: IReactorTime, write: Callable[[bytes], None]) -> None:
+    With no ``clock``, no request times out.
+    """
+
+    def __init__(self, clock: IReactorTime | None, write: Callable[[bytes], None]) -> None:
         self.listeners: dict[str, Listener] = {}
         self.responders: dict[str, Responder] = {}
         self._clock = clock
@@ -72,7 +76,7 @@ class JsonRpc:
             raise self._closed
         request_id = next(self._ids)
         answer = self._asked[request_id] = Deferred()
-        if timeout is not None:
+        if timeout is not None and self._clock is not None:
             answer.addTimeout(timeout, self._clock, lambda *_: _time_out(method, timeout))
         self._send({"id": request_id, "method": method, "params": params})
         try:

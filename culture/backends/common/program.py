@@ -39,6 +39,7 @@ class Invocation:
     environment: Mapping[str, str] = field(repr=False)
     directory: Path
     cure: Callable[[], str]  # Says what to do if the program is missing.
+    name: str = ""  # For errors, if the name of its file would not help.
 
 
 class Program(ProcessProtocol):
@@ -50,6 +51,7 @@ class Program(ProcessProtocol):
         self._reactor = reactor
         self._read = read
         self._tree = ProcessTree(reactor, state_directory)
+        self.mark = self._tree.environment  # The variables by which its processes are found.
         self._process: IProcessTransport | None = None
         self._name = "the program"
         self._fate = ""
@@ -62,7 +64,7 @@ class Program(ProcessProtocol):
 
     async def start(self, invocation: Invocation) -> None:
         name, *arguments = invocation.command
-        self._name = Path(name).name
+        self._name = invocation.name or Path(name).name
         path = find_program(name, invocation.environment, invocation.directory)
         if path is None:
             raise BackendError(f"{name} was not found: {invocation.cure()}")
@@ -71,7 +73,7 @@ class Program(ProcessProtocol):
             await self._tree.end()
             raise ProgramEnded(f"{self._name} was stopped")
         argv = in_new_session([path, *arguments])
-        environment = {**invocation.environment, **self._tree.environment}
+        environment = {**invocation.environment, **self.mark}
         try:
             _require_descriptors()
             process = self._reactor.spawnProcess(

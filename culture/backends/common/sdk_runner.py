@@ -1,90 +1,42 @@
-"""A runner whose program is driven by a vendor's asyncio SDK, on a loop in another thread."""
+"""
+A runner whose program is driven by a vendor's asyncio SDK, in a child process.
 
-import asyncio
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+An SDK takes about as much memory as the rest of the daemon, and Python cannot unload a module. In
+a process of its own, it leaves with the program. `sdk_process.py` is that process.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, cast
 
-from twisted.internet.defer import CancelledError, Deferred
-from twisted.internet.task import deferLater
-from twisted.logger import Logger
+from twisted.internet.defer import Deferred, TimeoutError
+from twisted.logger import Logger, LogLevel
 
+from culture.backends.common import sdk_process
 from culture.backends.common.images import MAX_TOTAL_BYTES, ImageLimits, LoadedImage
-from culture.backends.common.process_tree import ProcessTree
-from culture.backends.common.runner import TURN_OVER, BaseRunner, GuardedHost
-from culture.contracts.events import Decision, PermissionRequest, RunnerEvent, TurnEnd
+from culture.backends.common.program import Invocation
+from culture.backends.common.remote_calls import RemoteCalls
+from culture.backends.common.rpc_runner import RpcRunner
+from culture.backends.common.runner import TURN_OVER
+from culture.contracts.events import Decision, PermissionRequest, TurnEnd
 from culture.contracts.interfaces import BackendError, IRunnerHost
-from culture.contracts.optional import ModelQuestion
-from culture.contracts.settings import RunnerSettings, ToolReply
-from culture.net.asyncio_bridge import AsyncioBridge
+from culture.contracts.settings import RunnerSettings
 from culture.net.interfaces import IReactor
-
-CLOSE_SECONDS = 2.0
-# A write to a dying program can fail before its death is seen.
-DEATH_NOTICE_SECONDS = 3.0
-
-T = TypeVar("T")
 
 _log = Logger()
 
 
-class SdkSession(Protocol):
-    """What a backend does with its SDK. Every method runs on the SDK's loop."""
+class SdkRunner(RpcRunner):
+    """
+    Owns the SDK's process and all that it starts, and hands each job to the `SdkSession` there.
 
-    async def open(self) -> None: ...
+    ``factory`` names a `SessionFactory`, as ``module:function``. ``clean_up`` is called once,
+    when all the processes are gone.
+    """
 
-    async def ended(self) -> str:
-        """Wait for the opened program to end, and say how it did."""
-
-    async def run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd: ...
-
-    async def steer(self, text: str) -> bool: ...
-
-    async def interrupt(self) -> None:
-        """Ask for the running turn to end, if there still is one. Called again until it does."""
-
-    async def compact(self) -> None: ...
-
-    async def clear(self) -> None: ...
-
-    async def close(self) -> None:
-        """Let go of the program, which may be dead already. May be called again."""
-
-
-class AsyncioHost:
-    """The host, as it is called from the SDK's loop."""
-
-    def __init__(self, bridge: AsyncioBridge, host: GuardedHost) -> None:
-        self._bridge = bridge
-        self._host = host
-        self.can_ask_people = host.can_ask_people
-
-    def report(self, event: RunnerEvent) -> None:
-        self._bridge.tell(self._host.report, event)
-
-    async def permit(self, request: PermissionRequest) -> Decision:
-        decision = await self._ask(lambda: self._host.permit(request))
-        return decision or Decision(False, TURN_OVER)
-
-    async def call_tool(self, name: str, arguments: Mapping[str, object]) -> ToolReply:
-        return await self._ask(lambda: self._host.call_tool(name, arguments))
-
-    async def ask(self, question: ModelQuestion) -> tuple[str, ...]:
-        return await self._ask(lambda: self._host.ask(question))
-
-    async def _ask(self, question: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        return await self._bridge.ask(lambda: Deferred.fromCoroutine(question()))
-
-
-# Entered in the loop's thread, where it imports its SDK. Left once the program is gone.
-SessionFactory = Callable[[RunnerSettings, AsyncioHost], AbstractContextManager[SdkSession]]
-
-
-class SdkRunner(BaseRunner):
-    """Owns the SDK's loop and the program's processes, and hands each job to an `SdkSession`."""
-
-    _session: SdkSession
     _image_limits = ImageLimits(MAX_TOTAL_BYTES)
 
     def __init__(
@@ -92,93 +44,75 @@ class SdkRunner(BaseRunner):
         reactor: IReactor,
         settings: RunnerSettings,
         host: IRunnerHost,
-        factory: SessionFactory,
+        factory: str,
+        clean_up: Callable[[], None] | None = None,
     ) -> None:
-        self._tree = ProcessTree(reactor, settings.state_directory)
-        environment = {**settings.environment, **self._tree.environment}
-        super().__init__(reactor, replace(settings, environment=environment), host)
+        super().__init__(reactor, settings, host)
         self._factory = factory
-        self._bridge: AsyncioBridge | None = None
-        self._resources = ExitStack()
-        self._waits: list[Deferred[Any]] = []
+        self._clean_up = clean_up
+        self._open_calls = 0
+        self._calls = RemoteCalls(
+            self._rpc,
+            {
+                "report": self._host.report,
+                "permit": self._permit,
+                "call_tool": self._host.call_tool,
+                "ask": self._host.ask,
+                "log": _log_for_sdk,
+                "ended": self._crash,
+            },
+        )
 
     async def _open(self) -> None:
-        await self._tree.begin()
-        if self._ended is not None:
-            raise self._ended
-        bridge = self._bridge = AsyncioBridge(self._reactor)
-        # Two steps, so that a stop during the import is seen before anything is spawned.
-        await self._on_loop(lambda: self._prepare(AsyncioHost(bridge, self._host)))
-        await self._on_loop(lambda: self._session.open())
-        if self._ended is None:
-            ending = bridge.run(self._session.ended())
-            ending.addCallbacks(self._crash, lambda failure: failure.trap(CancelledError))
-
-    async def _prepare(self, host: AsyncioHost) -> None:
-        try:
-            self._session = self._resources.enter_context(self._factory(self._settings, host))
-        except (OSError, ImportError) as error:
-            raise BackendError(f"cannot prepare the program: {error}") from error
+        # It is Culture's own Python, so it has the daemon's variables and not the agent's.
+        command = [sys.executable, "-P", "-m", sdk_process.__name__]
+        folder = self._settings.state_directory
+        await self._start_program(
+            Invocation(
+                command, os.environ, folder, lambda: "restart the agent", "the SDK's process"
+            )
+        )
+        # The settings hold keys, so they go by the pipe: every user can read a command line.
+        environment = {**self._settings.environment, **self._program.mark}
+        settings = replace(self._settings, environment=environment)
+        await self._call("open", self._factory, settings, self._host.can_ask_people)
 
     async def _run_turn(self, text: str, images: Sequence[LoadedImage]) -> TurnEnd:
-        return await self._on_loop(lambda: self._session.run_turn(text, images))
+        return cast(TurnEnd, await self._call("run_turn", text, images))
 
     async def _steer(self, text: str) -> bool:
-        return await self._on_loop(lambda: self._session.steer(text))
+        return bool(await self._call("steer", text))
 
     async def _interrupt(self) -> None:
-        await self._on_loop(lambda: self._session.interrupt())
+        await self._call("interrupt")
 
     async def _compact(self) -> None:
-        await self._on_loop(lambda: self._session.compact())
+        await self._call("compact")
 
     async def _clear(self) -> None:
-        await self._on_loop(lambda: self._session.clear())
+        await self._call("clear")
 
     async def _shut_down(self) -> None:
-        bridge, self._bridge = self._bridge, None
-        was_idle = not self._waits
-        for wait in list(self._waits):
-            wait.cancel()
-        if bridge is not None:
-            if was_idle:  # Let it save the session.
-                await bridge.run(self._close_session())
-            await self._tree.end()
-            await bridge.run(self._close_session())
-            await bridge.close()
-        # Again, for a program that was spawned just as its start was cancelled.
-        await self._tree.end()
-        self._resources.close()
+        if self._started and not (self._crashed or self._open_calls):  # Let it save the session.
+            closing = Deferred.fromCoroutine(self._calls.call("close"))
+            with suppress(BackendError, TimeoutError):
+                await closing.addTimeout(sdk_process.CLOSE_SECONDS, self._reactor)
+        await super()._shut_down()
+        # A later stop must not clean up after the runner that has taken this one's place.
+        clean_up, self._clean_up = self._clean_up, None
+        if clean_up is not None:
+            clean_up()
 
-    async def _close_session(self) -> None:
-        async def close_quietly() -> None:
-            with suppress(Exception):
-                await self._session.close()
+    async def _permit(self, request: PermissionRequest) -> Decision:
+        return await self._host.permit(request) or Decision(False, TURN_OVER)
 
-        if hasattr(self, "_session"):
-            # Not wait_for, which would wait for an SDK that shields itself from cancellation.
-            await asyncio.wait([asyncio.create_task(close_quietly())], timeout=CLOSE_SECONDS)
-
-    async def _with_backend_errors(self, job: Coroutine[Any, Any, T]) -> T:
+    async def _call(self, name: str, *arguments: object) -> Any:
+        self._open_calls += 1
         try:
-            return await job
-        except (BackendError, CancelledError):
-            raise
-        except Exception as error:
-            if self._ended is None:
-                _log.warn("The SDK failed: {error!r}", error=error)
-                await self._until_shutdown(deferLater(self._reactor, DEATH_NOTICE_SECONDS))
-            raise BackendError(str(error) or repr(error)) from error
-
-    async def _on_loop(self, job: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        if self._bridge is None:
-            raise BackendError("the program is not running")
-        return await self._until_shutdown(self._bridge.run(job()))
-
-    async def _until_shutdown(self, wait: Deferred[T]) -> T:
-        """Wait for a result, but be cancelled if the program is shut down first."""
-        self._waits.append(wait)
-        try:
-            return await wait
+            return await self._calls.call(name, *arguments)
         finally:
-            self._waits.remove(wait)
+            self._open_calls -= 1
+
+
+def _log_for_sdk(level: str, text: str) -> None:
+    _log.emit(LogLevel.levelWithName(level), "{text}", text=text)

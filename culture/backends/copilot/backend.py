@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING
 
 from twisted.plugin import IPlugin
@@ -14,7 +15,9 @@ from culture.contracts.settings import RunnerSettings
 from culture.net.interfaces import IReactor
 
 if TYPE_CHECKING:
-    from culture.backends.common.sdk_runner import AsyncioHost, SdkSession
+    from culture.backends.common.sdk_session import AsyncioHost, SdkSession
+
+SESSION_FACTORY = f"{__name__}:session"
 
 
 @implementer(IPlugin, IBackend, IAttachable)
@@ -34,14 +37,16 @@ class CopilotBackend:
     ) -> IRunner:
         from culture.backends.common.sdk_runner import SdkRunner
 
-        return SdkRunner(reactor, settings, host, _session)
+        remove_home = partial(program.remove_home, settings)
+        return SdkRunner(reactor, settings, host, SESSION_FACTORY, clean_up=remove_home)
 
     def terminal_command(self, settings: RunnerSettings) -> TerminalCommand:
         return program.terminal_command(settings)
 
 
 @contextmanager
-def _session(settings: RunnerSettings, host: "AsyncioHost") -> "Iterator[SdkSession]":
+def session(settings: RunnerSettings, host: "AsyncioHost") -> "Iterator[SdkSession]":
+    """The `SessionFactory`, which only the SDK's process calls."""
     with program.prepared(settings) as setup:
         from culture.backends.copilot.session import CopilotSession
 

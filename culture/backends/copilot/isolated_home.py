@@ -17,8 +17,8 @@ def isolated_home(
 ) -> Iterator[dict[str, str]]:
     """``environment``, with a new HOME that is removed afterwards."""
     # The link outlives a killed daemon, so that the next run can remove what that one left.
-    link = state_directory / f"{prefix}home"
-    _remove(link, prefix)
+    link = _link(state_directory, prefix)
+    remove_isolated_home(state_directory, prefix)
     home = tempfile.mkdtemp(prefix=prefix, dir=environment.get("TMPDIR") or None)
     link.symlink_to(home)
     # A cache holds no settings, and is too large and too slow to fill for each session.
@@ -28,7 +28,7 @@ def isolated_home(
     try:
         yield isolated
     finally:
-        _remove(link, prefix)
+        remove_isolated_home(state_directory, prefix)
 
 
 def copy_git_identity(environment: Mapping[str, str], directory: Path, home: Path) -> None:
@@ -52,7 +52,12 @@ def copy_git_identity(environment: Mapping[str, str], directory: Path, home: Pat
             git_config("--file", home / ".gitconfig", "--", key, value)
 
 
-def _remove(link: Path, prefix: str) -> None:
+def _link(state_directory: Path, prefix: str) -> Path:
+    return state_directory / f"{prefix}home"
+
+
+def remove_isolated_home(state_directory: Path, prefix: str) -> None:
+    link = _link(state_directory, prefix)
     if link.is_symlink():
         home = link.readlink()
         if home.name.startswith(prefix):

@@ -8,7 +8,7 @@ from copilot import session_events as events
 from copilot.session import UserInputRequest, UserInputResponse
 
 from culture.backends.common.received_files import is_own_file
-from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.common.sdk_session import AsyncioHost
 from culture.backends.copilot.denied_urls import denial_of
 from culture.backends.copilot.program import CopilotSetup
 from culture.backends.copilot.translation import permission_request_of

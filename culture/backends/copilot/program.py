@@ -9,7 +9,11 @@ from typing import Any
 
 from culture.backends.common.commands import command_option, find_program
 from culture.backends.copilot.denied_urls import denied_urls
-from culture.backends.copilot.isolated_home import copy_git_identity, isolated_home
+from culture.backends.copilot.isolated_home import (
+    copy_git_identity,
+    isolated_home,
+    remove_isolated_home,
+)
 from culture.backends.copilot.provider import provider_from
 from culture.backends.copilot.user_settings import project_folders
 from culture.config.installation import extra_command
@@ -86,13 +90,22 @@ def prepared(settings: RunnerSettings) -> Iterator[CopilotSetup]:
         return
     if not (setup.token or setup.provider):
         raise BackendError(f"Copilot is not logged in: {_login_cure(settings.environment)}")
-    prefix = "culture-copilot-sv-" if settings.bare else "culture-copilot-"
+    prefix = _home_prefix(settings)
     with isolated_home(setup.environment, settings.state_directory, prefix) as environment:
         home = Path(environment["HOME"])
         if not settings.bare:
             copy_git_identity(settings.environment, settings.directory, home)
         keeper = home if settings.bare else settings.state_directory
         yield replace(setup, environment=environment, base_directory=keeper / ".copilot")
+
+
+def remove_home(settings: RunnerSettings) -> None:
+    """Remove the HOME that `prepared` made, if its process was ended before it could."""
+    remove_isolated_home(settings.state_directory, _home_prefix(settings))
+
+
+def _home_prefix(settings: RunnerSettings) -> str:
+    return "culture-copilot-sv-" if settings.bare else "culture-copilot-"
 
 
 def terminal_command(settings: RunnerSettings) -> TerminalCommand:

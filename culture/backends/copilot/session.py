@@ -15,7 +15,7 @@ from copilot.session import Attachment
 from culture.backends.common.commands import in_new_session
 from culture.backends.common.failures import classify_failure
 from culture.backends.common.images import LoadedImage
-from culture.backends.common.sdk_runner import AsyncioHost
+from culture.backends.common.sdk_session import AsyncioHost
 from culture.backends.copilot.cut_messages import CutMessages
 from culture.backends.copilot.models import NOT_YET_CHOSEN, model_on_github, offered_models
 from culture.backends.copilot.options import session_options
