@@ -8,7 +8,7 @@ from statistics import median
 import psutil
 from twisted.internet.task import Clock
 
-from culture.server.core.events import Event
+from culture.server.core.events import Privmsg
 from culture.server.core.network import Network
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
@@ -40,7 +40,7 @@ def fill(home, size):
             for offset in range(1000):
                 text = " ".join(drawn[offset * 12 : offset * 12 + 12])
                 text += " ticket-4711" * (start == 0 and offset < 100)
-                log.post(Event("PRIVMSG", "spark-a!a@h", "a", f"#c{offset % CHANNELS}", text))
+                log.post(Privmsg("spark-a!a@h", "a", {}, f"#c{offset % CHANNELS}", text=text))
         log.flush()
         index = SearchIndex(database)
         with database.transaction():

@@ -6,8 +6,7 @@ from statistics import median
 
 from twisted.internet.task import Clock
 
-from culture.server.core.channels import SEAT
-from culture.server.core.events import Event
+from culture.server.core.events import Privmsg, SeatChanged
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.store.accounts import Accounts
@@ -30,7 +29,7 @@ def _log(home):
     clock.advance(time.time() - 86400)
     with closing(Database(home / "data", fsync=False)) as database:
         log = EventLog(clock, database, Network(), "spark")
-        log.project([SEAT], StoredChannels(database).project)
+        log.project(SeatChanged, StoredChannels(database).project)
         with database.transaction():
             yield database, log
 
@@ -41,8 +40,8 @@ def _fill_with_matches(home, size):
         for number in range(size):
             if number % (size // SMALL_CHANNEL) == 0:
                 text = f"quiet talk {number}" if number else "the first deploy"
-                log.post(Event("PRIVMSG", "spark-a!a@h", "a", "#small", text))
-            log.post(Event("PRIVMSG", "spark-a!a@h", "a", "#big", f"deploy {number} is done"))
+                log.post(Privmsg("spark-a!a@h", "a", {}, "#small", text=text))
+            log.post(Privmsg("spark-a!a@h", "a", {}, "#big", text=f"deploy {number} is done"))
         log.flush()
         index = SearchIndex(database)
         while index.extend():
@@ -56,7 +55,7 @@ def _fill_with_seats(home, size):
         accounts.add("reader", verifier)
         for number in range(size):
             identity = accounts.add(f"away{number}", verifier).identity
-            log.commit(Event(SEAT, "spark", identity, "#big", data={"status": ""}))
+            log.commit(SeatChanged("spark", identity, {}, "#big", status=""))
 
 
 def measure_search(rounds):

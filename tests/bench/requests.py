@@ -8,7 +8,7 @@ from statistics import median
 from twisted.internet.task import Clock
 
 from culture.protocol.work import Activity, Kind, RequestReport, State, StatusReport
-from culture.server.core.events import Event
+from culture.server.core.events import Notice
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.store.accounts import Accounts
@@ -57,7 +57,7 @@ def fill(home, size):
             roster.set_status(agent, StatusReport(Activity.IDLE, "idle", owners=("spark-ori",)))
         # The log must span the table's positions, or the rows would be pruned.
         log = EventLog(clock, database, Network(), "spark")
-        log.commit(Event("NOTICE", "spark", "system", "#open", "The beginning"))
+        log.commit(Notice("spark", "system", {}, "#open", text="The beginning"))
         database.write("UPDATE sqlite_sequence SET seq = ? WHERE name = 'events'", (end,))
         for first, step, place, state in (
             (2, 1, "#vault", State.DONE),

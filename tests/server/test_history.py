@@ -1,4 +1,5 @@
 from culture.config.server import History, Limits
+from culture.server.core.events import Joined, Notice
 from culture.server.features.replay import Replay
 from tests.server.case import DAY, HISTORY, ServerCase, batch, commands, texts
 
@@ -193,7 +194,7 @@ class ReplayTests(HistoryCase):
         server = self.network.server
         voice = server.network.member_named("spark-ori")
         server.log.listen(
-            ["JOIN"], lambda join: server.log.post(voice.event("NOTICE", "#ops", join.target))
+            Joined, lambda join: server.log.post(voice.event(Notice, "#ops", text=join.target))
         )
         self.assertCountEqual(texts(self.come_back()), ["#general", "#ops", "#last"])
 

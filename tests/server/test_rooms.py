@@ -1,8 +1,8 @@
 import random
 from dataclasses import replace
 
-from culture.server.core.events import Event
-from culture.server.core.rooms import ROOM_EVENTS, checked, read_settings
+from culture.server.core.events import RoomChanged, RoomEvent
+from culture.server.core.rooms import checked, read_settings
 from culture.server.store.rooms import StoredRooms
 from tests.server.case import ServerCase, commands
 
@@ -198,7 +198,7 @@ class RoomTests(RoomCase):
         for origin in ("spark", "thor"):
             self.serve()
             self.network.server.log.listen(
-                ROOM_EVENTS,
+                RoomEvent,
                 lambda event, origin=origin: events.append(replace(event, origin=origin)),
             )
             self.client("ori").send(
@@ -207,8 +207,8 @@ class RoomTests(RoomCase):
                 "ROOMARCHIVE #py",
                 f"ROOMCREATE #py :instructions={origin}",
             )
-        data = {"version": 9, "values": {"purpose": "last"}}
-        events.append(Event("ROOMMETA", "odin-x!x@h", "x", "#PY", data=data, origin="odin"))
+        last = {"version": 9, "values": {"purpose": "last"}, "previous_tags": ""}
+        events.append(RoomChanged("odin-x!x@h", "x", {}, "#PY", **last, origin="odin"))
         database, shuffler, outcomes = self.network.server.database, random.Random(7), []
         for _ in range(30):
             database.write("DELETE FROM rooms", ())

@@ -1,4 +1,5 @@
 from culture.protocol.threads import CLOSED, THREAD
+from culture.server.core.events import RoomCreated
 from culture.server.store import threads
 from culture.server.store.history import Reader
 from tests.server.case import HISTORY, ServerCase, batch, commands, texts
@@ -111,7 +112,7 @@ class ThreadTests(ServerCase):
         self.assertEqual((self.listed(eve), eve.ask("THREAD READ #c auth")), ([], []))
         server, private_when_made = self.network.server, []
         server.log.listen(
-            ["ROOMCREATE"],
+            RoomCreated,
             lambda made: private_when_made.append(
                 server.network.channel_named(made.target).settings.private
             ),

@@ -1,19 +1,12 @@
 """Letting a member into a channel."""
 
 from itertools import chain
-from typing import Any
 
 from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import fold, is_channel
-from culture.server.core.channels import (
-    SYSTEM_CHANNEL,
-    Channel,
-    ModeChange,
-    is_system_channel,
-    mode_event,
-)
-from culture.server.core.events import Event
+from culture.server.core.channels import SYSTEM_CHANNEL, Channel, is_system_channel
+from culture.server.core.events import Invited, Joined, ModeChange, ModesChanged
 from culture.server.core.features import CommandTable
 from culture.server.core.members import Member
 from culture.server.core.network import Network
@@ -80,7 +73,7 @@ class Admission:
             if channel is not None:
                 _check_entry(member, channel, key)
             elif local:
-                self._log.commit(mode_event(member, name, [ModeChange(True, "R")]))
+                self._log.commit(member.event(ModesChanged, name, changes=(ModeChange(True, "R"),)))
             self.seat(member, name, cause)
 
     def seat(self, member: Member, name: str, cause: Reply | None = None) -> None:
@@ -88,17 +81,17 @@ class Admission:
         channel = self._network.channel_named(name)
         self._enter(member, _join(member, channel.name if channel else name, channel), cause)
 
-    def invite(self, member: Member, guest: Member, name: str, **data: Any) -> Channel:
+    def invite(self, member: Member, guest: Member, name: str, *, room: bool = False) -> Channel:
         channel = self._network.channel_joined_by(member, name)
         if guest in channel.members:
             raise Refusal(n.ERR_USERONCHANNEL, guest.nick, channel.name)
         # An invitation opens every door, so where there is one it is an operator's to give.
         if channel.settings.has_door_for(guest):
             channel.require_operator(member)
-        self._log.commit(invitation(member, guest, channel, **data))
+        self._log.commit(invitation(member, guest, channel, room=room))
         return channel
 
-    def show(self, reply: Reply, channel: Channel, join: Event | None = None) -> None:
+    def show(self, reply: Reply, channel: Channel, join: Joined | None = None) -> None:
         """Tell a session that it is in ``channel``."""
         reply.show(join or _join(reply.member, channel.name, channel))
         if channel.settings.topic:
@@ -107,27 +100,29 @@ class Admission:
             feature.joined(reply, channel)
         show_names(reply, channel)
 
-    def _enter(self, member: Member, join: Event, cause: Reply | None) -> None:
+    def _enter(self, member: Member, join: Joined, cause: Reply | None) -> None:
         for feature in self._table:
             join = feature.vet_join(member, join)
         earlier = self._network.channel_named(join.target)
         # Going back to one's seat changes nothing stored, so a full disk need not stop it.
         returning = earlier is not None and member.identity in earlier.settings.regulars
-        (self._log.announce if returning else self._log.commit)(join)
+        join = self._log.announce(join) if returning else self._log.commit(join)
         if channel := self._network.channel_named(join.target):
             for session in member.sessions:
                 reply = cause.to(session) if cause else Reply(self._server, session)
                 self.show(reply, channel, join)
 
 
-def invitation(member: Member, guest: Member, channel: Channel, **data: Any) -> Event:
-    return member.event("INVITE", guest.nick, args=[channel.name], identity=guest.identity, **data)
+def invitation(member: Member, guest: Member, channel: Channel, *, room: bool) -> Invited:
+    return member.event(
+        Invited, guest.nick, channel=channel.name, identity=guest.identity, room=room
+    )
 
 
-def _join(member: Member, name: str, channel: Channel | None, **data: Any) -> Event:
+def _join(member: Member, name: str, channel: Channel | None, *, takeover: bool = False) -> Joined:
     # Whoever ran #system could shut the others out of it.
     status = "" if is_system_channel(name) else _status(member, channel)
-    return member.event("JOIN", name, real_name=member.real_name, status=status, **data)
+    return member.event(Joined, name, real_name=member.real_name, status=status, takeover=takeover)
 
 
 def _status(member: Member, channel: Channel | None) -> str:

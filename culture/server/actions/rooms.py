@@ -2,19 +2,28 @@
 
 import secrets
 from bisect import bisect_left
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from itertools import count
-from typing import Any
 
 from culture.protocol import numerics as n
 from culture.protocol.names import MAX_CHANNEL_BYTES
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Admission
-from culture.server.core.channels import Channel, ModeChange, is_system_channel, mode_event
+from culture.server.core.channels import Channel, is_system_channel
+from culture.server.core.events import (
+    Kicked,
+    ModeChange,
+    ModesChanged,
+    RoomArchived,
+    RoomChanged,
+    RoomCreated,
+    RoomEvent,
+)
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
-from culture.server.core.rooms import DEFAULTS, ROOM_EVENTS, Room, State
+from culture.server.core.rooms import DEFAULTS, Room, State
 from culture.server.store.directory import Party
 from culture.server.store.log import EventLog
 from culture.server.store.rooms import StoredRooms
@@ -38,7 +47,7 @@ class RoomActions:
         self._admission = admission
         self._shares = shares
         self._supply = Supply("rooms", MAX_ROOMS, rooms.count_open, rooms.is_open, "archive one")
-        log.project(ROOM_EVENTS, rooms.project)
+        log.project(RoomEvent, rooms.project)
 
     def create(self, reply: Reply, name: str, settings: Mapping[str, str], modes: str = "") -> Room:
         """Of a new channel, or of one that the member runs or has to itself."""
@@ -56,8 +65,8 @@ class RoomActions:
         self._admission.join(member, name, cause=reply, local="R" in modes)
         name = self._network.channel_joined_by(member, name).name
         if modes:  # First, so that a private room is never announced.
-            changes = [ModeChange(True, mode) for mode in modes]
-            self._log.commit(mode_event(member, name, changes), reply)
+            changes = tuple(ModeChange(True, mode) for mode in modes)
+            self._log.commit(member.event(ModesChanged, name, changes=changes), reply)
         values = {
             **DEFAULTS,
             **settings,
@@ -67,17 +76,17 @@ class RoomActions:
             "creator": member.nick,
             **owned_by(member.nick, member.identity, member.agent),
         }
-        self._commit(member, "ROOMCREATE", name, values)
+        self._commit(member, RoomCreated, name, values)
         return self.rooms.at(name)
 
     def change(self, member: Member, room: Room, values: Mapping[str, str]) -> None:
-        self._commit(member, "ROOMMETA", room.name, values)
+        self._commit(member, RoomChanged, room.name, values)
 
     def archive(self, member: Member, room: Room, private: bool) -> str:
         """Returns the name under which it is kept. Who is in the channel stays."""
         archive = self._archive_name(room.name)
         values = {**room.values, "private": "true" if private else ""}
-        self._commit(member, "ROOMARCHIVE", room.name, values, archive=archive)
+        self._commit(member, partial(RoomArchived, archive=archive), room.name, values)
         return archive
 
     def put_out(self, reply: Reply, channel: Channel, parties: Iterable[Party], why: str) -> None:
@@ -85,7 +94,12 @@ class RoomActions:
         for nick, identity, member in parties:
             source = member.source if member else nick
             kick = reply.member.event(
-                "KICK", channel.name, why, args=[nick], identity=identity, as_part=source
+                Kicked,
+                channel.name,
+                reason=why,
+                kicked_nick=nick,
+                identity=identity,
+                as_part=source,
             )
             self._log.commit(kick, reply)
 
@@ -103,12 +117,12 @@ class RoomActions:
         return numbered(bisect_left(range(free), True, lo=1, key=is_free))
 
     def _commit(
-        self, member: Member, kind: str, name: str, values: Mapping[str, str], **data: Any
+        self, member: Member, make: Callable[..., RoomEvent], name: str, values: Mapping[str, str]
     ) -> None:
         before = self.rooms.at(name)
-        data["previous_tags"] = before.values["tags"] if before.state == State.OPEN else ""
+        tags = before.values["tags"] if before.state == State.OPEN else ""
         self._log.commit(
-            member.event(kind, name, version=before.version + 1, values=values, **data)
+            member.event(make, name, version=before.version + 1, values=values, previous_tags=tags)
         )
 
 

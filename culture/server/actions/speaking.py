@@ -1,28 +1,25 @@
 """Sending a message to a channel or a member."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from culture.protocol import numerics as n
 from culture.protocol.extensions import KEY, ONLY_TO, REPLY, TYPING
 from culture.protocol.numerics import AUDIENCE_CHANGED
 from culture.protocol.splitting import Piece, split_text
-from culture.server.core.events import Event, joins_between
+from culture.server.core.events import Chat, Event, Privmsg, Tagmsg, TextMessage, joins_between
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store import rows
 from culture.server.store.directory import Directory
-from culture.server.store.log import EventLog
+from culture.server.store.log import EventLog, Receipt
+
+C = TypeVar("C", bound=Chat)
+T = TypeVar("T", bound=TextMessage)
 
 _PASSING_TAGS = frozenset((TYPING, "+draft/typing", REPLY, "+draft/reply"))
-
-
-class _AudienceChanged(Fail):
-    """The identity or the period that alone may receive a message is no longer there."""
-
-    def __init__(self, event: Event, why: str) -> None:
-        super().__init__(event.kind, AUDIENCE_CHANGED, event.target, text=why)
 
 
 class Speech:
@@ -30,10 +27,10 @@ class Speech:
         self._network = network
         self._directory = directory
         self._log = log
-        self._amendments: list[Callable[[Event], None]] = []
+        self._amendments: list[Callable[[TextMessage], Mapping[str, str]]] = []
 
-    def amend(self, amendment: Callable[[Event], None]) -> None:
-        """Have ``amendment`` add the server's tags to each message, once it is addressed."""
+    def amend(self, amendment: Callable[[TextMessage], Mapping[str, str]]) -> None:
+        """``amendment`` is asked for tags to add to each message, once it is addressed."""
         self._amendments.append(amendment)
 
     def passed_on(self, tags: Mapping[str, str]) -> dict[str, str]:
@@ -46,61 +43,79 @@ class Speech:
     def compose(
         self,
         member: Member,
-        kind: str,
+        message_class: type[T],
         target: str,
-        text: str | None,
+        text: str,
         tags: Mapping[str, str] | None = None,
-        **data: Any,
-    ) -> Event:
-        """The event, if ``member`` may speak there. Raises `Refusal`."""
-        event = member.event(kind, target, text, tags=tags, **data)
-        audience = event.tags.get(ONLY_TO)
-        if audience is not None:
-            event.tags = {name: value for name, value in event.tags.items() if name != ONLY_TO}
-        try:
-            if event.in_channel:
-                self._address_to_channel(event, member, audience)
-            else:
-                self._address_to_party(event, audience)
-        except _AudienceChanged:
-            if not self._sent_before(event):  # A resend goes on to `send`, which only echoes it.
-                raise
+    ) -> T:
+        """The message, if ``member`` may speak there. Raises `Refusal`."""
+        message = self._address(member, message_class, target, tags, text=text)
         for amendment in self._amendments:
-            amendment(event)
-        return event
+            if added := amendment(message):
+                message = message.with_tags(added)
+        return message
 
-    def send(self, event: Event, reply: Reply) -> None:
-        if event.kind == "TAGMSG" and _PASSING_TAGS.issuperset(client_tags(event.tags)):
-            self._log.relay(event, reply)
-        elif KEY in event.tags and (earlier := self._sent_before(event)):
+    def compose_tagmsg(self, member: Member, target: str, tags: Mapping[str, str]) -> Tagmsg:
+        """Raises `Refusal`."""
+        return self._address(member, Tagmsg, target, tags)
+
+    def send(self, message: Chat, reply: Reply, receipt: Receipt | None = None) -> bool:
+        """Returns whether it was posted. Typing is only passed on, and a resend only echoed."""
+        posted = False
+        if isinstance(message, Tagmsg) and _PASSING_TAGS.issuperset(client_tags(message.tags)):
+            self._log.relay(message, reply)
+        elif KEY in message.tags and (earlier := self._sent_before(message)):
             if "echo-message" in reply.session.caps:
                 reply.show(earlier)
         else:
-            self._log.post(event, reply)
-        if event.recipient is not None and event.kind == "PRIVMSG":
-            self._warn_if_away(event.recipient, reply)
+            self._log.post(message, reply, receipt)
+            posted = True
+        if message.recipient is not None and isinstance(message, Privmsg):
+            self._warn_if_away(message.recipient, reply)
+        return posted
 
-    def _address_to_channel(self, event: Event, member: Member, period: str | None) -> None:
-        channel = self._network.channel_named(event.target)
-        if period is not None and not (period and channel and channel.settings.period == period):
-            raise _AudienceChanged(event, "The channel has been opened since")
-        if channel is None:
-            raise Refusal(n.ERR_NOSUCHCHANNEL, event.target)
-        if not channel.lets_speak(member):
-            raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
-        event.target = channel.name
+    def _address(
+        self,
+        member: Member,
+        message_class: type[C],
+        target: str,
+        given: Mapping[str, str] | None,
+        **text: Any,
+    ) -> C:
+        tags = member.tags(given)
+        only_to = tags.pop(ONLY_TO, None)
+        recipient = period = None
+        if only_to is not None and (why := self._why_gone(only_to, target)):
+            message = message_class(member.source, member.identity, tags, target, **text)
+            if self._sent_before(message):  # A resend goes on to `send`, which only echoes it.
+                return message
+            raise Fail(message.verb, AUDIENCE_CHANGED, target, text=why)
+        if target.startswith("#"):
+            if (channel := self._network.channel_named(target)) is None:
+                raise Refusal(n.ERR_NOSUCHCHANNEL, target)
+            if not channel.lets_speak(member):
+                raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
+            target, period = channel.name, channel.settings.period
+        elif only_to is None:
+            target, recipient, _ = self._directory.party(target)
+        else:
+            target, recipient, _ = self._directory.by_identity(only_to)
+        return message_class(
+            member.source, member.identity, tags, target, recipient=recipient, period=period, **text
+        )
 
-    def _address_to_party(self, event: Event, identity: str | None) -> None:
-        if identity is None:
-            party = self._directory.party(event.target)
-        elif (party := self._directory.by_identity(identity)).nick == "*":
-            raise _AudienceChanged(event, "They have left")
-        event.target, event.recipient = party.nick, party.identity
+    def _why_gone(self, only_to: str, target: str) -> str | None:
+        """If the identity or the period that alone may receive a message is no longer there."""
+        if not target.startswith("#"):
+            return "They have left" if self._directory.by_identity(only_to).nick == "*" else None
+        channel = self._network.channel_named(target)
+        lasts = only_to and channel and channel.settings.period == only_to
+        return None if lasts else "The channel has been opened since"
 
-    def _sent_before(self, event: Event) -> Event | None:
+    def _sent_before(self, message: Chat) -> Event | None:
         self._log.flush()
-        key = rows.key_of(event)
-        return self._log.find_keyed(event.author, key) if key else None
+        key = rows.key_of(message)
+        return self._log.find_keyed(message.author, key) if key else None
 
     def _warn_if_away(self, identity: str, reply: Reply) -> None:
         recipient = self._network.members.get(identity)
@@ -114,12 +129,11 @@ def client_tags(tags: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in tags.items() if name[0] == "+"}
 
 
-def fit_to_lines(event: Event, line_bytes: int, pieces: Iterable[Piece] = ()) -> None:
-    """Note where the text is cut: as in ``pieces``, and wherever a line would be too long."""
-    room = text_room(event, line_bytes)
-    fitted = (part for piece in pieces or event.pieces() for part in _fit(piece, room))
-    if joins := joins_between(fitted):
-        event.data = {**event.data, "joins": joins}
+def fitted_to_lines(message: T, line_bytes: int, pieces: Iterable[Piece] = ()) -> T:
+    """The message with its text cut: as in ``pieces``, and wherever a line would be too long."""
+    room = text_room(message, line_bytes)
+    fitted = (part for piece in pieces or message.pieces() for part in _fit(piece, room))
+    return replace(message, joins=joins_between(fitted))
 
 
 def _fit(piece: Piece, room: int) -> list[Piece]:
@@ -130,6 +144,6 @@ def _fit(piece: Piece, room: int) -> list[Piece]:
     return [Piece(first.text, piece.continues), *rest]
 
 
-def text_room(event: Event, line_bytes: int) -> int:
+def text_room(event: Chat, line_bytes: int) -> int:
     """The bytes of text that fit in one line, once the server has put the source before it."""
-    return line_bytes - len(f":{event.source} {event.kind} {event.target} :\r\n".encode())
+    return line_bytes - len(f":{event.source} {event.verb} {event.target} :\r\n".encode())

@@ -3,8 +3,7 @@
 from types import MappingProxyType
 
 from culture.server.actions.joining import Admission
-from culture.server.core.channels import SEAT
-from culture.server.core.events import Event
+from culture.server.core.events import Connected, LoggedIn, Quit, SeatChanged
 from culture.server.core.features import CommandTable, Feature
 from culture.server.core.members import GUEST, OWN_GUEST, Account, Member, Session, new_identity
 from culture.server.core.network import Network
@@ -31,8 +30,10 @@ class Arrivals(Feature):
             guest = OWN_GUEST if session.own_user else GUEST
             identity = account.identity if account else new_identity(guest)
             source = f"{nick}!{user}@{session.host}"
-            data = _login_data(account) if account else {}
-            self._log.announce(Event("CONNECT", source, identity, text=real_name, data=data))
+            name, agent = (account.name, account.agent) if account else (None, False)
+            self._log.announce(
+                Connected(source, identity, {}, real_name=real_name, account=name, agent=agent)
+            )
             member = self._network.members[identity]
         member.sessions.append(session)
         session.member = member
@@ -53,8 +54,15 @@ class Arrivals(Feature):
     def log_in(self, reply: Reply, account: Account) -> None:
         session, member = reply.session, reply.session.member
         if member is not None:
-            data = {"identity": account.identity, **_login_data(account)}
-            event = Event("ACCOUNT", member.source, member.identity, account.name, data=data)
+            event = LoggedIn(
+                member.source,
+                member.identity,
+                {},
+                account.name,
+                identity=account.identity,
+                account=account.name,
+                agent=account.agent,
+            )
             self._log.commit(event, reply)
         session.account = account
         if member is not None:
@@ -67,7 +75,7 @@ class Arrivals(Feature):
         self._log.flush()
         member.sessions.remove(session)
         if not member.sessions:
-            self._log.announce(member.event("QUIT", text=reason))
+            self._log.announce(member.event(Quit, reason=reason))
 
     def _returning(self, account: Account) -> Member | None:
         """The account's member, if it is online and is to stay so."""
@@ -90,14 +98,10 @@ class Arrivals(Feature):
         for channel in list(member.channels.values()):
             status = channel.members[member].status
             if member.identity not in channel.settings.regulars:
-                self._log.announce(member.event(SEAT, channel.name, status=status))
+                self._log.announce(member.event(SeatChanged, channel.name, status=status))
 
     def _rejoin(self, reply: Reply, member: Member) -> None:
         for channel in list(self._network.channels.values()):
             if member.identity in channel.settings.regulars:
                 with reply.refusals():
                     self._admission.join(member, channel.name, cause=reply)
-
-
-def _login_data(account: Account) -> dict[str, object]:
-    return {"account": account.name, "agent": account.agent}

@@ -6,6 +6,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.core.channels import Channel
+from culture.server.core.events import TopicChanged
 from culture.server.core.features import Feature, param, verb, whole_number
 from culture.server.core.masks import matches
 from culture.server.core.members import MAX_TEXT_BYTES
@@ -36,7 +37,7 @@ class Channels(Feature):
             if "t" in channel.settings.modes or not channel.lets_speak(member):
                 channel.require_operator(member)
             topic = cut(message.params[1], MAX_TEXT_BYTES)
-            self._log.commit(member.event("TOPIC", channel.name, topic), reply)
+            self._log.commit(member.event(TopicChanged, channel.name, topic=topic), reply)
         elif channel.settings.topic:
             show_topic(reply, channel)
         else:

@@ -7,7 +7,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Admission
-from culture.server.core.events import Event
+from culture.server.core.events import Invited, Kicked, Parted
 from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES
@@ -29,14 +29,14 @@ class Membership(Feature):
         self._directory = directory
         self._log = log
         self._admission = admission
-        log.listen(["INVITE"], self._tell_of_invitation)
+        log.listen(Invited, self._tell_of_invitation)
 
     @verb("JOIN <channel>[,...] [<key>[,...]]", "Enter channels; JOIN 0 leaves all.", needs=1)
     def join(self, message: Message, reply: Reply) -> None:
         member = reply.member
         if message.params[0] == "0":
             for channel in list(member.channels.values()):
-                self._log.commit(member.event("PART", channel.name), reply)
+                self._log.commit(member.event(Parted, channel.name), reply)
             return
         names = message.params[0].split(",")
         keys = param(message, 1).split(",")[: len(names)]
@@ -50,7 +50,7 @@ class Membership(Feature):
         for name in message.params[0].split(","):
             with reply.refusals():
                 channel = self._network.channel_joined_by(reply.member, name)
-                self._log.commit(reply.member.event("PART", channel.name, reason), reply)
+                self._log.commit(reply.member.event(Parted, channel.name, reason=reason), reply)
 
     @verb("KICK <channel> <nick>[,...] [:<reason>]", "Put someone out, online or not.", needs=2)
     def kick(self, message: Message, reply: Reply) -> None:
@@ -66,7 +66,11 @@ class Membership(Feature):
             with reply.refusals():
                 party = self._directory.seated(nick, channel)
                 kick = member.event(
-                    "KICK", channel.name, reason, args=[party.nick], identity=party.identity
+                    Kicked,
+                    channel.name,
+                    reason=reason,
+                    kicked_nick=party.nick,
+                    identity=party.identity,
                 )
                 self._log.commit(kick, reply)
 
@@ -84,9 +88,9 @@ class Membership(Feature):
         channel = self._admission.invite(member, guest, message.params[1])
         reply.numeric(n.RPL_INVITING, guest.nick, channel.name)
 
-    def _tell_of_invitation(self, event: Event) -> None:
-        guest = self._network.members.get(event.data["identity"])
-        channel = self._network.channel_named(event.data["args"][0])
+    def _tell_of_invitation(self, event: Invited) -> None:
+        guest = self._network.members.get(event.identity)
+        channel = self._network.channel_named(event.channel)
         if guest is not None:
             show_to(event, [guest])
         if channel is not None:

@@ -6,6 +6,7 @@ from culture.protocol import numerics as n
 from culture.protocol.extensions import KEY, ONLY_TO
 from culture.protocol.message import Message
 from culture.server.actions.speaking import Speech, text_room
+from culture.server.core.events import TEXT_MESSAGES
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.log import EventLog
@@ -47,9 +48,12 @@ class Messages(Feature):
                     refusal.send(reply)
 
     def _send(
-        self, kind: str, target: str, text: str | None, tags: dict[str, str], reply: Reply
+        self, command: str, target: str, text: str | None, tags: dict[str, str], reply: Reply
     ) -> None:
-        event = self._speech.compose(reply.member, kind, target, text, tags)
-        if text is not None and len(text.encode()) > text_room(event, self._line_bytes):
+        if text is None:
+            self._speech.send(self._speech.compose_tagmsg(reply.member, target, tags), reply)
+            return
+        message = self._speech.compose(reply.member, TEXT_MESSAGES[command], target, text, tags)
+        if len(text.encode()) > text_room(message, self._line_bytes):
             raise Refusal(n.ERR_INPUTTOOLONG)
-        self._speech.send(event, reply)
+        self._speech.send(message, reply)

@@ -7,15 +7,8 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message, is_word
 from culture.protocol.names import fold, is_nick
 from culture.server.commands.user_modes import change_user_modes, signed_letters
-from culture.server.core.channels import (
-    FLAG_MODES,
-    LIST_MODES,
-    MAX_LIST_ENTRIES,
-    PREFIXES,
-    Channel,
-    ModeChange,
-    mode_event,
-)
+from culture.server.core.channels import FLAG_MODES, LIST_MODES, MAX_LIST_ENTRIES, PREFIXES, Channel
+from culture.server.core.events import ModeChange, ModesChanged
 from culture.server.core.features import Feature, verb, whole_number
 from culture.server.core.masks import ACCOUNT_MASK, complete
 from culture.server.core.network import Network
@@ -126,7 +119,7 @@ class Modes(Feature):
         return f"{kind}{self._directory.full_name(nick)}{bang}{rest}" if is_nick(nick) else mask
 
     def _commit(self, reply: Reply, channel: Channel, changes: list[ModeChange]) -> None:
-        event = mode_event(reply.member, channel.name, changes)
+        event = reply.member.event(ModesChanged, channel.name, changes=tuple(changes))
         self._log.commit(event, reply)
 
 

@@ -10,8 +10,8 @@ from culture.protocol.extensions import CONCAT, MULTILINE, ONLY_TO
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.splitting import Piece, join_pieces
-from culture.server.actions.speaking import Speech, fit_to_lines
-from culture.server.core.events import SPEECH
+from culture.server.actions.speaking import Speech, fitted_to_lines
+from culture.server.core.events import TEXT_MESSAGES
 from culture.server.core.features import IN_BATCH, Feature, param, verb
 from culture.server.core.members import Session
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -25,7 +25,7 @@ class _Draft:
     tags: dict[str, str]
     reply: Reply
     deadline: IDelayedCall
-    kind: str = ""
+    command: str = ""
     pieces: list[Piece] = field(default_factory=list)
     size: int = 0
 
@@ -87,7 +87,7 @@ class Multiline(Feature):
         self._take(session)
 
     def _extend(self, draft: _Draft, message: Message) -> None:
-        if message.command not in SPEECH or draft.kind not in ("", message.command):
+        if message.command not in TEXT_MESSAGES or draft.command not in ("", message.command):
             raise _invalid("The lines must be all PRIVMSG or all NOTICE")
         if fold(target := param(message, 0)) != fold(draft.target):
             text = "The line's target is not the batch's"
@@ -97,7 +97,7 @@ class Multiline(Feature):
         piece = Piece(param(message, 1), CONCAT in message.tags)
         if piece.continues and not piece.text:
             raise _invalid("A blank line cannot continue another")
-        draft.kind = message.command
+        draft.command = message.command
         draft.size += len(piece.text.encode()) + bool(draft.pieces and not piece.continues)
         draft.pieces.append(piece)
         for code, used, limit in (
@@ -124,8 +124,10 @@ class Multiline(Feature):
         if not any(piece.text for piece in draft.pieces):
             raise Refusal(n.ERR_NOTEXTTOSEND)
         text = join_pieces(draft.pieces)
-        event = self._speech.compose(draft.reply.member, draft.kind, draft.target, text, draft.tags)
-        fit_to_lines(event, self._limits.line_bytes, draft.pieces)
+        event = self._speech.compose(
+            draft.reply.member, TEXT_MESSAGES[draft.command], draft.target, text, draft.tags
+        )
+        event = fitted_to_lines(event, self._limits.line_bytes, draft.pieces)
         self._speech.send(event, draft.reply)
 
     def _refuse(self, session: Session, refusal: Refusal) -> None:

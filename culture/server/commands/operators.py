@@ -9,6 +9,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.commands.user_modes import mode_event
+from culture.server.core.events import Killed, Wallops
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_TEXT_BYTES, Member
 from culture.server.core.replies import Refusal, Reply
@@ -55,13 +56,13 @@ class Operators(Feature):
             raise Refusal(n.ERR_NOPRIVILEGES, text=f"{victim.nick} has no connection here")
         why = cut(param(message, 1), MAX_TEXT_BYTES) or "No reason given"
         for session in list(victim.sessions):
-            reply.to(session).show(operator.event("KILL", victim.nick, why))
+            reply.to(session).show(operator.event(Killed, victim.nick, reason=why))
             session.link.close(f"Killed ({operator.nick} ({why}))")
 
     @verb("WALLOPS :<text>", "Tell everyone who has user mode w.", needs=1)
     def wallops(self, message: Message, reply: Reply) -> None:
         text = cut(message.params[0], MAX_TEXT_BYTES)
-        self._events.commit(_operator(reply).event("WALLOPS", text=text), reply)
+        self._events.commit(_operator(reply).event(Wallops, text=text), reply)
 
 
 def _operator(reply: Reply) -> Member:

@@ -8,6 +8,7 @@ from twisted.logger import Logger
 
 from culture.protocol.message import Message
 from culture.server.commands.revocation import CHECK_SECONDS
+from culture.server.core.events import LoggedIn
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import Session, is_stranger
 from culture.server.core.replies import Fail, Reply
@@ -44,7 +45,7 @@ class Owners(Feature):
         self._told: set[str] = set()
         self._checks = LoopingCall(self.tell_changes)
         self._checks.clock = clock
-        log.anticipate(["ACCOUNT"], lambda event: self.tell_changes())
+        log.anticipate(LoggedIn, lambda event: self.tell_changes())
 
     def start(self) -> None:
         self._checks.start(CHECK_SECONDS)

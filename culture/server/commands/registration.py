@@ -10,6 +10,7 @@ from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.commands.arrivals import Arrivals
 from culture.server.commands.revocation import REVOKED
+from culture.server.core.events import NickChanged
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES, Session
 from culture.server.core.naming import Naming
@@ -70,7 +71,7 @@ class Registration(Feature):
         if member is not None:
             self._check_free(session, nick)
             if nick != member.nick:
-                self._log.commit(member.event("NICK", nick), reply)
+                self._log.commit(member.event(NickChanged, nick), reply)
             return
         # Whether an account's nick is theirs is known only once they have had time to log in.
         if session.account is None and not self._logins.is_reserved(nick):

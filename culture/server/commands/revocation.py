@@ -4,8 +4,7 @@ from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import LoopingCall
 from twisted.logger import Logger
 
-from culture.server.core.channels import SEAT
-from culture.server.core.events import Event
+from culture.server.core.events import SeatChanged
 from culture.server.core.features import Feature
 from culture.server.core.members import Member, is_local_account
 from culture.server.core.network import Network
@@ -66,4 +65,4 @@ class Revocation(Feature):
         accounts = {account.identity for account in self._accounts.all()}
         for channel in list(self._network.channels.values()):
             for identity in filter(is_local_account, channel.settings.regulars.keys() - accounts):
-                self._events.commit(Event(SEAT, self._server, identity, channel.name))
+                self._events.commit(SeatChanged(self._server, identity, {}, channel.name))

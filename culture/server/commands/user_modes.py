@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from culture.protocol import numerics as n
-from culture.server.core.events import Event
+from culture.server.core.events import UserModesChanged
 from culture.server.core.members import Member
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.log import EventLog
@@ -35,9 +35,9 @@ def change_user_modes(word: str, reply: Reply, log: EventLog) -> None:
         log.commit(mode_event(member, modes), reply)
 
 
-def mode_event(member: Member, modes: set[str]) -> Event:
+def mode_event(member: Member, modes: set[str]) -> UserModesChanged:
     added, removed = (
         "".join(sorted(each)) for each in (modes - {*member.modes}, {*member.modes} - modes)
     )
     change = (f"+{added}" if added else "") + (f"-{removed}" if removed else "")
-    return member.event("UMODE", member.nick, args=[change], modes="".join(sorted(modes)))
+    return member.event(UserModesChanged, member.nick, change=change, modes="".join(sorted(modes)))

@@ -17,7 +17,7 @@ from culture.server.commands.membership import MAX_KICKS
 from culture.server.commands.messages import MAX_TARGETS
 from culture.server.commands.user_modes import USER_MODES
 from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES
-from culture.server.core.events import Event
+from culture.server.core.events import Connected, Event
 from culture.server.core.features import IN_BATCH, CommandTable, Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES
 from culture.server.core.network import Network
@@ -43,7 +43,7 @@ class Welcome(Feature):
         self._table = table
         self._started = wall_time(clock)
         self._most_local = self._most_global = 0
-        log.listen(["CONNECT"], self._count)
+        log.listen(Connected, self._count)
         speech = f"PRIVMSG:{MAX_TARGETS},NOTICE:{MAX_TARGETS},TAGMSG:{MAX_TARGETS}"
         self.isupport = {
             "CASEMAPPING": "ascii",

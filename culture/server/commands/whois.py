@@ -12,7 +12,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.times import format_time
-from culture.server.core.events import Event
+from culture.server.core.events import Event, NickChanged, Quit
 from culture.server.core.features import CommandTable, Feature, param, verb, whole_number
 from culture.server.core.members import Member
 from culture.server.core.network import Network
@@ -45,7 +45,7 @@ class Whois(Feature):
         self._directory = directory
         self._table = table
         self._departures: deque[_Departure] = deque(maxlen=MAX_REMEMBERED)
-        log.anticipate(["NICK", "QUIT"], self._remember)
+        log.anticipate((NickChanged, Quit), self._remember)
 
     def reconfigure(self, machine: MachineConfig) -> None:
         self._config = machine.server

@@ -1,13 +1,23 @@
 """A channel: what lasts of it, and who is in it now."""
 
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import NamedTuple
 
 from culture.protocol import numerics as n
 from culture.protocol.extensions import AGENT
 from culture.protocol.names import fold
-from culture.server.core.events import Event
+from culture.server.core.events import (
+    ChannelEvent,
+    Event,
+    Joined,
+    Kicked,
+    ModeChange,
+    ModesChanged,
+    Parted,
+    SeatChanged,
+    TopicChanged,
+    is_takeover,
+    leaver,
+)
 from culture.server.core.masks import covers
 from culture.server.core.members import SYSTEM, Member
 from culture.server.core.periods import name_period, past_period, period_at_origin
@@ -18,16 +28,6 @@ MAX_LIST_ENTRIES = 100
 FLAG_MODES = "imnstR"
 SYSTEM_CHANNEL = "#system"
 PREFIXES = {"o": "@", "v": "+"}
-CHANNEL_EVENTS = ("JOIN", "PART", "KICK", "TOPIC", "MODE")
-# Nobody is shown it: an account has a seat, or with no status has none, without coming or going.
-SEAT = "SEAT"
-
-
-class ModeChange(NamedTuple):
-    adding: bool
-    mode: str
-    argument: str = ""
-    identity: str = ""  # Whose status changes.
 
 
 @dataclass(slots=True)
@@ -101,28 +101,26 @@ class Settings:
         return not self.modes.keys().isdisjoint("ikl") or self.bans(member)
 
     @classmethod
-    def before(cls, event: Event, settings: "Settings | None") -> "Settings":
+    def before(cls, event: ChannelEvent, settings: "Settings | None") -> "Settings":
         """The settings on which ``event`` acts: a JOIN can make a channel, or take one over."""
-        if event.data.get("takeover"):
+        if is_takeover(event):
             return cls(event.target, event.time, public_since=event.position)
         return settings or cls(event.target, event.time)
 
-    def apply(self, event: Event) -> None:
-        match event.kind:
-            case "JOIN" if "account" in event.tags:
+    def apply(self, event: ChannelEvent) -> None:
+        match event:
+            case Joined() if "account" in event.tags:
                 self.regulars[event.author] = seat_for(event, self)
-            case "PART" | "KICK":
+            case Parted() | Kicked() | SeatChanged(status=None):
                 self.regulars.pop(leaver(event), None)
-            case "SEAT" if "status" in event.data:
+            case SeatChanged():
                 self.regulars[event.author] = seat_for(event, self)
-            case "SEAT":
-                self.regulars.pop(event.author, None)
-            case "TOPIC":
-                self.topic, self.topic_by, self.topic_at = event.text or "", event.nick, event.time
-            case "MODE" if not self.kept:
-                self.kept = event.author == SYSTEM and "kept" in event.data
+            case TopicChanged():
+                self.topic, self.topic_by, self.topic_at = event.topic, event.nick, event.time
+            case ModesChanged() if not self.kept:
+                self.kept = event.author == SYSTEM and event.kept
                 was_private = self.private
-                for change in mode_changes(event):
+                for change in event.changes:
                     self._change(change, event)
                 if was_private and not self.private:
                     self.public_since, self.period = event.position, ""
@@ -215,34 +213,12 @@ class Channel:
         return seat.since if seat else None
 
 
-def seat_for(join: Event, settings: Settings) -> Seat:
+def seat_for(join: Joined | SeatChanged, settings: Settings) -> Seat:
     earlier = settings.regulars.get(join.author)
     if settings.kept and AGENT not in join.tags and not earlier:
         return Seat(settings.private_since)
-    return Seat(earlier.since if earlier else join.position, join.data.get("status", ""))
+    return Seat(earlier.since if earlier else join.position, join.status or "")
 
 
 def is_system_channel(name: str) -> bool:
     return name.lower() == SYSTEM_CHANNEL
-
-
-def leaver(event: Event) -> str:
-    """The identity that a PART or KICK removes."""
-    return str(event.data.get("identity", event.author))
-
-
-def mode_words(changes: list[ModeChange]) -> list[str]:
-    """The parameters of the MODE line that shows them."""
-    letters = "".join(
-        "-+"[adding] + "".join(change.mode for change in run)
-        for adding, run in groupby(changes, lambda change: change.adding)
-    )
-    return [letters, *(change.argument for change in changes if change.argument)]
-
-
-def mode_event(member: Member, channel: str, changes: list[ModeChange]) -> Event:
-    return member.event("MODE", channel, args=mode_words(changes), changes=changes)
-
-
-def mode_changes(event: Event) -> list[ModeChange]:
-    return [ModeChange(*change) for change in event.data["changes"]]

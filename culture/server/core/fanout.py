@@ -4,16 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from culture.server.core.events import CHAT, Event
+from culture.server.core.events import (
+    AwayChanged,
+    Chat,
+    Event,
+    LoggedIn,
+    ModesChanged,
+    Quit,
+    TextMessage,
+)
 from culture.server.core.members import Member, Session
 from culture.server.core.rendering import encode, render, takes_multiline
 from culture.server.core.replies import Reply
 
 # Gives a message as a client without multiline is to see it.
-Shortening = Callable[[Event], Event]
+Shortening = Callable[[TextMessage], TextMessage]
 
 
-def unshortened(event: Event) -> Event:
+def unshortened(event: TextMessage) -> TextMessage:
     return event
 
 
@@ -37,8 +45,9 @@ def runs(posts: Iterable[Post]) -> Iterator[list[Post]]:
 
 def _audience_key(post: Post) -> object:
     event = post.event
-    in_channel = event.kind in CHAT and event.recipient is None
-    return (event.target, event.readers) if in_channel else object()
+    if isinstance(event, Chat) and event.recipient is None:
+        return event.target, event.readers
+    return object()
 
 
 def deliver(run: Sequence[Post], audience: Iterable[Member], shortened: Shortening) -> None:
@@ -56,7 +65,7 @@ def deliver(run: Sequence[Post], audience: Iterable[Member], shortened: Shorteni
                 session.link.write(data)
     # Someone who acts on a channel from outside it sees their own part only.
     for session, indexes in caused.items():
-        if run[0].event.kind in (*CHAT, "MODE"):
+        if isinstance(run[0].event, Chat | ModesChanged):
             lines = encoded[session.caps][0]
             own = [line if index in indexes else b"" for index, line in enumerate(lines)]
             _deliver_to_sender(session, run, own, indexes)
@@ -77,8 +86,10 @@ class _Encodings(dict[frozenset[str], tuple[list[bytes], bytes]]):
         self._shortened = shortened
 
     def __missing__(self, caps: frozenset[str]) -> tuple[list[bytes], bytes]:
-        seen = unshortened if takes_multiline(caps) else self._shortened
-        lines = [encode(render(seen(post.event), caps)) for post in self._run]
+        events = [post.event for post in self._run]
+        if not takes_multiline(caps):
+            events = [self._shortened(e) if isinstance(e, TextMessage) else e for e in events]
+        lines = [encode(render(event, caps)) for event in events]
         self[caps] = encoding = lines, b"".join(lines)
         return encoding
 
@@ -89,7 +100,8 @@ def _deliver_to_sender(
     lines = lines.copy()
     for index in own:
         event, cause = run[index]
-        received = lines[index] if event.recipient == event.author and event.kind in CHAT else b""
+        to_self = event.recipient == event.author and isinstance(event, Chat)
+        received = lines[index] if to_self else b""
         if not _is_echoed(event, session):
             lines[index] = received
         elif cause is not None and cause.collecting:
@@ -102,6 +114,6 @@ def _deliver_to_sender(
 
 
 def _is_echoed(event: Event, session: Session) -> bool:
-    if event.kind in CHAT:
+    if isinstance(event, Chat):
         return "echo-message" in session.caps
-    return event.kind not in ("ACCOUNT", "AWAY", "QUIT")  # These have replies of their own.
+    return not isinstance(event, LoggedIn | AwayChanged | Quit)  # These have replies of their own.

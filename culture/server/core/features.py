@@ -10,7 +10,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.server.core.callers import IN_CLEAR
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import Joined
 from culture.server.core.members import Member, Session
 from culture.server.core.replies import Fail, Refusal, Reply
 
@@ -83,7 +83,7 @@ class Feature:
     async def catch_up(self, reply: Reply) -> None:
         """After every `welcomed`, and before the session's next command."""
 
-    def vet_join(self, member: Member, join: Event) -> Event:
+    def vet_join(self, member: Member, join: Joined) -> Joined:
         """The JOIN as it is to be logged. Raises `Refusal` to keep the member out."""
         return join
 

@@ -1,15 +1,18 @@
 """Who is on the network, and the connections through which they are."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from culture.protocol.extensions import AGENT, STRANGER
 from culture.server.core.events import Event
 
 if TYPE_CHECKING:
     from culture.server.core.channels import Channel
+
+E = TypeVar("E", bound=Event)
+P = ParamSpec("P")
 
 ACCOUNT = "account-"
 GUEST = "guest-"
@@ -85,16 +88,17 @@ class Member:
 
     def event(
         self,
-        kind: str,
-        target: str = "",
-        text: str | None = None,
-        *,
-        tags: Mapping[str, str] | None = None,
-        recipient: str | None = None,
-        **data: Any,
-    ) -> Event:
-        """Something that this member does, with the tags that only the server may set."""
-        tags = dict(tags or ())
+        event_class: Callable[Concatenate[str, str, Mapping[str, str], P], E],
+        /,
+        *args: P.args,
+        **fields: P.kwargs,
+    ) -> E:
+        """Something that this member does. Its source, author and tags are filled in."""
+        return event_class(self.source, self.identity, self.tags(), *args, **fields)
+
+    def tags(self, given: Mapping[str, str] | None = None) -> dict[str, str]:
+        """The tags for an event of this member: ``given``, and those that only the server sets."""
+        tags = {**given} if given else {}
         if self.account is not None:
             tags["account"] = self.account
         elif is_stranger(self.identity):
@@ -103,7 +107,7 @@ class Member:
             tags[AGENT] = ""
         if "B" in self.modes:
             tags["bot"] = ""
-        return Event(kind, self.source, self.identity, target, text, tags, data, recipient)
+        return tags
 
 
 class Link(Protocol):

@@ -1,28 +1,41 @@
 """The members and channels. Events change them, and nothing else does."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
-from culture.server.core.channels import (
-    CHANNEL_EVENTS,
-    PREFIXES,
-    SEAT,
-    Channel,
-    Settings,
+from culture.server.core.channels import PREFIXES, Channel, Settings, seat_for
+from culture.server.core.events import (
+    AwayChanged,
+    ChannelEvent,
+    Chat,
+    Connected,
+    Event,
+    Invited,
+    Joined,
+    Kicked,
+    LoggedIn,
+    Login,
+    MessageRedacted,
+    ModesChanged,
+    NickChanged,
+    Parted,
+    Privmsg,
+    Quit,
+    RealNameChanged,
+    SeatChanged,
+    UserModesChanged,
+    Wallops,
     leaver,
-    mode_changes,
-    seat_for,
 )
-from culture.server.core.events import CHAT, Event
 from culture.server.core.members import Member
 from culture.server.core.replies import Refusal
 
 MAX_INVITATIONS = 100
 # What anyone who shares a channel with the member hears of.
-_PERSONAL = ("NICK", "QUIT", "AWAY", "SETNAME", "ACCOUNT")
+_PERSONAL = (NickChanged, Quit, AwayChanged, RealNameChanged, LoggedIn)
 
 
 class Network:
@@ -30,7 +43,7 @@ class Network:
         self.channels = {fold(settings.name): Channel(settings) for settings in channels}
         self.members: dict[str, Member] = {}  # By identity.
         self._by_nick: dict[str, Member] = {}
-        self.reports: dict[Member, dict[str, Any]] = {}  # Each one's last PRESENCE.
+        self.reports: dict[Member, Mapping[str, Any]] = {}  # Each one's last PRESENCE.
         self.peers: set[str] = set()  # The folded names of linked servers, here or away.
         # The tasks channels of this server and of its `own` peers, by key. With each are the folded
         # names of the only peers that share it.
@@ -66,60 +79,61 @@ class Network:
 
     def audience(self, event: Event) -> Iterable[Member]:
         """Who is shown ``event``. Asked before it is applied."""
-        if event.kind in _PERSONAL:
+        if isinstance(event, (Chat, ChannelEvent, MessageRedacted)):
+            return () if isinstance(event, SeatChanged) else self._in_conversation(event)
+        if isinstance(event, _PERSONAL):
             return self.neighbours(self.members[event.author])
-        if event.kind == "WALLOPS":
+        if isinstance(event, Wallops):
             return [member for member in self.members.values() if "w" in member.modes]
-        if event.kind == "UMODE":
-            return [self.members[event.author]]
-        if event.kind not in (*CHAT, *CHANNEL_EVENTS, "REDACT"):
-            return ()
+        return [self.members[event.author]] if isinstance(event, UserModesChanged) else ()
+
+    def _in_conversation(self, event: Event) -> Iterable[Member]:
         if event.recipient is not None:
             parties = dict.fromkeys((event.author, event.recipient))
             return [self.members[party] for party in parties if party in self.members]
         channel = self.channel_named(event.target)
-        if channel and event.readers is not None:
+        if channel and isinstance(event, Chat) and event.readers is not None:
             return [member for member in channel.members if event.is_for(member.identity)]
         return channel.members if channel else ()
 
     def apply(self, event: Event) -> None:
-        if event.kind == "CONNECT":
+        if isinstance(event, Connected):
             self._connect(event)
-        elif event.kind in (*CHANNEL_EVENTS, SEAT):
+        elif isinstance(event, ChannelEvent):
             self._change_channel(event)
         elif member := self.members.get(event.author):
             self._change_member(member, event)
 
-    def _connect(self, event: Event) -> None:
+    def _connect(self, event: Connected) -> None:
         user, _, host = event.source.partition("!")[2].partition("@")
-        member = Member(event.author, event.nick, user, host, event.text or "", event.origin)
+        member = Member(event.author, event.nick, user, host, event.real_name, event.origin)
         member.signed_on = member.spoke_at = event.time
         self._log_in(member, event)
         self.members[member.identity] = self._by_nick[fold(member.nick)] = member
         self.census[member.server] += 1
 
     def _change_member(self, member: Member, event: Event) -> None:
-        match event.kind:
-            case "PRIVMSG":
+        match event:
+            case Privmsg():
                 member.spoke_at = event.time
-            case "NICK":
+            case NickChanged():
                 del self._by_nick[fold(member.nick)]
                 member.nick = event.target
                 self._by_nick[fold(member.nick)] = member
-            case "ACCOUNT":
+            case LoggedIn():
                 del self.members[member.identity]
-                member.identity = event.data["identity"]
+                member.identity = event.identity
                 self._log_in(member, event)
                 self.members[member.identity] = member
-            case "AWAY":
-                member.away = event.text
-            case "SETNAME":
-                member.real_name = event.text or ""
-            case "UMODE":
-                self._set_modes(member, event.data["modes"])
-            case "INVITE":
+            case AwayChanged():
+                member.away = event.reason
+            case RealNameChanged():
+                member.real_name = event.real_name
+            case UserModesChanged():
+                self._set_modes(member, event.modes)
+            case Invited():
                 self._invite(event)
-            case "QUIT":
+            case Quit():
                 for channel in list(member.channels.values()):
                     self._unseat(member, channel)
                     self._forget_if_blank(channel)
@@ -127,9 +141,9 @@ class Network:
                 self.census[member.server] -= 1
                 self.with_mode.subtract(member.modes)
 
-    def _log_in(self, member: Member, event: Event) -> None:
-        member.account = event.data.get("account")
-        member.agent = event.data.get("agent", False)
+    def _log_in(self, member: Member, event: Login) -> None:
+        member.account = event.account
+        member.agent = event.agent
         if member.agent:
             self._set_modes(member, "".join(sorted({*member.modes, "A", "B"})))
 
@@ -138,9 +152,9 @@ class Network:
         self.with_mode.update(modes)
         member.modes = modes
 
-    def _invite(self, event: Event) -> None:
-        guest = self.members.get(event.data["identity"])
-        channel = self.channel_named(event.data["args"][0])
+    def _invite(self, event: Invited) -> None:
+        guest = self.members.get(event.identity)
+        channel = self.channel_named(event.channel)
         if guest is None or channel is None or channel in guest.invitations:
             return
         # Anyone may invite to an open channel, and that must not open a door that is shut later.
@@ -148,23 +162,23 @@ class Network:
         if channel.settings.has_door_for(guest) or (host and channel.is_run_by(host)):
             guest.invitations = [*guest.invitations, channel][-MAX_INVITATIONS:]
 
-    def _change_channel(self, event: Event) -> None:
+    def _change_channel(self, event: ChannelEvent) -> None:
         channel = self.channel_named(event.target)
         settings = Settings.before(event, channel.settings if channel else None)
         if channel is None or channel.settings is not settings:
             channel = self.channels[fold(event.target)] = Channel(settings)
         settings.apply(event)
-        if event.kind == "JOIN":
+        if isinstance(event, Joined):
             member = self.members[event.author]
             channel.members[member] = seat_for(event, settings)
             member.channels[channel.key] = channel
             member.invitations = [other for other in member.invitations if other is not channel]
-        elif event.kind == "MODE":
-            for change in mode_changes(event):
+        elif isinstance(event, ModesChanged):
+            for change in event.changes:
                 holder = self.members.get(change.identity)
                 if change.mode in PREFIXES and holder in channel.members:
                     channel.members[holder].change(change)
-        elif event.kind in ("PART", "KICK"):
+        elif isinstance(event, Parted | Kicked):
             leaving = self.members.get(leaver(event))
             if leaving in channel.members:
                 self._unseat(leaving, channel)

@@ -15,38 +15,108 @@ from culture.protocol.extensions import (
 )
 from culture.protocol.message import Message
 from culture.protocol.times import format_time
-from culture.server.core.events import CHAT, Event
+from culture.server.core.events import (
+    AwayChanged,
+    Chat,
+    Event,
+    Invited,
+    Joined,
+    Kicked,
+    Killed,
+    LoggedIn,
+    MessageRedacted,
+    ModesChanged,
+    NickChanged,
+    Parted,
+    Quit,
+    RealNameChanged,
+    RoomDescribed,
+    Tagmsg,
+    TextMessage,
+    TopicChanged,
+    UserModesChanged,
+    Wallops,
+)
 
-_NEEDS = {
-    "TAGMSG": "message-tags",
-    "AWAY": "away-notify",
-    "SETNAME": "setname",
-    "ACCOUNT": "account-notify",
-    "REDACT": REDACTION,
+_NEEDS: dict[type[Event], str] = {
+    Tagmsg: "message-tags",
+    AwayChanged: "away-notify",
+    RealNameChanged: "setname",
+    LoggedIn: "account-notify",
+    MessageRedacted: REDACTION,
 }
 _SENT_ONCE = ("msgid", FILES, TRACEPARENT, TRACESTATE)
-_VERBS = {"UMODE": "MODE"}
 # Past this many lines, repeating the sender's tags on each would dwarf the message.
 MAX_TAGGED_LINES = 100
+# A verb, its parameters, and the text that follows them.
+_Line = tuple[str, tuple[str, ...], str | None]
 
 
 def render(event: Event, caps: frozenset[str]) -> list[Message]:
-    if event.kind == "REDACTED" or (event.kind in _NEEDS and _NEEDS[event.kind] not in caps):
+    if type(event) in _NEEDS and _NEEDS[type(event)] not in caps:
         return []
     tags = _tags(event, caps)
-    if event.kind == "KICK" and "as_part" in event.data:
-        own = {name: value for name, value in tags.items() if name in ("time", "msgid")}
-        return [Message("PART", (event.target, event.text or ""), own, event.data["as_part"], True)]
-    if event.multiline:
-        return _as_batch(event, tags) if takes_multiline(caps) else list(_as_lines(event, tags))
-    params = (event.target, *event.data.get("args", ())) if event.target else ()
-    text = event.text
-    if event.kind == "JOIN" and "extended-join" in caps:
-        params, text = (event.target, event.tags.get("account", "*")), event.data["real_name"]
+    match event:
+        case TextMessage() if not event.multiline:
+            return [Message(event.verb, (event.target, event.text), tags, event.source, True)]
+        case TextMessage():
+            return _as_batch(event, tags) if takes_multiline(caps) else list(_as_lines(event, tags))
+        case Kicked(as_part=str(source)):
+            own = {name: value for name, value in tags.items() if name in ("time", "msgid")}
+            return [Message("PART", (event.target, event.reason or ""), own, source, True)]
+    if (line := _about_a_channel(event, caps) or _about_a_member(event)) is None:
+        return []
+    verb, params, text = line
     if text is not None:
         params = (*params, text)
-    verb = _VERBS.get(event.kind, event.kind)
     return [Message(verb, params, tags, event.source, trailing=text is not None)]
+
+
+def _about_a_channel(event: Event, caps: frozenset[str]) -> _Line | None:
+    line: _Line | None = None
+    match event:
+        case Tagmsg():
+            line = event.verb, (event.target,), None
+        case MessageRedacted():
+            line = "REDACT", (event.target, event.message), event.reason
+        case Joined() if "extended-join" in caps:
+            line = "JOIN", (event.target, event.tags.get("account", "*")), event.real_name
+        case Joined():
+            line = "JOIN", (event.target,), None
+        case Parted():
+            line = "PART", (event.target,), event.reason
+        case Kicked():
+            line = "KICK", (event.target, event.kicked_nick), event.reason
+        case TopicChanged():
+            line = "TOPIC", (event.target,), event.topic
+        case ModesChanged():
+            line = "MODE", (event.target, *event.words), None
+        case Invited():
+            line = "INVITE", (event.target, event.channel), None
+        case RoomDescribed():
+            line = "ROOMINVITE", (event.target, event.guest), event.text
+    return line
+
+
+def _about_a_member(event: Event) -> _Line | None:
+    match event:
+        case Quit():
+            return "QUIT", (), event.reason
+        case NickChanged():
+            return "NICK", (event.target,), None
+        case LoggedIn():
+            return "ACCOUNT", (event.target,), None
+        case AwayChanged():
+            return "AWAY", (), event.reason
+        case RealNameChanged():
+            return "SETNAME", (), event.real_name
+        case UserModesChanged() if event.change:
+            return "MODE", (event.target, event.change), None
+        case Killed():
+            return "KILL", (event.target,), event.reason
+        case Wallops():
+            return "WALLOPS", (), event.text
+    return None
 
 
 def takes_multiline(caps: frozenset[str]) -> bool:
@@ -81,7 +151,7 @@ def _tags(event: Event, caps: frozenset[str]) -> dict[str, str]:
         # Whatever a linked server put in these two, clients get only this server's word.
         tags.pop(IDENTITY, None)
         tags.pop(PRIVATE, None)
-    if IDENTITY in caps and event.kind in CHAT:
+    if IDENTITY in caps and isinstance(event, Chat):
         tags[IDENTITY] = event.author
         if event.period:
             tags[PRIVATE] = event.period
@@ -92,19 +162,19 @@ def _tags(event: Event, caps: frozenset[str]) -> dict[str, str]:
     return tags
 
 
-def _as_batch(event: Event, tags: dict[str, str]) -> list[Message]:
+def _as_batch(event: TextMessage, tags: dict[str, str]) -> list[Message]:
     reference = f"m{event.position:x}"
     starts, continues = {"batch": reference}, {"batch": reference, CONCAT: ""}
     return batch(
         Message("BATCH", (f"+{reference}", MULTILINE, event.target), tags, event.source),
         (
-            Message(event.kind, (event.target, text), continues if joined else starts, event.source)
+            Message(event.verb, (event.target, text), continues if joined else starts, event.source)
             for text, joined in event.pieces()
         ),
     )
 
 
-def _as_lines(event: Event, tags: dict[str, str]) -> Iterator[Message]:
+def _as_lines(event: TextMessage, tags: dict[str, str]) -> Iterator[Message]:
     lines = [piece.text for piece in event.pieces() if piece.text]
     repeated = {
         name: value
@@ -112,4 +182,4 @@ def _as_lines(event: Event, tags: dict[str, str]) -> Iterator[Message]:
         if name not in _SENT_ONCE and (len(lines) <= MAX_TAGGED_LINES or not name.startswith("+"))
     }
     for index, line in enumerate(lines):
-        yield Message(event.kind, (event.target, line), repeated if index else tags, event.source)
+        yield Message(event.verb, (event.target, line), repeated if index else tags, event.source)

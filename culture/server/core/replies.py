@@ -10,7 +10,7 @@ from culture.protocol.message import Message, is_word
 from culture.protocol.numerics import Numeric
 from culture.protocol.splitting import cut
 from culture.protocol.times import format_time
-from culture.server.core.events import CHAT, Event
+from culture.server.core.events import Chat, Event
 from culture.server.core.members import Member, Session
 from culture.server.core.periods import past_period
 from culture.server.core.rendering import batch, encode, render
@@ -141,7 +141,7 @@ class Reply:
         self.send(messages)
 
     def _render(self, event: Event) -> list[Message]:
-        if event.period is None and event.kind in CHAT and event.in_channel:
+        if isinstance(event, Chat) and event.period is None and event.in_channel:
             channel = self.member.channels.get(event.place)
             period = channel.settings.likely_period(event) if channel else past_period(event)
             event = replace(event, period=period)

@@ -13,10 +13,8 @@ from culture.protocol.rooms import (
 )
 from culture.protocol.splitting import split_text
 from culture.protocol.tags import format_tags, parse_tags
-from culture.server.core.events import Event
 from culture.server.core.features import whole_number
 
-ROOM_EVENTS = ("ROOMCREATE", "ROOMMETA", "ROOMARCHIVE")
 DEFAULTS = {"purpose": "", "tags": "", "persistent": "true", "agent_limit": "", "instructions": ""}
 # An agent acts on these, so it is told who wrote them.
 _SIGNED = ("purpose", "tags", "instructions")
@@ -66,8 +64,8 @@ class Room:
         return ";".join(f"{key}={value}" for key, value in {"requestor": requestor, **told}.items())
 
 
-def writer_of(event: Event) -> str:
-    return f"{event.nick} {format_tags(event.tags)}".rstrip()
+def writer_of(nick: str, tags: Mapping[str, str]) -> str:
+    return f"{nick} {format_tags(tags)}".rstrip()
 
 
 def unvouched(writer: str) -> str:

@@ -8,7 +8,7 @@ from culture.protocol.extensions import CHATHISTORY, READER, SEATED
 from culture.protocol.message import Message
 from culture.protocol.numerics import UNKNOWN_MSGID
 from culture.protocol.times import format_time, parse_time
-from culture.server.core.events import PLAYBACK, SPEECH, Event
+from culture.server.core.events import PLAYBACK, Event, TextMessage
 from culture.server.core.features import Feature, verb, whole_number
 from culture.server.core.replies import Fail, Reply
 from culture.server.store import scopes
@@ -31,11 +31,11 @@ class _Query:
     references: Sequence[str]
     limit: int
     scopes: list[Scope]
-    kinds: Sequence[str]
+    classes: tuple[type[Event], ...]
 
     def answer(self, reader: Reader) -> list[Event]:
         def page(limit: int = self.limit, newest: bool = False, **bounds: int) -> list[Event]:
-            return reader.page(self.scopes, limit, newest=newest, kinds=self.kinds, **bounds)
+            return reader.events(self.classes, self.scopes, limit, newest=newest, **bounds)
 
         if self.subcommand == "LATEST" and self.references[0] == "*":
             return page(newest=True)
@@ -91,8 +91,8 @@ class ChatHistory(Feature):
             readable = scopes.since_seated(reply.member, also)
         if readable is None:
             raise _fail("INVALID_TARGET", subcommand, target, text="You are not in that channel")
-        kinds = PLAYBACK if _EVENT_PLAYBACK in reply.session.caps else SPEECH
-        query = _Query(subcommand, target, references, limit, readable, kinds)
+        classes = PLAYBACK if _EVENT_PLAYBACK in reply.session.caps else (TextMessage,)
+        query = _Query(subcommand, target, references, limit, readable, classes)
         reply.replay(target, await self._history.read(query.answer))
 
     async def _targets(

@@ -5,7 +5,7 @@ import re
 from culture.protocol.files import PATH
 from culture.server.actions.remarks import remark
 from culture.server.core.addresses import WebAddresses
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg
 from culture.server.core.features import Feature
 from culture.server.core.network import Network
 from culture.server.store.log import EventLog
@@ -21,10 +21,10 @@ class DccOffers(Feature):
         self._source = source
         self._network = network
         self._web = web
-        log.listen(["PRIVMSG"], self._said)
+        log.listen(Privmsg, self._said)
 
-    def _said(self, event: Event) -> None:
-        if not _OFFER.match(event.text or "") or self._may_work(event):
+    def _said(self, event: Privmsg) -> None:
+        if not _OFFER.match(event.text) or self._may_work(event):
             return
         if (author := self._network.members.get(event.author)) and author.sessions:
             web = self._web.for_client(author.sessions[0])

@@ -6,7 +6,7 @@ from culture.protocol import numerics as n
 from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.splitting import split_text
-from culture.server.core.events import Event
+from culture.server.core.events import TextMessage
 from culture.server.core.features import Feature, verb, whole_number
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store import scopes
@@ -55,7 +55,7 @@ class PlainHistory(Feature):
         if not 0 < len(words) <= MAX_WORDS:
             raise Fail("FIND", "INVALID_PARAMS", text=f"Give 1 to {MAX_WORDS} words")
 
-        def page(reader: Reader) -> tuple[list[Event], bool]:
+        def page(reader: Reader) -> tuple[list[TextMessage], bool]:
             before = END
             if reference != "*":
                 if (span := reader.at_msgid(reference.removeprefix("msgid="))) is None:
@@ -70,7 +70,7 @@ class PlainHistory(Feature):
         reply.line("FINDEND", target, f"msgid={events[0].msgid}" if more else "*", text="End")
 
 
-def _show(reply: Reply, event: Event) -> None:
+def _show(reply: Reply, event: TextMessage) -> None:
     words = (event.other_party(reply.member.identity), event.nick, f"{event.time:.3f}")
-    for piece in split_text(event.text or "", reply.room("HISTORY", *words)):
+    for piece in split_text(event.text, reply.room("HISTORY", *words)):
         reply.line("HISTORY", *words, text=piece.text)

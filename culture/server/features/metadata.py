@@ -1,14 +1,14 @@
 """METADATA: small public values on members and channels."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Joined, MetadataChanged
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import MAX_TEXT_BYTES, Member, Session
 from culture.server.core.network import Network
@@ -49,9 +49,9 @@ class Metadata(Feature):
         self._subscriptions: dict[Session, set[str]] = {}
         limits = f"max-subs={MAX_KEYS},max-keys={MAX_KEYS},max-value-bytes={MAX_TEXT_BYTES}"
         self.capabilities = {_CAP: limits}
-        log.project(["METADATA"], self._store)
-        log.listen(["METADATA"], self._tell_subscribers)
-        log.listen(["JOIN"], self._introduce)
+        log.project(MetadataChanged, self._store)
+        log.listen(MetadataChanged, self._tell_subscribers)
+        log.listen(Joined, self._introduce)
 
     @verb(
         "METADATA <target> GET|LIST|SET|CLEAR|SUB|UNSUB|SUBS|SYNC [...]", "Use metadata.", needs=2
@@ -113,7 +113,7 @@ class Metadata(Feature):
             raise _fail("INVALID_VALUE", key, text=f"A value is {MAX_TEXT_BYTES} bytes at most")
         if values.get(key) is not None and count > MAX_KEYS:
             raise _fail("LIMIT_REACHED", subject.name, text=f"{MAX_KEYS} keys at most")
-        self._log.commit(member.event("METADATA", subject.name, values=values))
+        self._log.commit(member.event(MetadataChanged, subject.name, values=values))
 
     def _subscribe(self, reply: Reply, subcommand: str, keys: Sequence[str]) -> None:
         subscribed = self._subscriptions.setdefault(reply.session, set())
@@ -147,15 +147,15 @@ class Metadata(Feature):
             if key in keys
         ]
 
-    def _store(self, event: Event) -> None:
-        for key, value in event.data["values"].items():
+    def _store(self, event: MetadataChanged) -> None:
+        for key, value in event.values.items():
             self._values.put(fold(event.target) if event.in_channel else event.author, key, value)
 
-    def _tell_subscribers(self, event: Event) -> None:
+    def _tell_subscribers(self, event: MetadataChanged) -> None:
         if channel := self._network.channel_named(event.target):
-            self._notify(event, channel.members, event.target, event.data["values"])
+            self._notify(event, channel.members, event.target, event.values)
         elif member := self._network.members.get(event.author):
-            self._notify(event, self._network.neighbours(member), member.nick, event.data["values"])
+            self._notify(event, self._network.neighbours(member), member.nick, event.values)
 
     def _introduce(self, join: Event) -> None:
         channel = self._network.channel_named(join.target)
@@ -163,7 +163,7 @@ class Metadata(Feature):
             self._notify(join, channel.members, join.nick, values)
 
     def _notify(
-        self, event: Event, members: Iterable[Member], name: str, values: dict[str, str | None]
+        self, event: Event, members: Iterable[Member], name: str, values: Mapping[str, str | None]
     ) -> None:
         for member in (each for each in members if each.identity != event.author):
             for session in member.sessions:

@@ -6,7 +6,15 @@ from types import MappingProxyType
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import fold, is_nick
-from culture.server.core.events import Event
+from culture.server.core.events import (
+    AwayChanged,
+    Connected,
+    Event,
+    LoggedIn,
+    NickChanged,
+    Quit,
+    RealNameChanged,
+)
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import Session
 from culture.server.core.network import Network
@@ -26,8 +34,8 @@ class Monitor(Feature):
         self._network = network
         self._lists: dict[Session, dict[str, str]] = {}
         self._watchers: dict[str, set[Session]] = {}
-        log.listen(["CONNECT", "NICK", "QUIT"], self._came_or_went)
-        log.listen(["ACCOUNT", "AWAY", "SETNAME"], self._changed)
+        log.listen((Connected, NickChanged, Quit), self._came_or_went)
+        log.listen((LoggedIn, AwayChanged, RealNameChanged), self._changed)
 
     @verb("MONITOR +|- <nick>[,...] | C | L | S", "Be told when nicks come and go.", needs=1)
     def monitor(self, message: Message, reply: Reply) -> None:

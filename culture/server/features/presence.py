@@ -6,7 +6,7 @@ from typing import Any
 from culture.protocol.message import Message
 from culture.protocol.nesting import depth_of
 from culture.protocol.splitting import as_text
-from culture.server.core.events import Event
+from culture.server.core.events import Event, PresenceReported, Quit
 from culture.server.core.features import Feature, verb
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
@@ -21,24 +21,24 @@ class Presence(Feature):
         self._network = network
         self._log = log
         self._reports = network.reports
-        log.listen(["PRESENCE"], self._keep)
-        log.anticipate(["QUIT"], self._forget)
+        log.listen(PresenceReported, self._keep)
+        log.anticipate(Quit, self._forget)
 
     @verb("PRESENCE LIST | :<json>", "List what the agents are doing, or report it.", needs=1)
     def presence(self, message: Message, reply: Reply) -> None:
         if message.params[0].upper() != "LIST":
             report = _read(message.params[0])
             if report != self._reports.get(reply.member):
-                self._log.commit(reply.member.event("PRESENCE", report=report))
+                self._log.commit(reply.member.event(PresenceReported, report=report))
             return
-        for member, report in self._reports.items():
-            entry = {**report, "nick": member.nick, "server": member.server, "agent": member.agent}
+        for member, last in self._reports.items():
+            entry = {**last, "nick": member.nick, "server": member.server, "agent": member.agent}
             reply.line("PRESENCELIST", text=_fitted(entry, reply.room("PRESENCELIST")))
         reply.line("PRESENCEEND", text="End of presence list")
 
-    def _keep(self, event: Event) -> None:
+    def _keep(self, event: PresenceReported) -> None:
         if member := self._network.members.get(event.author):
-            self._reports[member] = event.data["report"]
+            self._reports[member] = event.report
 
     def _forget(self, event: Event) -> None:
         if member := self._network.members.get(event.author):

@@ -7,7 +7,7 @@ from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.numerics import UNKNOWN_MSGID
 from culture.protocol.splitting import cut
-from culture.server.core.events import CHAT, Event, direct_place
+from culture.server.core.events import Chat, MessageRedacted, direct_place
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES
 from culture.server.core.replies import Fail, Reply
@@ -26,7 +26,7 @@ class Redaction(Feature):
         self._index = SearchIndex(database)
         self._directory = directory
         self._log = log
-        log.project(["REDACT"], self._erase)
+        log.project(MessageRedacted, self._erase)
 
     @verb("REDACT <target> <msgid> [:<reason>]", "Take a message out of history.", needs=2)
     def redact(self, message: Message, reply: Reply) -> None:
@@ -41,19 +41,21 @@ class Redaction(Feature):
         else:
             raise Fail("REDACT", "INVALID_TARGET", target, text="You have no messages there")
         original = self._log.find(msgid)
-        if original is None or original.kind not in CHAT or original.place != place:
+        if not isinstance(original, Chat) or original.place != place:
             raise Fail("REDACT", UNKNOWN_MSGID, target, msgid, text="There is no such message")
         if original.author != member.identity and not (channel and channel.is_run_by(member)):
             raise Fail("REDACT", "REDACT_FORBIDDEN", target, msgid, text="It is not your message")
         reason = cut(param(message, 2), MAX_SHORT_TEXT_BYTES) or None
         recipient = party.identity if party else None
-        event = member.event("REDACT", name, reason, recipient=recipient, args=[msgid])
+        event = member.event(
+            MessageRedacted, name, message=msgid, reason=reason, recipient=recipient
+        )
         self._log.commit(event, reply)
 
-    def _erase(self, redaction: Event) -> None:
+    def _erase(self, redaction: MessageRedacted) -> None:
         """The row stays, so that its msgid still marks a place and its key is still known."""
-        original = self._log.find(redaction.data["args"][0])
-        if original is not None and original.place == redaction.place:
+        original = self._log.find(redaction.message)
+        if isinstance(original, Chat) and original.place == redaction.place:
             self._index.remove(original.position, original.position)
             self._database.write(
                 "UPDATE events SET kind = 'REDACTED', place = NULL, text = NULL, tags = NULL, "

@@ -15,7 +15,7 @@ from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.splitting import split_text
 from culture.server.actions.pings import Pings
 from culture.server.core.channels import Channel
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import Event, TextMessage, UserModesChanged
 from culture.server.core.features import Feature
 from culture.server.core.members import Member, Session, is_local_account
 from culture.server.core.rendering import takes_multiline
@@ -39,7 +39,7 @@ _ACTION = "\x01ACTION "
 class _Missed(NamedTuple):
     """In one place: the newest events, and if they are not all, one of the others."""
 
-    events: list[Event]
+    events: list[TextMessage]
     left_out: Event | None
 
 
@@ -71,8 +71,8 @@ class Replay(Feature):
         self._pinged: set[Session] = set()  # Those that have yet to answer it.
         self._spoken_to: set[str] = set()  # Channels and identities, since the last confirmation.
         self._confirmation: IDelayedCall | None = None
-        log.listen(SPEECH, self._spoken)
-        log.listen(["UMODE"], self._modes_changed)
+        log.listen(TextMessage, self._spoken)
+        log.listen(UserModesChanged, self._modes_changed)
 
     def start(self) -> None:
         self._checkpoints.start(CHECKPOINT_SECONDS)
@@ -126,7 +126,7 @@ class Replay(Feature):
         room = self._history.page_bytes
         for place, last in places.items():
             events = reader.page([place], self._limit, after=after, before=last + 1, newest=True)
-            shown: list[Event] = []
+            shown: list[TextMessage] = []
             for event in reversed(events):
                 if (size := wire_size(event)) > room:
                     break
@@ -141,9 +141,9 @@ class Replay(Feature):
         """A client sets +B only after it has logged in, so what it set last time counts too."""
         return "B" in member.modes or bool(self._marks.get(member.identity, "bot"))
 
-    def _modes_changed(self, event: Event) -> None:
+    def _modes_changed(self, event: UserModesChanged) -> None:
         if is_local_account(event.author):
-            self._remember_modes(event.author, event.data["modes"])
+            self._remember_modes(event.author, event.modes)
 
     def _remember_modes(self, identity: str, modes: str) -> None:
         with suppress(StorageFault):  # The next checkpoint tries again.
@@ -193,7 +193,7 @@ class Replay(Feature):
                 self._marks.put(session.member.identity, "seen", session.heard_at)
 
 
-def _show(reply: Reply, events: list[Event], left_out: Event | None) -> None:
+def _show(reply: Reply, events: list[TextMessage], left_out: Event | None) -> None:
     if left_out is not None:
         place = left_out.target if left_out.in_channel else reply.member.nick
         name = left_out.target if left_out.in_channel else "*"
@@ -204,14 +204,14 @@ def _show(reply: Reply, events: list[Event], left_out: Event | None) -> None:
         reply.show(event if _TIMED in reply.session.caps else _with_time_in_text(event))
 
 
-def _with_time_in_text(event: Event) -> Event:
+def _with_time_in_text(event: TextMessage) -> TextMessage:
     """Every line starts with the time at which it was said. One that no longer fits is split."""
     stamp = f"[{datetime.fromtimestamp(event.time, UTC):%Y-%m-%d %H:%M:%S} UTC] "
-    frame = f":{event.source} {event.kind} {event.target} :{_ACTION}{stamp}\x01"
+    frame = f":{event.source} {event.verb} {event.target} :{_ACTION}{stamp}\x01"
     room = STANDARD_LINE_BYTES - len(frame.encode())
     lines: list[str] = []
     for line, _ in event.pieces():
         start, end = (_ACTION, "\x01") if line.startswith(_ACTION) else ("", "")
         parts = split_text(line.removeprefix(start).removesuffix(end), room)
         lines += (f"{start}{stamp}{part.text}{end}" for part in parts if part.text)
-    return replace(event, text="\n".join(lines), data={})
+    return replace(event, text="\n".join(lines), joins=())

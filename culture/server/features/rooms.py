@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from culture.protocol import numerics as n
 from culture.protocol.framing import STANDARD_LINE_BYTES
@@ -11,7 +10,7 @@ from culture.protocol.splitting import cut
 from culture.server.actions.joining import Admission
 from culture.server.actions.rooms import RoomActions, occupants, owned_by
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import Invited, RoomDescribed
 from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import Member
@@ -39,7 +38,7 @@ class Rooms(Feature):
         self._admission = admission
         self._room_actions = room_actions
         self._rooms = room_actions.rooms
-        log.listen(["INVITE"], self._describe_to_guest)
+        log.listen(Invited, self._describe_to_guest)
 
     @verb("ROOMCREATE <channel> [:purpose=..;tags=..;instructions=..]", "Make a room.", needs=1)
     def create(self, message: Message, reply: Reply) -> None:
@@ -108,7 +107,7 @@ class Rooms(Feature):
                 agent = heir.member is not None and heir.member.agent
                 values = owned_by(heir.nick, heir.identity, agent)
             elif key == "instructions+":
-                writer = writer_of(reply.member.event("ROOMMETA"))
+                writer = writer_of(reply.member.nick, reply.member.tags())
                 values = {"instructions": room.instructions_with(value, writer)}
             else:
                 values = {key: checked(key, value)}
@@ -145,19 +144,21 @@ class Rooms(Feature):
             raise Refusal(n.ERR_CHANOPRIVSNEEDED, room.name, text=text)
         return room
 
-    def _describe_to_guest(self, invite: Event) -> None:
-        guest = self._network.members.get(invite.data["identity"])
-        room = self._rooms.open_at(invite.data["args"][0]) if invite.data.get("room") else None
+    def _describe_to_guest(self, invite: Invited) -> None:
+        guest = self._network.members.get(invite.identity)
+        room = self._rooms.open_at(invite.channel) if invite.room else None
         if guest is None or room is None:
             return
         space = STANDARD_LINE_BYTES - len(
             f":{invite.source} ROOMINVITE {room.name} {guest.nick} :".encode()
         )
-        described = replace(
-            invite,
-            kind="ROOMINVITE",
-            target=room.name,
-            data={"args": [guest.nick]},
+        described = RoomDescribed(
+            invite.source,
+            invite.author,
+            invite.tags,
+            room.name,
+            guest=guest.nick,
+            time=invite.time,
             text=cut(room.invitation(invite.nick), space),
             msgid=f"{invite.msgid}r",
         )

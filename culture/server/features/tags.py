@@ -3,7 +3,7 @@
 from culture.protocol import numerics as n
 from culture.protocol.message import Message, is_word
 from culture.protocol.rooms import MAX_ICON_BYTES, share_a_tag, tags_in
-from culture.server.core.events import Event
+from culture.server.core.events import IconChanged, RoomChanged, RoomCreated, RoomEvent, TagsChanged
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import Member
 from culture.server.core.network import Network
@@ -28,9 +28,10 @@ class Tags(Feature):
         self._network = network
         self._directory = directory
         self._log = log
-        log.project(["TAGS", "ICON"], self._store)
-        log.listen(["TAGS"], self._match_member)
-        log.listen(["ROOMCREATE", "ROOMMETA"], self._match_room)
+        log.project(TagsChanged, self._store_tags)
+        log.project(IconChanged, self._store_icon)
+        log.listen(TagsChanged, self._match_member)
+        log.listen((RoomCreated, RoomChanged), self._match_room)
 
     @verb("TAGS <nick> [<tag>[,...]]", "Show someone's tags, or set your own.", needs=1)
     def tags(self, message: Message, reply: Reply) -> None:
@@ -47,8 +48,7 @@ class Tags(Feature):
         except ValueError as error:
             raise Fail("TAGS", "INVALID_PARAMS", text=str(error)) from None
         if (tags := tags_in(listed)) != previous:
-            event = reply.member.event("TAGS")
-            event.data = {"tags": tags, "previous": previous}
+            event = reply.member.event(TagsChanged, current=tuple(tags), previous=tuple(previous))
             self._log.commit(event)
         reply.line("TAGSSET", party.nick, listed, text="Tags updated")
 
@@ -62,7 +62,7 @@ class Tags(Feature):
             text = f"An icon is one word of {MAX_ICON_BYTES} bytes at most"
             raise Fail("ICON", "INVALID_PARAMS", text=text)
         if icon != previous:
-            self._log.commit(member.event("ICON", icon=icon))
+            self._log.commit(member.event(IconChanged, icon=icon))
         _tell(reply, "ICON", member.nick, icon)
 
     def describe(self, reply: Reply, member: Member) -> None:
@@ -74,22 +74,27 @@ class Tags(Feature):
     def _tags_of(self, identity: str) -> list[str]:
         return list(self._profiles.get(identity, "tags", []))
 
-    def _store(self, event: Event) -> None:
-        key = event.kind.lower()
-        self._profiles.put(event.author, key, event.data[key] or None)
+    def _store_tags(self, event: TagsChanged) -> None:
+        self._profiles.put(event.author, "tags", event.current or None)
 
-    def _match_member(self, event: Event) -> None:
+    def _store_icon(self, event: IconChanged) -> None:
+        self._profiles.put(event.author, "icon", event.icon or None)
+
+    def _match_member(self, event: TagsChanged) -> None:
         member = self._network.members.get(event.author)
         if member is not None and member.sessions:
             for room in self._rooms.all_open():
-                was, now = (share_a_tag(event.data[key], room.tags) for key in ("previous", "tags"))
+                was, now = (
+                    share_a_tag(event.previous, room.tags),
+                    share_a_tag(event.current, room.tags),
+                )
                 self._advise(member, room, was, now)
 
-    def _match_room(self, event: Event) -> None:
+    def _match_room(self, event: RoomEvent) -> None:
         room = self._rooms.open_at(event.target)
-        if room is None or "tags" not in event.data["values"]:
+        if room is None or "tags" not in event.values:
             return
-        before, after = tags_in(event.data["previous_tags"]), room.tags
+        before, after = tags_in(event.previous_tags), room.tags
         for member in self._network.members.values():
             if member.sessions and (tags := self._tags_of(member.identity)):
                 self._advise(member, room, share_a_tag(tags, before), share_a_tag(tags, after))

@@ -9,9 +9,9 @@ from culture.protocol.names import is_channel
 from culture.protocol.threads import CLOSED, THREAD, unmarked
 from culture.server.actions.joining import Admission, invitation
 from culture.server.actions.rooms import RoomActions
-from culture.server.actions.speaking import fit_to_lines
+from culture.server.actions.speaking import fitted_to_lines
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import Notice, Privmsg
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import is_stranger, stranger_tag
 from culture.server.core.network import Network
@@ -56,7 +56,7 @@ class ThreadEndings(Feature):
         authors, messages = await self._history.read(
             lambda reader: (
                 threads.messages_by_author(reader, scope),
-                reader.page([scope], MAX_REPLAYED * promoting, newest=True, kinds=["PRIVMSG"]),
+                reader.events((Privmsg,), [scope], MAX_REPLAYED * promoting, newest=True),
             )
         )
         # Only now, as anything may have happened during the read.
@@ -71,7 +71,7 @@ class ThreadEndings(Feature):
             self._bring(reply, channel, room, authors)
             for said in messages:
                 tags = {tag: said.tags[tag] for tag in _COPIED_TAGS if tag in said.tags}
-                self._notify(reply, room, f"<{said.nick}> {unmarked(said.text or '')}", tags)
+                self._notify(reply, room, f"<{said.nick}> {unmarked(said.text)}", tags)
             ending = f"[Thread {name} promoted to {room.name}]"
         else:
             ending = f"[Thread {name} closed]"
@@ -101,8 +101,8 @@ class ThreadEndings(Feature):
         """As the server, and in a NOTICE, so that it wakes no agent."""
         author = reply.member.identity
         tags = {**tags, **stranger_tag(is_stranger(author))}
-        event = Event("NOTICE", reply.server, author, channel.name, text, tags)
-        fit_to_lines(event, self._line_bytes)
+        event = Notice(reply.server, author, tags, channel.name, text=text)
+        event = fitted_to_lines(event, self._line_bytes)
         if CLOSED in tags:
             self._log.commit(event)
         else:

@@ -4,9 +4,9 @@ from culture.protocol import numerics as n
 from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.threads import NAME_RULE, THREAD, in_thread, is_thread_name, thread_of
-from culture.server.actions.speaking import Speech, fit_to_lines
+from culture.server.actions.speaking import Speech, fitted_to_lines
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import Chat, Privmsg, TextMessage
 from culture.server.core.features import Feature, param, verb, whole_number
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -56,15 +56,15 @@ class Threads(Feature):
             raise Refusal(n.ERR_NOTEXTTOSEND)
         tags = self._speech.passed_on(message.tags)
         event = self._speech.compose(
-            reply.member, "PRIVMSG", channel.name, in_thread(name, text), tags
+            reply.member, Privmsg, channel.name, in_thread(name, text), tags
         )
-        fit_to_lines(event, self._line_bytes)
-        self._speech.send(event, reply)
-        if "echo-message" not in reply.session.caps:
+
+        def echo(stored: Chat | None) -> None:
             # Such a client shows what it sends as PRIVMSG, and this was not sent so.
-            self._log.flush()
-            if self._log.find(event.msgid):
-                reply.show(event)
+            if stored is not None and "echo-message" not in reply.session.caps:
+                reply.show(stored)
+
+        self._speech.send(fitted_to_lines(event, self._line_bytes), reply, echo)
 
     @verb("THREADS <channel>", "List a channel's open threads.", needs=1)
     async def list_threads(self, message: Message, reply: Reply) -> None:
@@ -89,7 +89,8 @@ class Threads(Feature):
         )
         reply.replay(channel.name, page)
 
-    def _tag(self, event: Event) -> None:
-        name = thread_of(event.text or "")
-        if name and event.in_channel and not self._stored.is_closed(event.place, name):
-            event.tags = {**event.tags, THREAD: name}
+    def _tag(self, message: TextMessage) -> dict[str, str]:
+        name = thread_of(message.text)
+        if name and message.in_channel and not self._stored.is_closed(message.place, name):
+            return {THREAD: name}
+        return {}

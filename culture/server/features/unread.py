@@ -10,7 +10,7 @@ from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.threads import is_thread_name
 from culture.protocol.times import parse_time
-from culture.server.core.events import Event
+from culture.server.core.events import TextMessage
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import Session
 from culture.server.core.network import Network
@@ -64,7 +64,7 @@ class Unread(Feature):
             threaded = threads.readable(member, channel, None)
             marks = self._thread_marks(member.identity, place, mark)
 
-        def tally(events: list[Event], read: str) -> dict[str, object]:
+        def tally(events: list[TextMessage], read: str) -> dict[str, object]:
             named = sum(not event.in_channel or person.is_named_in(event) for event in events)
             return {"unread": len(events), "mentions": named, "read": read}
 

@@ -14,15 +14,22 @@ from typing import Any
 
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
-from culture.server.core.channels import (
-    LIST_MODES,
-    PREFIXES,
-    Channel,
+from culture.server.core.channels import LIST_MODES, PREFIXES, Channel
+from culture.server.core.events import (
+    Event,
+    Joined,
+    Kicked,
+    LoggedIn,
+    MetadataChanged,
     ModeChange,
+    ModesChanged,
+    Parted,
+    Quit,
+    SettingChanged,
+    TopicChanged,
     leaver,
     mode_changes,
 )
-from culture.server.core.events import Event
 from culture.server.core.network import Network
 from culture.server.federation.running_time import RunningTime
 from culture.server.federation.wire.names import home_of
@@ -45,8 +52,7 @@ Stamp = list[Any]
 
 
 def sets(event: Event, modes: tuple[str, ...]) -> bool:
-    changes = mode_changes(event) if event.kind == "MODE" else ()
-    return any(change.adding and change.mode in modes for change in changes)
+    return any(change.adding and change.mode in modes for change in mode_changes(event))
 
 
 def closes(event: Event) -> bool:
@@ -81,11 +87,11 @@ def value_setting(key: str) -> str:
 
 
 def settings_in(event: Event) -> list[str]:
-    if event.kind == "MODE":
-        return list(filter(None, map(mode_setting, mode_changes(event))))
-    if event.kind == "METADATA" and event.in_channel:
-        return list(map(value_setting, event.data["values"]))
-    return [TOPIC] if event.kind == "TOPIC" else []
+    if isinstance(event, ModesChanged):
+        return list(filter(None, map(mode_setting, event.changes)))
+    if isinstance(event, MetadataChanged) and event.in_channel:
+        return list(map(value_setting, event.values))
+    return [TOPIC] if isinstance(event, TopicChanged) else []
 
 
 class Lineage:
@@ -139,14 +145,14 @@ class Lineage:
 
     def follow_guests(self, event: Event) -> None:
         """Note an event that has yet to be applied."""
-        if event.kind == "JOIN" and home_of(event.author) and "account" not in event.tags:
+        if isinstance(event, Joined) and home_of(event.author) and "account" not in event.tags:
             self._change_guests(event.target, add=[event.author])
-        elif event.kind in ("PART", "KICK") and home_of(leaver(event)):
+        elif isinstance(event, Parted | Kicked) and home_of(leaver(event)):
             self._change_guests(event.target, remove=[leaver(event)])
         # A QUIT with no sequence was made up here, for a split.
-        elif event.kind in ("QUIT", "ACCOUNT") and event.sequence and home_of(event.author):
+        elif isinstance(event, Quit | LoggedIn) and event.sequence and home_of(event.author):
             member = self._network.members.get(event.author)
-            renamed = [event.data["identity"]] if event.kind == "ACCOUNT" else []
+            renamed = [event.identity] if isinstance(event, LoggedIn) else []
             for key in member.channels if member else ():
                 self._change_guests(key, add=renamed, remove=[event.author])
 
@@ -161,9 +167,9 @@ class Lineage:
         """The servers that ``+S`` named when it was last closed."""
         return list(self._sharers.get(SERVER, fold(channel), []))
 
-    def found(self, join: Event) -> None:
+    def found(self, join: Joined) -> None:
         """Note a local JOIN, which may begin a new channel under an old name."""
-        if join.data.get("takeover"):
+        if join.takeover:
             self.begin_again(join.target, ())
         elif self._network.channel_named(join.target) is None:
             self.inherit(join.target, ())
@@ -176,14 +182,15 @@ class Lineage:
 
     def record(self, event: Event) -> Stamp | None:
         """Stamp the settings that an event changes. One from a peer brings its stamp along."""
-        if not (names := settings_in(event)):
+        if not (isinstance(event, SettingChanged) and (names := settings_in(event))):
             return None
-        if bars(event, self._network.channel_named(event.target)):
+        channel = self._network.channel_named(event.target)
+        if isinstance(event, ModesChanged) and bars(event, channel):
             self._note_inside(event)
         stamps = self.stamps(event.target)
         replaced = (stamps[name][0] + 1 for name in names if name in stamps)
         version = max([self.version + 1, *replaced])
-        stamp: Stamp = event.data.get("stamp") or [version, fold(event.origin)]
+        stamp: Stamp = list(event.stamp or (version, fold(event.origin)))
         self.hear_of(stamp[0])
         self._mesh.put(SERVER, "version", self.version)
         stamps.update(dict.fromkeys(names, stamp))
@@ -208,14 +215,14 @@ class Lineage:
             if now - gone_at.get(key, now) > _REMEMBERED_SECONDS:
                 self._stamps.put(SERVER, key, None)
 
-    def _note_inside(self, event: Event) -> None:
-        key, inside = fold(event.target), event.data.get("inside")
+    def _note_inside(self, event: ModesChanged) -> None:
+        key, inside = fold(event.target), event.inside
         channel = self._network.channels.get(key)
         if channel and not channel.settings.private:
             # Whoever closes it cannot see the guests across a split, so they are not let in.
             self._change_guests(key, remove=set(self.guests(key)) - occupants(channel))
         if inside is None:
-            inside = sorted(self.occupants(channel)) if channel else []
+            inside = tuple(sorted(self.occupants(channel))) if channel else ()
         for mode in _barring_modes(event):
             self._inside_by_mode[mode].put(SERVER, key, inside)
         if closes(event):

@@ -10,15 +10,21 @@ from culture.config.mesh import Trust
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
 from culture.protocol.tasks import tasks_channel
-from culture.server.core.channels import (
-    CHANNEL_EVENTS,
-    PREFIXES,
-    SEAT,
-    Channel,
+from culture.server.core.channels import PREFIXES, Channel
+from culture.server.core.events import (
+    CustomEvent,
+    Event,
+    Joined,
+    Kicked,
+    MetadataChanged,
+    ModesChanged,
+    Parted,
+    SeatChanged,
+    Tagmsg,
+    TopicChanged,
     leaver,
     mode_changes,
 )
-from culture.server.core.events import Event
 from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM, Member
 from culture.server.core.replies import Refusal
@@ -29,14 +35,14 @@ from culture.server.federation.replica import Replica
 from culture.server.federation.sending.sharing import Sharing, reach_of
 from culture.server.federation.wire.frames import MAX_PEERS
 from culture.server.federation.wire.names import clash, home_of
-from culture.server.federation.wire.shapes import SHAPES
+from culture.server.federation.wire.shapes import SHAPE_OF
 from culture.server.store.database import StorageFault
 
 _TIDY_SECONDS = 600
 # `culture user` adds and removes agents from another process.
 _ROSTER_SECONDS = 2
 _MAX_PROBLEMS = 20
-_ALWAYS_RECORDED = (*CHANNEL_EVENTS, "METADATA")
+_ALWAYS_RECORDED = (Joined, Parted, Kicked, TopicChanged, ModesChanged, MetadataChanged)
 
 
 class Unlinkable(Exception):
@@ -69,9 +75,9 @@ class Mesh(Feature):
         if self._started:
             self._begin()
         self._active = True
-        replica.log.project(SHAPES.keys() - _ALWAYS_RECORDED, self._record)
-        replica.log.listen(["TAGMSG"], self._pass_on)
-        replica.log.listen(("JOIN", "PART", "KICK", "MODE", SEAT), self._mend)
+        replica.log.project(tuple(SHAPE_OF.keys() - _ALWAYS_RECORDED), self._record)
+        replica.log.listen(Tagmsg, self._pass_on)
+        replica.log.listen((Joined, Parted, Kicked, ModesChanged, SeatChanged), self._mend)
         replica.work_offers.follow(self._wake_feeds)
         replica.work_intake.follow()
         for action in self._on_activation:
@@ -169,9 +175,9 @@ class Mesh(Feature):
             self.problems[subject] = problem
         return earlier != self.problems.get(subject)
 
-    def vet_join(self, member: Member, join: Event) -> Event:
+    def vet_join(self, member: Member, join: Joined) -> Joined:
         """A channel may look abandoned only because its members are across a split."""
-        if join.data.get("takeover"):
+        if join.takeover:
             reach = reach_of(self.replica.network, join.target)
             for peer in self.peers.values():
                 if reach.includes(peer.name, peer.trust) and not peer.intake.in_step:
@@ -194,15 +200,17 @@ class Mesh(Feature):
         for channel in list(replica.network.channels.values()):
             for identity in list(channel.settings.regulars):
                 if (server := home_of(identity)) and server not in self.peers:
-                    replica.log.announce(Event(SEAT, server, identity, channel.name, origin=server))
+                    replica.log.announce(
+                        SeatChanged(server, identity, {}, channel.name, origin=server)
+                    )
 
     def _record(self, event: Event) -> None:
         lineage, own = self.replica.lineage, event.origin == self.replica.name
-        if own and event.kind == "JOIN":
+        if own and isinstance(event, Joined):
             lineage.found(event)
         lineage.follow_guests(event)
         stamp = lineage.record(event)
-        if not (own and self._active) or event.kind == SEAT:
+        if not (own and self._active) or isinstance(event, SeatChanged):
             return
         if offer := self._sharing.offer(event, stamp):
             self.replica.outgoing.add(event, offer)
@@ -232,17 +240,19 @@ class Mesh(Feature):
 
     def _mend(self, event: Event) -> None:
         """Send the state again after a change that the event alone does not carry everywhere."""
-        changes = mode_changes(event) if event.kind == "MODE" else []
+        changes = mode_changes(event)
         affected = [each.identity for each in changes if each.mode in PREFIXES] or [leaver(event)]
         concerns_ours = not all(map(home_of, affected))
         # A peer changed a seat of ours, and what we last said of it may be on its way.
-        crossed = concerns_ours and (event.origin != self.replica.name or event.kind == SEAT)
+        crossed = concerns_ours and (
+            event.origin != self.replica.name or isinstance(event, SeatChanged)
+        )
         # The one who closed it may not reach the others before our own members speak there.
         channel = self.replica.network.channel_named(event.target)
         closed = bars(event, channel) and event.origin != self.replica.name
         reach = reach_of(self.replica.network, event.target)
         # In a tasks channel, all the comings and goings cross but for a KICK.
-        named = reach.named if reach.everyone or event.kind == "KICK" else []
+        named = reach.named if reach.everyone or isinstance(event, Kicked) else []
         for key, peer in self.peers.items():
             if any(change.mode in LOCAL_MODES for change in changes):
                 peer.resynchronise()
@@ -257,8 +267,8 @@ class Mesh(Feature):
             self._share_tasks()
             return
         about = {"peer": peer.name, **({"reason": peer.reason} if what == "unlink" else {})}
-        data = {"type": f"server.{what}", "data": about}
-        self.replica.log.announce(Event("EVENT", self.replica.name, SYSTEM, data=data))
+        news = CustomEvent(self.replica.name, SYSTEM, {}, type=f"server.{what}", data=about)
+        self.replica.log.announce(news)
         for observer in self.on_loss if what == "unlink" else ():
             observer(peer)
         for other in self.peers.values() if what != "gap" else ():

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from culture.server.actions.remarks import remark
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg
 from culture.server.federation.mesh import Mesh
 from culture.server.federation.peer import Peer
 from culture.server.federation.wire.names import home_of
@@ -23,10 +23,10 @@ class WaitingNotices:
         self._roster = roster
         # The last message of each conversation, in case the link is dead and we do not know yet.
         self._latest: dict[tuple[str, str, str], Event] = {}
-        mesh.replica.log.listen(["PRIVMSG"], self._sent)
+        mesh.replica.log.listen(Privmsg, self._sent)
         mesh.on_loss.append(self._lost)
 
-    def _sent(self, event: Event) -> None:
+    def _sent(self, event: Privmsg) -> None:
         if event.recipient is None or not (peer := self._mesh.peers.get(home_of(event.recipient))):
             return
         if not peer.up:
@@ -34,7 +34,7 @@ class WaitingNotices:
             return
         conversation = peer.name, event.author, event.target
         self._latest.pop(conversation, None)
-        self._latest[conversation] = replace(event, text=None)
+        self._latest[conversation] = replace(event, text="", joins=())
         if len(self._latest) > _MAX_WATCHED:
             del self._latest[next(iter(self._latest))]
 

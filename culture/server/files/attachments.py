@@ -3,7 +3,7 @@
 from culture.protocol.extensions import FILES
 from culture.protocol.files import PATH, files_in, files_tag, linked_ids
 from culture.server.actions.speaking import Speech
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import Event, MessageRedacted, TextMessage
 from culture.server.core.network import Network
 from culture.server.files.storage import FileStorage
 from culture.server.store import scopes
@@ -19,17 +19,18 @@ class Attachments:
         """Make it after `Redaction`, whose projection must come first."""
         self._records = records = storage.records
         self._network = network
-        speech.amend(self.tag)
-        log.project(SPEECH, self._bind)
-        log.project(["REDACT"], lambda event: records.release_redacted(event.data["args"][0]))
-        log.listen(["REDACT"], lambda _: storage.sweep())
+        speech.amend(self.tag_for)
+        log.project(TextMessage, self._bind)
+        log.project(MessageRedacted, lambda event: records.release_redacted(event.message))
+        log.listen(MessageRedacted, lambda _: storage.sweep())
 
-    def tag(self, message: Event) -> None:
-        """List in its tag the files that an addressed message links to, and may carry."""
-        if message.text is not None and PATH in message.text:
+    def tag_for(self, message: TextMessage) -> dict[str, str]:
+        """The tag that lists the files which an addressed message links to, and may carry."""
+        if PATH in message.text:
             linked = filter(None, map(self._records.find, linked_ids(message.text)))
             if carried := [file.info for file in linked if self._may_carry(message, file)]:
-                message.tags = {**message.tags, FILES: files_tag(carried)}
+                return {FILES: files_tag(carried)}
+        return {}
 
     def may_read(self, reader: str, file: StoredFile) -> bool:
         """``reader`` is an identity, or `ANYONE`."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from culture.protocol.extensions import AGENT, QUESTION
 from culture.protocol.files import FileInfo, new_id
 from culture.server.core.addresses import WebAddresses
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg, TextMessage
 from culture.server.core.network import Network
 from culture.server.files.sniffing import TEXT
 from culture.server.store import rows, scopes
@@ -24,9 +24,13 @@ class LongAnswers:
         self._network = network
         self._addresses = addresses
 
-    def shortened(self, message: Event) -> Event:
+    def shortened(self, message: TextMessage) -> TextMessage:
         """Its first lines and a link to the whole, or itself if it is no long answer."""
-        if AGENT not in message.tags or message.kind != "PRIVMSG" or QUESTION in message.tags:
+        if (
+            AGENT not in message.tags
+            or not isinstance(message, Privmsg)
+            or QUESTION in message.tags
+        ):
             return message
         lines = [piece.text for piece in message.pieces() if piece.text]
         if len(lines) <= MAX_WHOLE_LINES:
@@ -36,14 +40,14 @@ class LongAnswers:
         except StorageFault:
             return message
         rest = f"[{len(lines) - SHOWN_LINES:,} more lines: {link} ]"
-        return replace(message, text="\n".join([*lines[:SHOWN_LINES], rest]), data={})
+        return replace(message, text="\n".join([*lines[:SHOWN_LINES], rest]), joins=())
 
     def text_for(self, reader: str, id: str) -> str | None:
         """The whole answer, if there is one and ``reader`` may read it."""
         found = self._database.query(
             f"{rows.SELECT} WHERE position = (SELECT position FROM long_answers WHERE id = ?)", id
         )
-        if not found or (message := rows.from_row(found[0])).kind != "PRIVMSG":
+        if not found or not isinstance(message := rows.from_row(found[0]), Privmsg):
             return None
         scope = scopes.of_reader(reader, message.place, self._network.channels.get(message.place))
         if scope is None or message.position <= scope.after:

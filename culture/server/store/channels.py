@@ -4,8 +4,8 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from culture.protocol.names import fold
-from culture.server.core.channels import Seat, Settings, leaver, mode_changes
-from culture.server.core.events import Event
+from culture.server.core.channels import Seat, Settings
+from culture.server.core.events import ChannelEvent, Event, is_takeover, leaver, mode_changes
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records, forget
 
@@ -24,9 +24,9 @@ class StoredChannels:
             for key, record in self._records.all(SERVER).items()
         ]
 
-    def project(self, event: Event) -> None:
+    def project(self, event: ChannelEvent) -> None:
         key = fold(event.target)
-        if event.data.get("takeover"):
+        if is_takeover(event):
             forget(self._database, key)
         stored = self._records.get(SERVER, key)
         seats = {identity: self._seats.get(key, identity) for identity in _named_by(event)}
@@ -44,8 +44,7 @@ class StoredChannels:
 
 def _named_by(event: Event) -> set[str]:
     """The identities whose seats ``event`` may change."""
-    changes = mode_changes(event) if event.kind == "MODE" else []
-    return {event.author, leaver(event), *(change.identity for change in changes)}
+    return {event.author, leaver(event), *(change.identity for change in mode_changes(event))}
 
 
 def _regulars(seats: dict[str, Any]) -> dict[str, Seat]:

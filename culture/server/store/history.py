@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from twisted.internet.defer import Deferred
 
 from culture.protocol.tags import format_tags
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import Event, TextMessage, TopicChanged
 from culture.server.core.rendering import MAX_TAGGED_LINES
-from culture.server.store import rows, search
+from culture.server.store import codec, rows, search
 from culture.server.store.arrivals import positions_at
 from culture.server.store.database import snapshot
 from culture.server.store.log import EventLog
@@ -21,6 +21,7 @@ from culture.server.store.scopes import IN_PLACE, Scope
 from culture.server.store.workers import Workers
 
 T = TypeVar("T")
+E = TypeVar("E", bound=Event)
 
 MAX_PAGE = 1000
 END = 2**62
@@ -67,20 +68,32 @@ class Reader:
         after: int = 0,
         before: int = END,
         newest: bool = False,
-        kinds: Sequence[str] = SPEECH,
-    ) -> list[Event]:
-        """The oldest or the newest events between two positions, oldest first."""
-        streams = [self._stream(scope, after, before, newest, kinds) for scope in scopes]
+    ) -> list[TextMessage]:
+        """The oldest or the newest messages between two positions, oldest first."""
+        return self.events((TextMessage,), scopes, limit, after=after, before=before, newest=newest)
+
+    def events(
+        self,
+        classes: tuple[type[E], ...],
+        scopes: Iterable[Scope],
+        limit: int,
+        *,
+        after: int = 0,
+        before: int = END,
+        newest: bool = False,
+    ) -> list[E]:
+        """Like `page`, for the events of those classes."""
+        streams = [self._stream(scope, after, before, newest, classes) for scope in scopes]
         return self._take(streams, limit, newest)
 
-    def newest(self, scopes: Iterable[Scope], limit: int) -> Iterator[Event]:
+    def newest(self, scopes: Iterable[Scope], limit: int) -> Iterator[TextMessage]:
         """Messages from the newest back, each read only when it is asked for."""
-        streams = [self._stream(scope, 0, self.last + 1, True, SPEECH) for scope in scopes]
+        streams = [self._stream(scope, 0, self.last + 1, True, (TextMessage,)) for scope in scopes]
         return islice(heapq.merge(*streams, key=_position, reverse=True), limit)
 
     def search(
         self, scopes: Iterable[Scope], texts: Sequence[str], limit: int, before: int = END
-    ) -> list[Event]:
+    ) -> list[TextMessage]:
         """The newest messages that hold all of ``texts`` in any letter case, oldest first."""
         streams = [search.matches(self._connection, scope, texts, before) for scope in scopes]
         return self._take(streams, limit, newest=True)
@@ -90,12 +103,12 @@ class Reader:
         latest: dict[str, Event] = {}
         for scope in scopes:
             if scope.condition.startswith(IN_PLACE):
-                events = self.page([scope], 1, newest=True)
+                events: Sequence[Event] = self.page([scope], 1, newest=True)
             else:
                 found = self._connection.execute(
                     f"{rows.SELECT} WHERE position IN (SELECT max(position) FROM events WHERE "
                     f"{scope.condition} AND kind IN (?, ?) GROUP BY +place)",
-                    (*scope.arguments, *SPEECH),
+                    (*scope.arguments, *codec.kinds_of(TextMessage)),
                 )
                 events = list(map(rows.from_row, found))
             for event in events:
@@ -103,19 +116,20 @@ class Reader:
         return sorted(latest.values(), key=_position)
 
     def _stream(
-        self, scope: Scope, after: int, before: int, newest: bool, kinds: Sequence[str]
-    ) -> Iterator[Event]:
+        self, scope: Scope, after: int, before: int, newest: bool, classes: tuple[type[E], ...]
+    ) -> Iterator[E]:
+        kinds = codec.kinds_of(*classes)
         found = self._connection.execute(
             f"{rows.SELECT} WHERE {scope.condition} AND position > ? AND position < ? "
             f"AND kind IN ({', '.join('?' * len(kinds))}) "
             f"ORDER BY position {'DESC' if newest else 'ASC'}",
             (*scope.arguments, max(after, scope.after), before, *kinds),
         )
-        return map(rows.from_row, found)
+        return cast(Iterator[E], map(rows.from_row, found))
 
-    def _take(self, streams: list[Iterator[Event]], limit: int, newest: bool) -> list[Event]:
+    def _take(self, streams: list[Iterator[E]], limit: int, newest: bool) -> list[E]:
         """Up to ``limit`` events, fewer if they would crowd the send queue, but never none."""
-        events: list[Event] = []
+        events: list[E] = []
         room = self._page_bytes
         merged = heapq.merge(*streams, key=_position, reverse=newest)
         for event in islice((each for each in merged if each.position <= self.last), limit):
@@ -143,8 +157,11 @@ class History:
 
 
 def wire_size(event: Event) -> int:
-    text = event.text or ""
-    lines = 1 + text.count("\n") + len(event.data.get("joins", ()))
+    text, lines = "", 1
+    if isinstance(event, TextMessage):
+        text, lines = event.text, 1 + event.text.count("\n") + len(event.joins)
+    elif isinstance(event, TopicChanged):
+        text = event.topic
     tags = len(format_tags(event.tags).encode()) * min(lines, MAX_TAGGED_LINES)
     return len(text.encode()) + lines * _LINE_OVERHEAD + tags
 

@@ -1,10 +1,13 @@
 """The event log: stamp, commit, and only then publish."""
 
 import secrets
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import count
+from typing import Any, TypeVar
 
 from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.internet.task import deferLater
@@ -14,7 +17,7 @@ from culture.net.clock import wall_time
 from culture.protocol.extensions import PRIVATE
 from culture.protocol.names import fold
 from culture.protocol.numerics import STORAGE_UNAVAILABLE
-from culture.server.core.events import CHAT, Event
+from culture.server.core.events import Chat, Event
 from culture.server.core.fanout import Post, Shortening, deliver, runs, unshortened
 from culture.server.core.network import Network
 from culture.server.core.periods import period_at_origin
@@ -23,7 +26,11 @@ from culture.server.store import rows
 from culture.server.store.arrivals import last_arrival, note_setback
 from culture.server.store.database import Database, StorageFault
 
-Listener = Callable[[Event], None]
+E = TypeVar("E", bound=Event)
+C = TypeVar("C", bound=Chat)
+Classes = type[E] | tuple[type[E], ...]
+# Is given a posted message with its stamp, once it is published, or None if it was not stored.
+Receipt = Callable[[Chat | None], None]
 
 _MAX_WAITING = 4096
 _MAX_OWED = 10000
@@ -32,6 +39,21 @@ _log = Logger()
 
 def unavailable(command: str, fault: StorageFault, *context: str) -> Fail:
     return Fail(command, STORAGE_UNAVAILABLE, *context, text=f"Not done; try again later: {fault}")
+
+
+class _Subscribers(dict[type[Event], list[Callable[[Any], None]]]):
+    """For each class of event, those that subscribed to it or to a base class, oldest first."""
+
+    def __init__(self) -> None:
+        self._all: list[tuple[Classes[Event], Callable[[Any], None]]] = []
+
+    def add(self, classes: Classes[E], subscriber: Callable[[E], None]) -> None:
+        self._all.append((classes, subscriber))
+        self.clear()
+
+    def __missing__(self, wanted: type[Event]) -> list[Callable[[Any], None]]:
+        self[wanted] = [each for classes, each in self._all if issubclass(wanted, classes)]
+        return self[wanted]
 
 
 class EventLog:
@@ -43,10 +65,12 @@ class EventLog:
         self._network = network
         self._origin = origin
         self.shortened: Shortening = unshortened
-        self._projections: defaultdict[str, list[Listener]] = defaultdict(list)
-        self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
-        self._anticipators: defaultdict[str, list[Listener]] = defaultdict(list)
-        self._waiting: list[Post] = []
+        self._projections = _Subscribers()
+        self._listeners = _Subscribers()
+        self._anticipators = _Subscribers()
+        self._waiting: list[Chat] = []
+        self._causes: list[Reply | None] = []  # One for each that is waiting.
+        self._receipts: dict[int, Receipt] = {}  # By index in those lists.
         self._end_of_turn: IDelayedCall | None = None
         self._owed: deque[Event] = deque(maxlen=_MAX_OWED)
         self._unpublished: deque[list[Post]] = deque()
@@ -58,73 +82,91 @@ class EventLog:
         self._sequence = self._number("SELECT sequence FROM origins WHERE origin = ?", origin)
         self._arrived = last_arrival(database.query)
 
-    def project(self, kinds: Iterable[str], projection: Listener) -> None:
+    def project(self, classes: Classes[E], projection: Callable[[E], None]) -> None:
         """Have ``projection`` write to the database in the transaction that stores each event."""
-        for kind in kinds:
-            self._projections[kind].append(projection)
+        self._projections.add(classes, projection)
 
-    def listen(self, kinds: Iterable[str], listener: Listener) -> None:
+    def listen(self, classes: Classes[E], listener: Callable[[E], None]) -> None:
         """Call ``listener`` with each event, once it is delivered and applied."""
-        for kind in kinds:
-            self._listeners[kind].append(listener)
+        self._listeners.add(classes, listener)
 
-    def anticipate(self, kinds: Iterable[str], listener: Listener) -> None:
+    def anticipate(self, classes: Classes[E], listener: Callable[[E], None]) -> None:
         """Like `listen`, but while the network is still as it was before the event."""
-        for kind in kinds:
-            self._anticipators[kind].append(listener)
+        self._anticipators.add(classes, listener)
 
-    def post(self, event: Event, cause: Reply | None = None) -> None:
+    def post(
+        self, message: Chat, cause: Reply | None = None, receipt: Receipt | None = None
+    ) -> None:
         """Commit a message with the others of this reactor turn. A fault is told to ``cause``."""
-        self._waiting.append(Post(event, cause))
+        if receipt is not None:
+            self._receipts[len(self._waiting)] = receipt
+        self._waiting.append(message)
+        self._causes.append(cause)
         if len(self._waiting) >= _MAX_WAITING:
             self.flush()
         elif self._end_of_turn is None:
             self._end_of_turn = self._clock.callLater(0, self.flush)
 
-    def commit(self, event: Event, cause: Reply | None = None) -> None:
+    def commit(self, event: E, cause: Reply | None = None) -> E:
         """Commit and publish now, or raise `StorageFault` with nothing changed."""
         self.flush()
-        self._store([event])
+        now = self._now()
+        [event] = self._stamp([event], now)
+        self._store([event], now)
         self._publish([Post(event, cause)])
+        return event
 
-    def adopt(self, events: Sequence[Event], alongside: Callable[[], None]) -> None:
-        """Like `commit`, for another server's events. ``alongside`` shares their transaction."""
+    def commit_all(
+        self, events: Sequence[E], alongside: Callable[[list[E]], None] | None = None
+    ) -> None:
+        """Like `commit`, in one transaction. ``alongside`` shares it, and is given the stamps."""
         self.flush()
-        self._store(events, alongside)
-        self._publish([Post(event) for event in events])
+        now = self._now()
+        stamped = self._stamp(events, now)
+        self._store(stamped, now, partial(alongside, stamped) if alongside else None)
+        self._publish([Post(event) for event in stamped])
 
-    def announce(self, event: Event, cause: Reply | None = None) -> None:
+    def announce(self, event: E, cause: Reply | None = None) -> E:
         """Like `commit`, for what cannot be refused, such as a QUIT. After a fault it is owed."""
         self.flush()
+        now = self._now()
+        [event] = self._stamp([event], now)
         try:
-            self._store([event])
+            self._store([event], now)
         except StorageFault:
             self._owed.append(event)
             self._move_past([event])
         self._publish([Post(event, cause)])
+        return event
 
     def relay(self, event: Event, cause: Reply | None = None) -> None:
         """Publish what is of no use a moment later, such as typing, and do not store it."""
         self.flush()
-        self._stamp([event])
-        event.position = event.sequence = 0
-        self._publish([Post(event, cause)])
+        [event] = self._stamp([event], self._now())
+        self._publish([Post(replace(event, position=0, sequence=0), cause)])
 
     def flush(self) -> None:
         if not self._waiting:
             return
-        posts, self._waiting = self._waiting, []
+        messages, causes, receipts = self._waiting, self._causes, self._receipts
+        self._waiting, self._causes, self._receipts = [], [], {}
         if self._end_of_turn is not None and self._end_of_turn.active():
             self._end_of_turn.cancel()
         self._end_of_turn = None
+        now = self._now()
+        messages = self._stamp(messages, now)
         try:
-            self._store([post.event for post in posts])
+            self._store(messages, now)
         except StorageFault as fault:
-            for event, cause in posts:
+            for message, cause in zip(messages, causes, strict=True):
                 if cause is not None:
-                    unavailable(event.kind, fault, event.target).send(cause)
+                    unavailable(message.verb, fault, message.target).send(cause)
+            for receipt in receipts.values():
+                receipt(None)
         else:
-            self._publish(posts)
+            self._publish(list(map(Post, messages, causes)))
+            for index, receipt in receipts.items():
+                receipt(messages[index])
 
     async def end_of_turn(self) -> None:
         """Wait for the commit of all that arrives in this reactor turn, from any client."""
@@ -136,7 +178,7 @@ class EventLog:
         self.flush()
         if self._owed:
             with suppress(StorageFault):
-                self._store([])
+                self._store([], self._now())
 
     def find(self, msgid: str) -> Event | None:
         found = self._database.query(f"{rows.SELECT} WHERE msgid = ?", msgid)
@@ -150,28 +192,34 @@ class EventLog:
         found = self._database.query(sql, *arguments)
         return int(found[0][0]) if found else 0
 
-    def _stamp(self, events: Sequence[Event]) -> int:
-        """Returns the time of arrival."""
-        now = rows.milliseconds(wall_time(self._clock))
-        sequences = count(self._sequence + 1)
-        for offset, event in enumerate(events, 1):
-            event.position = self.position + offset
-            if event.origin in ("", self._origin):
-                event.origin, event.sequence = self._origin, next(sequences)
-                event.time, event.msgid = now / 1000, next(self._msgids)
-            elif not event.msgid:  # Made up here, to bring a linked server's part up to date.
-                event.time, event.msgid = event.time or now / 1000, next(self._msgids)
-            if event.kind in CHAT and event.recipient is None:
-                self._stamp_period(event)
-        return now
+    def _now(self) -> int:
+        return rows.milliseconds(wall_time(self._clock))
 
-    def _stamp_period(self, event: Event) -> None:
-        channel = self._network.channel_named(event.target)
+    def _stamp(self, events: Sequence[E], now: int) -> list[E]:
+        """Copies that have their places in the log, if they are the next to be stored."""
+        stamped = []
+        sequences = count(self._sequence + 1)
+        for position, event in enumerate(events, self.position + 1):
+            if event.origin in ("", self._origin):
+                stamp = self._origin, next(sequences), now / 1000, next(self._msgids)
+            elif event.msgid:
+                stamp = event.origin, event.sequence, event.time, event.msgid
+            else:  # Made up here, to bring a linked server's part up to date.
+                stamp = event.origin, event.sequence, event.time or now / 1000, next(self._msgids)
+            event = event.stamped(*stamp, position)
+            if isinstance(event, Chat) and event.recipient is None:
+                event = self._with_period(event)
+            stamped.append(event)
+        return stamped
+
+    def _with_period(self, message: C) -> C:
+        channel = self._network.channel_named(message.target)
         period = channel.settings.period if channel else ""
-        if period and event.origin == self._origin:
+        if period and message.origin == self._origin:
             # For linked servers, on which the channel may be open.
-            event.tags = {**event.tags, PRIVATE: period}
-        event.period = period or period_at_origin(event)
+            return replace(message, tags={**message.tags, PRIVATE: period}, period=period)
+        period = period or period_at_origin(message)
+        return message if period == message.period else replace(message, period=period)
 
     def _move_past(self, events: Sequence[Event]) -> None:
         self.position, self._sequence = events[-1].position, self._last_sequence(events)
@@ -180,8 +228,9 @@ class EventLog:
         own = (event.sequence for event in reversed(events) if event.origin == self._origin)
         return next(own, self._sequence)
 
-    def _store(self, events: Sequence[Event], alongside: Callable[[], None] | None = None) -> None:
-        now = self._stamp(events)
+    def _store(
+        self, events: Sequence[Event], now: int, alongside: Callable[[], None] | None = None
+    ) -> None:
         events = [*self._owed, *events]
         try:
             with self._database.transaction():
@@ -193,7 +242,7 @@ class EventLog:
                     (self._origin, self._last_sequence(events)),
                 )
                 for event in events:
-                    for projection in self._projections[event.kind]:
+                    for projection in self._projections[type(event)]:
                         projection(event)
                 if alongside is not None:
                     alongside()
@@ -221,14 +270,16 @@ class EventLog:
     def _publish_run(self, run: list[Post]) -> None:
         deliver(run, self._network.audience(run[0].event), self.shortened)
         for event, _ in run:
-            if anticipators := self._anticipators[event.kind]:
+            if anticipators := self._anticipators[type(event)]:
                 _tell(anticipators, event)
             self._network.apply(event)
-            if listeners := self._listeners[event.kind]:
+            if listeners := self._listeners[type(event)]:
                 _tell(listeners, event)
 
 
-def _tell(listeners: list[Listener], event: Event) -> None:
+def _tell(listeners: list[Callable[[Any], None]], event: Event) -> None:
     for listener in listeners:
-        with _log.failuresHandled("In a listener to {kind}", kind=event.kind):
+        try:
             listener(event)
+        except Exception:
+            _log.failure("In a listener to {kind}", kind=type(event).__name__)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from culture.server.core.events import Event
+from culture.server.core.events import Quit
 from culture.server.core.members import GUEST
 from culture.server.store.database import Database
 
@@ -65,7 +65,7 @@ def forget(database: Database, owner: str) -> None:
     database.write("DELETE FROM records WHERE owner = ?", (owner,))
 
 
-def forget_guest(database: Database, quit: Event) -> None:
+def forget_guest(database: Database, quit: Quit) -> None:
     if quit.author.startswith(GUEST):
         forget(database, quit.author)
 

@@ -8,10 +8,9 @@ that the writer had seen, so a slow clock cannot lose a change to the one that i
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from culture.protocol.names import fold
-from culture.server.core.events import Event
+from culture.server.core.events import RoomArchived, RoomEvent, RoomRestated, RoomStamp
 from culture.server.core.rooms import Room, State, writer_of
 from culture.server.store import rows
 from culture.server.store.database import Database
@@ -48,41 +47,41 @@ class StoredRooms:
     def count_open(self) -> int:
         return len(self._database.query(_OPEN))
 
-    def project(self, event: Event) -> None:
-        if event.kind == "ROOMARCHIVE":
-            archive = event.data["archive"]
-            moved = {**event.data["values"], "name": archive, "state": State.ARCHIVED}
+    def project(self, event: RoomEvent) -> None:
+        if isinstance(event, RoomArchived):
+            archive = event.archive
+            moved = {**event.values, "name": archive, "state": State.ARCHIVED}
             self._merge(archive, moved, event)
             self._merge(event.target, {"state": State.VACATED}, event)
         else:
-            self._merge(event.target, event.data["values"], event)
+            self._merge(event.target, event.values, event)
 
-    def states(self) -> Iterator[tuple[str, dict[str, str], dict[str, list[Any]]]]:
+    def states(self) -> Iterator[tuple[str, dict[str, str], dict[str, RoomStamp]]]:
         """Each room but the archived, with its values and their stamps, for a linked server."""
         for (name,) in self._database.query(_NOT_ARCHIVED):
             values = self.at(name).values
             if "room_id" in values:
                 yield values["name"], values, self._stamps(name)
 
-    def is_news(self, state: Event) -> bool:
+    def is_news(self, state: RoomRestated) -> bool:
         known = self._stamps(fold(state.target))
-        stamps = state.data["stamps"].items()
+        stamps = state.stamps.items()
         return any(key not in known or stamp[1:] > known[key][1:] for key, stamp in stamps)
 
-    def take_state(self, state: Event) -> None:
-        name, values, stamps = fold(state.target), state.data["values"], state.data["stamps"]
+    def take_state(self, state: RoomRestated) -> None:
+        name, values, stamps = fold(state.target), state.values, state.stamps
         self._database.write(_MERGE, *((name, key, values[key], *stamps[key]) for key in stamps))
 
     def forget(self, room: Room) -> None:
         self._database.write("DELETE FROM rooms WHERE room = ?", (fold(room.name),))
 
-    def _stamps(self, room: str) -> dict[str, list[Any]]:
+    def _stamps(self, room: str) -> dict[str, RoomStamp]:
         query = "SELECT key, writer, version, time, origin, sequence FROM rooms WHERE room = ?"
-        return {key: stamp for key, *stamp in self._database.query(query, room)}
+        return {key: RoomStamp(*stamp) for key, *stamp in self._database.query(query, room)}
 
-    def _merge(self, name: str, values: Mapping[str, str], event: Event) -> None:
-        writer = writer_of(event)
-        stamp = event.data["version"], rows.milliseconds(event.time), event.origin, event.sequence
+    def _merge(self, name: str, values: Mapping[str, str], event: RoomEvent) -> None:
+        writer = writer_of(event.nick, event.tags)
+        stamp = event.version, rows.milliseconds(event.time), event.origin, event.sequence
         self._database.write(
             _MERGE, *((fold(name), key, value, writer, *stamp) for key, value in values.items())
         )

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from culture.protocol.extensions import KEY
-from culture.server.core.events import PLAYBACK, SPEECH, Event
+from culture.server.core.events import PLAYBACK, Chat, CustomEvent, Event, TextMessage
+from culture.server.store import codec
 
 SELECT = (
     "SELECT position, origin, sequence, time, msgid, kind, source, author, target, recipient, "
@@ -23,11 +24,12 @@ def milliseconds(seconds: float) -> int:
 
 def key_of(event: Event) -> str | None:
     """The sender's own id for a message, by which a resend is known."""
-    keyed = event.kind in (*SPEECH, "EVENT") and "account" in event.tags
+    keyed = "account" in event.tags and isinstance(event, TextMessage | CustomEvent)
     return event.tags.get(KEY) or None if keyed else None
 
 
 def to_row(event: Event, arrived: int) -> tuple[object, ...]:
+    kind, text, data = codec.encode(event)
     return (
         event.position,
         arrived,
@@ -35,53 +37,57 @@ def to_row(event: Event, arrived: int) -> tuple[object, ...]:
         event.sequence,
         milliseconds(event.time),
         event.msgid,
-        event.kind,
+        kind,
         event.source,
         event.author,
         event.target,
         event.recipient,
-        event.place if event.kind in PLAYBACK else None,
+        event.place if isinstance(event, PLAYBACK) else None,
         key_of(event),
         json.dumps(event.tags) if event.tags else None,
-        _data_column(event),
-        event.text,
+        _data_column(event, data),
+        text,
     )
 
 
-def readers_column(event: Event) -> str | None:
+def readers_column(event: Chat) -> str | None:
     """What stays of a redacted event's data: its readers also decide who sees its request."""
     return None if event.readers is None else json.dumps({READERS: sorted(event.readers)})
 
 
-def _data_column(event: Event) -> str | None:
-    if event.readers is not None:
-        return json.dumps({**event.data, _PERIOD: event.period, READERS: sorted(event.readers)})
-    if event.period is None:
-        return json.dumps(event.data) if event.data else None
-    if event.period or event.data:
-        return json.dumps({**event.data, _PERIOD: event.period})
-    return _ONLY_OPEN
+def _data_column(event: Event, data: dict[str, Any]) -> str | None:
+    if isinstance(event, Chat):
+        if event.readers is not None:
+            data |= {_PERIOD: event.period, READERS: sorted(event.readers)}
+        elif event.period == "" and not data:
+            return _ONLY_OPEN
+        elif event.period is not None:
+            data[_PERIOD] = event.period
+    return json.dumps(data) if data else None
 
 
 def from_row(row: Sequence[Any]) -> Event:
     position, origin, sequence, time, msgid, kind, source, author, target, *rest = row
     recipient, tags, data, text = rest
     data = json.loads(data or "{}")
-    period, readers = data.pop(_PERIOD, None), data.pop(READERS, None)
-    return Event(
+    audience = {}
+    if _PERIOD in data:
+        audience["period"] = data[_PERIOD]
+    if READERS in data:
+        audience["readers"] = frozenset(data[READERS])
+    return codec.decode(
         kind,
-        source,
-        author,
-        target,
         text,
-        json.loads(tags or "{}"),
         data,
-        recipient,
+        source=source,
+        author=author,
+        tags=json.loads(tags or "{}"),
+        target=target,
+        recipient=recipient,
         origin=origin,
         sequence=sequence,
         time=time / 1000,
         msgid=msgid,
         position=position,
-        period=period,
-        readers=None if readers is None else frozenset(readers),
+        **audience,
     )

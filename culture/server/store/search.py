@@ -8,9 +8,9 @@ scans the messages that the index has not reached.
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, cast
 
-from culture.server.core.events import Event
+from culture.server.core.events import TextMessage
 from culture.server.store import rows
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records
@@ -75,13 +75,13 @@ def step_end(sizes: list[tuple[int, int | None]]) -> int:
 
 def matches(
     connection: Connection, scope: Scope, texts: Sequence[str], before: int
-) -> Iterator[Event]:
+) -> Iterator[TextMessage]:
     """The messages in ``scope`` that hold all of ``texts``, newest first."""
     needles = [text.casefold() for text in texts]
     for row in _candidates(connection, scope, needles, before):
         text = row[-1].casefold()
         if all(needle in text for needle in needles):
-            yield rows.from_row(row)
+            yield cast(TextMessage, rows.from_row(row))
 
 
 def _candidates(

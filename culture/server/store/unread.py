@@ -7,7 +7,7 @@ from culture.protocol.addressing import may_name_someone, names_in, spoken
 from culture.protocol.extensions import ASIDE, KEY, REPLY
 from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, unmarked
-from culture.server.core.events import Event
+from culture.server.core.events import Notice, TextMessage
 from culture.server.store.history import Reader
 from culture.server.store.rows import milliseconds
 from culture.server.store.scopes import Scope
@@ -20,20 +20,22 @@ class Person(NamedTuple):
     names: frozenset[str]
     """Folded: the nick, and the nick without the server's name."""
 
-    def is_named_in(self, event: Event) -> bool:
-        text = unmarked(event.text or "")
+    def is_named_in(self, event: TextMessage) -> bool:
+        text = unmarked(event.text)
         return may_name_someone(text) and any(
             fold(name.text) in self.names for name in names_in(text)
         )
 
 
-def after_mark(reader: Reader, scopes: Iterable[Scope], person: Person, mark: float) -> list[Event]:
+def after_mark(
+    reader: Reader, scopes: Iterable[Scope], person: Person, mark: float
+) -> list[TextMessage]:
     """
     What others said after ``mark``, which is the time of the last message that was read.
 
     What follows that message is new, whatever time it has: a clock may have been set back.
     """
-    newer: list[Event] = []
+    newer: list[TextMessage] = []
     for event in reader.newest(scopes, MAX_COUNTED):
         if milliseconds(event.time) == milliseconds(mark):
             break
@@ -53,15 +55,15 @@ def after_mark(reader: Reader, scopes: Iterable[Scope], person: Person, mark: fl
     ]
 
 
-def outside_threads(events: Iterable[Event]) -> list[Event]:
+def outside_threads(events: Iterable[TextMessage]) -> list[TextMessage]:
     return [event for event in events if not (event.in_channel and THREAD in event.tags)]
 
 
-def _shows_reading(event: Event, person: Person) -> bool:
+def _shows_reading(event: TextMessage, person: Person) -> bool:
     """Few IRC clients set a mark, but one who spoke from such a client had read that far."""
     return event.author == person.identity and event.tags.keys().isdisjoint((KEY, ASIDE))
 
 
-def _is_hidden_in_private(event: Event, asides: set[str]) -> bool:
-    answers_aside = event.kind == "NOTICE" and event.tags.get(REPLY) in asides
-    return answers_aside or spoken(event.text or "") is None
+def _is_hidden_in_private(event: TextMessage, asides: set[str]) -> bool:
+    answers_aside = isinstance(event, Notice) and event.tags.get(REPLY) in asides
+    return answers_aside or spoken(event.text) is None

@@ -9,7 +9,7 @@ from culture.protocol.addressing import is_command, names_in
 from culture.protocol.extensions import AGENT, CHAIN, RESTRICTED
 from culture.protocol.names import fold
 from culture.protocol.threads import unmarked
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg
 from culture.server.core.members import ACCOUNT
 from culture.server.core.tasks import Task, TaskError
 from culture.server.store.accounts import Accounts
@@ -99,7 +99,7 @@ class Authority:
 
     def _of_message(self, agent: str, msgid: str) -> tuple[str, Chain] | None:
         message = self._log.find(msgid)
-        if message is None or message.kind != "PRIVMSG" or RESTRICTED in message.tags:
+        if not isinstance(message, Privmsg) or RESTRICTED in message.tags:
             return None
         if not self._was_heard_by(agent, message):
             return None
@@ -114,8 +114,8 @@ class Authority:
             return account, Chain(msgid, 1)
         return (account, Chain(msgid, 0)) if self._is_a_command_to(agent, message) else None
 
-    def _is_a_command_to(self, agent: str, message: Event) -> bool:
-        text = unmarked(message.text or "")
+    def _is_a_command_to(self, agent: str, message: Privmsg) -> bool:
+        text = unmarked(message.text)
         if not is_command(text, direct=not message.in_channel):
             return False
         named = (self._directory.find(name.text) for name in islice(names_in(text), 1))

@@ -9,7 +9,7 @@ from culture.protocol.names import fold
 from culture.protocol.splitting import as_text
 from culture.protocol.tasks import MAX_TEXT_CHARACTERS, TaskState
 from culture.protocol.threads import unmarked
-from culture.server.core.events import Event
+from culture.server.core.events import Notice, Privmsg, TextMessage
 from culture.server.core.members import Member
 from culture.server.core.tasks import ACTIONS, ENDED, Task, TaskError, Wish
 from culture.server.store.directory import Directory
@@ -90,13 +90,13 @@ class Backlog:
         )
         self.store.begin()
         self.dispatcher.keep_channel()
-        line = self.channel.line("NOTICE", number, f"Task {number}, from {owner}: {text}")
+        line = self.channel.line(Notice, number, f"Task {number}, from {owner}: {text}")
 
-        def store() -> None:
+        def store(stamped: list[Notice]) -> None:
             self.store.add(task, key or None, chain.root if chain else None)
-            self.store.add_note(number, Note(1, owner, text), line.msgid)
+            self.store.add_note(number, Note(1, owner, text), stamped[0].msgid)
 
-        self.log.adopt([line], store)
+        self.log.commit_all([line], store)
         self.dispatcher.run()
         return self._rows_of([number])[0]
 
@@ -137,7 +137,7 @@ class Backlog:
         self.dispatcher.keep_channel()
         member = self.directory.by_identity(identity).member
         speaker = member or Member(identity, account, "*", "*", "", "", account=account)
-        self.log.commit(self.channel.line("PRIVMSG", number, text, speaker=speaker))
+        self.log.commit(self.channel.line(Privmsg, number, text, speaker=speaker))
         self.dispatcher.run()
 
     def notes(self, identity: str, number: int) -> list[Row]:
@@ -155,9 +155,9 @@ class Backlog:
         if not any(agent.identity == identity for agent in self.attendance.agents()):
             self.authority.account(identity)
 
-    def take_note(self, message: Event) -> None:
+    def take_note(self, message: TextMessage) -> None:
         """Keep an owner's message in a task's thread, in the commit that stores the message."""
-        number, text = task_of(message), spoken(unmarked(message.text or ""))
+        number, text = task_of(message), spoken(unmarked(message.text))
         if not (number and text and text.strip()) or is_command(text, direct=False):
             return
         if not message.tags.keys().isdisjoint((AGENT, RESTRICTED, "bot")):
@@ -167,7 +167,7 @@ class Backlog:
         self.store.add_note(number, Note(task.notes + 1, account, text), message.msgid)
         self.store.put(replace(task, notes=task.notes + 1))
 
-    def take_files(self, message: Event) -> None:
+    def take_files(self, message: TextMessage) -> None:
         """End a new task's wait for its files, in the commit that stores their message."""
         task = self.store.find(task_of(message) or 0)
         if task and task.not_before and not task.jobs:

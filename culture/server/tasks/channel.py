@@ -3,19 +3,29 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TypeVar
 
 from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, in_thread, thread_of
 from culture.server.actions.joining import Admission
 from culture.server.actions.rooms import occupants
-from culture.server.actions.speaking import fit_to_lines
-from culture.server.core.channels import SEAT, Channel, ModeChange, mode_event
-from culture.server.core.events import Event
+from culture.server.actions.speaking import fitted_to_lines
+from culture.server.core.channels import Channel
+from culture.server.core.events import (
+    Event,
+    Kicked,
+    ModeChange,
+    ModesChanged,
+    SeatChanged,
+    TextMessage,
+)
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
+
+T = TypeVar("T", bound=TextMessage)
 
 _MODES = "ist"
 _THREAD = re.compile(r"task-([1-9][0-9]{0,8})")
@@ -25,9 +35,9 @@ def thread_name(number: int) -> str:
     return f"task-{number}"
 
 
-def task_of(message: Event) -> int | None:
+def task_of(message: TextMessage) -> int | None:
     """The number of the task in whose thread a message of the channel is."""
-    match = _THREAD.fullmatch(fold(thread_of(message.text or "")))
+    match = _THREAD.fullmatch(fold(thread_of(message.text)))
     return int(match[1]) if match else None
 
 
@@ -62,9 +72,8 @@ class TasksChannel:
             self._put_out(channel, identity, "This channel is for owners and their agents")
         for identity, account in owners.items():
             if identity not in channel.settings.regulars:
-                tags = {"account": account}
-                source, data = f"{account}!*@*", {"status": ""}
-                self._log.commit(Event(SEAT, source, identity, self.name, tags=tags, data=data))
+                source, tags = f"{account}!*@*", {"account": account}
+                self._log.commit(SeatChanged(source, identity, tags, self.name, status=""))
                 with suppress(Refusal):
                     self.bring_in(identity)
 
@@ -76,19 +85,19 @@ class TasksChannel:
 
     def line(
         self,
-        kind: str,
+        message_class: type[T],
         number: int,
         text: str,
         tags: Mapping[str, str] | None = None,
         *,
         speaker: Member | None = None,
-    ) -> Event:
+    ) -> T:
         """A message for a task's thread, by the server unless there is a ``speaker``."""
         thread = thread_name(number)
-        tags = {**(tags or {}), THREAD: thread}
-        event = (speaker or self._voice).event(kind, self.name, in_thread(thread, text), tags=tags)
-        fit_to_lines(event, self._line_bytes)
-        return event
+        line = (speaker or self._voice).event(
+            message_class, self.name, text=in_thread(thread, text)
+        )
+        return fitted_to_lines(line.with_tags({**(tags or {}), THREAD: thread}), self._line_bytes)
 
     def _channel(self) -> Channel:
         channel = self._network.channel_named(self.name)
@@ -97,13 +106,15 @@ class TasksChannel:
             for identity in sorted(occupants(channel)) if channel else ():
                 assert channel is not None
                 self._put_out(channel, identity, "The server now uses this channel for tasks")
-            event = mode_event(self._voice, self.name, [ModeChange(True, each) for each in _MODES])
-            event.data = {**event.data, "takeover": True, "kept": True}
+            changes = tuple(ModeChange(True, each) for each in _MODES)
+            event = self._voice.event(
+                ModesChanged, self.name, changes=changes, takeover=True, kept=True
+            )
             self._log.commit(event)
         return self._network.channels[self.name]
 
     def _put_out(self, channel: Channel, identity: str, why: str) -> None:
         nick = self._directory.by_identity(identity).nick
         self._log.commit(
-            self._voice.event("KICK", channel.name, why, args=[nick], identity=identity)
+            self._voice.event(Kicked, channel.name, reason=why, kicked_nick=nick, identity=identity)
         )

@@ -12,7 +12,7 @@ from culture.protocol.files import files_tag
 from culture.protocol.tasks import Cause, Job, JobKind, TaskState
 from culture.protocol.work import HOLDS, Reason, RequestReport, State, data_tag
 from culture.server.core import tasks as machine
-from culture.server.core.events import Event
+from culture.server.core.events import Notice, Privmsg
 from culture.server.core.tasks import BRANCH_JOBS, Assignment, Task, Wish
 from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
@@ -164,12 +164,12 @@ class Dispatcher:
                 self._take_back(assignment, lambda task: task)
 
     def _take_back(self, assignment: Assignment, change: Callable[[Task], Task]) -> None:
-        def store() -> None:
+        def store(_: list[Privmsg]) -> None:
             self._store.end_assignment(assignment)
             self._store.put(*map(change, self._store.held_by(assignment)))
 
         job = replace(assignment.job, kind=JobKind.CANCEL, cancels=assignment.msgid)
-        self._log.adopt([self._line(job)], store)
+        self._log.commit_all([self._line(job)], store)
 
     def _hand_over_one(self) -> bool:
         workforce = self._attendance.workforce()
@@ -238,21 +238,22 @@ class Dispatcher:
         self._channel.bring_in(worker.identity)
         line = self._line(job)
         if kind in (JobKind.WORK, JobKind.REVIEW) and (files := self._files.of(task.number)):
-            line.tags = {**line.tags, FILES: files_tag(files)}
+            line = line.with_tags({FILES: files_tag(files)})
 
-        def store() -> None:
+        def store(stamped: list[Privmsg]) -> None:
+            [line] = stamped
             self._files.lend(line)
             assignment = Assignment(line.msgid, worker.identity, job, workforce.now)
             attempts = worker.workplace.attempts
             self._store.put_assignment(assignment)
             self._store.put(*(machine.assigned(each, assignment, attempts) for each in tasks))
 
-        self._log.adopt([line], store)
+        self._log.commit_all([line], store)
         self.wake(UNHEARD_SECONDS)
 
-    def _line(self, job: Job) -> Event:
+    def _line(self, job: Job) -> Privmsg:
         tags = {JOB: data_tag(job)[DATA]}
-        return self._channel.line("PRIVMSG", job.tasks[0], job_line(job), tags)
+        return self._channel.line(Privmsg, job.tasks[0], job_line(job), tags)
 
     def _tell(self) -> None:
         """Say in each changed task's thread how it stands, and tell those who follow the rows."""
@@ -265,9 +266,9 @@ class Dispatcher:
             why = workforce.why_it_waits(task)
             sentence = said[task.number] = state_line(task, why[1] if why else None) or ""
             if sentence and sentence != last:
-                lines.append(self._channel.line("NOTICE", task.number, sentence))
+                lines.append(self._channel.line(Notice, task.number, sentence))
         if lines:
-            self._log.adopt(lines, lambda: self._store.mark_told(said))
+            self._log.commit_all(lines, lambda _: self._store.mark_told(said))
         else:
             self._store.mark_told(said)
         for observer in self.on_change:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from culture.protocol.files import LINK, MAX_PER_MESSAGE, FileInfo, files_in, linked_ids
 from culture.protocol.tasks import tasks_channel
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Notice
 from culture.server.core.members import Member
 from culture.server.files.attachments import Attachments
 from culture.server.store.files import StoredFiles
@@ -44,9 +44,8 @@ class TaskFiles:
         ]
         if links:
             channel.bring_in(member.identity)
-            line = channel.line("NOTICE", number, "\n".join(links), speaker=member)
-            self.attachments.tag(line)
-            self.log.commit(line)
+            line = channel.line(Notice, number, "\n".join(links), speaker=member)
+            self.log.commit(line.with_tags(self.attachments.tag_for(line)))
 
     def lacks_any(self, text: str) -> bool:
         return not all(map(self._usable, linked_ids(text)))

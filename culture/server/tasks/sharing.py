@@ -10,18 +10,16 @@ from culture.protocol.names import fold
 from culture.protocol.tasks import TaskState, tasks_channel
 from culture.protocol.work import Kind
 from culture.server.actions.rooms import occupants
-from culture.server.core.events import Event
+from culture.server.core.events import RequestReported, TasksChanged, TextMessage
 from culture.server.core.features import Feature
-from culture.server.core.members import Member, is_local_account
+from culture.server.core.members import SYSTEM, Member, is_local_account
 from culture.server.core.tasks import ENDED, Task
 from culture.server.federation.mesh import Mesh
 from culture.server.federation.wire.names import home_of, speaks_for
-from culture.server.federation.work.task_rows import change_to
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import StorageFault
 from culture.server.store.task_copies import TaskCopies, TaskCopy
 from culture.server.store.work.agents import Roster
-from culture.server.store.work.tables import REPORT
 from culture.server.tasks.authority import commands
 from culture.server.tasks.backlog import MAX_OPEN_TASKS, Backlog
 from culture.server.tasks.channel import TasksChannel, task_of
@@ -65,7 +63,7 @@ class SharedTasks(Feature):
         self._checks = LoopingCall(self._check)
         self._checks.clock = clock
         backlog.dispatcher.on_change.append(lambda tasks: self._note(t.number for t in tasks))
-        mesh.once_active(lambda: backlog.log.listen([REPORT], self._reported))
+        mesh.once_active(lambda: backlog.log.listen(RequestReported, self._reported))
 
     def start(self) -> None:
         self._checks.start(CHECK_SECONDS)
@@ -118,7 +116,10 @@ class SharedTasks(Feature):
         """Mark in the log the rows that have changed. Raises `StorageFault`."""
         self._cancel_sending()
         if self._unsent:
-            self._backlog.log.commit(change_to(self._backlog.server, self._unsent))
+            numbers = tuple(sorted(self._unsent))
+            self._backlog.log.commit(
+                TasksChanged(self._backlog.server, SYSTEM, {}, numbers=numbers)
+            )
             self._unsent.clear()
 
     def _note(self, numbers: Iterable[int]) -> None:
@@ -132,12 +133,17 @@ class SharedTasks(Feature):
             self._sending.cancel()
         self._sending = None
 
-    def _reported(self, event: Event) -> None:
+    def _reported(self, event: RequestReported) -> None:
         """A task's row has the numbers and the spending of its jobs' requests."""
-        if event.data.get("type") == "REQUEST" and event.data["report"]["kind"] == Kind.TASK:
-            line = self._backlog.log.find(event.data["report"]["msgid"])
-            if line and self._backlog.channel.has(line) and (number := task_of(line)):
-                self._note([number])
+        line = (
+            self._backlog.log.find(event.report.msgid) if event.report.kind is Kind.TASK else None
+        )
+        if (
+            isinstance(line, TextMessage)
+            and self._backlog.channel.has(line)
+            and (number := task_of(line))
+        ):
+            self._note([number])
 
     def _check(self) -> None:
         try:

@@ -12,14 +12,28 @@ from culture.protocol.names import fold
 from culture.protocol.tasks import TaskState
 from culture.protocol.work import data_in, data_tag, read
 from culture.server.actions.remarks import remark
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import (
+    Event,
+    Joined,
+    Kicked,
+    Login,
+    MessageRedacted,
+    Notice,
+    Parted,
+    Privmsg,
+    Quit,
+    RequestReported,
+    SeatChanged,
+    StatusReported,
+    TextMessage,
+)
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.core.tasks import Task, TaskError
 from culture.server.store.task_copies import TaskCopy
-from culture.server.store.work.tables import REPORT, may_end_a_request
+from culture.server.store.work.tables import may_end_a_request
 from culture.server.tasks.authority import Chain, NotAllowed, commands
 from culture.server.tasks.backlog import Backlog, LimitReached, check_length
 from culture.server.tasks.channel import task_of
@@ -128,7 +142,7 @@ class TaskVerbs(Feature):
         self._wait_for_disk = wait_for_disk
         self._texts: dict[Session, dict[str, str]] = {}
         self._objections: dict[str, str] = {}  # To notes that are being stored, by msgid.
-        backlog.log.listen(["QUIT"], self._left)
+        backlog.log.listen(Quit, self._left)
         backlog.dispatcher.on_change.append(self._push)
         backlog.store.once_in_use(self._follow_log)
 
@@ -141,7 +155,7 @@ class TaskVerbs(Feature):
     def ended(self, session: Session, reason: str) -> None:
         self._texts.pop(session, None)
 
-    def vet_join(self, member: Member, join: Event) -> Event:
+    def vet_join(self, member: Member, join: Joined) -> Joined:
         key = fold(join.target)
         if key in self._network.task_channels and key not in self._network.channels:
             why = "The server makes this channel when the first task is added"
@@ -268,15 +282,15 @@ class TaskVerbs(Feature):
     def _follow_log(self) -> None:
         """Not before tasks are used, so that ordinary chat pays nothing for them."""
         log = self._backlog.log
-        log.project(["PRIVMSG"], self._store_note)
-        log.project(["NOTICE"], self._store_files)
-        log.project(["REDACT"], self._erase_note)
-        log.listen(SPEECH, self._said)
-        log.listen([REPORT], self._reported)
-        log.listen(("JOIN", "PART", "KICK", "SEAT"), self._seats_changed)
-        log.listen(("CONNECT", "ACCOUNT"), self._logged_in)
+        log.project(Privmsg, self._store_note)
+        log.project(Notice, self._store_files)
+        log.project(MessageRedacted, self._erase_note)
+        log.listen(TextMessage, self._said)
+        log.listen((RequestReported, StatusReported), lambda _: self._backlog.dispatcher.wake())
+        log.listen((Joined, Parted, Kicked, SeatChanged), self._seats_changed)
+        log.listen(Login, self._logged_in)
 
-    def _store_note(self, message: Event) -> None:
+    def _store_note(self, message: TextMessage) -> None:
         if self._backlog.channel.has(message):
             try:
                 self._backlog.take_note(message)
@@ -285,16 +299,16 @@ class TaskVerbs(Feature):
                     self._objections.clear()
                 self._objections[message.msgid] = str(error)
 
-    def _store_files(self, message: Event) -> None:
+    def _store_files(self, message: TextMessage) -> None:
         if FILES in message.tags and self._backlog.channel.has(message):
             self._backlog.take_files(message)
 
-    def _erase_note(self, redaction: Event) -> None:
+    def _erase_note(self, redaction: MessageRedacted) -> None:
         if self._backlog.channel.has(redaction):
-            self._backlog.store.erase_note(redaction.data["args"][0])
+            self._backlog.store.erase_note(redaction.message)
             self._backlog.files.take_back()
 
-    def _said(self, message: Event) -> None:
+    def _said(self, message: TextMessage) -> None:
         if not (self._backlog.channel.has(message) or may_end_a_request(message)):
             return
         author = self._network.members.get(message.author)
@@ -303,25 +317,21 @@ class TaskVerbs(Feature):
         if author is not None or "account" in message.tags:
             self._backlog.dispatcher.wake()
 
-    def _object_to(self, note: Event, author: Member | None, why: str) -> None:
+    def _object_to(self, note: TextMessage, author: Member | None, why: str) -> None:
         """A remark reaches only those who are here, so others are told in the thread."""
         if author and author.sessions:
             remark(self._source, author, note, f"No agent will be given this. {why}")
         elif number := task_of(note):
             text = f"No agent will be given what {note.nick} has just said. {why}"
-            self._backlog.log.post(self._backlog.channel.line("NOTICE", number, text))
-
-    def _reported(self, report: Event) -> None:
-        if report.data.get("type") in ("REQUEST", "STATUS"):
-            self._backlog.dispatcher.wake()
+            self._backlog.log.post(self._backlog.channel.line(Notice, number, text))
 
     def _seats_changed(self, event: Event) -> None:
         if self._backlog.channel.has(event):
             self._backlog.dispatcher.wake()
 
-    def _logged_in(self, event: Event) -> None:
+    def _logged_in(self, event: Login) -> None:
         """An agent may have named an owner before there was such an account."""
-        if event.data.get("account"):
+        if event.account:
             self._backlog.dispatcher.wake()
 
     def _left(self, quit: Event) -> None:

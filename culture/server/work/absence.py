@@ -23,7 +23,7 @@ from culture.protocol.threads import THREAD, unmarked
 from culture.server.actions.remarks import remark
 from culture.server.core.allowance import Allowance
 from culture.server.core.channels import Channel
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg
 from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM, Session
 from culture.server.core.network import Network
@@ -89,7 +89,7 @@ class Absence(Feature):
         # Each author's last line to each agent that seemed to be there, whose connection or link
         # may be dead without this server knowing it yet.
         self._unconfirmed: dict[tuple[str, str], tuple[int, str]] = {}  # Position and msgid.
-        log.listen(["PRIVMSG"], self._said)
+        log.listen(Privmsg, self._said)
 
     def ended(self, session: Session, reason: str) -> None:
         account = session.account
@@ -100,9 +100,9 @@ class Absence(Feature):
         """``acknowledged`` is the position up to which that server has this one's log."""
         self._reconsider(lambda agent: agent.endswith(f"@{fold(server)}"), acknowledged)
 
-    def _said(self, event: Event) -> None:
+    def _said(self, event: Privmsg) -> None:
         """Every message comes here, so most must leave after a few cheap tests."""
-        text = event.text or ""
+        text = event.text
         if event.recipient is not None:
             member = self._network.members.get(event.recipient)
             if member is None or member.agent:
@@ -123,11 +123,11 @@ class Absence(Feature):
             position, msgid = self._unconfirmed.pop(key)
             with suppress(StorageFault):
                 event = self._log.find(msgid) if position > confirmed else None
-                if event is not None and event.kind == "PRIVMSG":
+                if isinstance(event, Privmsg):
                     self._consider(event, only=key[0])
 
-    def _consider(self, event: Event, only: str | None = None) -> None:
-        text = spoken(event.text or "")
+    def _consider(self, event: Privmsg, only: str | None = None) -> None:
+        text = spoken(event.text)
         if text is None:
             return
         text = unmarked(text) if THREAD in event.tags else text
@@ -135,7 +135,7 @@ class Absence(Feature):
             for sentence in list(self._sentences(event, text, only)):
                 self._tell(event, sentence)
 
-    def _sentences(self, event: Event, text: str, only: str | None) -> Iterator[str]:
+    def _sentences(self, event: Privmsg, text: str, only: str | None) -> Iterator[str]:
         command = is_command(text, direct=event.recipient is not None)
         if event.recipient is not None:
             if (holder := self._names.with_identity(event.recipient)) and holder.agent:
@@ -161,7 +161,7 @@ class Absence(Feature):
         shared = holder.server == self._server or self._links.shares(channel, holder.server)
         return shared and holder.identity in channel.settings.regulars
 
-    def _about_reader(self, event: Event, agent: Holder, command: bool) -> Iterator[str]:
+    def _about_reader(self, event: Privmsg, agent: Holder, command: bool) -> Iterator[str]:
         """For an agent that is to read the line."""
         if agent.identity in self._network.members:
             key = agent.identity, event.author
@@ -181,7 +181,7 @@ class Absence(Feature):
             yield f"{agent.nick} {state}. Your {what} waits until it is back."
 
     def _about_outsiders(
-        self, event: Event, text: str, name: Name, holders: list[Holder]
+        self, event: Privmsg, text: str, name: Name, holders: list[Holder]
     ) -> Iterator[str]:
         """For a name that nobody in the channel has."""
         if agents := [holder.nick for holder in holders if holder.agent]:
@@ -192,12 +192,12 @@ class Absence(Feature):
         if addressed and not holders:
             yield f"No agent called {name.text} is known here."
 
-    def _tell(self, event: Event, sentence: str) -> None:
+    def _tell(self, event: Privmsg, sentence: str) -> None:
         member = self._network.members.get(event.author)
         if member is not None and member.sessions and self._may_tell(event, sentence):
             remark(self._source, member, event, sentence)
 
-    def _may_tell(self, event: Event, sentence: str) -> bool:
+    def _may_tell(self, event: Privmsg, sentence: str) -> bool:
         """The lines of a paste share one notice, and an author has only so many."""
         now = self._clock.seconds()
         author = self._authors.get(event.author) or _Author(
@@ -214,7 +214,7 @@ class Absence(Feature):
         return True
 
 
-def _is_whole(event: Event) -> bool:
+def _is_whole(event: Privmsg) -> bool:
     """Whether it comes from a client that sends a paste as one message."""
     return KEY in event.tags or event.multiline
 

@@ -8,7 +8,7 @@ from twisted.logger import Logger
 from culture.config.machine import MachineConfig
 from culture.net.alerts import Alerts
 from culture.protocol.extensions import AGENT
-from culture.server.core.events import Event
+from culture.server.core.events import Connected, Event, Quit
 from culture.server.core.features import Feature
 from culture.server.core.members import is_local_account
 from culture.server.core.network import Network
@@ -47,8 +47,8 @@ class AbsenceAlerts(Feature):
         self._absences = Records(database, "absence")
         # An agent that is offline and has no timer has been gone for long enough.
         self._timers: dict[str, IDelayedCall] = {}
-        log.project(["CONNECT"], self._arrived)
-        log.listen(["QUIT"], self._left)
+        log.project(Connected, self._arrived)
+        log.listen(Quit, self._left)
 
     def start(self) -> None:
         self._alerts.startService()
@@ -72,8 +72,8 @@ class AbsenceAlerts(Feature):
                 if identity not in self._timers:
                     self._check_after(0, identity)
 
-    def _arrived(self, event: Event) -> None:
-        if event.data.get("agent"):
+    def _arrived(self, event: Connected) -> None:
+        if event.agent:
             forget_unread(self._database, event.author)
             self._absences.put(event.author, _STAGE, None)
 

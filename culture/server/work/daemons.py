@@ -17,18 +17,36 @@ from culture.protocol.extensions import AGENT, WORK
 from culture.protocol.message import Message
 from culture.protocol.numerics import CLAIM_TAKEN, CLAIM_WITHDRAWN, DUPLICATE_DAEMON
 from culture.protocol.tasks import TaskReport, Workplace
-from culture.protocol.work import REPORT_TYPES, Verdict, data_in, data_tag
+from culture.protocol.work import (
+    REPORT_TYPES,
+    ApprovalReport,
+    RequestReport,
+    SpendingReport,
+    StatusReport,
+    Verdict,
+    data_in,
+    data_tag,
+)
 from culture.server.actions.pings import Pings
-from culture.server.core.events import Event
+from culture.server.core.events import (
+    ApprovalReported,
+    ErasedMessage,
+    Event,
+    RecordChanged,
+    RequestReported,
+    SpendingReported,
+    StatusReported,
+    WorkEvent,
+)
 from culture.server.core.features import Feature, param, verb, whole_number
-from culture.server.core.members import Account, Session
+from culture.server.core.members import Account, Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
-from culture.server.store.work.records import Part, record_data
+from culture.server.store.work.records import Part
 from culture.server.store.work.requests import TooMany
-from culture.server.store.work.tables import REPORT, WorkTables, is_id, report_data, report_in
+from culture.server.store.work.tables import WorkTables, is_id, read_report
 
 PING_SECONDS = 3
 # After a crash, an agent was last seen up to this much later than the roster says.
@@ -110,18 +128,17 @@ class Daemons(Feature):
     def report(self, message: Message, reply: Reply) -> None:
         account = _agent_account(message, reply.session)
         try:
-            data = {"type": message.params[0].upper(), "report": data_in(message.tags)}
-            report = report_in(data)
+            report = read_report(message.params[0].upper(), data_in(message.tags))
         except ValueError as error:
-            raise Fail(REPORT, "INVALID_PARAMS", text=f"Not stored: {error}") from None
-        with _within_limits(REPORT):
+            raise Fail("REPORT", "INVALID_PARAMS", text=f"Not stored: {error}") from None
+        with _within_limits("REPORT"):
             if isinstance(report, TaskReport | Workplace):
                 self._jobs().take(account.identity, report)
             elif not isinstance(report, Part):
                 self._tables.check_room(account.identity, report)
-                self._log.commit(reply.member.event(REPORT, **report_data(report)))
+                self._log.commit(_reported(reply.member, report))
             elif self._tables.records.is_news(account.identity, report):
-                event = reply.member.event(REPORT, **record_data(report.request))
+                event = reply.member.event(RecordChanged, request=report.request)
                 self._tables.records.commit(event, [report])
 
     @verb("CLAIM <msgid> <attempt> [LAND]", "Ask to begin a request, or to land a task.", needs=2)
@@ -134,7 +151,7 @@ class Daemons(Feature):
         if instance is None:
             why = "Only a daemon that sent DAEMON as it logged in may claim"
             raise Fail("CLAIM", "DAEMON_REQUIRED", msgid, text=why)
-        if (asked := self._log.find(msgid)) and asked.kind == "REDACTED":
+        if isinstance(asked := self._log.find(msgid), ErasedMessage):
             raise Fail("CLAIM", CLAIM_WITHDRAWN, msgid, text="Its message has been deleted")
         lands = param(message, 2).upper() == "LAND"
         taken_back = Fail("CLAIM", CLAIM_WITHDRAWN, msgid, text="It is not a task's current job")
@@ -170,8 +187,8 @@ class Daemons(Feature):
         source = f"{account.name}!*@{session.host}"
         tags = {"account": account.name, AGENT: ""}
         for approval in self._tables.approvals.open_of(account.identity):
-            data = report_data(replace(approval.report, verdict=Verdict.WITHDRAWN))
-            self._log.commit(Event(REPORT, source, account.identity, tags=tags, data=data))
+            report = replace(approval.report, verdict=Verdict.WITHDRAWN)
+            self._log.commit(ApprovalReported(source, account.identity, tags, report=report))
         self._tables.roster.make_current(account.identity, instance)
         for other in self._sessions_of(account):
             other.link.close("Replaced by a new daemon")
@@ -188,6 +205,20 @@ class Daemons(Feature):
         if online:
             with suppress(StorageFault):  # The next round makes up for it.
                 self._tables.roster.mark_seen(online, wall_time(self._clock))
+
+
+def _reported(
+    agent: Member, report: RequestReport | ApprovalReport | StatusReport | SpendingReport
+) -> WorkEvent:
+    match report:
+        case RequestReport():
+            return agent.event(RequestReported, report=report)
+        case ApprovalReport():
+            return agent.event(ApprovalReported, report=report)
+        case StatusReport():
+            return agent.event(StatusReported, report=report)
+        case SpendingReport():
+            return agent.event(SpendingReported, report=report)
 
 
 def _agent_account(message: Message, session: Session) -> Account:

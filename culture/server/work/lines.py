@@ -20,7 +20,7 @@ from culture.protocol.work import (
     data_tag,
     read,
 )
-from culture.server.core.events import Event
+from culture.server.core.events import ErasedMessage, Event, TextMessage
 from culture.server.store import rows
 from culture.server.store.work.agents import Agent, Query, spending_by_day, tokens_by_hour
 from culture.server.store.work.listing import count_open
@@ -140,7 +140,7 @@ class Lines:
             "answer": request.answer,
             "answer_text": self._start_of(answer, agent),
         }
-        if asked is not None and asked.kind == "REDACTED":
+        if isinstance(asked, ErasedMessage):
             texts["detail"] = ""  # It can quote the message.
         return texts
 
@@ -149,9 +149,11 @@ class Lines:
         report = request.report
         waits = report.state is State.WAITING and report.question_msgid
         message = self._message(report.question_msgid) if waits else None
-        if not (message and message.author == agent.identity and self._start_of(message, agent)):
+        if not isinstance(message, TextMessage) or message.author != agent.identity:
             return {}
-        text = message.text or ""
+        if not self._start_of(message, agent):
+            return {}
+        text = message.text
         question = {
             "msgid": message.msgid,
             "target": message.target,
@@ -162,7 +164,7 @@ class Lines:
 
     def _start_of(self, message: Event | None, agent: Agent) -> str | None:
         """Each message is judged on its own, since an agent can name any msgid in a report."""
-        if message is None or message.text is None:
+        if not isinstance(message, TextMessage):
             return None
         heard = self.viewer.hears(Audience.of(message, agent.identity), agent)
         return message.text[:MAX_TEXT_CHARACTERS] if heard else None

@@ -9,7 +9,16 @@ from twisted.internet.interfaces import IReactorTime
 from culture.net.clock import wall_time
 from culture.protocol.extensions import READER
 from culture.protocol.message import Message
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import (
+    Connected,
+    Event,
+    Quit,
+    RecordChanged,
+    SpendingReported,
+    StatusReported,
+    TextMessage,
+    WorkEvent,
+)
 from culture.server.core.features import Feature, verb
 from culture.server.core.members import ACCOUNT, Member, Session
 from culture.server.core.network import Network
@@ -17,8 +26,8 @@ from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.access import RecordAccess
-from culture.server.store.work.records import RECORD, as_served
-from culture.server.store.work.tables import REPORT, WorkTables, may_end_a_request
+from culture.server.store.work.records import as_served
+from culture.server.store.work.tables import WorkTables, may_end_a_request
 from culture.server.store.work.viewers import Viewer
 from culture.server.work.lines import Lines
 from culture.server.work.options import read_options
@@ -48,9 +57,9 @@ class Subscriptions(Feature):
         # By the agent's identity and the request's msgid, each with its reader.
         self._followed: dict[Session, dict[tuple[str, str], str | None]] = {}
         self._held: dict[Session, list[Message]] = {}
-        log.listen([REPORT, *SPEECH], self._tell_of_steps)
-        log.listen([REPORT, *SPEECH], self._tell_of_work)
-        log.listen(["CONNECT", "QUIT"], lambda event: self.tell_of_agent(event.author))
+        log.listen((WorkEvent, TextMessage), self._tell_of_steps)
+        log.listen((WorkEvent, TextMessage), self._tell_of_work)
+        log.listen((Connected, Quit), lambda event: self.tell_of_agent(event.author))
 
     @verb("SUBSCRIBE WORK|STEPS [<key>=<value> ...]", "Hear of each change to the work.", needs=1)
     @verb("UNSUBSCRIBE WORK|STEPS [<key>=<value> ...]", "Hear no more of them.", needs=1)
@@ -113,11 +122,11 @@ class Subscriptions(Feature):
             raise Fail(command, "LIMIT_EXCEEDED", text=f"{MAX_FOLLOWED} requests at most")
 
     def _tell_of_steps(self, event: Event) -> None:
-        if not (self._followed and (event.kind == REPORT or may_end_a_request(event))):
+        if not (self._followed and (isinstance(event, WorkEvent) or may_end_a_request(event))):
             return
-        tables, is_record = self._tables, event.data.get("type") == RECORD
-        if is_record:
-            request = tables.requests.find(event.author, event.data["report"]["request"])
+        tables = self._tables
+        if isinstance(event, RecordChanged):
+            request = tables.requests.find(event.author, event.request)
         else:
             request = tables.requests.changed_by(event)
         if request is None or (agent := tables.roster.find(request.agent)) is None:
@@ -125,7 +134,7 @@ class Subscriptions(Feature):
         key = request.agent, request.report.msgid
         if not (sessions := [each for each in self._followed if key in self._followed[each]]):
             return
-        if is_record:
+        if isinstance(event, RecordChanged):
             steps = tables.records.changed_by(event)
         else:
             steps = [s for s in tables.records.running(request) if as_served(s, request) != s]
@@ -136,7 +145,7 @@ class Subscriptions(Feature):
                 self._send(session, [lines.step(agent, request, step) for step in steps])
 
     def _tell_of_work(self, event: Event) -> None:
-        if not (self._sessions and (event.kind == REPORT or may_end_a_request(event))):
+        if not (self._sessions and (isinstance(event, WorkEvent) or may_end_a_request(event))):
             return
         if (agent := self._tables.roster.find(event.author)) is None:
             return
@@ -150,7 +159,7 @@ class Subscriptions(Feature):
             shown = [lines.request(agent, request)] if request else []
             shown += [lines.approval(agent, *each) for each in approvals]
             self._send(session, [line for line in shown if line is not None])
-        if request or event.data.get("type") in ("STATUS", "SPENDING"):
+        if request or isinstance(event, StatusReported | SpendingReported):
             self.tell_of_agent(agent.identity)
 
     def _with_lines(self, sessions: Iterable[Session]) -> Iterator[tuple[Session, Lines]]:

@@ -18,7 +18,7 @@ from culture.server.actions.tracing import TracedSpeech
 from culture.server.bots.system.events import SystemEvents
 from culture.server.core.addresses import WebAddresses
 from culture.server.core.callers import Proxies
-from culture.server.core.channels import CHANNEL_EVENTS, SEAT
+from culture.server.core.events import ChannelEvent, Quit
 from culture.server.core.features import CommandTable
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
@@ -101,8 +101,8 @@ def load_core(
     channels, naming = StoredChannels(database), Naming(config.name, config.nick_policy)
     network = Network(channels.load())
     log = EventLog(reactor, database, network, config.name)
-    log.project((*CHANNEL_EVENTS, SEAT), channels.project)
-    log.project(["QUIT"], partial(forget_guest, database))
+    log.project(ChannelEvent, channels.project)
+    log.project(Quit, partial(forget_guest, database))
     accounts = Accounts(database, naming)
     directory = Directory(network, accounts, RemoteAccounts(database), naming)
     work = WorkTables(reactor, database, log, naming)
@@ -129,7 +129,7 @@ def load_core(
         table=table,
         admission=Admission(name, network, log, table, config.limits, shares),
         speech=(
-            TracedSpeech(network, directory, log, reactor, recorder)
+            TracedSpeech(network, directory, log, recorder)
             if recorder.tracing
             else Speech(network, directory, log)
         ),

@@ -2,6 +2,7 @@
 
 from culture.protocol.extensions import IDENTITY, ONLY_TO, PRIVATE, READER
 from culture.protocol.numerics import AUDIENCE_CHANGED
+from culture.server.core.events import Privmsg
 from culture.server.federation.sending import sharing
 from tests.server.case import HISTORY, texts
 from tests.server.federation.memory import MemoryCase
@@ -109,9 +110,11 @@ class LinkedAudienceTests(MemoryCase):
         claimed = {name: hers[name] for name in (IDENTITY, PRIVATE)}
         self.alice.take()
         log = self.thor.server.log
-        log.commit(bob.event("PRIVMSG", "#ops", "a", tags=claimed, period=hers[PRIVATE]))
+        log.commit(bob.event(Privmsg, "#ops", text="a", period=hers[PRIVATE]).with_tags(claimed))
         recipient = f"{hers[IDENTITY]}@spark"
-        log.commit(bob.event("PRIVMSG", "spark-alice", "b", tags=claimed, recipient=recipient))
+        log.commit(
+            bob.event(Privmsg, "spark-alice", text="b", recipient=recipient).with_tags(claimed)
+        )
         self.thor.pump()
         live, stored = self.alice.take(), self.alice.ask("CHATHISTORY LATEST * * 2")[1:-1]
         for said, direct in (live, stored):

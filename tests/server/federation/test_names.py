@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from culture.config.mesh import Link
 from culture.config.server import Registration
-from culture.server.core.channels import ModeChange
+from culture.server.core.events import Kicked, ModeChange, ModesChanged, SettingStamp, TopicChanged
 from tests.server.case import texts
 from tests.server.federation.case import SECRET
 from tests.server.federation.memory import MemoryCase
@@ -54,27 +54,27 @@ class RestrictedPeerTests(MemoryCase):
         self.member = self.thor.server.network.member_named("thor-bob")
         self.alice.take()
 
-    def forge(self, kind, text=None, **data):
+    def forge(self, event_class, **fields):
         """What Alice is shown of an event that no command on thor would make."""
-        self.thor.server.log.commit(self.member.event(kind, "#ops", text, **data))
+        self.thor.server.log.commit(self.member.event(event_class, "#ops", **fields))
         self.spark.pump()
         return [(line.nick, line.command, *line.params[1:]) for line in self.alice.take()]
 
     def test_it_cannot_show_one_of_ours_leaving_with_its_words(self):
-        data = {"args": ["spark-alice"], "identity": self.member.identity}
-        shown = self.forge("KICK", "bye", as_part="spark-alice!a@h", **data)
+        data = {"kicked_nick": "spark-alice", "identity": self.member.identity}
+        shown = self.forge(Kicked, reason="bye", as_part="spark-alice!a@h", **data)
         self.assertEqual(shown, [("thor-bob", "KICK", "thor-bob", "bye")])
 
     def test_it_cannot_show_a_change_to_the_status_of_one_of_ours(self):
         for identity, shown in ((self.member.identity, "thor-bob"), ("gone", "*")):
             change = ModeChange(False, "o", "spark-alice", identity)
             self.assertEqual(
-                self.forge("MODE", args=["-o", "x"], changes=[change]),
+                self.forge(ModesChanged, changes=(change,)),
                 [("thor-bob", "MODE", "-o", shown)],
             )
 
     def test_it_cannot_use_up_the_versions_of_a_setting(self):
-        topic = self.member.event("TOPIC", "#ops", "for ever")
-        self.thor.server.log.commit(replace(topic, data={"stamp": [2**53, "thor"]}))
+        topic = self.member.event(TopicChanged, "#ops", topic="for ever")
+        self.thor.server.log.commit(replace(topic, stamp=SettingStamp(2**53, "thor")))
         self.spark.pump()
         self.assertEqual(self.alice.take(), [])

@@ -13,9 +13,8 @@ from culture.protocol.work import (
     State,
     Verdict,
 )
-from culture.server.core.events import Event
+from culture.server.core.events import RequestReported
 from culture.server.store.work import agents, requests
-from culture.server.store.work.tables import report_data
 from tests.server.case import DAY, commands
 from tests.server.work.case import STATUS, WorkCase, line
 
@@ -222,12 +221,9 @@ class RosterTests(WorkCase):
     def test_a_linked_servers_reports_fill_the_same_tables(self):
         msgid = self.say(self.bob, "#general")
         request = RequestReport(msgid, 4, Kind.MENTION, "#general", State.WORKING, serial=1)
-        events = [
-            Event("REPORT", "thor-lin!l@h", "account-1@thor", data=data, origin="thor")
-            for data in ({"type": "NEWER"}, report_data(request))
-        ]
+        event = RequestReported("thor-lin!l@h", "account-1@thor", {}, report=request, origin="thor")
         work = self.network.server.work
-        self.network.server.log.adopt(events, lambda: None)
+        self.network.server.log.commit_all([event])
         self.assertFields(self.row(self.bob), agent="thor-lin", server="thor", text="please")
         self.assertEqual(work.requests.open_channels("account-1@thor"), {"#general": 1})
         work.roster.forget("account-1@thor")

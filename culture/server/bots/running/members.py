@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 from culture.protocol.extensions import KEY
 from culture.protocol.names import fold
@@ -11,8 +10,7 @@ from culture.server.actions.joining import Admission
 from culture.server.actions.speaking import Speech
 from culture.server.bots.running.handlers import BotFault
 from culture.server.bots.running.membership import connect, identity_of, line_breaks, real_name
-from culture.server.bots.system.events import FOLLOW_ON
-from culture.server.core.events import Event
+from culture.server.core.events import CustomEvent, Parted, Privmsg, Quit, RealNameChanged
 from culture.server.core.members import Member, stranger_tag
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
@@ -53,10 +51,10 @@ class BotMembers:
 
     def describe(self, member: Member, description: str) -> None:
         if member.real_name != real_name(description):
-            self.log.commit(member.event("SETNAME", text=real_name(description)))
+            self.log.commit(member.event(RealNameChanged, real_name=real_name(description)))
 
     def leave(self, member: Member, reason: str) -> None:
-        self.log.announce(member.event("QUIT", text=reason))
+        self.log.announce(member.event(Quit, reason=reason))
 
     def forget(self, name: str) -> None:
         """Give up the seats and records of a bot that is gone for good."""
@@ -64,7 +62,7 @@ class BotMembers:
         identity = identity_of(nick, server)
         for channel in list(self.network.channels.values()):
             if identity in channel.settings.regulars:
-                self.log.commit(Event("PART", f"{nick}!bot@{server}", identity, channel.name))
+                self.log.commit(Parted(f"{nick}!bot@{server}", identity, {}, channel.name))
         forget(self.database, identity)
         Deliveries(self.database, self.key(name)).clear()
         BotRecords(self.database).remove(self.naming.short(name))
@@ -79,7 +77,7 @@ class BotMembers:
                 with suppress(Refusal):
                     self.admission.join(member, channel.name)
             else:
-                self.log.commit(member.event("PART", channel.name))
+                self.log.commit(member.event(Parted, channel.name))
 
     def join(self, member: Member, channel: str) -> None:
         """Raises `BotFault`."""
@@ -115,28 +113,16 @@ class BotMembers:
             self.join(member, target)
         tags = {KEY: key, **stranger_tag(stranger)}
         try:
-            event = self.speech.compose(
-                member, "PRIVMSG", target, text, tags, hops=hops, **line_breaks(text)
-            )
+            event = self.speech.compose(member, Privmsg, target, text, tags)
         except Refusal as refusal:
             raise BotFault(f"cannot post to {target} ({_why(refusal)})") from None
-        self.log.commit(event)
+        self.log.commit(replace(event, hops=hops, joins=line_breaks(text)))
 
-    def fire(
-        self,
-        member: Member,
-        channel: str,
-        recipient: str | None,
-        run: str,
-        data: dict[str, Any],
-        stranger: bool,
-    ) -> None:
+    def fire(self, event: CustomEvent, run: str) -> None:
         """Store a follow-on event, once for each ``run``."""
         key = digest(run)
-        if self.log.find_keyed(member.identity, key) is None:
-            tags = {KEY: key, **stranger_tag(stranger)}
-            event = member.event(FOLLOW_ON, channel, tags=tags, recipient=recipient, **data)
-            self.log.commit(event)
+        if self.log.find_keyed(event.author, key) is None:
+            self.log.commit(event.with_tags({KEY: key}))
 
 
 def _why(refusal: Refusal) -> str:

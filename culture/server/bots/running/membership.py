@@ -1,11 +1,8 @@
 """A bot's place on the network."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from culture.protocol.names import fold
 from culture.protocol.splitting import cut, split_text
-from culture.server.core.events import Event, joins_between
+from culture.server.core.events import Connected, UserModesChanged, joins_between
 from culture.server.core.members import BOT, MAX_TEXT_BYTES, Member
 from culture.server.core.network import Network
 from culture.server.store.log import EventLog
@@ -25,15 +22,21 @@ def connect(
 ) -> Member:
     """With an ``account``, it keeps its seats while away, and ``allow_from`` can name it."""
     identity = identity_of(nick, server)
-    data = {"account": nick} if account else {}
     source = f"{nick}!bot@{server}"
-    log.announce(Event("CONNECT", source, identity, text=real_name(description), data=data))
+    log.announce(
+        Connected(
+            source,
+            identity,
+            {},
+            real_name=real_name(description),
+            account=nick if account else None,
+        )
+    )
     member = network.members[identity]
-    log.announce(member.event("UMODE", nick, args=["+B"], modes="B"))
+    log.announce(member.event(UserModesChanged, nick, change="+B", modes="B"))
     return member
 
 
-def line_breaks(text: str) -> Mapping[str, Any]:
-    """The data with which an event carries a text whose lines may be too long for IRC."""
-    joins = joins_between(split_text(text))
-    return {"joins": joins} if joins else {}
+def line_breaks(text: str) -> tuple[int, ...]:
+    """A message's ``joins``, for a text whose lines may be too long for IRC."""
+    return joins_between(split_text(text))

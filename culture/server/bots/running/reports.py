@@ -10,6 +10,7 @@ from culture.server.bots.defining.defusing import Part, defuse
 from culture.server.bots.running.membership import line_breaks
 from culture.server.bots.system.channel import system_member
 from culture.server.bots.system.events import SystemEvents
+from culture.server.core.events import Notice
 from culture.server.core.naming import Naming
 from culture.server.store.bots import BotRecords
 from culture.server.store.database import StorageFault
@@ -72,6 +73,10 @@ class Reports:
                 text = f"The bot {name}: {why}"
                 self._events.post(
                     self._voice.event(
-                        "NOTICE", party.nick, text, recipient=party.identity, **line_breaks(text)
+                        Notice,
+                        party.nick,
+                        text=text,
+                        recipient=party.identity,
+                        joins=line_breaks(text),
                     )
                 )

@@ -20,7 +20,8 @@ from culture.server.bots.running.recurring import RecurringTask
 from culture.server.bots.running.reports import Reports
 from culture.server.bots.webhooks.outbound import HOPS, Outbound
 from culture.server.core.allowance import Allowance
-from culture.server.core.members import Member
+from culture.server.core.events import CustomEvent
+from culture.server.core.members import Member, stranger_tag
 from culture.server.store.bots import Seen, digest
 from culture.server.store.database import StorageFault
 
@@ -224,10 +225,15 @@ class RunningBot:
             # It is as private as its cause: in the same channel, or addressed to the bot itself.
             channel = occasion.fields.get("event", {}).get("channel")
             recipient = self.member.identity if occasion.direct else None
-            data = {"type": output.fires_event.type, "data": draft.data, "hops": hops}
-            self._bot_members.fire(
-                self.member, channel or "", recipient, run, data, occasion.stranger
+            event = self.member.event(
+                CustomEvent,
+                channel or "",
+                recipient=recipient,
+                type=output.fires_event.type,
+                data=draft.data,
+                hops=hops,
             )
+            self._bot_members.fire(event.with_tags(stranger_tag(occasion.stranger)), run)
         if output.webhook is not None and (text := draft.text()):
             extra = {"id": digest(run), "bot": self.member.nick, "message": text, HOPS: hops}
             self._posts.add({**chat_body(text), **extra}, occasion.source)

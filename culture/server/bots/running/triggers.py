@@ -20,10 +20,10 @@ from culture.server.bots.running.reports import Reports
 from culture.server.bots.running.roster import Roster
 from culture.server.bots.running.running_bot import Occasion, Overrun, RunningBot
 from culture.server.bots.running.unfinished import UnfinishedRuns
-from culture.server.bots.system.events import FOLLOW_ON, SystemEvent, SystemEvents, place_of
+from culture.server.bots.system.events import SystemEvent, SystemEvents, place_of
 from culture.server.bots.webhooks.inbox import Inbox
 from culture.server.bots.webhooks.outbound import Outbound
-from culture.server.core.events import Event
+from culture.server.core.events import Chat, CustomEvent, Invited
 from culture.server.core.features import Feature
 from culture.server.core.members import Member
 from culture.server.store.bots import BotRecords
@@ -69,7 +69,7 @@ class Bots(Feature):
         # Going by the wall clock at each check keeps a schedule true across a laptop's sleep.
         self._checks = LoopingCall(self._check)
         self._checks.clock = reactor
-        bot_members.log.listen(["INVITE"], self._invited)
+        bot_members.log.listen(Invited, self._invited)
 
     @property
     def open(self) -> bool:
@@ -158,9 +158,9 @@ class Bots(Feature):
         if system_event.nick == member.nick or (cause is not None and RESTRICTED in cause.tags):
             return False
         if cause is not None and system_event.direct:
-            return cause.kind == FOLLOW_ON or cause.recipient == member.identity
+            return isinstance(cause, CustomEvent) or cause.recipient == member.identity
         inside = fold(system_event.channel or "") in member.channels
-        if cause is not None and cause.period:  # Even if the channel is open on this server.
+        if isinstance(cause, Chat) and cause.period:  # Even if the channel is open on this server.
             return inside and cause.is_for(member.identity)
         return inside or self._system_events.is_public(system_event)
 
@@ -185,10 +185,10 @@ class Bots(Feature):
             running.complain(str(fault))
         self._runs_of(running).remove(occasion)
 
-    def _invited(self, event: Event) -> None:
+    def _invited(self, event: Invited) -> None:
         for running in self.roster:
-            if running.member.identity == event.data["identity"]:
-                self.tasks.start(self._accept(running.member, event.data["args"][0]))
+            if running.member.identity == event.identity:
+                self.tasks.start(self._accept(running.member, event.channel))
 
     async def _accept(self, member: Member, channel: str) -> None:
         await deferLater(self._clock, 0)

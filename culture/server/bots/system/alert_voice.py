@@ -1,6 +1,7 @@
 """Saying the server's own alerts in a channel."""
 
 from culture.server.bots.running.membership import identity_of, line_breaks
+from culture.server.core.events import Notice
 from culture.server.core.members import SYSTEM, Member
 from culture.server.core.network import Network
 from culture.server.store.log import EventLog
@@ -22,4 +23,4 @@ class AlertVoice:
         identity = identity_of(self.nick, server) if channel else SYSTEM
         voice = Member(identity, self.nick, "bot", server, "", server, modes="B")
         target = channel.name if channel else name
-        self._log.announce(voice.event("NOTICE", target, text, **line_breaks(text)))
+        self._log.announce(voice.event(Notice, target, text=text, joins=line_breaks(text)))

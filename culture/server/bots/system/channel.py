@@ -9,6 +9,7 @@ from culture.server.bots.defining.defusing import Part, defuse
 from culture.server.bots.defining.fields import shown
 from culture.server.bots.system.events import SystemEvent, SystemEvents
 from culture.server.core.channels import SYSTEM_CHANNEL
+from culture.server.core.events import Privmsg
 from culture.server.core.features import Feature
 from culture.server.core.members import SYSTEM, Member, stranger_tag
 from culture.server.store.log import EventLog
@@ -63,9 +64,8 @@ class SystemChannel(Feature):
         if self._enabled and self._system_events.is_public(system_event):
             tags = {"event": system_event.type, "event-data": _encoded(system_event)}
             tags |= stranger_tag(system_event.stranger)
-            self._log.post(
-                self._voice.event("PRIVMSG", SYSTEM_CHANNEL, _line(system_event), tags=tags)
-            )
+            line = self._voice.event(Privmsg, SYSTEM_CHANNEL, text=_line(system_event))
+            self._log.post(line.with_tags(tags))
 
 
 def _line(system_event: SystemEvent) -> str:

@@ -8,16 +8,29 @@ from twisted.internet.interfaces import IReactorTime
 
 from culture.net.clock import wall_time
 from culture.protocol.extensions import AGENT, CHAIN, STRANGER
-from culture.server.core.channels import is_system_channel, leaver
-from culture.server.core.events import Event
+from culture.server.core.channels import is_system_channel
+from culture.server.core.events import (
+    Chat,
+    Connected,
+    CustomEvent,
+    Event,
+    Joined,
+    Kicked,
+    Parted,
+    Privmsg,
+    Quit,
+    RoomArchived,
+    RoomChanged,
+    RoomCreated,
+    RoomEvent,
+    TagsChanged,
+    leaver,
+)
 from culture.server.core.members import BOT, SYSTEM
 from culture.server.core.network import Network
 from culture.server.store.log import EventLog
 
-# The log's kind for an event that names its own type: a bot's follow-on, or a link's news.
-FOLLOW_ON = "EVENT"
-
-_ROOM_TYPES = {"ROOMCREATE": "room.create", "ROOMMETA": "room.meta", "ROOMARCHIVE": "room.archive"}
+_ROOM_TYPES = {RoomCreated: "room.create", RoomChanged: "room.meta", RoomArchived: "room.archive"}
 _ROOM_INTERNALS = ("owner_identity", "owner_is_agent")
 BUILT_IN_TYPES = frozenset(
     (
@@ -70,11 +83,13 @@ class SystemEvents:
 
     def follow(self, follower: Callable[[SystemEvent], None], *, chat: bool = False) -> None:
         if not self._followers:
-            kinds = ("CONNECT", "QUIT", "JOIN", "PART", "KICK", "TAGS", FOLLOW_ON)
-            self._log.listen((*kinds, *_ROOM_TYPES), self._read)
+            self._log.listen(
+                (Connected, Quit, Joined, Parted, Kicked, TagsChanged, CustomEvent, RoomEvent),
+                self._read,
+            )
         self._followers.append(follower)
         if chat:
-            self._log.listen(["PRIVMSG"], lambda event: self._read_chat(event, follower))
+            self._log.listen(Privmsg, lambda event: self._read_chat(event, follower))
 
     def report(self, type: str, nick: str | None = None, **data: Any) -> None:
         """Tell of something that concerns this server alone, and so is not in the log."""
@@ -88,24 +103,24 @@ class SystemEvents:
         self._log.flush()
 
     def is_public(self, system_event: SystemEvent) -> bool:
-        if system_event.direct or (system_event.cause and system_event.cause.period):
+        cause = system_event.cause
+        if system_event.direct or (isinstance(cause, Chat) and cause.period):
             return False
-        if system_event.channel is None or system_event.cause is None:
+        if system_event.channel is None or cause is None:
             return True
         if system_event.type == "room.archive":  # The channel has been renamed by now.
             return not system_event.data.get("private")
         if channel := self._network.channel_named(system_event.channel):
             return not channel.settings.private
         # Here, only a public channel is forgotten. Another server's may have been anything.
-        return system_event.cause.origin == self._server
+        return cause.origin == self._server
 
     def hops(self, system_event: SystemEvent) -> int:
         """How many bots led up to it, even by way of an agent that one of them put to work."""
         event = system_event.cause
         if event is not None and AGENT in event.tags and CHAIN in event.tags:
             event = self._log.find(event.tags[CHAIN].rpartition(",")[2])
-        hops = event.data.get("hops") if event else None
-        return hops if isinstance(hops, int) else 0
+        return event.hops if isinstance(event, Chat | CustomEvent) else 0
 
     def _tell(self, system_event: SystemEvent) -> None:
         for follower in self._followers:
@@ -113,14 +128,14 @@ class SystemEvents:
 
     def _read(self, event: Event) -> None:
         # A bot comes and goes with its server, or as its file is edited.
-        if leaver(event).startswith(BOT) and event.kind != FOLLOW_ON:
+        if leaver(event).startswith(BOT) and not isinstance(event, CustomEvent):
             return
-        nick = event.data["args"][0] if event.kind == "KICK" else event.nick
+        nick = event.kicked_nick if isinstance(event, Kicked) else event.nick
         channel = event.target if event.in_channel else None
         for type, data in _meanings(event):
             self._tell(SystemEvent(type, event.time, nick, channel, data, event))
 
-    def _read_chat(self, event: Event, follower: Callable[[SystemEvent], None]) -> None:
+    def _read_chat(self, event: Privmsg, follower: Callable[[SystemEvent], None]) -> None:
         if follower in self._followers and not is_system_channel(event.target):
             channel = event.target if event.in_channel else None
             data = {"text": event.text, "msgid": event.msgid, **_who(event)}
@@ -134,31 +149,27 @@ def place_of(fields: Mapping[str, Any]) -> str | None:
 
 
 def _meanings(event: Event) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    data = event.data
-    match event.kind:
-        case "CONNECT" if data.get("agent"):
+    match event:
+        case Connected(agent=True):
             yield "agent.connect", {"server": event.origin}
-        case "QUIT":
-            yield "user.quit", {"reason": event.text or "", **_who(event)}
+        case Quit():
+            yield "user.quit", {"reason": event.reason or "", **_who(event)}
             if AGENT in event.tags:
-                yield "agent.disconnect", {"reason": event.text or "", "server": event.origin}
-        case "JOIN":
+                yield "agent.disconnect", {"reason": event.reason or "", "server": event.origin}
+        case Joined():
             yield "user.join", _who(event)
-        case "PART":
-            yield "user.part", {"reason": event.text or "", **_who(event)}
-        case "KICK":
-            yield "user.part", {"reason": event.text or "", "by": event.nick}
+        case Parted():
+            yield "user.part", {"reason": event.reason or "", **_who(event)}
+        case Kicked():
+            yield "user.part", {"reason": event.reason or "", "by": event.nick}
         # With no sequence, it is a linked server's reminder of an old change.
-        case "TAGS" if event.sequence:
-            yield "tags.update", {"tags": data["tags"], "previous": data["previous"]}
-        case kind if kind in _ROOM_TYPES and event.sequence:
-            yield (
-                _ROOM_TYPES[kind],
-                {key: value for key, value in data["values"].items() if key not in _ROOM_INTERNALS},
-            )
-        case kind if kind == FOLLOW_ON:
-            if event.author == SYSTEM or data["type"] not in BUILT_IN_TYPES:
-                yield data["type"], data["data"]
+        case TagsChanged() if event.sequence:
+            yield "tags.update", {"tags": list(event.current), "previous": list(event.previous)}
+        case RoomEvent() if event.sequence:
+            values = {key: each for key, each in event.values.items() if key not in _ROOM_INTERNALS}
+            yield _ROOM_TYPES[type(event)], values
+        case CustomEvent() if event.author == SYSTEM or event.type not in BUILT_IN_TYPES:
+            yield event.type, event.data
 
 
 def _who(event: Event) -> dict[str, str | None]:

@@ -6,7 +6,7 @@ from culture.config.machine import MachineConfig
 from culture.protocol.names import fold
 from culture.server.bots.running.membership import connect, identity_of, line_breaks
 from culture.server.core.channels import Channel, is_system_channel
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Joined, Notice, Quit
 from culture.server.core.features import Feature
 from culture.server.core.members import Member, is_stranger, stranger_tag
 from culture.server.core.network import Network
@@ -32,7 +32,7 @@ class WelcomeBot(Feature):
         self._greeted = Seen(database, identity_of(self._nick, server))
 
     def start(self) -> None:
-        self._log.listen(["JOIN"], self._greet)
+        self._log.listen(Joined, self._greet)
         if self._enabled:
             self._arrive()
 
@@ -53,7 +53,7 @@ class WelcomeBot(Feature):
     def _leave(self, reason: str) -> None:
         member, self._member = self._member, None
         if member is not None:
-            self._log.announce(member.event("QUIT", text=reason))
+            self._log.announce(member.event(Quit, reason=reason))
 
     def _greet(self, join: Event) -> None:
         if self._member is None:
@@ -69,9 +69,10 @@ class WelcomeBot(Feature):
                 self._greeted.add(key)
                 text = f"Welcome to {channel.name}, {join.nick}. {_introduction(channel)}"
                 tags = stranger_tag(is_stranger(join.author))
-                self._log.post(
-                    self._member.event("NOTICE", channel.name, text, tags=tags, **line_breaks(text))
+                notice = self._member.event(
+                    Notice, channel.name, text=text, joins=line_breaks(text)
                 )
+                self._log.post(notice.with_tags(tags))
 
 
 def _introduction(channel: Channel) -> str:

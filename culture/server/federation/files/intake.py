@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Container
 from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from culture.config.mesh import Trust
-from culture.protocol.extensions import FILES
 from culture.protocol.files import LINK, PATH, FileInfo, files_in, linked_ids
 from culture.protocol.names import fold
 from culture.server.core.addresses import WebAddresses
-from culture.server.core.events import Event
+from culture.server.core.events import Event, TextMessage
 from culture.server.federation.wire.checks import Malformed, require
 from culture.server.federation.wire.names import home_of
 from culture.server.federation.wire.parcels import are_sendable
@@ -28,35 +28,34 @@ class FileIntake:
 
     def attach(
         self,
-        message: Event,
+        message: TextMessage,
         claimed: list[FileInfo],
         trust: Trust,
         refusals: Callable[[], AbstractContextManager[None]],
-    ) -> None:
+    ) -> TextMessage:
         """
-        Tag a message that is about to be stored, and make its links lead to this server.
+        The message as it is to be stored: with its files' tag, and links that lead to this server.
 
         A new id is reserved as its author's upload. From there on the rules are those for a local
         message, so an id that is in use gives the peer nothing that a local user could not have.
         """
-        text = message.text or ""
+        text = message.text
         # In its tasks channel, a partner may speak for an owner on another server.
         if PATH not in text or home_of(message.author) != fold(message.origin):
-            return
+            return message
         linked = linked_ids(text)
         for info in (each for each in claimed if each.id in linked):
             with refusals():
                 self._reserve(info, message, trust)
-        self._attachments.tag(message)
-        if not are_sendable(message.tags):
-            message.tags = {name: value for name, value in message.tags.items() if name != FILES}
+        tagged = message.with_tags(self._attachments.tag_for(message))
+        message = tagged if are_sendable(tagged.tags) else message
         carried = {each.id for each in files_in(message.tags)}
 
         def lead_here(link: re.Match[str]) -> str:
             is_here = link["id"] in carried
             return f"{self._addresses.public}{PATH}/{link['id']}" if is_here else link[0]
 
-        message.text = LINK.sub(lead_here, text)
+        return replace(message, text=LINK.sub(lead_here, text))
 
     def forget_former_peers(self, peers: Container[str]) -> None:
         """Give up the files that can no longer arrive."""

@@ -6,18 +6,24 @@ from culture.config.mesh import Trust
 from culture.config.server import Limits
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
-from culture.server.core.channels import (
-    LIST_MODES,
-    MAX_LIST_ENTRIES,
-    PREFIXES,
-    SEAT,
-    Channel,
+from culture.server.core.channels import LIST_MODES, MAX_LIST_ENTRIES, PREFIXES, Channel
+from culture.server.core.events import (
+    Chat,
+    Event,
+    Joined,
+    Kicked,
+    MetadataChanged,
     ModeChange,
+    ModesChanged,
+    Parted,
+    RoomArchived,
+    SeatChanged,
+    SettingChanged,
+    SettingStamp,
+    TopicChanged,
+    is_takeover,
     leaver,
-    mode_changes,
-    mode_words,
 )
-from culture.server.core.events import CHAT, Event
 from culture.server.core.masks import covers
 from culture.server.core.network import Network
 from culture.server.federation.lineage import (
@@ -34,9 +40,9 @@ from culture.server.federation.sending.state import listed_as
 from culture.server.federation.wire.checks import require
 from culture.server.federation.wire.names import home_of
 from culture.server.federation.wire.parcels import Parcel, Terms
-from culture.server.federation.wire.shapes import IN_TASKS_CHANNEL, SHAPES
+from culture.server.federation.wire.shapes import IN_TASKS_CHANNEL, SHAPE_OF
 
-_FOUNDING = ("JOIN", SEAT, "MODE", "TOPIC")
+_FOUNDING = (Joined, SeatChanged, ModesChanged, TopicChanged)
 _MAX_APART = 100
 # Half of what may cross, so that our own later changes still can.
 _MAX_RESTRICTED_VERSION = 2**52
@@ -69,7 +75,7 @@ class ChannelGate:
         if not reach.includes(self._peer, self._trust):
             return False
         if fold(name) in self._network.task_channels:
-            is_allowed = event.kind in IN_TASKS_CHANNEL and not event.data.get("takeover")
+            is_allowed = isinstance(event, IN_TASKS_CHANNEL) and not is_takeover(event)
             return is_allowed and channel is not None and channel.settings.kept
         require(terms.kin, "a channel's event has no kin")
         if channel is None:
@@ -86,25 +92,25 @@ class ChannelGate:
             return False
         self.apart.discard(channel.key)
         # Only news of the present merges two: a backlog's channel may have been closed since.
-        is_present = not event.msgid or SHAPES[event.kind].fleeting
+        is_present = not event.msgid or SHAPE_OF[type(event)].fleeting
         if (related or is_present) and not set(terms.kin) <= set(kin):
             self._lineage.inherit(name, [*kin, *terms.kin])
         return True
 
-    def admit(self, name: str, parcel: Parcel) -> list[Event]:
-        event, channel = parcel.event, self._network.channel_named(name)
-        match event.kind:
-            case "JOIN" | "SEAT":
+    def admit(self, name: str, event: Event, terms: Terms) -> list[Event]:
+        channel = self._network.channel_named(name)
+        match event:
+            case Joined() | SeatChanged():
                 return self._seat(event, channel)
-            case "PART" | "KICK":
+            case Parted() | Kicked():
                 removable = channel and self._may_remove(leaver(event), channel)
                 return [self._shown(event)] if removable else []
-            case "TOPIC" | "METADATA" | "MODE":
-                return self._settings(parcel, channel)
-            case "ROOMARCHIVE" if self._network.channel_named(event.data["archive"]):
+            case TopicChanged() | MetadataChanged() | ModesChanged():
+                return self._settings(event, terms, channel)
+            case RoomArchived() if self._network.channel_named(event.archive):
                 return []
         member = self._network.members.get(event.author)
-        if self._trust == "restricted" and event.kind in CHAT and channel and member:
+        if self._trust == "restricted" and isinstance(event, Chat) and channel and member:
             muted = member in channel.members and not channel.lets_speak(member)
             return [] if muted or channel.settings.bans(member) else [event]
         return [event]
@@ -121,34 +127,36 @@ class ChannelGate:
             # Stored now, it would be read by whoever next made a channel of this name.
             self.lacks_a_channel = True
             return False
-        if event.kind in _FOUNDING:
+        if isinstance(event, _FOUNDING):
             require(len(self._network.channels) < self._limits.channels, "too many channels")
             self._lineage.inherit(name, terms.kin)
         return True
 
     def _takes_over(self, event: Event, channel: Channel) -> bool:
-        claimed = event.data.get("takeover", False) and event.author in self._network.members
+        claimed = is_takeover(event) and event.author in self._network.members
         return bool(claimed and self._trust != "restricted" and channel.is_abandoned)
 
-    def _seat(self, event: Event, channel: Channel | None) -> list[Event]:
-        member, status = self._network.members.get(event.author), event.data["status"]
-        if event.kind == SEAT:
+    def _seat(self, event: Joined | SeatChanged, channel: Channel | None) -> list[Event]:
+        if isinstance(event, SeatChanged):
             regular = channel.settings.regulars.get(event.author) if channel else None
-            return [] if regular and regular.status == status else [event]
+            return [] if regular and regular.status == event.status else [event]
+        member, status = self._network.members.get(event.author), event.status
         if member is None:
             return []
         if channel is None or member not in channel.members:
-            data = {"status": status, "real_name": member.real_name}
-            if channel and self._takes_over(event, channel):
-                data["takeover"] = True
-            return [replace(event, source=member.source, data=data)]
+            takeover = channel is not None and self._takes_over(event, channel)
+            return [
+                replace(event, source=member.source, real_name=member.real_name, takeover=takeover)
+            ]
         held = channel.members[member].status
-        changes = [
+        changes = tuple(
             ModeChange(mode in status, mode, member.nick, member.identity)
             for mode in PREFIXES
             if (mode in status) != (mode in held)
-        ]
-        return _with_changes(replace(event, kind="MODE", source=self._peer, tags={}), changes)
+        )
+        change = ModesChanged(self._peer, event.author, {}, event.target, changes=changes)
+        stamp = event.origin, event.sequence, event.time, event.msgid, event.position
+        return [change.stamped(*stamp)] if changes else []
 
     def _may_remove(self, identity: str, channel: Channel) -> bool:
         member = self._network.members.get(identity)
@@ -159,15 +167,13 @@ class ChannelGate:
 
     def _shown(self, leaving: Event) -> Event:
         """Clients go by the nick in a KICK, so it must be that of the one who is put out."""
-        if leaving.kind != "KICK":
+        if not isinstance(leaving, Kicked):
             return leaving
-        identity = leaving.data["identity"]
-        nick = self._nick_of(identity, leaving.data["args"][0])
-        data = {"args": [nick], "identity": identity}
-        if "as_part" in leaving.data and self._trust != "restricted":
-            member = self._network.members.get(identity)
-            data["as_part"] = member.source if member else nick
-        return replace(leaving, data=data)
+        nick, as_part = self._nick_of(leaving.identity, leaving.kicked_nick), None
+        if leaving.as_part is not None and self._trust != "restricted":
+            member = self._network.members.get(leaving.identity)
+            as_part = member.source if member else nick
+        return replace(leaving, kicked_nick=nick, as_part=as_part)
 
     def _nick_of(self, identity: str, given: str) -> str:
         if member := self._network.members.get(identity):
@@ -177,31 +183,37 @@ class ChannelGate:
     def _may_govern(self, identity: str) -> bool:
         return self._trust != "restricted" or home_of(identity) == fold(self._peer)
 
-    def _settings(self, parcel: Parcel, channel: Channel | None) -> list[Event]:
-        event, stamp = parcel.event, parcel.terms.stamp
+    def _settings(
+        self, event: SettingChanged, terms: Terms, channel: Channel | None
+    ) -> list[Event]:
+        stamp = SettingStamp(*terms.stamp) if terms.stamp else None
         if stamp and self._trust == "restricted":
-            require(stamp[0] <= _MAX_RESTRICTED_VERSION, "a version leaves no room for the next")
+            require(
+                stamp.version <= _MAX_RESTRICTED_VERSION, "a version leaves no room for the next"
+            )
         stamps = self._lineage.stamps(event.target)
 
         def is_newer(setting: str | None) -> bool:
-            return bool(setting and stamp and stamp > stamps.get(setting, []))
+            return bool(setting and stamp and list(stamp) > stamps.get(setting, []))
 
-        inside = parcel.terms.inside
-        vouched = inside if self._trust != "restricted" else None  # Other servers are told this.
-        event = replace(event, data={**event.data, "stamp": stamp, "inside": vouched})
-        if event.kind == "TOPIC":
-            return [event] if is_newer(TOPIC) else []
-        if event.kind == "METADATA":
-            values = {k: v for k, v in event.data["values"].items() if is_newer(value_setting(k))}
-            return [replace(event, data={**event.data, "values": values})] if values else []
+        if isinstance(event, TopicChanged):
+            return [replace(event, stamp=stamp)] if is_newer(TOPIC) else []
+        if isinstance(event, MetadataChanged):
+            values = {k: v for k, v in event.values.items() if is_newer(value_setting(k))}
+            return [replace(event, stamp=stamp, values=values)] if values else []
         changes = [
             taken
-            for change in mode_changes(event)
+            for change in event.changes
             if change.mode in PREFIXES or is_newer(mode_setting(change))
             if (taken := self._taken(change, channel))
         ]
-        events = _with_changes(event, changes)
-        if channel and inside is not None and changes:
+        if not changes:
+            return []
+        inside = terms.inside
+        # Other servers are told this.
+        vouched = tuple(inside) if inside is not None and self._trust != "restricted" else None
+        events: list[Event] = [replace(event, changes=tuple(changes), stamp=stamp, inside=vouched)]
+        if channel and inside is not None:
             events += self._evictions(channel, self._kept_out(channel, changes) - set(inside))
         return events
 
@@ -237,17 +249,24 @@ class ChannelGate:
 
     def _evictions(self, channel: Channel, unseen: set[str]) -> list[Event]:
         """Put out our own who came in unseen, as during a split, while it was being closed."""
-        kicks = []
+        evictions: list[Event] = []
+        why = f"It was closed to you on {self._peer} before you were seen there"
         for identity in sorted(unseen):
-            if not home_of(identity) and self._may_remove(identity, channel):
-                member = self._network.members.get(identity)
-                data = {"args": [member.nick if member else self._server], "identity": identity}
-                why = f"It was closed to you on {self._peer} before you were seen there"
-                kind, data = ("KICK", data) if member in channel.members else (SEAT, {})
-                kicks.append(Event(kind, self._server, identity, channel.name, why, data=data))
-        return kicks
-
-
-def _with_changes(event: Event, changes: list[ModeChange]) -> list[Event]:
-    data = {**event.data, "args": mode_words(changes), "changes": changes}
-    return [replace(event, data=data)] if changes else []
+            if home_of(identity) or not self._may_remove(identity, channel):
+                continue
+            member = self._network.members.get(identity)
+            if member in channel.members:
+                evictions.append(
+                    Kicked(
+                        self._server,
+                        identity,
+                        {},
+                        channel.name,
+                        identity=identity,
+                        kicked_nick=member.nick,
+                        reason=why,
+                    )
+                )
+            else:
+                evictions.append(SeatChanged(self._server, identity, {}, channel.name, reason=why))
+        return evictions

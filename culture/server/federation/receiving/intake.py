@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,16 @@ from twisted.logger import Logger
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
 from culture.server.core.allowance import Allowance
-from culture.server.core.events import CHAT, SPEECH, Event
+from culture.server.core.events import (
+    Chat,
+    CustomEvent,
+    Event,
+    LoggedIn,
+    Login,
+    MessageRedacted,
+    Tagmsg,
+    TextMessage,
+)
 from culture.server.federation.progress import Progress
 from culture.server.federation.receiving.gate import Gate
 from culture.server.federation.replica import Replica
@@ -20,8 +30,9 @@ from culture.server.federation.wire.checks import Malformed, require
 from culture.server.federation.wire.frames import Batch, Cursor, Work
 from culture.server.federation.wire.names import home_of, speaks_for
 from culture.server.federation.wire.parcels import Parcel, Unpacker
-from culture.server.federation.wire.shapes import SHAPES
+from culture.server.federation.wire.shapes import SHAPE_OF
 from culture.server.federation.work.task_rows import unpack_copy
+from culture.server.store.codec import KINDS
 from culture.server.store.rows import key_of
 
 _log = Logger()
@@ -80,7 +91,7 @@ class Intake:
     def pass_on(self, packed: Any) -> None:
         for parcel in self._unpack([packed]):
             with self.refusals():
-                require(parcel.event.kind == "TAGMSG", "only tags may pass unstored")
+                require(isinstance(parcel.event, Tagmsg), "only tags may pass unstored")
                 for event in self._gate.admit(parcel):
                     self._replica.log.relay(event)
 
@@ -123,28 +134,27 @@ class Intake:
         seen: set[object] = set()
         for parcel in parcels:
             event = parcel.event
-            if (SHAPES[event.kind].fleeting and not self.in_step) or self._is_known(event, seen):
+            if (SHAPE_OF[type(event)].fleeting and not self.in_step) or self._is_known(event, seen):
                 continue
             cursor = Cursor(batch.upto.run, min(parcel.position, batch.upto.position))
-            if event.kind not in CHAT and pending:
+            if not isinstance(event, Chat) and pending:
                 self._commit(pending, cursor._replace(position=cursor.position - 1))
                 pending = []
             with self.refusals():
                 pending += [self._with_files(each, parcel) for each in self._gate.admit(parcel)]
             # Whether the next message may carry a file can depend on this one.
-            if (event.kind not in CHAT or parcel.files) and pending:
+            if (not isinstance(event, Chat) or parcel.files) and pending:
                 self._commit(pending, cursor)
                 pending = []
         self._commit(pending, batch.upto)
 
     def _with_files(self, event: Event, parcel: Parcel) -> Event:
-        if event.kind in SPEECH:
-            text = event.text
-            self._replica.file_intake.attach(event, parcel.files, self._trust, self.refusals)
-            if event.text != text:
-                event.data = {key: value for key, value in event.data.items() if key != "joins"}
-                self._gate.cut_again(event)
-        return event
+        if not isinstance(event, TextMessage):
+            return event
+        message = self._replica.file_intake.attach(event, parcel.files, self._trust, self.refusals)
+        if message.text == event.text:
+            return message
+        return self._gate.cut_again(replace(message, joins=()))
 
     def _is_known(self, event: Event, seen: set[object]) -> bool:
         """A restored server sends again what it cannot know that we have."""
@@ -165,25 +175,27 @@ class Intake:
         self.have = cursor
 
     def _adopt(self, events: list[Event], also: Callable[[], None] | None = None) -> None:
-        def alongside() -> None:
-            for event in events:
+        def alongside(stamped: list[Event]) -> None:
+            for event in stamped:
                 self._learn_account(event)
             if also is not None:
                 also()
 
-        self._replica.log.adopt(events, alongside)
+        self._replica.log.commit_all(events, alongside)
 
     def _learn_account(self, event: Event) -> None:
-        if event.kind in ("CONNECT", "ACCOUNT") or event.recipient is not None:
-            name = event.data.get("account") or event.tags.get("account")
-            identity = event.data.get("identity", event.author)
+        if isinstance(event, Login) or event.recipient is not None:
+            name = (isinstance(event, Login) and event.account) or event.tags.get("account")
+            identity = event.identity if isinstance(event, LoggedIn) else event.author
             if name is not None:
                 self._replica.accounts.learn(self._peer, name, identity)
 
     def _restate(self, parcels: list[Parcel]) -> None:
         for parcel in parcels:
             with self.refusals():
-                require(_is_state(parcel.event), f"{parcel.event.kind} is no part of a state")
+                require(
+                    _is_state(parcel.event), f"{KINDS[type(parcel.event)]} is no part of a state"
+                )
                 if events := self._gate.admit(parcel):
                     self._adopt(events)
 
@@ -225,4 +237,4 @@ class Intake:
 
 
 def _is_state(event: Event) -> bool:
-    return not event.msgid and event.kind not in (*CHAT, "REDACT", "EVENT")
+    return not event.msgid and not isinstance(event, Chat | MessageRedacted | CustomEvent)

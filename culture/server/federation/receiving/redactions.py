@@ -1,6 +1,6 @@
 """Redactions that came before their message, which is on its way from a third server."""
 
-from culture.server.core.events import Event
+from culture.server.core.events import Event, MessageRedacted
 from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records
 
@@ -12,8 +12,8 @@ class EarlyRedactions:
         self._records = Records(database, "mesh")
         self._places: dict[str, str] = self._records.get(SERVER, "redactions", {})
 
-    def add(self, redaction: Event) -> None:
-        places = {**self._places, redaction.data["args"][0]: redaction.place}
+    def add(self, redaction: MessageRedacted) -> None:
+        places = {**self._places, redaction.message: redaction.place}
         self._places = dict(list(places.items())[-_MAX_WAITING:])
         self._records.put(SERVER, "redactions", self._places)
 

@@ -7,13 +7,13 @@ from culture.config.mesh import Trust
 from culture.protocol.names import fold
 from culture.protocol.tasks import tasks_channel
 from culture.server.core.channels import Channel, is_system_channel
-from culture.server.core.events import Event
+from culture.server.core.events import Chat, Event, is_takeover
 from culture.server.core.members import SYSTEM
 from culture.server.core.network import Network
 from culture.server.federation.lineage import Lineage, Stamp, bars, sets
 from culture.server.federation.wire.names import home_of
 from culture.server.federation.wire.parcels import Terms, channel_of, pack
-from culture.server.federation.wire.shapes import IN_TASKS_CHANNEL, SHAPES
+from culture.server.federation.wire.shapes import IN_TASKS_CHANNEL, SHAPE_OF
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Offer:
 
     def pack(self, event: Event, server: str, peer: str, trust: Trust) -> dict[str, Any] | None:
         """The event as ``peer`` is sent it, if it is."""
-        shape = SHAPES.get(event.kind)  # It may have been redacted since.
+        shape = SHAPE_OF.get(type(event))  # It may have been redacted since.
         if not (shape and self.reach.includes(peer, trust)):
             return None
         if shape.full_trust and trust == "restricted":
@@ -104,12 +104,12 @@ class Sharing:
     def _in_tasks_channel(self, event: Event, name: str) -> Offer | None:
         """It lists no readers: each server seats its own owners, also during a split."""
         reach = reach_of(self._network, name)
-        if event.kind not in IN_TASKS_CHANNEL or not reach.named:
+        if not isinstance(event, IN_TASKS_CHANNEL) or not reach.named:
             return None
         return Offer(reach, Terms(self._lineage.kin(name), guarded=True))
 
     def _in_channel(self, event: Event, name: str, stamp: Stamp | None) -> Offer | None:
-        channel = None if event.data.get("takeover") else self._network.channel_named(name)
+        channel = None if is_takeover(event) else self._network.channel_named(name)
         reach = _reach_by_modes(name, channel)
         if not reach.everyone or sets(event, ("R",)):
             return None
@@ -118,7 +118,7 @@ class Sharing:
             latecomers = frozenset(reach.named).difference(self._lineage.sharers(name))
             return Offer(reach, Terms(kin, True, stamp, self._lineage.inside(event)), latecomers)
         inside = None
-        if channel and event.period:
+        if channel and isinstance(event, Chat) and event.period:
             inside = sorted(filter(home_of, self._lineage.occupants(channel)))
         guarded = channel is not None and channel.settings.private
         return Offer(reach, Terms(kin, guarded, stamp, inside))

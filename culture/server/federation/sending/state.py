@@ -6,14 +6,29 @@ from typing import Any
 
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
-from culture.server.core.channels import LIST_MODES, SEAT, Channel, ModeChange, Settings
-from culture.server.core.events import Event
+from culture.server.core.channels import LIST_MODES, Channel, Settings
+from culture.server.core.events import (
+    AwayChanged,
+    Connected,
+    Event,
+    IconChanged,
+    Joined,
+    MetadataChanged,
+    ModeChange,
+    ModesChanged,
+    PresenceReported,
+    RealNameChanged,
+    RoomRestated,
+    SeatChanged,
+    TagsChanged,
+    TopicChanged,
+    UserModesChanged,
+)
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.federation.lineage import TOPIC, Lineage, Stamp, closes
 from culture.server.federation.sending.sharing import Sharing, reach_of
 from culture.server.federation.wire.names import home_of, qualified
-from culture.server.federation.wire.shapes import ROOM_STATE
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
@@ -44,7 +59,7 @@ class State:
         self._metadata = Records(database, "metadata")
         self._profiles = Records(database, "profile")
         self._rooms = StoredRooms(database)
-        log.project([ROOM_STATE], self._rooms.take_state)
+        log.project(RoomRestated, self._rooms.take_state)
 
     def accounts(self) -> dict[str, str]:
         return {each.name: qualified(each.identity, self._server) for each in self._accounts.all()}
@@ -61,7 +76,9 @@ class State:
             told += self._settings(channel)
             told += [(event, None) for event in self._seats(channel)]
         for name, values, stamps in self._rooms.states():
-            room = self._event(ROOM_STATE, name, values=values, stamps=stamps, tags_strangers=True)
+            room = RoomRestated(
+                self._server, NOBODY, {}, name, values=values, stamps=stamps, tags_strangers=True
+            )
             told.append((room, None))
         return self._pack(told, peer, trust)
 
@@ -82,22 +99,23 @@ class State:
 
     def already_holds(self, event: Event) -> bool:
         """Whether a peer's word on a member's values, or on a room, is no news."""
-        match event.kind:
-            case "PRESENCE":
+        match event:
+            case PresenceReported():
                 known = self._network.reports.get(self._network.members[event.author])
-                return bool(known == event.data["report"])
-            case "TAGS" | "ICON":
-                key = event.kind.lower()
-                return bool(self._profiles.get(event.author, key) == (event.data[key] or None))
-            case "METADATA" if not event.in_channel:
+                return known == event.report
+            case TagsChanged():
+                return tuple(self._profiles.get(event.author, "tags", ())) == event.current
+            case IconChanged():
+                return bool(self._profiles.get(event.author, "icon", "") == event.icon)
+            case MetadataChanged() if not event.in_channel:
                 values = self._metadata.all(event.author)
-                return all(values.get(key) == each for key, each in event.data["values"].items())
-        return event.kind == ROOM_STATE and not self._rooms.is_news(event)
+                return all(values.get(key) == each for key, each in event.values.items())
+        return isinstance(event, RoomRestated) and not self._rooms.is_news(event)
 
-    def clear_the_rest(self, metadata: Event) -> None:
+    def clearing_the_rest(self, event: MetadataChanged) -> MetadataChanged:
         """A state gives all of a member's values, so any others have been cleared."""
-        cleared = dict.fromkeys(self._metadata.all(metadata.author))
-        metadata.data = {"values": cleared | metadata.data["values"]}
+        cleared = dict.fromkeys(self._metadata.all(event.author))
+        return replace(event, values={**cleared, **event.values})
 
     def _pack(self, told: list[_Told], peer: str, trust: Trust) -> list[dict[str, Any]]:
         offers = ((event, self._sharing.offer(event, stamp)) for event, stamp in told)
@@ -105,28 +123,33 @@ class State:
         return list(filter(None, packed))
 
     def _member(self, member: Member) -> Iterator[Event]:
-        login = {"account": member.account, "agent": member.agent} if member.account else {}
-        arrival = Event("CONNECT", member.source, member.identity, "", member.real_name, data=login)
-        yield replace(arrival, time=member.signed_on)
-        yield member.event("SETNAME", text=member.real_name)
-        yield member.event("UMODE", member.nick, modes=member.modes)
-        yield member.event("AWAY", text=member.away)
+        yield Connected(
+            member.source,
+            member.identity,
+            {},
+            real_name=member.real_name,
+            account=member.account,
+            agent=member.agent,
+            time=member.signed_on,
+        )
+        yield member.event(RealNameChanged, real_name=member.real_name)
+        yield member.event(UserModesChanged, member.nick, modes=member.modes)
+        yield member.event(AwayChanged, reason=member.away)
         profile = self._profiles.all(member.identity)
-        tags = profile.get("tags", [])
-        yield replace(member.event("TAGS"), data={"tags": tags, "previous": tags})
-        yield member.event("ICON", icon=profile.get("icon", ""))
-        yield member.event("METADATA", member.nick, values=self._metadata.all(member.identity))
+        tags = tuple(profile.get("tags", ()))
+        yield member.event(TagsChanged, current=tags, previous=tags)
+        yield member.event(IconChanged, icon=profile.get("icon", ""))
+        yield member.event(MetadataChanged, member.nick, values=self._metadata.all(member.identity))
         if member in self._network.reports:
-            yield member.event("PRESENCE", report=self._network.reports[member])
+            yield member.event(PresenceReported, report=self._network.reports[member])
 
     def _seats(self, channel: Channel) -> Iterator[Event]:
         for member, seat in channel.members.items():
             if member.server == self._server:
-                yield member.event("JOIN", channel.name, status=seat.status)
+                yield member.event(Joined, channel.name, status=seat.status)
         for identity, seat in channel.settings.regulars.items():
             if not home_of(identity) and self._network.members.get(identity) not in channel.members:
-                event = self._event(SEAT, channel.name, status=seat.status)
-                yield replace(event, author=identity)
+                yield SeatChanged(self._server, identity, {}, channel.name, status=seat.status)
 
     def _settings(self, channel: Channel) -> list[_Told]:
         """Those that close it come first."""
@@ -136,17 +159,16 @@ class State:
 
     def _setting(self, channel: Channel, name: str) -> Event:
         kind, _, rest = name.partition(" ")
+        settings = channel.settings
         if kind == TOPIC:
-            topic = self._event("TOPIC", channel.name)
-            return replace(topic, text=channel.settings.topic, time=channel.settings.topic_at)
+            return TopicChanged(
+                self._server, NOBODY, {}, channel.name, topic=settings.topic, time=settings.topic_at
+            )
         if kind == "mode":
-            change = _mode_as_it_stands(channel.settings, *rest.split(" "))
-            return self._event("MODE", channel.name, changes=[change])
+            change = _mode_as_it_stands(settings, *rest.split(" "))
+            return ModesChanged(self._server, NOBODY, {}, channel.name, changes=(change,))
         values = {rest: self._metadata.get(channel.key, rest)}
-        return self._event("METADATA", channel.name, values=values)
-
-    def _event(self, kind: str, channel: str, **data: Any) -> Event:
-        return Event(kind, self._server, NOBODY, channel, data=data)
+        return MetadataChanged(self._server, NOBODY, {}, channel.name, values=values)
 
 
 def listed_as(settings: Settings, mode: str, mask: str) -> str | None:

@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from culture.protocol.names import fold
-from culture.server.core.events import Event
+from culture.server.core.events import (
+    Event,
+    Invited,
+    Kicked,
+    LoggedIn,
+    ModesChanged,
+    RoomEvent,
+    RoomRestated,
+)
 from culture.server.core.members import SYSTEM
 
 
@@ -45,12 +52,16 @@ def localised(identity: str, server: str) -> str:
 
 def translated(event: Event, convert: Callable[[str], str]) -> Event:
     """A copy of ``event``, with every identity in it converted."""
-    data: dict[str, Any] = dict(event.data)
-    if "identity" in data:
-        data["identity"] = convert(data["identity"])
-    if "changes" in data:
-        data["changes"] = [(*rest, who and convert(who)) for *rest, who in data["changes"]]
-    if event.kind.startswith("ROOM") and "owner_identity" in (values := data["values"]):
-        data["values"] = {**values, "owner_identity": convert(values["owner_identity"])}
+    match event:
+        case LoggedIn() | Kicked() | Invited():
+            event = replace(event, identity=convert(event.identity))
+        case ModesChanged():
+            changes = (
+                c._replace(identity=c.identity and convert(c.identity)) for c in event.changes
+            )
+            event = replace(event, changes=tuple(changes))
+        case RoomEvent() | RoomRestated() if "owner_identity" in event.values:
+            owner = convert(event.values["owner_identity"])
+            event = replace(event, values={**event.values, "owner_identity": owner})
     recipient = event.recipient and convert(event.recipient)
-    return replace(event, author=convert(event.author), recipient=recipient, data=data)
+    return replace(event, author=convert(event.author), recipient=recipient)

@@ -10,7 +10,17 @@ from culture.protocol.files import MAX_PER_MESSAGE, FileInfo, files_in
 from culture.protocol.names import fold
 from culture.protocol.tags import format_tags, parse_tags
 from culture.protocol.tasks import tasks_channel
-from culture.server.core.events import CHAT, SPEECH, Event
+from culture.server.core.events import (
+    Chat,
+    Connected,
+    Event,
+    Invited,
+    LoggedIn,
+    Login,
+    MessageRedacted,
+    NickChanged,
+    TextMessage,
+)
 from culture.server.federation.wire import checks as c
 from culture.server.federation.wire import shapes
 from culture.server.federation.wire.names import (
@@ -21,6 +31,7 @@ from culture.server.federation.wire.names import (
     translated,
 )
 from culture.server.federation.wire.shapes import SHAPES
+from culture.server.store import codec
 from culture.server.store.rows import milliseconds
 
 MAX_KIN = 16
@@ -29,6 +40,7 @@ _MAX_TAG_BYTES = 7680
 _ADDED_HERE = ("batch", "label", "msgid", "time", RESTRICTED, JOB, FILES)
 # Files have a field of their own, so that a peer which cannot fetch them ignores them.
 _NOT_SENT = (JOB, FILES)
+_CHAT = codec.kinds_of(Chat)
 _AS_BEFORE = "inside_as_before"
 _INSIDE = c.listed(shapes.identity, 2**20)
 
@@ -82,27 +94,28 @@ class Parcel:
 
 
 def channel_of(event: Event) -> str | None:
-    if event.kind == "INVITE":
-        return str(event.data["args"][0])
+    if isinstance(event, Invited):
+        return event.channel
     return event.target if event.in_channel else None
 
 
 def pack(event: Event, terms: Terms, server: str) -> dict[str, Any]:
     """``server`` is the one that sends it. What is empty is left out."""
     event = translated(event, partial(qualified, server=server))
-    if terms.inside is not None and event.kind not in CHAT:  # A message lists none of our own.
+    if terms.inside is not None and not isinstance(event, Chat):  # Chat lists none of our own.
         terms = replace(terms, inside=[qualified(each, server) for each in terms.inside])
+    kind, text, data = codec.encode(event)
     packed = {
-        "kind": event.kind,
+        "kind": kind,
         "source": event.source,
         "author": event.author,
         "target": event.target or None,
         "recipient": event.recipient,
-        "text": event.text,
+        "text": text,
         "tags": {name: value for name, value in event.tags.items() if name not in _NOT_SENT}
         or None,
         "files": [asdict(each) for each in files_in(event.tags)] or None,
-        "data": event.data or None,
+        "data": data or None,
         "msgid": event.msgid or None,
         "time": milliseconds(event.time) or None,
         "sequence": event.sequence or None,
@@ -120,21 +133,22 @@ def unpack(packed: Any, sender: str, server: str, is_partner: bool = False) -> P
     """
     envelope = _ENVELOPE(packed)
     body = SHAPES[envelope["kind"]]
-    event = Event(
+    event = codec.decode(
         envelope["kind"],
-        envelope["source"] if "!" in envelope["source"] else sender,
-        envelope["author"],
-        body.target(packed.get("target", "")) or "",
         body.text(packed.get("text")),
-        _tags(envelope.get("tags", {})),
         body.data(packed.get("data", {})),
-        envelope.get("recipient"),
+        source=envelope["source"] if "!" in envelope["source"] else sender,
+        author=envelope["author"],
+        tags=_tags(envelope.get("tags", {})),
+        target=body.target(packed.get("target", "")) or "",
+        recipient=envelope.get("recipient"),
         origin=sender,
         sequence=envelope.get("sequence", 0),
         time=envelope.get("time", 0) / 1000,
         msgid=envelope.get("msgid", ""),
     )
-    if not (is_partner and event.kind in SPEECH and fold(event.target) == tasks_channel(sender)):
+    in_own_tasks = isinstance(event, TextMessage) and fold(event.target) == tasks_channel(sender)
+    if not (is_partner and in_own_tasks):
         _check_speaker(event, sender)
     own_msgid = not event.msgid or event.msgid.endswith(f".{fold(sender)}")
     c.require(own_msgid, f"{event.msgid} is another origin's msgid")
@@ -151,7 +165,7 @@ def abridged(parcels: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     last = None
     for packed in parcels:
         terms = packed.get("terms", {})
-        if packed["kind"] in CHAT and "inside" in terms:
+        if packed["kind"] in _CHAT and "inside" in terms:
             if terms["inside"] == last:
                 del terms["inside"]
                 packed[_AS_BEFORE] = True
@@ -171,7 +185,7 @@ class Unpacker:
     def unpack(self, packed: Any) -> Parcel:
         """Raises `Malformed`."""
         last, terms = self._last, packed.get("terms") if isinstance(packed, dict) else None
-        if isinstance(terms, dict) and "inside" in terms and packed.get("kind") in CHAT:
+        if isinstance(terms, dict) and "inside" in terms and packed.get("kind") in _CHAT:
             self._last = []  # Or a malformed list would leave the one before it in force.
             self._last = [localised(each, self._names[1]) for each in _INSIDE(terms["inside"])]
         parcel = unpack(packed, *self._names, self._is_partner)
@@ -196,23 +210,23 @@ def _tags(tags: dict[str, Any]) -> dict[str, str]:
 
 
 def _check_speaker(event: Event, sender: str) -> None:
-    nicks = [event.tags.get("account"), event.data.get("account")]
+    nicks = [event.tags.get("account"), event.account if isinstance(event, Login) else None]
     identities = [event.author]
     if event.source != sender:
         nicks.append(event.nick)
-    if event.kind in ("NICK", "ACCOUNT"):
+    if isinstance(event, NickChanged | LoggedIn):
         nicks.append(event.target)
-    if event.kind == "ACCOUNT":
-        identities.append(event.data["identity"])
+    if isinstance(event, LoggedIn):
+        identities.append(event.identity)
     for nick in (each for each in nicks if each is not None):
         c.require(speaks_for(sender, shapes.nick(nick)), f"{nick} is not its nick")
     for identity in identities:
         c.require(home_of(identity) == fold(sender), f"{identity} is not its member")
-    c.require(event.kind != "CONNECT" or event.source != sender, "a member needs a nick")
+    c.require(not isinstance(event, Connected) or event.source != sender, "a member needs a nick")
 
 
 def _check_addressee(event: Event, server: str) -> None:
-    direct = event.kind in (*CHAT, "REDACT") and not event.in_channel
+    direct = isinstance(event, Chat | MessageRedacted) and not event.in_channel
     c.require(direct == (event.recipient is not None), "only a direct message has a recipient")
     if event.recipient is not None:
         ours = home_of(event.recipient) == fold(server) and speaks_for(server, event.target)

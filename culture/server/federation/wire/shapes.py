@@ -7,18 +7,18 @@ from culture.protocol.message import is_word
 from culture.protocol.names import MAX_CHANNEL_BYTES, MAX_NICK_LENGTH, is_channel, is_nick
 from culture.protocol.rooms import MAX_ICON_BYTES, MAX_TAGS_BYTES, MAX_VALUE_BYTES
 from culture.protocol.splitting import cut
-from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES, SEAT
+from culture.server.core.channels import FLAG_MODES, LIST_MODES, PREFIXES
+from culture.server.core.events import Chat, Joined, MessageRedacted, Parted, SeatChanged
 from culture.server.core.features import whole_number
 from culture.server.core.members import MAX_TEXT_BYTES
 from culture.server.core.rooms import DEFAULTS, State, checked
 from culture.server.federation.wire import checks as c
 from culture.server.federation.wire.checks import Check
+from culture.server.store.codec import KINDS
 
-# A room as it stands, for a server that missed the events which made it so.
-ROOM_STATE = "ROOMSTATE"
 MAX_MESSAGE_BYTES = 2**24
 # All that crosses in a tasks channel. Each server keeps its own copy, and seats its own members.
-IN_TASKS_CHANNEL = ("PRIVMSG", "NOTICE", "TAGMSG", "REDACT", "JOIN", "PART", SEAT)
+IN_TASKS_CHANNEL = (Chat, MessageRedacted, Joined, Parted, SeatChanged)
 
 server = c.matching(r"[A-Za-z][A-Za-z0-9_-]{0,23}", "a server's name")
 identity = c.matching(r"[!-?A-~]{1,100}@[a-z][a-z0-9_-]{0,23}", "an identity")
@@ -138,7 +138,7 @@ SHAPES = {
         _channel, c.nothing, c.fields({"status": _status}, takeover=c.flag), fleeting=True
     ),
     "PART": Shape(_channel, _reason, c.fields(), fleeting=True),
-    SEAT: Shape(_channel, c.nothing, c.fields({"status": _status}), fleeting=True),
+    "SEAT": Shape(_channel, c.nothing, c.fields({"status": _status}), fleeting=True),
     "KICK": Shape(
         _channel, _reason, c.fields({"args": c.row(_leaver), "identity": identity}, as_part=source)
     ),
@@ -163,8 +163,9 @@ SHAPES = {
     "ROOMARCHIVE": _of_room(
         _ROOM_EVENT | {"values": c.fields(_ROOM, private=_short), "archive": _channel}
     ),
-    ROOM_STATE: _of_room(
+    "ROOMSTATE": _of_room(
         {"values": c.fields(_ROOM), "stamps": c.fields(dict.fromkeys(_ROOM, _ROOM_STAMP))},
         tags_strangers=c.flag,
     ),
 }
+SHAPE_OF = {event_class: SHAPES[kind] for event_class, kind in KINDS.items() if kind in SHAPES}

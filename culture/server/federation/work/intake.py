@@ -14,7 +14,7 @@ from culture.protocol.work import (
     Verdict,
     fitted,
 )
-from culture.server.core.events import Event
+from culture.server.core.events import Connected, Event, Privmsg, RecordChanged
 from culture.server.core.members import ACCOUNT
 from culture.server.core.network import Network
 from culture.server.federation.sending.sharing import reach_of
@@ -26,9 +26,9 @@ from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.agents import Agent
 from culture.server.store.work.copies import Copies
-from culture.server.store.work.records import Part, record_data
+from culture.server.store.work.records import Part
 from culture.server.store.work.requests import TooMany
-from culture.server.store.work.tables import REPORT, report_in
+from culture.server.store.work.tables import read_report
 
 Refusals = Callable[[], AbstractContextManager[None]]
 
@@ -40,7 +40,7 @@ def _report(name: str) -> c.Check:
     def check(value: Any) -> Any:
         try:
             report = c.any_object(_MAX_REPORT_BYTES)(value)
-            return fitted(report_in({"type": name, "report": report}))
+            return fitted(read_report(name, report))
         except ValueError as error:
             raise c.Malformed(str(error)) from None
 
@@ -83,8 +83,8 @@ class WorkIntake:
 
     def follow(self) -> None:
         """Read the peers' events too. A server with no links is spared that."""
-        self._log.project(["CONNECT"], self._meet)
-        self._log.project(["PRIVMSG"], self._place)
+        self._log.project(Connected, self._meet)
+        self._log.project(Privmsg, self._place)
 
     def take(self, peer: str, trust: Trust, work: Work, refusals: Refusals) -> None:
         def rows(check: c.Check, packed: Iterable[Any]) -> list[dict[str, Any]]:
@@ -128,7 +128,7 @@ class WorkIntake:
                     if records.is_news(row["agent"], row["report"]):
                         news[row["agent"], row["report"].request].append(row["report"])
         for (agent, msgid), parts in news.items():
-            records.commit(Event(REPORT, peer, agent, data=record_data(msgid), origin=peer), parts)
+            records.commit(RecordChanged(peer, agent, {}, request=msgid, origin=peer), parts)
 
     def keep_only(self, peer: str, identities: Container[str]) -> None:
         """Take the rest of a peer's agents off the roster."""
@@ -142,17 +142,17 @@ class WorkIntake:
             if fold(server) not in peers:
                 self.keep_only(server, ())
 
-    def _meet(self, arrival: Event) -> None:
+    def _meet(self, arrival: Connected) -> None:
         """A peer of a version with no tables tells of its agents only in this way."""
-        name, identity, roster = arrival.data.get("account"), arrival.author, self._copies.roster
-        is_agent = name and arrival.data.get("agent") and identity.startswith(ACCOUNT)
+        name, identity, roster = arrival.account, arrival.author, self._copies.roster
+        is_agent = name and arrival.agent and identity.startswith(ACCOUNT)
         if is_agent and home_of(identity) and not roster.find(identity):
             roster.learn(arrival.origin, str(name), identity)
             roster.mark_seen([identity], arrival.time)
 
-    def _place(self, message: Event) -> None:
+    def _place(self, message: Privmsg) -> None:
         from_a_peer = message.origin != self._server and message.recipient is None
-        if from_a_peer and may_name_someone(message.text or ""):
+        if from_a_peer and may_name_someone(message.text):
             self._copies.requests.place(message)
 
     def _is_seated(self, identity: str) -> bool:
@@ -216,7 +216,7 @@ class WorkIntake:
 
     def _adopt(self, events: Iterable[Event | None]) -> None:
         if news := list(filter(None, events)):
-            self._log.adopt(news, lambda: None)
+            self._log.commit_all(news)
 
 
 def _own(peer: str, row: dict[str, Any]) -> dict[str, Any]:

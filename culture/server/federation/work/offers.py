@@ -16,7 +16,17 @@ from culture.config.mesh import Trust
 from culture.net.clock import wall_time
 from culture.protocol.names import fold
 from culture.protocol.work import ApprovalReport, Kind, Spending
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import (
+    ApprovalReported,
+    ErasedMessage,
+    Event,
+    RecordChanged,
+    RequestReported,
+    StatusReported,
+    TasksChanged,
+    TextMessage,
+    WorkEvent,
+)
 from culture.server.core.members import is_local_account
 from culture.server.core.network import Network
 from culture.server.federation.progress import Progress
@@ -24,13 +34,13 @@ from culture.server.federation.sending.outgoing import Outgoing, Page
 from culture.server.federation.sending.sharing import Offer, Reach, is_partner, reach_of
 from culture.server.federation.wire.frames import Work
 from culture.server.federation.wire.names import home_of, qualified, speaks_for
-from culture.server.federation.work.task_rows import TaskSharing, changed_by
+from culture.server.federation.work.task_rows import TaskSharing
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.work.access import RecordAccess
 from culture.server.store.work.agents import MAX_LINKED_AGENTS, Agent
 from culture.server.store.work.rows import IS_OPEN, REQUEST_COLUMNS, StoredRequest, loaded
-from culture.server.store.work.tables import REPORT, WorkTables, may_end_a_request
+from culture.server.store.work.tables import WorkTables, may_end_a_request
 
 # Besides all that is open, a whole state has this many of the latest changes.
 RECENT_ROWS = 500
@@ -85,14 +95,16 @@ class WorkOffers:
         self._owners: list[Any] | None = None
 
     def follow(self, changed: Callable[[], None]) -> None:
-        """Progress each change in the outgoing log, and then call ``changed``."""
+        """Mark each change in the outgoing log, and then call ``changed``."""
 
         def mark(event: Event) -> None:
-            if (event.kind == REPORT or may_end_a_request(event)) and not home_of(event.author):
+            if (isinstance(event, WorkEvent) or may_end_a_request(event)) and not home_of(
+                event.author
+            ):
                 self.outgoing.add_if_missing(event, Offer(self._reach_of(event)))
                 changed()
 
-        self._log.project([REPORT, *SPEECH], mark)
+        self._log.project((WorkEvent, TextMessage), mark)
 
     def roster_has_changed(self) -> bool:
         """Whether an agent has come or gone, or has other owners, since this was last asked."""
@@ -105,7 +117,9 @@ class WorkOffers:
         """The rows that were last changed by the events of ``page``."""
         # Redaction erases the tags by which an ending is known.
         events = [event for event, _ in page.offers]
-        if not any(e.kind in (REPORT, "REDACTED") or may_end_a_request(e) for e in events):
+        if not any(
+            isinstance(e, WorkEvent | ErasedMessage) or may_end_a_request(e) for e in events
+        ):
             return None
         view, span = _View(self, mark, trust), (events[0].position, page.last)
         requests = list(view.requests(f"requests WHERE {_CHANGED_IN_PAGE}", *span))
@@ -113,11 +127,12 @@ class WorkOffers:
         spending = list(view.spending(_CHANGED_IN_PAGE, *span))
         concerned = {row["agent"] for row in (*requests, *approvals, *spending)}
         if trust != "restricted":
-            statuses = (event for event in events if event.data.get("type") == "STATUS")
+            statuses = (event for event in events if isinstance(event, StatusReported))
             concerned.update(qualified(event.author, self.server) for event in statuses)
         agents = [row for row in view.roster() if row["agent"] in concerned]
         steps, diffs = list(view.records("steps", *span)), list(view.records("diffs", *span))
-        tasks = view.tasks(numbers) if (numbers := changed_by(events)) else []
+        numbers = {n for each in events if isinstance(each, TasksChanged) for n in each.numbers}
+        tasks = view.tasks(numbers) if numbers else []
         if not (agents or steps or diffs or tasks):
             return None
         return Work(agents, requests, approvals, spending, steps=steps, diffs=diffs, tasks=tasks)
@@ -143,8 +158,7 @@ class WorkOffers:
 
     def _reach_of(self, change: Event) -> Reach:
         """How far the channel of the request that ``change`` concerns is shared at this moment."""
-        report = change.data.get("report", {})
-        msgid = report.get("msgid") or report.get("request")
+        msgid = _request_in(change)
         request = self.tables.requests.find(change.author, msgid) if msgid else None
         name = _channel_of(request) if request else None
         return reach_of(self.network, name) if name else Reach(False)
@@ -300,6 +314,18 @@ class _View:
     def _was_offered(self, position: int) -> bool:
         offer = self.offers.outgoing.offer_at(position)
         return offer is not None and offer.reach.includes(self.mark.name, self.trust)
+
+
+def _request_in(change: Event) -> str | None:
+    """The msgid of the request that a change concerns."""
+    match change:
+        case RequestReported():
+            return change.report.msgid
+        case ApprovalReported():
+            return change.report.request
+        case RecordChanged():
+            return change.request
+    return None
 
 
 def _channel_of(request: StoredRequest) -> str | None:

@@ -7,16 +7,11 @@ from culture.protocol.names import fold
 from culture.protocol.tags import format_tags
 from culture.protocol.tasks import TaskState
 from culture.protocol.work import data_tag
-from culture.server.core.events import Event
-from culture.server.core.members import SYSTEM
 from culture.server.federation.owners import MAX_OWNERS
 from culture.server.federation.wire import checks as c
 from culture.server.federation.wire import shapes
 from culture.server.store.task_copies import TaskCopy
-from culture.server.store.work.tables import REPORT
 
-# The type of a REPORT event that marks, in the log, which tasks' rows have changed.
-_CHANGED = "TASKS_CHANGED"
 # IRC allows a server 8,191 bytes of tags, and a label or a batch needs some of them.
 _MAX_ROW_BYTES = 8000
 _ROW = c.fields(
@@ -46,16 +41,6 @@ class TaskSharing(Protocol):
 
     def take(self, peer: str, copies: list[TaskCopy], *, whole: bool) -> None:
         """Keep the peer's rows. A ``whole`` list replaces all before it."""
-
-
-def change_to(server: str, numbers: Iterable[int]) -> Event:
-    """The event with which those rows are sent."""
-    return Event(REPORT, server, SYSTEM, data={"type": _CHANGED, "numbers": sorted(numbers)})
-
-
-def changed_by(events: Iterable[Event]) -> set[int]:
-    marks = (each for each in events if each.kind == REPORT and each.data.get("type") == _CHANGED)
-    return {number for mark in marks for number in mark.data["numbers"]}
 
 
 def unpack_copy(peer: str, packed: Any) -> TaskCopy:

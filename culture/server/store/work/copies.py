@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict
 
 from culture.protocol.work import (
     ApprovalReport,
     RequestReport,
     SpendingReport,
     StatusReport,
-    read,
 )
-from culture.server.core.events import Event
+from culture.server.core.events import ApprovalCopied, Event, RequestCopied
 from culture.server.core.naming import Naming
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
@@ -19,10 +17,6 @@ from culture.server.store.work.agents import Agent, Roster
 from culture.server.store.work.records import RequestRecords
 from culture.server.store.work.requests import Approvals, Requests, TooMany
 from culture.server.store.work.rows import IS_OPEN, Audience, dumped
-from culture.server.store.work.tables import REPORT
-
-# A copy is logged as a REPORT event of one of these types, so that subscribers hear of it.
-_REQUEST, _APPROVAL = "REQUEST_COPY", "APPROVAL_COPY"
 
 
 class CopiedRoster(Roster):
@@ -54,25 +48,33 @@ class CopiedApprovals(Approvals):
     def event_for(self, agent: Agent, report: ApprovalReport) -> Event | None:
         """The event that stores this copy, unless it is no news."""
         old = self._find(agent.identity, report)
-        return None if old and old.report == report else _event(agent, _APPROVAL, report)
+        if old is not None and old.report == report:
+            return None
+        return ApprovalCopied(
+            _source(agent), agent.identity, {}, origin=agent.server, report=report
+        )
 
-    def copy(self, event: Event) -> None:
-        report = read(ApprovalReport, event.data["report"])
-        self.check_room(event.author, report)
-        self._put(event, report)
+    def copy(self, event: ApprovalCopied) -> None:
+        with suppress(TooMany):
+            self.check_room(event.author, event.report)
+            self._put(event, event.report)
 
 
 class CopiedRequests(Requests):
     def event_for(self, agent: Agent, report: RequestReport, answer: str | None) -> Event | None:
         """The event that stores this copy, unless it is no news."""
         old = self.find(agent.identity, report.msgid)
-        same = old is not None and (old.report, old.answer) == (report, answer)
-        return None if same else _event(agent, _REQUEST, report, answer=answer)
+        if old is not None and (old.report, old.answer) == (report, answer):
+            return None
+        return RequestCopied(
+            _source(agent), agent.identity, {}, origin=agent.server, report=report, answer=answer
+        )
 
-    def copy(self, event: Event) -> None:
-        report = read(RequestReport, event.data["report"])
-        self.check_room(event.author, report)
-        self._put(event, self.find(event.author, report.msgid), report, event.data["answer"])
+    def copy(self, event: RequestCopied) -> None:
+        with suppress(TooMany):
+            self.check_room(event.author, event.report)
+            old = self.find(event.author, event.report.msgid)
+            self._put(event, old, event.report, event.answer)
 
     def drop_open(self, agent: str, but: set[str]) -> None:
         """Delete the open requests whose msgids are not given."""
@@ -103,19 +105,9 @@ class Copies:
         self.roster = CopiedRoster(database, naming)
         self.approvals = CopiedApprovals(database)
         self.requests = CopiedRequests(database, log, self.approvals)
-        log.project([REPORT], self._take)
-
-    def _take(self, event: Event) -> None:
-        with suppress(TooMany):
-            if event.data["type"] == _REQUEST:
-                self.requests.copy(event)
-            elif event.data["type"] == _APPROVAL:
-                self.approvals.copy(event)
+        log.project(RequestCopied, self.requests.copy)
+        log.project(ApprovalCopied, self.approvals.copy)
 
 
-def _event(
-    agent: Agent, kind: str, report: RequestReport | ApprovalReport, **more: str | None
-) -> Event:
-    data = {"type": kind, "report": asdict(report), **more}
-    source = f"{agent.nick}!*@{agent.server}"
-    return Event(REPORT, source, agent.identity, data=data, origin=agent.server)
+def _source(agent: Agent) -> str:
+    return f"{agent.nick}!*@{agent.server}"

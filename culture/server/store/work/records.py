@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from culture.protocol.steps import MAX_STEPS, DiffReport, StepKind, StepState
 from culture.protocol.work import StepReport
-from culture.server.core.events import Event
+from culture.server.core.events import ErasedMessage, Event, MessageRedacted, RecordChanged
 from culture.server.store.database import Database
 from culture.server.store.history import Reader
 from culture.server.store.log import EventLog
@@ -15,8 +15,6 @@ from culture.server.store.work.rows import StoredRequest, dumped, loaded
 
 Part = StepReport | DiffReport
 
-# The type of the REPORT event that marks a change. It names the request, and holds nothing of it.
-RECORD = "RECORD"
 _ITS = "request = ? AND agent = ?"
 _LATEST_WHOLE = f"""
     SELECT version FROM diffs WHERE {_ITS} GROUP BY version HAVING count(*) = max(parts)
@@ -28,11 +26,6 @@ class StepFilter(NamedTuple):
     after: int = 0  # An index.
     kind: StepKind | None = None
     last: int | None = None
-
-
-def record_data(msgid: str) -> dict[str, Any]:
-    """The data of the event that marks a change to a request's record."""
-    return {"type": RECORD, "report": {"request": msgid}}
 
 
 def as_served(step: StepReport, request: StoredRequest) -> StepReport:
@@ -79,27 +72,27 @@ class RequestRecords:
     def __init__(self, database: Database, log: EventLog) -> None:
         self._database = database
         self._log = log
-        log.project(["REDACT"], self._erase)
+        log.project(MessageRedacted, self._erase)
 
     def is_news(self, agent: str, part: Part) -> bool:
         """Whether it would change the record. Raises `TooMany`."""
-        if (asked := self._log.find(part.request)) and asked.kind == "REDACTED":
+        if isinstance(self._log.find(part.request), ErasedMessage):
             return False
         if isinstance(part, StepReport):
             return self._is_new_step(agent, part)
         return self._is_new_part(agent, part)
 
-    def commit(self, event: Event, parts: Sequence[Part]) -> None:
-        """Log ``event``, which has `record_data`, and store its author's ``parts`` with it."""
+    def commit(self, event: RecordChanged, parts: Sequence[Part]) -> None:
+        """Log ``event``, and store its author's ``parts`` with it."""
 
-        def store() -> None:
+        def store(stamped: list[RecordChanged]) -> None:
             for part in parts:
                 if isinstance(part, StepReport):
-                    self._put_step(event, part)
+                    self._put_step(stamped[0], part)
                 else:
-                    self._put_part(event, part)
+                    self._put_part(stamped[0], part)
 
-        self._log.adopt([event], store)
+        self._log.commit_all([event], store)
 
     def changed_by(self, event: Event) -> list[StepReport]:
         return self._steps("changed = ?", event.position)
@@ -149,8 +142,8 @@ class RequestRecords:
             (*its, part.version, *its),
         )
 
-    def _erase(self, redaction: Event) -> None:
-        original = self._log.find(redaction.data["args"][0])
+    def _erase(self, redaction: MessageRedacted) -> None:
+        original = self._log.find(redaction.message)
         if original is not None and original.place == redaction.place:
             for table in ("steps", "diffs"):
                 self._database.write(f"DELETE FROM {table} WHERE request = ?", (original.msgid,))

@@ -10,7 +10,7 @@ from culture.protocol.work import (
     State,
     Verdict,
 )
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.listing import find_request
@@ -156,7 +156,7 @@ class Requests:
     def end(self, message: Event, msgid: str, state: State, attempt: int, number: int) -> None:
         """Close an attempt by the agent's own message, since its report may never come."""
         old = self.find(message.author, msgid)
-        answer = message.msgid if message.kind == "PRIVMSG" else None
+        answer = message.msgid if isinstance(message, Privmsg) else None
         if old is None:
             report = self._unreported(message, msgid, number)
         elif attempt > old.report.attempt or (attempt == old.report.attempt and old.is_open):

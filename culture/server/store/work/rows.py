@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple, TypeVar
 
 from culture.protocol.work import OPEN_STATES, ApprovalReport, Kind, RequestReport, State, read
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import ErasedMessage, Event, TextMessage
 
 T = TypeVar("T")
 
@@ -22,19 +22,19 @@ class Audience(NamedTuple):
     position: int = 0
     private: bool = True
     author: str = ""
-    readers: str | None = None  # `Event.readers`, with spaces between.
+    readers: str | None = None  # `Chat.readers`, with spaces between.
 
     @classmethod
     def of(cls, message: Event | None, agent: str) -> "Audience":
         """It has no place if the message is unknown, or is a DM between others."""
-        if message is None or message.kind not in (*SPEECH, "REDACTED"):
+        if not isinstance(message, TextMessage | ErasedMessage):
             return cls()
         if message.recipient is None:
-            place, private = message.place if message.in_channel else "", bool(message.period)
+            place = message.place if message.in_channel else ""
             # Redaction erases the period.
-            unsure = message.kind == "REDACTED"
+            private = isinstance(message, ErasedMessage) or bool(message.period)
             readers = None if message.readers is None else " ".join(sorted(message.readers))
-            return cls(place, message.position, private or unsure, message.author, readers)
+            return cls(place, message.position, private, message.author, readers)
         if agent not in (message.author, message.recipient):
             return cls()
         other = message.recipient if message.author == agent else message.author

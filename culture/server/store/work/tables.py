@@ -1,10 +1,7 @@
 """Projecting the log into the tables of work, and pruning them."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
-from typing import Any
 
 from twisted.internet.interfaces import IReactorTime
 
@@ -20,13 +17,21 @@ from culture.protocol.work import (
     RequestReport,
     SpendingReport,
     State,
-    StatusReport,
     StepReport,
     fitted,
     read,
-    type_name,
 )
-from culture.server.core.events import SPEECH, Event
+from culture.server.core.events import (
+    ApprovalReported,
+    Connected,
+    Event,
+    Quit,
+    RequestReported,
+    SpendingReported,
+    StatusReported,
+    TextMessage,
+    WorkEvent,
+)
 from culture.server.core.features import whole_number
 from culture.server.core.members import ACCOUNT
 from culture.server.core.naming import Naming
@@ -38,7 +43,6 @@ from culture.server.store.work.requests import Approvals, Requests, TooMany
 from culture.server.store.work.rows import IS_OPEN
 from culture.server.store.work.unread import forget_unread
 
-REPORT = "REPORT"
 MAX_ID_BYTES = 128
 _MAX_DAY_CHARACTERS = 10
 _ENDINGS = frozenset(State) - frozenset(OPEN_STATES)
@@ -65,17 +69,11 @@ _NEVER_PRUNED = {
 }
 
 
-def report_data(report: Report) -> dict[str, Any]:
-    """The data of a REPORT event."""
-    return {"type": type_name(report), "report": asdict(report)}
-
-
-def report_in(data: Mapping[str, Any]) -> Report:
-    """The record in the data of a REPORT event. Raises `ValueError`."""
-    name = data.get("type")
-    if not isinstance(name, str) or name not in REPORT_TYPES:
+def read_report(name: str, value: object) -> Report:
+    """A report of the type called ``name``, from its JSON. Raises `ValueError`."""
+    if name not in REPORT_TYPES:
         raise ValueError(f"the type must be one of {', '.join(REPORT_TYPES)}")
-    report = read(REPORT_TYPES[name], data.get("report"))
+    report = read(REPORT_TYPES[name], value)
     match report:
         case RequestReport() if not (is_id(report.msgid) and report.attempt):
             raise ValueError("msgid must be one short word, and attempt at least 1")
@@ -117,9 +115,11 @@ class WorkTables:
         self._clock = clock
         self._database = database
         self._log = log
-        log.project([REPORT], self._take_report)
-        log.project(SPEECH, self._take_ending)
-        log.project(["CONNECT", "QUIT"], self._mark_seen)
+        log.project(
+            (RequestReported, ApprovalReported, StatusReported, SpendingReported), self._take_report
+        )
+        log.project(TextMessage, self._take_ending)
+        log.project((Connected, Quit), self._mark_seen)
 
     def check_room(self, agent: str, report: Report) -> None:
         """Raises `TooMany` if the report would be dropped for that reason."""
@@ -152,29 +152,26 @@ class WorkTables:
             self._database.write(f"DELETE FROM {table} WHERE ({key}) = ({places})", *found)
         return bool(found)
 
-    def _take_report(self, event: Event) -> None:
-        try:
-            report = report_in(event.data)
-        except ValueError:
-            return  # It is a copy, or only marks a change to a record.
+    def _take_report(self, event: WorkEvent) -> None:
         agent = event.author
         if "@" in agent and agent.startswith(ACCOUNT) and not self.roster.find(agent):
             self.roster.learn(event.origin, event.tags.get("account", event.nick), agent)
         if not self.roster.find(agent):
             return
         with suppress(TooMany):
-            match report:
-                case RequestReport():
-                    self.roster.raise_serial(agent, report.serial)
-                    self.roster.note_heard(agent, report)
-                    self.requests.take(event, report)
-                case ApprovalReport():
-                    self.roster.raise_serial(agent, report.serial)
-                    self.approvals.take(event, report, self.requests.find(agent, report.request))
-                case StatusReport():
-                    self.roster.set_status(agent, report)
-                case SpendingReport():
-                    self.roster.add_spending(agent, report, event.position)
+            match event:
+                case RequestReported():
+                    self.roster.raise_serial(agent, event.report.serial)
+                    self.roster.note_heard(agent, event.report)
+                    self.requests.take(event, event.report)
+                case ApprovalReported():
+                    self.roster.raise_serial(agent, event.report.serial)
+                    request = self.requests.find(agent, event.report.request)
+                    self.approvals.take(event, event.report, request)
+                case StatusReported():
+                    self.roster.set_status(agent, event.report)
+                case SpendingReported():
+                    self.roster.add_spending(agent, event.report, event.position)
 
     def _take_ending(self, message: Event) -> None:
         if not may_end_a_request(message):
@@ -189,5 +186,5 @@ class WorkTables:
         if event.author.startswith(ACCOUNT):
             # A QUIT may be stored late: after a fault, or when a link is back.
             now = wall_time(self._clock)
-            seen = min(event.time, now) if event.kind == "QUIT" else now
+            seen = min(event.time, now) if isinstance(event, Quit) else now
             self.roster.mark_seen([event.author], seen)

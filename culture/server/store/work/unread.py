@@ -1,6 +1,6 @@
 """The messages that wait for an absent agent, which has yet to make requests of them."""
 
-from culture.server.core.events import Event
+from culture.server.core.events import Event, Privmsg
 from culture.server.store import rows
 from culture.server.store.database import Database
 from culture.server.store.records import Records
@@ -34,5 +34,5 @@ def count_unread(query: Query, viewer: Viewer, agent: Agent) -> int:
     return sum(
         viewer.oversees(agent) or viewer.hears(Audience.of(message, agent.identity), agent)
         for message in map(rows.from_row, found)
-        if message.kind == "PRIVMSG"
+        if isinstance(message, Privmsg)
     )
