@@ -2,13 +2,21 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from culture.protocol import numerics as n
 from culture.protocol.extensions import KEY, ONLY_TO, REPLY, TYPING
 from culture.protocol.numerics import AUDIENCE_CHANGED
 from culture.protocol.splitting import Piece, split_text
-from culture.server.core.events import Chat, Event, Privmsg, Tagmsg, TextMessage, joins_between
+from culture.server.core.events import (
+    TEXT_MESSAGES,
+    Chat,
+    Event,
+    Privmsg,
+    Tagmsg,
+    TextMessage,
+    joins_between,
+)
 from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
@@ -16,7 +24,6 @@ from culture.server.store import rows
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog, Receipt
 
-C = TypeVar("C", bound=Chat)
 T = TypeVar("T", bound=TextMessage)
 
 _PASSING_TAGS = frozenset((TYPING, "+draft/typing", REPLY, "+draft/reply"))
@@ -35,7 +42,7 @@ class Speech:
 
     def passed_on(self, tags: Mapping[str, str]) -> dict[str, str]:
         """Which of the tags on a client's line go into its message, or say who may receive it."""
-        passed = client_tags(tags)
+        passed = client_tags(tags) if tags else {}
         if ONLY_TO in tags:
             passed[ONLY_TO] = tags[ONLY_TO]
         return passed
@@ -49,7 +56,11 @@ class Speech:
         tags: Mapping[str, str] | None = None,
     ) -> T:
         """The message, if ``member`` may speak there. Raises `Refusal`."""
-        message = self._address(member, message_class, target, tags, text=text)
+        tags = member.tags(tags)
+        target, recipient, period = self._address(member, message_class.verb, target, tags)
+        message = message_class(
+            member.source, member.identity, tags, target, recipient, period=period, text=text
+        )
         for amendment in self._amendments:
             if added := amendment(message):
                 message = message.with_tags(added)
@@ -57,14 +68,20 @@ class Speech:
 
     def compose_tagmsg(self, member: Member, target: str, tags: Mapping[str, str]) -> Tagmsg:
         """Raises `Refusal`."""
-        return self._address(member, Tagmsg, target, tags)
+        tags = member.tags(tags)
+        target, recipient, _ = self._address(member, Tagmsg.verb, target, tags)
+        return Tagmsg(member.source, member.identity, tags, target, recipient=recipient)
 
     def send(self, message: Chat, reply: Reply, receipt: Receipt | None = None) -> bool:
         """Returns whether it was posted. Typing is only passed on, and a resend only echoed."""
         posted = False
         if isinstance(message, Tagmsg) and _PASSING_TAGS.issuperset(client_tags(message.tags)):
             self._log.relay(message, reply)
-        elif KEY in message.tags and (earlier := self._sent_before(message)):
+        elif (
+            KEY in message.tags
+            and isinstance(message, TextMessage)
+            and (earlier := self._sent_before(message.author, message.tags))
+        ):
             if "echo-message" in reply.session.caps:
                 reply.show(earlier)
         else:
@@ -75,34 +92,23 @@ class Speech:
         return posted
 
     def _address(
-        self,
-        member: Member,
-        message_class: type[C],
-        target: str,
-        given: Mapping[str, str] | None,
-        **text: Any,
-    ) -> C:
-        tags = member.tags(given)
+        self, member: Member, verb: str, target: str, tags: dict[str, str]
+    ) -> tuple[str, str | None, str | None]:
+        """A message's target, recipient and period. It takes ``ONLY_TO`` out of ``tags``."""
         only_to = tags.pop(ONLY_TO, None)
-        recipient = period = None
         if only_to is not None and (why := self._why_gone(only_to, target)):
-            message = message_class(member.source, member.identity, tags, target, **text)
-            if self._sent_before(message):  # A resend goes on to `send`, which only echoes it.
-                return message
-            raise Fail(message.verb, AUDIENCE_CHANGED, target, text=why)
-        if target.startswith("#"):
-            if (channel := self._network.channel_named(target)) is None:
-                raise Refusal(n.ERR_NOSUCHCHANNEL, target)
-            if not channel.lets_speak(member):
-                raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
-            target, period = channel.name, channel.settings.period
-        elif only_to is None:
-            target, recipient, _ = self._directory.party(target)
-        else:
-            target, recipient, _ = self._directory.by_identity(only_to)
-        return message_class(
-            member.source, member.identity, tags, target, recipient=recipient, period=period, **text
-        )
+            if verb in TEXT_MESSAGES and self._sent_before(member.identity, tags):
+                return target, None, None  # A resend goes on to `send`, which only echoes it.
+            raise Fail(verb, AUDIENCE_CHANGED, target, text=why)
+        if not target.startswith("#"):
+            directory = self._directory
+            party = directory.party(target) if only_to is None else directory.by_identity(only_to)
+            return party.nick, party.identity, None
+        if (channel := self._network.channel_named(target)) is None:
+            raise Refusal(n.ERR_NOSUCHCHANNEL, target)
+        if not channel.lets_speak(member):
+            raise Refusal(n.ERR_CANNOTSENDTOCHAN, channel.name)
+        return channel.settings.name, None, channel.settings.period
 
     def _why_gone(self, only_to: str, target: str) -> str | None:
         """If the identity or the period that alone may receive a message is no longer there."""
@@ -112,10 +118,10 @@ class Speech:
         lasts = only_to and channel and channel.settings.period == only_to
         return None if lasts else "The channel has been opened since"
 
-    def _sent_before(self, message: Chat) -> Event | None:
+    def _sent_before(self, author: str, tags: Mapping[str, str]) -> Event | None:
         self._log.flush()
-        key = rows.key_of(message)
-        return self._log.find_keyed(message.author, key) if key else None
+        key = rows.key_in(tags)
+        return self._log.find_keyed(author, key) if key else None
 
     def _warn_if_away(self, identity: str, reply: Reply) -> None:
         recipient = self._network.members.get(identity)

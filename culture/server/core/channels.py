@@ -184,7 +184,8 @@ class Channel:
             return False
         if seat is not None and seat.status:
             return True
-        return "m" not in self.settings.modes and not self.settings.bans(member)
+        settings = self.settings
+        return "m" not in settings.modes and not (settings.lists and settings.bans(member))
 
     def readable_after(self, member: Member) -> int:
         """The log position up to which history is hidden: the member could not have been there."""

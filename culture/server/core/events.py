@@ -91,10 +91,41 @@ class Chat(Event):
         return self.readers is None or identity in self.readers
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, init=False)
 class TextMessage(Chat):
     text: str
     joins: tuple[int, ...] = ()  # Where in the text a line was cut, to be joined again.
+
+    def __init__(
+        self,
+        source: str,
+        author: str,
+        tags: Mapping[str, str],
+        target: str = "",
+        recipient: str | None = None,
+        origin: str = "",
+        sequence: int = 0,
+        time: float = 0,
+        msgid: str = "",
+        position: int = 0,
+        period: str | None = None,
+        readers: frozenset[str] | None = None,
+        hops: int = 0,
+        text: str = "",
+        joins: tuple[int, ...] = (),
+    ) -> None:
+        # A frozen dataclass takes a function call to set each field, which would be a sixth of all
+        # that a message costs. So a message is filled in as a `_Writable`, and frozen after that.
+        frozen = type(self)
+        object.__setattr__(self, "__class__", _Writable)
+        new: Any = self
+        new.source, new.author, new.tags = source, author, tags
+        new.target, new.recipient = target, recipient
+        new.origin, new.sequence, new.time = origin, sequence, time
+        new.msgid, new.position = msgid, position
+        new.period, new.readers, new.hops = period, readers, hops
+        new.text, new.joins = text, joins
+        new.__class__ = frozen
 
     @property
     def multiline(self) -> bool:
@@ -107,24 +138,32 @@ class TextMessage(Chat):
                 yield Piece(line, continues=part > 0 and index == 0)
 
     def stamped(self, origin: str, sequence: int, time: float, msgid: str, position: int) -> Self:
-        """Written out, as every message comes here and `replace` takes twice as long."""
+        """Written out, as every message comes here and `replace` takes five times as long."""
         return type(self)(
             self.source,
             self.author,
             self.tags,
             self.target,
-            recipient=self.recipient,
-            origin=origin,
-            sequence=sequence,
-            time=time,
-            msgid=msgid,
-            position=position,
-            period=self.period,
-            readers=self.readers,
-            hops=self.hops,
-            text=self.text,
-            joins=self.joins,
+            self.recipient,
+            origin,
+            sequence,
+            time,
+            msgid,
+            position,
+            self.period,
+            self.readers,
+            self.hops,
+            self.text,
+            self.joins,
         )
+
+
+class _Writable(TextMessage):
+    """What a message is while its ``__init__`` runs."""
+
+    __slots__ = ()
+    __setattr__ = object.__setattr__
+    __delattr__ = object.__delattr__
 
 
 def joins_between(pieces: Iterable[Piece]) -> tuple[int, ...]:

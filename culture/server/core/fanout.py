@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
 
 from culture.server.core.events import (
     AwayChanged,
@@ -14,7 +13,7 @@ from culture.server.core.events import (
     TextMessage,
 )
 from culture.server.core.members import Member, Session
-from culture.server.core.rendering import encode, render, takes_multiline
+from culture.server.core.rendering import encoded, takes_multiline
 from culture.server.core.replies import Reply
 
 # Gives a message as a client without multiline is to see it.
@@ -25,11 +24,8 @@ def unshortened(event: TextMessage) -> TextMessage:
     return event
 
 
-class Post(NamedTuple):
-    """An event, with the reply to the command that caused it."""
-
-    event: Event
-    cause: Reply | None = None
+# An event, with the reply to the command that caused it.
+Post = tuple[Event, Reply | None]
 
 
 def runs(posts: Iterable[Post]) -> Iterator[list[Post]]:
@@ -44,7 +40,7 @@ def runs(posts: Iterable[Post]) -> Iterator[list[Post]]:
 
 
 def _audience_key(post: Post) -> object:
-    event = post.event
+    event, _ = post
     if isinstance(event, Chat) and event.recipient is None:
         return event.target, event.readers
     return object()
@@ -56,28 +52,28 @@ def deliver(run: Sequence[Post], audience: Iterable[Member], shortened: Shorteni
     for index, (_, cause) in enumerate(run):
         if cause is not None:
             caused.setdefault(cause.session, []).append(index)
-    encoded = _Encodings(run, shortened)
+    encodings = _Encodings(run, shortened)
     for member in audience:
         for session in member.sessions:
             if session in caused:
-                _deliver_to_sender(session, run, encoded[session.caps][0], caused.pop(session))
-            elif data := encoded[session.caps][1]:
+                _deliver_to_sender(session, run, encodings[session.caps][0], caused.pop(session))
+            elif data := encodings[session.caps][1]:
                 session.link.write(data)
     # Someone who acts on a channel from outside it sees their own part only.
     for session, indexes in caused.items():
-        if isinstance(run[0].event, Chat | ModesChanged):
-            lines = encoded[session.caps][0]
+        if isinstance(run[0][0], Chat | ModesChanged):
+            lines = encodings[session.caps][0]
             own = [line if index in indexes else b"" for index, line in enumerate(lines)]
             _deliver_to_sender(session, run, own, indexes)
 
 
 def show_to(event: Event, members: Iterable[Member], needing: str | None = None) -> None:
     """For those beyond an event's usual audience, if they have the capability ``needing``."""
-    encoded = _Encodings([Post(event)], unshortened)
+    encodings = _Encodings([(event, None)], unshortened)
     for member in members:
         for session in member.sessions:
-            if (needing is None or needing in session.caps) and encoded[session.caps][1]:
-                session.link.write(encoded[session.caps][1])
+            if (needing is None or needing in session.caps) and encodings[session.caps][1]:
+                session.link.write(encodings[session.caps][1])
 
 
 class _Encodings(dict[frozenset[str], tuple[list[bytes], bytes]]):
@@ -86,10 +82,10 @@ class _Encodings(dict[frozenset[str], tuple[list[bytes], bytes]]):
         self._shortened = shortened
 
     def __missing__(self, caps: frozenset[str]) -> tuple[list[bytes], bytes]:
-        events = [post.event for post in self._run]
+        events = [event for event, _ in self._run]
         if not takes_multiline(caps):
             events = [self._shortened(e) if isinstance(e, TextMessage) else e for e in events]
-        lines = [encode(render(event, caps)) for event in events]
+        lines = [encoded(event, caps) for event in events]
         self[caps] = encoding = lines, b"".join(lines)
         return encoding
 

@@ -97,7 +97,10 @@ class Network:
         return channel.members if channel else ()
 
     def apply(self, event: Event) -> None:
-        if isinstance(event, Connected):
+        if isinstance(event, Privmsg):
+            if speaker := self.members.get(event.author):
+                speaker.spoke_at = event.time
+        elif isinstance(event, Connected):
             self._connect(event)
         elif isinstance(event, ChannelEvent):
             self._change_channel(event)
@@ -114,8 +117,6 @@ class Network:
 
     def _change_member(self, member: Member, event: Event) -> None:
         match event:
-            case Privmsg():
-                member.spoke_at = event.time
             case NickChanged():
                 del self._by_nick[fold(member.nick)]
                 member.nick = event.target

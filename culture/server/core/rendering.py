@@ -13,7 +13,8 @@ from culture.protocol.extensions import (
     TRACEPARENT,
     TRACESTATE,
 )
-from culture.protocol.message import Message
+from culture.protocol.message import Message, UnsendableMessage
+from culture.protocol.tags import format_tags
 from culture.protocol.times import format_time
 from culture.server.core.events import (
     AwayChanged,
@@ -70,6 +71,18 @@ def render(event: Event, caps: frozenset[str]) -> list[Message]:
     if text is not None:
         params = (*params, text)
     return [Message(verb, params, tags, event.source, trailing=text is not None)]
+
+
+def encoded(event: Event, caps: frozenset[str]) -> bytes:
+    """The bytes of `render`. A message of one line, which nearly every event is, goes straight."""
+    if not isinstance(event, TextMessage) or event.multiline:
+        return encode(render(event, caps))
+    line = f":{event.source} {event.verb} {event.target} :{event.text}"
+    if tags := _tags(event, caps):
+        line = f"@{format_tags(tags)} {line}"
+    if "\r" in line or "\n" in line or "\0" in line:
+        raise UnsendableMessage(f"{event.verb} holds NUL, CR or LF")
+    return f"{line}\r\n".encode()
 
 
 def _about_a_channel(event: Event, caps: frozenset[str]) -> _Line | None:
@@ -147,10 +160,11 @@ def _tags(event: Event, caps: frozenset[str]) -> dict[str, str]:
         tags["time"] = format_time(event.time)
     if "message-tags" in caps:
         tags["msgid"] = event.msgid
-        tags.update(event.tags)
-        # Whatever a linked server put in these two, clients get only this server's word.
-        tags.pop(IDENTITY, None)
-        tags.pop(PRIVATE, None)
+        if event.tags:
+            tags.update(event.tags)
+            # Whatever a linked server put in these two, clients get only this server's word.
+            tags.pop(IDENTITY, None)
+            tags.pop(PRIVATE, None)
     if IDENTITY in caps and isinstance(event, Chat):
         tags[IDENTITY] = event.author
         if event.period:

@@ -22,10 +22,8 @@ from culture.server.core.events import Event
 _REPORT = "REPORT"
 
 
-class Encoded(NamedTuple):
-    kind: str
-    text: str | None
-    data: dict[str, Any]
+# The kind, the text and the JSON object.
+Encoded = tuple[str, str | None, dict[str, Any]]
 
 
 def _same(value: Any) -> Any:
@@ -64,7 +62,7 @@ class _Form:
         for key, default in self._written:
             if (value := getattr(event, key.field)) != default:
                 data[key.name] = key.write(value)
-        return Encoded(self.kind, getattr(event, self._text) if self._text else None, data)
+        return self.kind, getattr(event, self._text) if self._text else None, data
 
     def decode(self, text: str | None, data: Mapping[str, Any], common: dict[str, Any]) -> Event:
         own: dict[str, Any] = {self._text: text} if self._text else {}

@@ -113,7 +113,7 @@ class EventLog:
         now = self._now()
         [event] = self._stamp([event], now)
         self._store([event], now)
-        self._publish([Post(event, cause)])
+        self._publish([(event, cause)])
         return event
 
     def commit_all(
@@ -124,7 +124,7 @@ class EventLog:
         now = self._now()
         stamped = self._stamp(events, now)
         self._store(stamped, now, partial(alongside, stamped) if alongside else None)
-        self._publish([Post(event) for event in stamped])
+        self._publish([(event, None) for event in stamped])
 
     def announce(self, event: E, cause: Reply | None = None) -> E:
         """Like `commit`, for what cannot be refused, such as a QUIT. After a fault it is owed."""
@@ -136,14 +136,14 @@ class EventLog:
         except StorageFault:
             self._owed.append(event)
             self._move_past([event])
-        self._publish([Post(event, cause)])
+        self._publish([(event, cause)])
         return event
 
     def relay(self, event: Event, cause: Reply | None = None) -> None:
         """Publish what is of no use a moment later, such as typing, and do not store it."""
         self.flush()
         [event] = self._stamp([event], self._now())
-        self._publish([Post(replace(event, position=0, sequence=0), cause)])
+        self._publish([(replace(event, position=0, sequence=0), cause)])
 
     def flush(self) -> None:
         if not self._waiting:
@@ -164,7 +164,7 @@ class EventLog:
             for receipt in receipts.values():
                 receipt(None)
         else:
-            self._publish(list(map(Post, messages, causes)))
+            self._publish(list(zip(messages, causes, strict=True)))
             for index, receipt in receipts.items():
                 receipt(messages[index])
 
@@ -268,13 +268,12 @@ class EventLog:
             self._unpublished.popleft()
 
     def _publish_run(self, run: list[Post]) -> None:
-        deliver(run, self._network.audience(run[0].event), self.shortened)
+        deliver(run, self._network.audience(run[0][0]), self.shortened)
         for event, _ in run:
             if anticipators := self._anticipators[type(event)]:
                 _tell(anticipators, event)
             self._network.apply(event)
-            if listeners := self._listeners[type(event)]:
-                _tell(listeners, event)
+            _tell(self._listeners[type(event)], event)
 
 
 def _tell(listeners: list[Callable[[Any], None]], event: Event) -> None:

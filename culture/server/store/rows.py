@@ -1,7 +1,7 @@
 """An event as a row of the events table, and back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from culture.protocol.extensions import KEY
@@ -22,10 +22,13 @@ def milliseconds(seconds: float) -> int:
     return round(seconds * 1000)
 
 
+def key_in(tags: Mapping[str, str]) -> str | None:
+    """The sender's own id for a message, by which a resend is known. A guest's does not count."""
+    return tags.get(KEY) or None if "account" in tags else None
+
+
 def key_of(event: Event) -> str | None:
-    """The sender's own id for a message, by which a resend is known."""
-    keyed = "account" in event.tags and isinstance(event, TextMessage | CustomEvent)
-    return event.tags.get(KEY) or None if keyed else None
+    return key_in(event.tags) if isinstance(event, (TextMessage, CustomEvent)) else None
 
 
 def to_row(event: Event, arrived: int) -> tuple[object, ...]:

@@ -57,8 +57,8 @@ class Subscriptions(Feature):
         # By the agent's identity and the request's msgid, each with its reader.
         self._followed: dict[Session, dict[tuple[str, str], str | None]] = {}
         self._held: dict[Session, list[Message]] = {}
-        log.listen((WorkEvent, TextMessage), self._tell_of_steps)
-        log.listen((WorkEvent, TextMessage), self._tell_of_work)
+        log.listen(WorkEvent, self._changed)
+        log.listen(TextMessage, self._said)
         log.listen((Connected, Quit), lambda event: self.tell_of_agent(event.author))
 
     @verb("SUBSCRIBE WORK|STEPS [<key>=<value> ...]", "Hear of each change to the work.", needs=1)
@@ -121,9 +121,17 @@ class Subscriptions(Feature):
         else:
             raise Fail(command, "LIMIT_EXCEEDED", text=f"{MAX_FOLLOWED} requests at most")
 
+    def _said(self, message: TextMessage) -> None:
+        if message.tags and may_end_a_request(message):
+            self._changed(message)
+
+    def _changed(self, event: Event) -> None:
+        if self._followed:
+            self._tell_of_steps(event)
+        if self._sessions:
+            self._tell_of_work(event)
+
     def _tell_of_steps(self, event: Event) -> None:
-        if not (self._followed and (isinstance(event, WorkEvent) or may_end_a_request(event))):
-            return
         tables = self._tables
         if isinstance(event, RecordChanged):
             request = tables.requests.find(event.author, event.request)
@@ -145,8 +153,6 @@ class Subscriptions(Feature):
                 self._send(session, [lines.step(agent, request, step) for step in steps])
 
     def _tell_of_work(self, event: Event) -> None:
-        if not (self._sessions and (isinstance(event, WorkEvent) or may_end_a_request(event))):
-            return
         if (agent := self._tables.roster.find(event.author)) is None:
             return
         requests = self._tables.requests
