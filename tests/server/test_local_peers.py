@@ -20,7 +20,7 @@ from culture.config.server import ServerConfig, Tls
 from culture.net.certificates import self_signed
 from culture.protocol.extensions import STRANGER
 from culture.server.store import local_peers
-from culture.server.store.local_peers import End, ask_kernel, search_processes
+from culture.server.store.local_peers import SocketEnd, ask_kernel, search_processes
 from culture.testing.local_server import LocalServer
 from culture.testing.waiting import wait_until
 
@@ -65,7 +65,7 @@ class LookUps:
     def accept(self):
         accepted, peer = self.listener.accept()
         self.enterContext(accepted)
-        return End.at(*peer[:2]), End.at(*accepted.getsockname()[:2])
+        return SocketEnd.at(*peer[:2]), SocketEnd.at(*accepted.getsockname()[:2])
 
     def own_client(self, listening="127.0.0.1", dialled="127.0.0.1"):
         return self.enterContext(socket.create_connection((dialled, self.listen(listening))))
@@ -97,7 +97,7 @@ class LookUps:
         self.assertFalse(self.is_own(*self.accept()))
 
     def test_our_listener_on_a_vanished_peers_port_is_not_taken_for_it(self):
-        theirs, ours = (End.at("127.0.0.1", self.listen("127.0.0.1")) for _ in range(2))
+        theirs, ours = (SocketEnd.at("127.0.0.1", self.listen("127.0.0.1")) for _ in range(2))
         self.assertFalse(self.is_own(theirs, ours))
 
 

@@ -5,6 +5,7 @@ from itertools import chain
 from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import fold, is_channel
+from culture.server.core.channel_replies import show_names, show_topic
 from culture.server.core.channels import SYSTEM_CHANNEL, Channel, is_system_channel
 from culture.server.core.events import Invited, Joined, ModeChange, ModesChanged
 from culture.server.core.features import CommandTable
@@ -12,9 +13,8 @@ from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
 from culture.server.core.secrets import same_secret
-from culture.server.core.showing import show_names, show_topic
 from culture.server.store.log import EventLog
-from culture.server.store.shares import Shares, Supply
+from culture.server.store.quotas import LimitedResource, Quotas
 
 # These count against nobody, so that faults can be told however many channels there are.
 _ALWAYS_ALLOWED = (SYSTEM_CHANNEL, "#alerts")
@@ -28,15 +28,15 @@ class Admission:
         log: EventLog,
         table: CommandTable,
         limits: Limits,
-        shares: Shares,
+        quotas: Quotas,
     ) -> None:
         self._server = server
         self._network = network
         self._log = log
         self._table = table
         self._limits = limits
-        self._shares = shares
-        self._supply = Supply(
+        self._quotas = quotas
+        self._resource = LimitedResource(
             "channels",
             limits.channels,
             total=lambda: len(network.channels),
@@ -66,7 +66,7 @@ class Admission:
         if len(member.channels) >= self._limits.channels_per_member:
             raise Refusal(n.ERR_TOOMANYCHANNELS, name)
         if channel is None and fold(name) not in _ALWAYS_ALLOWED:
-            self._shares.claim(member, self._supply, name)
+            self._quotas.claim(member, self._resource, name)
         if channel is not None and member.account and channel.is_abandoned:
             self._enter(member, _join(member, channel.name, None, takeover=True), cause)
         else:

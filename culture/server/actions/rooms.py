@@ -26,8 +26,8 @@ from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.core.rooms import DEFAULTS, Room, State
 from culture.server.store.directory import Party
 from culture.server.store.log import EventLog
+from culture.server.store.quotas import LimitedResource, Quotas
 from culture.server.store.rooms import StoredRooms
-from culture.server.store.shares import Shares, Supply
 
 MAX_ROOMS = 1000
 
@@ -39,14 +39,16 @@ class RoomActions:
         log: EventLog,
         admission: Admission,
         rooms: StoredRooms,
-        shares: Shares,
+        quotas: Quotas,
     ) -> None:
         self.rooms = rooms
         self._network = network
         self._log = log
         self._admission = admission
-        self._shares = shares
-        self._supply = Supply("rooms", MAX_ROOMS, rooms.count_open, rooms.is_open, "archive one")
+        self._quotas = quotas
+        self._resource = LimitedResource(
+            "rooms", MAX_ROOMS, rooms.count_open, rooms.is_open, "archive one"
+        )
         log.project(RoomEvent, rooms.project)
 
     def create(self, reply: Reply, name: str, settings: Mapping[str, str], modes: str = "") -> Room:
@@ -61,7 +63,7 @@ class RoomActions:
             channel.settings.kept or occupants(channel) - {member.identity}
         ):
             channel.require_operator(member)
-        self._shares.claim(member, self._supply, name)
+        self._quotas.claim(member, self._resource, name)
         self._admission.join(member, name, cause=reply, local="R" in modes)
         name = self._network.channel_joined_by(member, name).name
         if modes:  # First, so that a private room is never announced.

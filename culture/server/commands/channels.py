@@ -5,6 +5,7 @@ from types import MappingProxyType
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
+from culture.server.core.channel_replies import show_names, show_topic
 from culture.server.core.channels import Channel
 from culture.server.core.events import TopicChanged
 from culture.server.core.features import Feature, param, verb, whole_number
@@ -12,7 +13,6 @@ from culture.server.core.masks import matches
 from culture.server.core.members import MAX_TEXT_BYTES
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal, Reply
-from culture.server.core.showing import show_names, show_topic
 from culture.server.store.log import EventLog
 
 _MAX_FILTERS = 20

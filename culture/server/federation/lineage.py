@@ -31,7 +31,7 @@ from culture.server.core.events import (
     mode_changes,
 )
 from culture.server.core.network import Network
-from culture.server.federation.running_time import RunningTime
+from culture.server.federation.progress import RunningTime
 from culture.server.federation.wire.names import home_of
 from culture.server.federation.wire.parcels import MAX_KIN
 from culture.server.store.database import Database
@@ -95,6 +95,8 @@ def settings_in(event: Event) -> list[str]:
 
 
 class Lineage:
+    """The stored kin, stamps and occupants of each channel."""
+
     def __init__(self, running: RunningTime, database: Database, network: Network) -> None:
         self._running = running
         self._network = network

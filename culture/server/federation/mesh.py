@@ -119,15 +119,15 @@ class Mesh(Feature):
             raise Unlinkable(why)
         if len(self.peers) >= MAX_PEERS:
             raise Unlinkable(f"a server has {MAX_PEERS} peers at most")
-        mark, now = replica.marks.get(name), replica.running.seconds()
-        if mark is None:
+        progress, now = replica.progress.get(name), replica.running.seconds()
+        if progress is None:
             start = replica.log.position if from_now else replica.outgoing.start_for_newcomer()
-            mark = Progress(name, start, now, since=start)
-            replica.marks.put(mark)
-        elif mark.heard_at > now:  # An earlier release stored the date.
-            mark = replace(mark, heard_at=now)
-            replica.marks.put(mark)
-        peer = self.peers[fold(name)] = Peer(replica, trust, mark, self._news, self._neighbours)
+            progress = Progress(name, start, now, since=start)
+            replica.progress.put(progress)
+        elif progress.heard_at > now:  # An earlier release stored the date.
+            progress = replace(progress, heard_at=now)
+            replica.progress.put(progress)
+        peer = self.peers[fold(name)] = Peer(replica, trust, progress, self._news, self._neighbours)
         replica.network.peers.add(fold(name))
         if trust == "own":
             replica.owners.accept_from(name)
@@ -157,8 +157,8 @@ class Mesh(Feature):
 
     def sends_records(self, server: str) -> bool:
         """Whether that server's steps and diffs come here, as each gives the other `own` trust."""
-        mark = self.replica.marks.get(server)
-        return self.is_own(server) and mark is not None and mark.gives_own
+        progress = self.replica.progress.get(server)
+        return self.is_own(server) and progress is not None and progress.gives_own
 
     def partners(self) -> list[str]:
         """The peers with which tasks are shared: each gives the other `own` trust."""
@@ -193,10 +193,10 @@ class Mesh(Feature):
         replica.file_intake.forget_former_peers(self.peers)
         for server in replica.accounts.servers() - self.peers.keys():
             replica.accounts.replace(server, {})
-        for mark in replica.marks.all():
-            if fold(mark.name) not in self.peers:
-                replica.marks.remove(mark.name)
-                replica.lineage.forget_absent_guests(mark.name)
+        for progress in replica.progress.all():
+            if fold(progress.name) not in self.peers:
+                replica.progress.remove(progress.name)
+                replica.lineage.forget_absent_guests(progress.name)
         for channel in list(replica.network.channels.values()):
             for identity in list(channel.settings.regulars):
                 if (server := home_of(identity)) and server not in self.peers:

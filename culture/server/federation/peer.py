@@ -50,7 +50,7 @@ class Peer:
         self,
         replica: Replica,
         trust: Trust,
-        mark: Progress,
+        progress: Progress,
         news: Callable[[str, "Peer"], None],
         neighbours: Callable[[], list[str]],
     ) -> None:
@@ -59,29 +59,29 @@ class Peer:
 
         ``neighbours`` are the peers that are up.
         """
-        self.name, self.trust = mark.name, trust
+        self.name, self.trust = progress.name, trust
         self.up = False
         self.reason = "it has not been heard from"
         self.links: list[str] = []
-        self.gap_at = mark.gap_at
-        self.is_partner = trust == "own" and mark.gives_own
+        self.gap_at = progress.gap_at
+        self.is_partner = trust == "own" and progress.gives_own
         self._replica = replica
         self._news = news
         self._neighbours = neighbours
         r = replica
-        self.channels = ChannelGate(r.name, mark.name, trust, r.network, r.lineage, r.limits)
+        self.channels = ChannelGate(r.name, progress.name, trust, r.network, r.lineage, r.limits)
         gate = Gate(
-            mark.name, trust, r.network, r.log, r.state, self.channels, r.redactions, r.limits
+            progress.name, trust, r.network, r.log, r.state, self.channels, r.redactions, r.limits
         )
-        self.feed = Feed(replica, trust, mark)
-        self.intake = Intake(replica, gate, trust, mark)
-        self.calls = OutgoingCalls(r.clock, mark.name, self._signal, lambda: self.intake.have)
-        self._called = IncomingCalls(r.name, mark.name, r.outgoing, r.procedures, self._signal)
-        self._fetcher = FileFetcher(replica, mark.name, self._signal)
+        self.feed = Feed(replica, trust, progress)
+        self.intake = Intake(replica, gate, trust, progress)
+        self.calls = OutgoingCalls(r.clock, progress.name, self._signal, lambda: self.intake.have)
+        self._called = IncomingCalls(r.name, progress.name, r.outgoing, r.procedures, self._signal)
+        self._fetcher = FileFetcher(replica, progress.name, self._signal)
         self._files = FileOffers(replica, self.feed, self._signal)
         self._pipe: Pipe | None = None
         self._run = ""
-        self._heard, self._noted = replica.clock.seconds(), mark.heard_at
+        self._heard, self._noted = replica.clock.seconds(), progress.heard_at
         self._stuck_since: float | None = None
         self._pulse: IDelayedCall | None = None
 
@@ -233,7 +233,7 @@ class Peer:
         time = milliseconds(wall_time(self._replica.clock))
         self._replica.lineage.hear_of(time if pulse.version is None else pulse.version)
         if (now := self._replica.running.seconds()) - self._noted > _HEARD_AT_PRECISION:
-            self._replica.marks.update(self.name, heard_at=now)
+            self._replica.progress.update(self.name, heard_at=now)
             self._noted = now
 
     def _watch_progress(self, pulse: Heartbeat) -> None:
@@ -263,7 +263,7 @@ class Peer:
             self.gap_at = wall_time(self._replica.clock)
             _log.warn("{peer} pruned some events before it could send them", peer=self.name)
             self._news("gap", self)
-            self._replica.marks.update(self.name, gap_at=self.gap_at)
+            self._replica.progress.update(self.name, gap_at=self.gap_at)
 
     def _cancel_pulse(self) -> None:
         if self._pulse is not None and self._pulse.active():

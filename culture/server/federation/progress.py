@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from twisted.internet.interfaces import IReactorTime
+
 from culture.protocol.names import fold
 from culture.server.federation.wire.frames import Cursor
 from culture.server.store.database import Database
@@ -27,24 +29,40 @@ class StoredProgress:
         self._records = Records(database, "peers")
 
     def all(self) -> list[Progress]:
-        return list(map(_mark, self._records.all(SERVER).values()))
+        return list(map(_loaded, self._records.all(SERVER).values()))
 
     def get(self, name: str) -> Progress | None:
         stored = self._records.get(SERVER, fold(name))
-        return _mark(stored) if stored else None
+        return _loaded(stored) if stored else None
 
-    def put(self, mark: Progress) -> None:
-        self._records.put(SERVER, fold(mark.name), asdict(mark))
+    def put(self, progress: Progress) -> None:
+        self._records.put(SERVER, fold(progress.name), asdict(progress))
 
     def update(self, name: str, /, **changes: Any) -> None:
-        mark = self.get(name)
-        assert mark is not None, "a peer is given its mark as it is added"
-        self.put(replace(mark, **changes))
+        progress = self.get(name)
+        assert progress is not None, "a peer is given its progress as it is added"
+        self.put(replace(progress, **changes))
 
     def remove(self, name: str) -> None:
         self._records.put(SERVER, fold(name), None)
 
 
-def _mark(stored: dict[str, Any]) -> Progress:
+def _loaded(stored: dict[str, Any]) -> Progress:
     cursors = {key: Cursor(*stored[key]) for key in ("confirmed", "have") if stored[key]}
     return Progress(**{**stored, **cursors})
+
+
+class RunningTime:
+    """How long this server has run, over all of its starts. No setting of the clock changes it."""
+
+    def __init__(self, clock: IReactorTime, database: Database) -> None:
+        self._clock = clock
+        self._records = Records(database, "mesh")
+        self._offset: float = self._records.get(SERVER, "running", 0) - clock.seconds()
+
+    def seconds(self) -> float:
+        return self._clock.seconds() + self._offset
+
+    def save(self) -> None:
+        """The next start goes on from here."""
+        self._records.put(SERVER, "running", self.seconds())

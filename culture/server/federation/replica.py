@@ -10,9 +10,8 @@ from culture.server.core.network import Network
 from culture.server.federation.files.intake import FileIntake
 from culture.server.federation.lineage import Lineage
 from culture.server.federation.owners import LinkedOwners
-from culture.server.federation.progress import StoredProgress
-from culture.server.federation.receiving.redactions import EarlyRedactions
-from culture.server.federation.running_time import RunningTime
+from culture.server.federation.progress import RunningTime, StoredProgress
+from culture.server.federation.receiving.gate import EarlyRedactions
 from culture.server.federation.sending.outgoing import Outgoing
 from culture.server.federation.sending.state import State
 from culture.server.federation.work.calls import Procedure
@@ -40,7 +39,7 @@ class Replica:
     outgoing: Outgoing
     state: State
     lineage: Lineage
-    marks: StoredProgress
+    progress: StoredProgress
     accounts: RemoteAccounts
     redactions: EarlyRedactions
     owners: LinkedOwners

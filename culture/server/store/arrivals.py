@@ -63,7 +63,7 @@ def positions_at(query: Query, moment: int) -> range:
     return found
 
 
-class Ages:
+class EventAges:
     """Which events are surely old enough to prune. See `SettledTime`."""
 
     def __init__(self, clock: IReactorTime, database: Database) -> None:

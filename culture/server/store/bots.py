@@ -43,7 +43,7 @@ class BotRecords:
         self._records.put(SERVER, fold(name), None)
 
 
-class Seen:
+class HandledKeys:
     """A durable set of what one bot has dealt with. The oldest are forgotten."""
 
     def __init__(self, database: Database, identity: str) -> None:

@@ -20,6 +20,8 @@ class Party(NamedTuple):
 
 
 class Directory:
+    """It finds the one member or account that a command names."""
+
     def __init__(
         self, network: Network, accounts: Accounts, remote: RemoteAccounts, naming: Naming
     ) -> None:

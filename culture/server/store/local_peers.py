@@ -25,14 +25,14 @@ _ANSWER = struct.Struct("=xB62xII")  # Of inet_diag_msg: the state, the uid and 
 _CONNECTED = (1, 4, 5)
 
 
-class End(NamedTuple):
+class SocketEnd(NamedTuple):
     """One end of a TCP connection."""
 
     address: IPv4Address | IPv6Address
     port: int
 
     @classmethod
-    def at(cls, host: str, port: int) -> "End":
+    def at(cls, host: str, port: int) -> "SocketEnd":
         return cls(peer_address(host), port)
 
 
@@ -52,7 +52,7 @@ class LocalPeers:
 
     async def is_own_user(self, peer: Any, host: Any) -> bool:
         """For a transport's two addresses. Whenever the user cannot be learnt, it is False."""
-        theirs, ours = End.at(peer.host, peer.port), End.at(host.host, host.port)
+        theirs, ours = SocketEnd.at(peer.host, peer.port), SocketEnd.at(host.host, host.port)
         if not theirs.address.is_loopback:
             return False
         with suppress(OSError):
@@ -61,7 +61,7 @@ class LocalPeers:
             return await self._workers.run(search_processes, theirs, ours)
 
 
-def ask_kernel(theirs: End, ours: End) -> bool:
+def ask_kernel(theirs: SocketEnd, ours: SocketEnd) -> bool:
     """Raises `OSError` if this system does not answer such questions."""
     found = _find_socket(theirs, ours)
     # A kernel with no tcp_diag also says "no such socket", but then it says so of ours too.
@@ -74,21 +74,22 @@ def ask_kernel(theirs: End, ours: End) -> bool:
     return found.uid == os.geteuid()
 
 
-def search_processes(theirs: End, ours: End) -> bool:
+def search_processes(theirs: SocketEnd, ours: SocketEnd) -> bool:
     """It blocks, so run it in a thread."""
     import psutil
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.uids().effective == os.geteuid() and any(
-                each.raddr and (End.at(*each.laddr), End.at(*each.raddr)) == (theirs, ours)
+                each.raddr
+                and (SocketEnd.at(*each.laddr), SocketEnd.at(*each.raddr)) == (theirs, ours)
                 for each in process.net_connections("tcp")
             ):
                 return True
     return False
 
 
-def _find_socket(source: End, destination: End) -> _Socket | None:
+def _find_socket(source: SocketEnd, destination: SocketEnd) -> _Socket | None:
     if not hasattr(socket, "AF_NETLINK"):
         raise OSError(errno.EAFNOSUPPORT, "this system has no netlink")
     family = socket.AF_INET if source.address.version == 4 else socket.AF_INET6

@@ -13,7 +13,7 @@ from culture.server.store.database import Database
 from culture.server.store.work.agents import Roster
 
 
-class Holder(NamedTuple):
+class NameHolder(NamedTuple):
     """A person, a bot or an agent that has a name, online or not."""
 
     nick: str
@@ -40,7 +40,7 @@ class Names:
         self._roster = roster
         self._bots = BotRecords(database)
 
-    def meant_by(self, name: Name) -> list[Holder]:
+    def meant_by(self, name: Name) -> list[NameHolder]:
         """Those of this server come first."""
         if len(name.text) > MAX_NICK_LENGTH:
             return []
@@ -54,34 +54,34 @@ class Names:
         holders = {holder.identity: holder for holder in found}.values()
         return sorted(holders, key=lambda holder: (holder.server != server, holder.nick))
 
-    def with_identity(self, identity: str) -> Holder | None:
+    def with_identity(self, identity: str) -> NameHolder | None:
         """A member, or an agent that is offline."""
         if member := self._network.members.get(identity):
             return _holder(member)
         agent = self._roster.find(identity)
-        return Holder(agent.nick, identity, agent.server, True) if agent else None
+        return NameHolder(agent.nick, identity, agent.server, True) if agent else None
 
     def has_a_servers_prefix(self, nick: str) -> bool:
         return full_nick(self._naming.server, nick) == nick or self._network.has_a_peers_prefix(
             nick
         )
 
-    def has_connected(self, holder: Holder) -> bool:
+    def has_connected(self, holder: NameHolder) -> bool:
         """A seat shows it for an agent that was last here before the roster was kept."""
         agent, channels = self._roster.find(holder.identity), self._network.channels.values()
         seen = agent is not None and agent.last_seen is not None
         return seen or any(holder.identity in each.settings.regulars for each in channels)
 
-    def _local(self, spellings: set[str]) -> list[Holder]:
+    def _local(self, spellings: set[str]) -> list[NameHolder]:
         server, found = self._naming.server, []
         for spelling in spellings:
             if account := self._accounts.find(spelling):
-                found.append(Holder(account.name, account.identity, server, account.agent))
+                found.append(NameHolder(account.name, account.identity, server, account.agent))
             elif self._bots.get(self._naming.short(spelling)).holds_nick:
-                found.append(Holder(self._naming.full(spelling), "", server, False))
+                found.append(NameHolder(self._naming.full(spelling), "", server, False))
         return [holder for holder in found if fold(holder.nick) in spellings]
 
-    def _linked(self, spellings: set[str]) -> list[Holder]:
+    def _linked(self, spellings: set[str]) -> list[NameHolder]:
         if not self._network.peers:
             return []
         named = f"name IN ({', '.join(f'?{n}' for n in range(1, len(spellings) + 1))})"
@@ -90,8 +90,8 @@ class Names:
             f"SELECT name, identity, server, 1 FROM agents WHERE server IS NOT NULL AND {named}",
             *spellings,
         )
-        return [Holder(name, who, server, bool(agent)) for name, who, server, agent in rows]
+        return [NameHolder(name, who, server, bool(agent)) for name, who, server, agent in rows]
 
 
-def _holder(member: Member) -> Holder:
-    return Holder(member.nick, member.identity, member.server, member.agent)
+def _holder(member: Member) -> NameHolder:
+    return NameHolder(member.nick, member.identity, member.server, member.agent)

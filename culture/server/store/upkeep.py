@@ -8,7 +8,7 @@ from twisted.logger import Logger
 
 from culture.config.machine import MachineConfig
 from culture.server.core.features import Feature
-from culture.server.store.arrivals import Ages
+from culture.server.store.arrivals import EventAges
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.search import SearchIndex, step_end
@@ -33,7 +33,7 @@ class Upkeep(Feature):
         self._clock = clock
         self._database = database
         self._events = log
-        self._ages = Ages(clock, database)
+        self._ages = EventAges(clock, database)
         self._index = SearchIndex(database)
         self._retention_seconds = retention_days * 86400
         self._next: IDelayedCall | None = None

@@ -17,7 +17,7 @@ from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 from culture.server.store.tasks import StoredTasks
 from culture.server.store.work.tables import WorkTables
-from culture.server.tasks.workforce import Attendance, Workforce
+from culture.server.tasks.workforce import WorkerPresence, Workforce
 
 # How many agents may have passed it on, and the person and the message that began it.
 _CHAIN = re.compile(r"(?P<hops>[0-9]{1,9}),(?P<account>[^,]{1,100}),(?P<root>.{1,200})")
@@ -35,6 +35,8 @@ class Chain(NamedTuple):
 
 
 class Behalf(NamedTuple):
+    """The owner for whom an agent acts, and how the work came to it."""
+
     identity: str  # An owner's.
     chain: Chain
 
@@ -47,7 +49,7 @@ class Authority:
         directory: Directory,
         tables: WorkTables,
         store: StoredTasks,
-        attendance: Attendance,
+        presence: WorkerPresence,
         linked: Callable[[], set[str]],
     ) -> None:
         """``linked`` gives the owners of `own` peers."""
@@ -56,13 +58,13 @@ class Authority:
         self._directory = directory
         self._tables = tables
         self._store = store
-        self._attendance = attendance
+        self._presence = presence
         self._linked = linked
 
     def owners(self) -> dict[str, str]:
         """Each owner's account, by identity. Those whom an agent here names are among them."""
         owners = {account.identity: account.name for account in self._accounts.owners()}
-        statuses = filter(None, (agent.status for agent in self._attendance.agents()))
+        statuses = filter(None, (agent.status for agent in self._presence.agents()))
         for name in self._linked().union(*(status.owners for status in statuses)):
             party = self._directory.find(name)
             if party is None or not party.identity.startswith(ACCOUNT):

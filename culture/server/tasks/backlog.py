@@ -22,7 +22,7 @@ from culture.server.tasks.dispatch import Dispatcher
 from culture.server.tasks.files import WAIT_SECONDS, TaskFiles
 from culture.server.tasks.rows import Row, task_row
 from culture.server.tasks.wording import title_of
-from culture.server.tasks.workforce import Attendance, Workforce
+from culture.server.tasks.workforce import WorkerPresence, Workforce
 
 MAX_OPEN_TASKS = 2000
 MAX_AFTER = 20
@@ -53,7 +53,7 @@ class Backlog:
     directory: Directory
     requests: Requests
     store: StoredTasks
-    attendance: Attendance
+    presence: WorkerPresence
     authority: Authority
     channel: TasksChannel
     dispatcher: Dispatcher
@@ -104,7 +104,7 @@ class Backlog:
         self, identity: str, action: str, numbers: Sequence[int], *, repository: str | None = None
     ) -> list[Row]:
         """Returns the rows of all the tasks that it concerns."""
-        account, workforce = self.authority.account(identity), self.attendance.workforce()
+        account, workforce = self.authority.account(identity), self.presence.workforce()
         if action not in ACTIONS:
             raise TaskError(f"The action must be one of {', '.join(ACTIONS)}.")
         tasks = [self._find(number) for number in sorted(set(numbers))]
@@ -147,12 +147,12 @@ class Backlog:
 
     def rows(self, tasks: Iterable[Task]) -> list[Row]:
         """As they are for an owner who may steer them."""
-        workforce = self.attendance.workforce()
+        workforce = self.presence.workforce()
         return [task_row(self.server, task, workforce, self.requests) for task in tasks]
 
     def check_reader(self, identity: str) -> None:
         """Tasks may be read by owners, and by this server's agents."""
-        if not any(agent.identity == identity for agent in self.attendance.agents()):
+        if not any(agent.identity == identity for agent in self.presence.agents()):
             self.authority.account(identity)
 
     def take_note(self, message: TextMessage) -> None:
@@ -183,7 +183,7 @@ class Backlog:
 
     def _destination(self, owner: str, to: str | None, repository: str | None) -> tuple[str, str]:
         """The nick of the only agent that may work on it, if there is one, and the repository."""
-        workforce = self.attendance.workforce()
+        workforce = self.presence.workforce()
         if not to:
             if not repository:
                 raise TaskError("Say which agent is to do it, or add it in a git repository.")
@@ -193,7 +193,7 @@ class Backlog:
             return "", repository
         nick = self.directory.full_name(to)
         if (worker := workforce.named(nick)) is None:
-            if any(fold(each.nick) == fold(nick) for each in self.attendance.agents()):
+            if any(fold(each.nick) == fold(nick) for each in self.presence.agents()):
                 raise TaskError(f"{nick} has not yet said where it works. Start it once.")
             raise TaskError(f"There is no agent {to} on {self.server}.")
         if owner not in worker.owners:
@@ -231,7 +231,7 @@ class Backlog:
             raise LimitReached(why)
 
     def _check_note(self, account: str, task: Task, text: str) -> None:
-        _check_right(account, task, self.attendance.workforce())
+        _check_right(account, task, self.presence.workforce())
         if task.state is TaskState.DROPPED or task.pending is Wish.DROP:
             raise TaskError(f"Task {task.number} is dropped. Retry it first.")
         if task.state is TaskState.ACCEPTED or (task.job and task.pending is Wish.ACCEPT):

@@ -21,7 +21,7 @@ from culture.server.store.work.requests import Requests
 from culture.server.tasks.channel import TasksChannel
 from culture.server.tasks.files import TaskFiles
 from culture.server.tasks.wording import job_line, state_line
-from culture.server.tasks.workforce import ABSENCE_SECONDS, Attendance, Worker, Workforce
+from culture.server.tasks.workforce import ABSENCE_SECONDS, Worker, WorkerPresence, Workforce
 
 MAX_TASKS_IN_A_JOB = 200
 # An agent that cannot work gets no work for at least this long.
@@ -49,7 +49,7 @@ class Dispatcher:
         log: EventLog,
         store: StoredTasks,
         requests: Requests,
-        attendance: Attendance,
+        presence: WorkerPresence,
         channel: TasksChannel,
         files: TaskFiles,
         owners: Callable[[], dict[str, str]],
@@ -60,7 +60,7 @@ class Dispatcher:
         self._log = log
         self._store = store
         self._requests = requests
-        self._attendance = attendance
+        self._presence = presence
         self._channel = channel
         self._files = files
         self._owners = owners
@@ -86,14 +86,14 @@ class Dispatcher:
     def keep_channel(self) -> None:
         """Raises `StorageFault`."""
         self._log.flush()
-        self._channel.keep(self._owners(), {each.identity for each in self._attendance.agents()})
+        self._channel.keep(self._owners(), {each.identity for each in self._presence.agents()})
 
     def run(self) -> None:
         """One round. Do not call it from a listener to the log."""
         self._cancel_next()
         try:
             self.keep_channel()
-            workforce = self._attendance.workforce()
+            workforce = self._presence.workforce()
             for assignment in self._store.assignments():
                 self._follow(assignment, workforce)
             self._cancel_unwanted()
@@ -156,7 +156,7 @@ class Dispatcher:
     def _rest(self, worker: Worker, request: RequestReport | None, now: float) -> None:
         """It is stored, since an agent's status shows a hold only while it has the held job."""
         until = max(request.held_until if request else 0, now + REST_SECONDS)
-        self._attendance.rest(worker.identity, until)
+        self._presence.rest(worker.identity, until)
 
     def _cancel_unwanted(self) -> None:
         for assignment in self._store.assignments():
@@ -172,7 +172,7 @@ class Dispatcher:
         self._log.commit_all([self._line(job)], store)
 
     def _hand_over_one(self) -> bool:
-        workforce = self._attendance.workforce()
+        workforce = self._presence.workforce()
         return any(self._hand_over(each, workforce) for each in self._store.assignments())
 
     def _hand_over(self, assignment: Assignment, workforce: Workforce) -> bool:
@@ -218,7 +218,7 @@ class Dispatcher:
         )
         if not waiting:
             return False
-        workforce = self._attendance.workforce()
+        workforce = self._presence.workforce()
         for task in waiting:
             if self._has_come(task.not_before) and (taker := workforce.taker(task)):
                 self._give(task, taker, workforce)
@@ -258,7 +258,7 @@ class Dispatcher:
     def _tell(self) -> None:
         """Say in each changed task's thread how it stands, and tell those who follow the rows."""
         while untold := self._store.untold(_TOLD_AT_ONCE):
-            self._tell_of(untold, self._attendance.workforce())
+            self._tell_of(untold, self._presence.workforce())
 
     def _tell_of(self, untold: list[tuple[Task, str]], workforce: Workforce) -> None:
         said, lines = {}, []

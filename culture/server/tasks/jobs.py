@@ -10,7 +10,7 @@ from culture.server.core.events import Event
 from culture.server.core.tasks import Assignment, PastJob, Task
 from culture.server.store.tasks import StoredTasks
 from culture.server.tasks.dispatch import Dispatcher
-from culture.server.tasks.workforce import Attendance
+from culture.server.tasks.workforce import WorkerPresence
 
 
 class Jobs:
@@ -20,17 +20,17 @@ class Jobs:
         self,
         now: Callable[[], float],
         store: StoredTasks,
-        attendance: Attendance,
+        presence: WorkerPresence,
         dispatcher: Dispatcher,
     ) -> None:
         self._now = now
         self._store = store
-        self._attendance = attendance
+        self._presence = presence
         self._dispatcher = dispatcher
 
     def take(self, agent: str, report: TaskReport | Workplace) -> None:
         if isinstance(report, Workplace):
-            self._attendance.arrive(agent, report)
+            self._presence.arrive(agent, report)
         elif (assignment := self._of(agent, report.job)) and (
             task := self._store.find(report.task)
         ):

@@ -83,7 +83,7 @@ class SharedTasks(Feature):
             tasks = store.find_all(sorted(numbers))
         owners = map(fold, backlog.authority.owners().values())
         theirs = sorted(each for each in owners if speaks_for(peer, each))
-        workforce = backlog.attendance.workforce()
+        workforce = backlog.presence.workforce()
         for task, row in zip(tasks, backlog.rows(tasks), strict=True):
             yield TaskCopy(row, [each for each in theirs if commands(each, task, workforce)])
 
@@ -169,7 +169,7 @@ class SharedTasks(Feature):
 
     def _follow_workforce(self) -> None:
         """Why a task waits, and who may steer it, can change while the task does not."""
-        workforce = self._backlog.attendance.workforce()
+        workforce = self._backlog.presence.workforce()
         agents = [
             (each.nick, each.workplace, each.owners, each.online, each.held_until > workforce.now)
             for each in workforce.workers.values()

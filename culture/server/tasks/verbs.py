@@ -262,7 +262,7 @@ class TaskVerbs(Feature):
 
     def _for(self, member: Member, tasks: list[Task], rows: list[Row]) -> list[Row]:
         account = None if member.agent else fold(member.account or "")
-        workforce = self._backlog.attendance.workforce()
+        workforce = self._backlog.presence.workforce()
         return [
             row if account and commands(account, task, workforce) else {**row, "may": []}
             for task, row in zip(tasks, rows, strict=True)
@@ -335,7 +335,7 @@ class TaskVerbs(Feature):
             self._backlog.dispatcher.wake()
 
     def _left(self, quit: Event) -> None:
-        if self._backlog.attendance.leave(quit.author):
+        if self._backlog.presence.leave(quit.author):
             self._backlog.dispatcher.wake()
 
 

@@ -153,7 +153,7 @@ def _asker(task: Task) -> str:
     return task.wished_by if task.pending else task.owner
 
 
-class Attendance:
+class WorkerPresence:
     """Which agents have offered themselves since they logged in, and when the others left."""
 
     def __init__(

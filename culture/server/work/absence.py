@@ -29,7 +29,7 @@ from culture.server.core.members import SYSTEM, Session
 from culture.server.core.network import Network
 from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
-from culture.server.store.names import Holder, Names
+from culture.server.store.names import NameHolder, Names
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -154,14 +154,14 @@ class Absence(Feature):
             if not inside and only is None:
                 yield from self._about_outsiders(event, text, name, holders)
 
-    def _is_in(self, holder: Holder, channel: Channel) -> bool:
+    def _is_in(self, holder: NameHolder, channel: Channel) -> bool:
         """An account keeps its seat while it is offline, and later reads what it missed."""
         if self._network.members.get(holder.identity) in channel.members:
             return True
         shared = holder.server == self._server or self._links.shares(channel, holder.server)
         return shared and holder.identity in channel.settings.regulars
 
-    def _about_reader(self, event: Privmsg, agent: Holder, command: bool) -> Iterator[str]:
+    def _about_reader(self, event: Privmsg, agent: NameHolder, command: bool) -> Iterator[str]:
         """For an agent that is to read the line."""
         if agent.identity in self._network.members:
             key = agent.identity, event.author
@@ -181,7 +181,7 @@ class Absence(Feature):
             yield f"{agent.nick} {state}. Your {what} waits until it is back."
 
     def _about_outsiders(
-        self, event: Privmsg, text: str, name: Name, holders: list[Holder]
+        self, event: Privmsg, text: str, name: Name, holders: list[NameHolder]
     ) -> Iterator[str]:
         """For a name that nobody in the channel has."""
         if agents := [holder.nick for holder in holders if holder.agent]:

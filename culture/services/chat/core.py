@@ -30,9 +30,9 @@ from culture.server.store.directory import Directory
 from culture.server.store.disk import Disk
 from culture.server.store.history import History
 from culture.server.store.log import EventLog
+from culture.server.store.quotas import Quotas
 from culture.server.store.records import forget_guest, forget_guests
 from culture.server.store.remote_accounts import RemoteAccounts
-from culture.server.store.shares import Shares
 from culture.server.store.tasks import StoredTasks
 from culture.server.store.tokens import Tokens
 from culture.server.store.work.tables import WorkTables
@@ -63,7 +63,7 @@ class Core:
     directory: Directory
     work: WorkTables
     stored_tasks: StoredTasks
-    shares: Shares
+    quotas: Quotas
     table: CommandTable
     admission: Admission
     speech: Speech
@@ -107,7 +107,7 @@ def load_core(
     directory = Directory(network, accounts, RemoteAccounts(database), naming)
     work = WorkTables(reactor, database, log, naming)
     stored_tasks = StoredTasks(now, database, log)
-    workers, table, shares = make_workers(reactor), CommandTable(), Shares(database, accounts)
+    workers, table, quotas = make_workers(reactor), CommandTable(), Quotas(database, accounts)
     return Core(
         reactor=reactor,
         config=config,
@@ -125,9 +125,9 @@ def load_core(
         directory=directory,
         work=work,
         stored_tasks=stored_tasks,
-        shares=shares,
+        quotas=quotas,
         table=table,
-        admission=Admission(name, network, log, table, config.limits, shares),
+        admission=Admission(name, network, log, table, config.limits, quotas),
         speech=(
             TracedSpeech(network, directory, log, recorder)
             if recorder.tracing

@@ -70,10 +70,9 @@ from culture.server.federation.lineage import Lineage
 from culture.server.federation.mesh import Mesh
 from culture.server.federation.mesh_verb import MeshVerb
 from culture.server.federation.owners import LinkedOwners
-from culture.server.federation.progress import StoredProgress
-from culture.server.federation.receiving.redactions import EarlyRedactions
+from culture.server.federation.progress import RunningTime, StoredProgress
+from culture.server.federation.receiving.gate import EarlyRedactions
 from culture.server.federation.replica import Replica
-from culture.server.federation.running_time import RunningTime
 from culture.server.federation.sending.outgoing import Outgoing
 from culture.server.federation.sending.state import State
 from culture.server.federation.settings import Plan, read_plan
@@ -111,7 +110,7 @@ from culture.server.tasks.jobs import Jobs
 from culture.server.tasks.scheduled import ScheduledTasks
 from culture.server.tasks.sharing import SharedTasks
 from culture.server.tasks.verbs import TaskVerbs
-from culture.server.tasks.workforce import Attendance
+from culture.server.tasks.workforce import WorkerPresence
 from culture.server.work.absence import Absence
 from culture.server.work.absence_alerts import AbsenceAlerts
 from culture.server.work.daemons import Daemons
@@ -234,7 +233,7 @@ def _extensions(core: Core, files: FileStorage) -> list[Feature]:
 
 def _rooms(core: Core) -> list[Feature]:
     database, network, log, admission = core.database, core.network, core.log, core.admission
-    actions = RoomActions(network, log, admission, StoredRooms(database), core.shares)
+    actions = RoomActions(network, log, admission, StoredRooms(database), core.quotas)
     threads, line_bytes = StoredThreads(database), core.config.limits.line_bytes
     return [
         Rooms(network, core.directory, log, admission, actions),
@@ -334,12 +333,12 @@ def _add_tasks(
         voice = system_member(server)
         return TasksChannel(name, voice, network, log, directory, core.admission, line_bytes)
 
-    attendance = Attendance(now, roster, Workplaces(core.database), store, directory.full_name)
+    presence = WorkerPresence(now, roster, Workplaces(core.database), store, directory.full_name)
     linked = mesh.replica.owners.theirs
-    authority = Authority(log, core.accounts, directory, core.work, store, attendance, linked)
+    authority = Authority(log, core.accounts, directory, core.work, store, presence, linked)
     channel, owners = channel_of(server), authority.owners
     files = TaskFiles(server, log, store, records, attachments, channel_of)
-    dispatcher = Dispatcher(clock, log, store, requests, attendance, channel, files, owners)
+    dispatcher = Dispatcher(clock, log, store, requests, presence, channel, files, owners)
     backlog = Backlog(
         server,
         now,
@@ -347,7 +346,7 @@ def _add_tasks(
         directory,
         requests,
         store,
-        attendance,
+        presence,
         authority,
         channel,
         dispatcher,
@@ -361,7 +360,7 @@ def _add_tasks(
     verbs = TaskVerbs(core.name, network, backlog, forwarding, subscriptions, page_bytes, synced)
     shared.on_change.append(verbs.push_copies)
     core.table.add(verbs, shared)
-    jobs = Jobs(now, store, attendance, dispatcher)
+    jobs = Jobs(now, store, presence, dispatcher)
     return _Tasks(backlog, jobs, shared, ScheduledTasks(backlog, forwarding))
 
 

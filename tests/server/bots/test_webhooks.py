@@ -104,7 +104,7 @@ class PostingTests(BotCase):
 
     def test_only_the_newest_deliveries_are_remembered(self):
         self.patch(bots, "MAX_REMEMBERED", 3)
-        seen = bots.Seen(self.network.server.database, "bot-x")
+        seen = bots.HandledKeys(self.network.server.database, "bot-x")
         for number in range(251):
             seen.add(str(number))
         self.assertEqual([each for each in range(251) if str(each) in seen], [248, 249, 250])

@@ -43,7 +43,7 @@ class DirectLinkTests(MemoryCase):
         with capturedLogs() as logged, self.split():
             self.spark.stop()
             self.spark.start()
-            self.spark.server.mesh.replica.marks.remove("thor")
+            self.spark.server.mesh.replica.progress.remove("thor")
             self.spark.stop()
             self.spark.start()
         self.assertEqual(texts(self.bob.take()), ["once"])

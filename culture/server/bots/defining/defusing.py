@@ -31,6 +31,8 @@ _ADDRESSES = [
 
 
 class Part(NamedTuple):
+    """A stretch of a bot's text."""
+
     text: str
     trusted: bool = False
 

@@ -8,7 +8,7 @@ from jinja2 import ChainableUndefined, Template, TemplateSyntaxError, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from culture.protocol.splitting import as_text
-from culture.server.bots.defining.fields import MISSING, child, shown
+from culture.server.bots.defining.templates import MISSING, child, shown
 
 MAX_VALUE_CHARACTERS = 1000
 MAX_JSON_BYTES = 32 * 1024

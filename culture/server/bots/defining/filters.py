@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from culture.server.bots.defining.fields import MISSING, PATH, look_up, shown
+from culture.server.bots.defining.templates import MISSING, PATH, look_up, shown
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 32

@@ -1,14 +1,40 @@
-"""A message with ``{dotted.paths}`` in it."""
+"""
+A message with ``{dotted.paths}`` in it, and those paths, which filters use too.
 
+A path reaches keys and list items of JSON, and never a Python attribute.
+"""
+
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from culture.server.bots.defining.defusing import Part
-from culture.server.bots.defining.fields import MISSING, PATH, look_up, shown
+from culture.server.core.features import whole_number
 
+PATH = r"[A-Za-z_][\w-]*(?:\.[\w-]+)*"
+MISSING: Any = object()
 # Doubled braces are how an event's data is written, and an easy slip here.
 _PLACEHOLDER = re.compile(rf"\{{\{{ *{PATH} *\}}\}}|\{{ *{PATH} *\}}")
+
+
+def child(value: object, key: str) -> Any:
+    if isinstance(value, Mapping):
+        return value.get(key, MISSING)
+    index = whole_number(key)
+    if isinstance(value, list) and index is not None and index < len(value):
+        return value[index]
+    return MISSING
+
+
+def look_up(value: object, path: str) -> Any:
+    for key in path.split("."):
+        value = child(value, key)
+    return value
+
+
+def shown(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 class Template:

@@ -11,9 +11,8 @@ from culture.protocol.threads import in_thread, thread_of, unmarked
 from culture.server.bots.defining import schedules
 from culture.server.bots.defining.definition import FIELDS, Definition, event_data
 from culture.server.bots.defining.defusing import Part, defuse
-from culture.server.bots.defining.fields import shown
 from culture.server.bots.defining.filters import Filter
-from culture.server.bots.defining.templates import Template
+from culture.server.bots.defining.templates import Template, shown
 from culture.server.bots.running.handlers import BotFault, Handler, HandlerFile, call_handler
 
 

@@ -7,7 +7,7 @@ from twisted.logger import Logger
 
 from culture.net.clock import wall_time
 from culture.server.bots.defining.defusing import Part, defuse
-from culture.server.bots.running.membership import line_breaks
+from culture.server.bots.running.members import line_breaks
 from culture.server.bots.system.channel import system_member
 from culture.server.bots.system.events import SystemEvents
 from culture.server.core.events import Notice

@@ -22,7 +22,7 @@ from culture.server.bots.webhooks.outbound import HOPS, Outbound
 from culture.server.core.allowance import Allowance
 from culture.server.core.events import CustomEvent
 from culture.server.core.members import Member, stranger_tag
-from culture.server.store.bots import Seen, digest
+from culture.server.store.bots import HandledKeys, digest
 from culture.server.store.database import StorageFault
 
 MAX_HOPS = 5
@@ -44,6 +44,8 @@ class Loop(Overrun):
 
 @dataclass(frozen=True)
 class Occasion:
+    """What set off one run of a bot."""
+
     fields: Mapping[str, Any]
     hops: int = 0  # How many bots have run already, each setting off the next.
     place: str | None = None  # The channel of an event, or who sent a direct message.
@@ -82,7 +84,7 @@ class RunningBot:
         self._allowance = Allowance(SHARES * BURST_RUNS, SHARES * RUNS_PER_SECOND, clock.seconds())
         self._shares: dict[str, Allowance] = {}  # The one that was used last comes last.
         self._under_way: Counter[str] = Counter()
-        self.delivered = Seen(bot_members.database, member.identity)
+        self.delivered = HandledKeys(bot_members.database, member.identity)
 
     def adopt(self, bot: Bot) -> None:
         """Take on a definition, and its channels."""

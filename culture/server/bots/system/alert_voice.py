@@ -1,6 +1,6 @@
 """Saying the server's own alerts in a channel."""
 
-from culture.server.bots.running.membership import identity_of, line_breaks
+from culture.server.bots.running.members import identity_of, line_breaks
 from culture.server.core.events import Notice
 from culture.server.core.members import SYSTEM, Member
 from culture.server.core.network import Network

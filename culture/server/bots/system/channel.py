@@ -6,7 +6,7 @@ from base64 import b64encode
 from culture.config.machine import MachineConfig
 from culture.protocol.splitting import SAFE_LINE_BYTES, cut
 from culture.server.bots.defining.defusing import Part, defuse
-from culture.server.bots.defining.fields import shown
+from culture.server.bots.defining.templates import shown
 from culture.server.bots.system.events import SystemEvent, SystemEvents
 from culture.server.core.channels import SYSTEM_CHANNEL
 from culture.server.core.events import Privmsg

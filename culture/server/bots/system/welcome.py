@@ -4,13 +4,13 @@ from contextlib import suppress
 
 from culture.config.machine import MachineConfig
 from culture.protocol.names import fold
-from culture.server.bots.running.membership import connect, identity_of, line_breaks
+from culture.server.bots.running.members import connect, identity_of, line_breaks
 from culture.server.core.channels import Channel, is_system_channel
 from culture.server.core.events import Event, Joined, Notice, Quit
 from culture.server.core.features import Feature
 from culture.server.core.members import Member, is_stranger, stranger_tag
 from culture.server.core.network import Network
-from culture.server.store.bots import Seen
+from culture.server.store.bots import HandledKeys
 from culture.server.store.database import Database, StorageFault
 from culture.server.store.log import EventLog
 
@@ -29,7 +29,7 @@ class WelcomeBot(Feature):
         self._network = network
         self._log = log
         self._nick = f"system-{server}-welcome"
-        self._greeted = Seen(database, identity_of(self._nick, server))
+        self._greeted = HandledKeys(database, identity_of(self._nick, server))
 
     def start(self) -> None:
         self._log.listen(Joined, self._greet)

@@ -9,7 +9,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IReactorTime
 from twisted.internet.task import deferLater
 
-from culture.server.bots.defining.fields import child
+from culture.server.bots.defining.templates import child
 from culture.server.bots.running.handlers import BotFault, Interrupted
 from culture.server.bots.running.running_bot import Loop, Occasion, Overrun, RunningBot
 from culture.server.bots.webhooks.outbound import HOPS

@@ -26,6 +26,8 @@ _MAX_BYTES = 4096
 
 @dataclass(frozen=True)
 class Transcript:
+    """What both ends of a handshake must have seen alike."""
+
     dialler: str
     listener: str
     dialler_run: str

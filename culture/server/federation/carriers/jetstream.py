@@ -61,7 +61,7 @@ class JetStream(Feature):
         self._logged: deque[str] = deque(maxlen=20)  # Each fault of an outage is logged once.
         self._ready: NatsSession | None = None
         self._retrying = Retrying(reactor, mesh.replica.heartbeat, self._connect)
-        for mark in mesh.replica.marks.all():
+        for mark in mesh.replica.progress.all():
             if mesh.replica.running.seconds() - mark.heard_at < REMEMBERED_SECONDS:
                 self._meet(mark.name)
 

@@ -33,15 +33,33 @@ from culture.server.core.members import Member, is_stranger
 from culture.server.core.network import Network
 from culture.server.core.rooms import unvouched
 from culture.server.federation.receiving.channel_gate import ChannelGate
-from culture.server.federation.receiving.redactions import EarlyRedactions
 from culture.server.federation.sending.state import State
 from culture.server.federation.wire.checks import require
 from culture.server.federation.wire.names import home_of
 from culture.server.federation.wire.parcels import Parcel, Terms, channel_of
 from culture.server.federation.wire.shapes import SHAPE_OF
+from culture.server.store.database import Database
 from culture.server.store.log import EventLog
+from culture.server.store.records import SERVER, Records
 
 MAX_MEMBERS = 50_000  # For each peer.
+_MAX_EARLY_REDACTIONS = 1000
+
+
+class EarlyRedactions:
+    """Redactions that came before their message, which is on its way from a third server."""
+
+    def __init__(self, database: Database) -> None:
+        self._records = Records(database, "mesh")
+        self._places: dict[str, str] = self._records.get(SERVER, "redactions", {})
+
+    def add(self, redaction: MessageRedacted) -> None:
+        places = {**self._places, redaction.message: redaction.place}
+        self._places = dict(list(places.items())[-_MAX_EARLY_REDACTIONS:])
+        self._records.put(SERVER, "redactions", self._places)
+
+    def covers(self, message: Event) -> bool:
+        return message.msgid in self._places and self._places[message.msgid] == message.place
 
 
 class Gate:

@@ -41,15 +41,15 @@ _log = Logger()
 class Intake:
     """Its methods may raise `StorageFault`, and then the cursor says what was taken."""
 
-    def __init__(self, replica: Replica, gate: Gate, trust: Trust, mark: Progress) -> None:
-        self.have = mark.have
+    def __init__(self, replica: Replica, gate: Gate, trust: Trust, progress: Progress) -> None:
+        self.have = progress.have
         self.refused = 0
         # Whether the peer's members are known, so that its comings and goings can be followed.
         self.in_step = False
         self._replica = replica
         self._gate = gate
         self._trust = trust
-        self._peer = mark.name
+        self._peer = progress.name
         self._warnings = Allowance(20, 1 / 60, replica.clock.seconds())
         self.ask_again()
 
@@ -167,7 +167,7 @@ class Intake:
         )
 
     def _commit(self, events: list[Event], cursor: Cursor) -> None:
-        advance = partial(self._replica.marks.update, self._peer, have=cursor)
+        advance = partial(self._replica.progress.update, self._peer, have=cursor)
         if events:
             self._adopt(events, advance)
         elif cursor != self.have:

@@ -19,13 +19,13 @@ _log = Logger()
 
 
 class Feed:
-    def __init__(self, replica: Replica, trust: Trust, mark: Progress) -> None:
-        self.acknowledged = mark.acknowledged
-        self._confirmed = mark.confirmed
-        self._since = min(mark.since, mark.acknowledged)
+    def __init__(self, replica: Replica, trust: Trust, progress: Progress) -> None:
+        self.acknowledged = progress.acknowledged
+        self._confirmed = progress.confirmed
+        self._since = min(progress.since, progress.acknowledged)
         self._replica = replica
-        self._mark = mark
-        self._peer = mark.name
+        self._progress = progress
+        self._peer = progress.name
         self._trust = trust
         self._pipe: Pipe | None = None
         self._waiting_for: Pipe | None = None
@@ -54,13 +54,15 @@ class Feed:
         if pulse.ticket != self._ticket:
             self._rewind(pulse.ticket)
         if changed:
-            replica.marks.update(self._peer, acknowledged=self.acknowledged, confirmed=pulse.have)
-        if pulse.gives_own != self._mark.gives_own:
-            replica.marks.update(self._peer, gives_own=pulse.gives_own)
-            self._mark = replace(self._mark, gives_own=pulse.gives_own)
-        if pulse.takes_work != self._mark.takes_work:
-            replica.marks.update(self._peer, takes_work=pulse.takes_work)
-            self._mark = replace(self._mark, takes_work=pulse.takes_work)
+            replica.progress.update(
+                self._peer, acknowledged=self.acknowledged, confirmed=pulse.have
+            )
+        if pulse.gives_own != self._progress.gives_own:
+            replica.progress.update(self._peer, gives_own=pulse.gives_own)
+            self._progress = replace(self._progress, gives_own=pulse.gives_own)
+        if pulse.takes_work != self._progress.takes_work:
+            replica.progress.update(self._peer, takes_work=pulse.takes_work)
+            self._progress = replace(self._progress, takes_work=pulse.takes_work)
             self.restate(work=True)
 
     def restate(self, work: bool = False) -> None:
@@ -126,10 +128,10 @@ class Feed:
             self._owes_defences = False
             offers = [each for each in page.offers if not self._is_withheld(each[0])]
             offered = (offer.pack(event, replica.name, *audience) for event, offer in offers)
-            if self._mark.takes_work:
+            if self._progress.takes_work:
                 self._owes_work |= page.gap
                 self._owes_state |= page.gap
-                work = replica.work_offers.changes(self._mark, self._trust, page)
+                work = replica.work_offers.changes(self._progress, self._trust, page)
                 batch = replace(batch, work=work)
             events = list(abridged(filter(None, offered)))
             return replace(batch, events=events, gap=page.gap, state=state)
@@ -139,7 +141,7 @@ class Feed:
         if self._trust != "restricted":
             accounts, withheld = replica.state.accounts(), replica.state.withheld_rooms()
             batch = replace(batch, accounts=accounts, withheld=withheld)
-        if self._owes_work and self._mark.takes_work:
-            batch = replace(batch, work=replica.work_offers.whole(self._mark, self._trust))
+        if self._owes_work and self._progress.takes_work:
+            batch = replace(batch, work=replica.work_offers.whole(self._progress, self._trust))
         self._owes_defences = self._owes_state = self._owes_work = False
         return batch

@@ -18,6 +18,8 @@ from culture.server.federation.wire.shapes import IN_TASKS_CHANNEL, SHAPE_OF
 
 @dataclass(frozen=True)
 class Reach:
+    """The servers with which something is shared."""
+
     everyone: bool  # Every server that is not restricted.
     named: list[str] = field(default_factory=list)
 
@@ -27,6 +29,8 @@ class Reach:
 
 @dataclass(frozen=True)
 class Offer:
+    """Which peers may be sent an event, and what they are told of its channel."""
+
     reach: Reach
     terms: Terms = field(default_factory=Terms)
     # Named only after the channel was closed, which lets their members in. Only a state has any.

@@ -42,6 +42,8 @@ _Told = tuple[Event, Stamp | None]
 
 
 class State:
+    """It makes the events that a peer needs to catch up, and says which of a peer's are news."""
+
     def __init__(
         self,
         server: str,

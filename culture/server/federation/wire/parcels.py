@@ -87,6 +87,8 @@ class Terms:
 
 @dataclass(frozen=True)
 class Parcel:
+    """A peer's event, checked and decoded, with what came beside it."""
+
     event: Event
     terms: Terms
     position: int  # In its origin's log.

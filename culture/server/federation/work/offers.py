@@ -55,7 +55,7 @@ _OWNERS = """
 """
 
 
-class Share(IntEnum):
+class Disclosure(IntEnum):
     """How much of a request a peer may know."""
 
     NOTHING = 0
@@ -97,14 +97,14 @@ class WorkOffers:
     def follow(self, changed: Callable[[], None]) -> None:
         """Mark each change in the outgoing log, and then call ``changed``."""
 
-        def mark(event: Event) -> None:
+        def add_to_outgoing(event: Event) -> None:
             if (isinstance(event, WorkEvent) or may_end_a_request(event)) and not home_of(
                 event.author
             ):
                 self.outgoing.add_if_missing(event, Offer(self._reach_of(event)))
                 changed()
 
-        self._log.project((WorkEvent, TextMessage), mark)
+        self._log.project((WorkEvent, TextMessage), add_to_outgoing)
 
     def roster_has_changed(self) -> bool:
         """Whether an agent has come or gone, or has other owners, since this was last asked."""
@@ -113,7 +113,7 @@ class WorkOffers:
             self._owners = self.database.query(_OWNERS)
         return before is not None and before != self._owners
 
-    def changes(self, mark: Progress, trust: Trust, page: Page) -> Work | None:
+    def changes(self, progress: Progress, trust: Trust, page: Page) -> Work | None:
         """The rows that were last changed by the events of ``page``."""
         # Redaction erases the tags by which an ending is known.
         events = [event for event, _ in page.offers]
@@ -121,7 +121,7 @@ class WorkOffers:
             isinstance(e, WorkEvent | ErasedMessage) or may_end_a_request(e) for e in events
         ):
             return None
-        view, span = _View(self, mark, trust), (events[0].position, page.last)
+        view, span = _View(self, progress, trust), (events[0].position, page.last)
         requests = list(view.requests(f"requests WHERE {_CHANGED_IN_PAGE}", *span))
         approvals = list(view.approvals(f"approvals WHERE {_CHANGED_IN_PAGE}", *span))
         spending = list(view.spending(_CHANGED_IN_PAGE, *span))
@@ -137,9 +137,9 @@ class WorkOffers:
             return None
         return Work(agents, requests, approvals, spending, steps=steps, diffs=diffs, tasks=tasks)
 
-    def whole(self, mark: Progress, trust: Trust) -> Work:
+    def whole(self, progress: Progress, trust: Trust) -> Work:
         """The roster, all that is open, and what is recent."""
-        view = _View(self, mark, trust)
+        view = _View(self, progress, trust)
         since = max(0, int(wall_time(self.clock)) - SPENDING_DAYS * 86400)
         latest = "(SELECT * FROM {} ORDER BY changed DESC LIMIT ?) WHERE NOT ({})"
         ours = "agent IN (SELECT identity FROM accounts)"
@@ -169,7 +169,7 @@ class _View:
     """The tables, as one peer may see them now. Each row is ready to be sent."""
 
     offers: WorkOffers
-    mark: Progress
+    progress: Progress
     trust: Trust
 
     @cached_property
@@ -210,11 +210,11 @@ class _View:
             )
             if self.trust == "restricted":
                 report = replace(report, spent=Spending(), changes=None)
-            if share < Share.WORDS:
+            if share < Disclosure.WORDS:
                 report = replace(report, detail="", question_msgid="")
-            if share < Share.PLACE:
+            if share < Disclosure.PLACE:
                 report = replace(report, msgid=_alias(report.msgid), target="", private=True)
-            answer = request.answer if share >= Share.PLACE else None
+            answer = request.answer if share >= Disclosure.PLACE else None
             yield self._row(request.agent, report=asdict(report), answer=answer)
 
     def approvals(self, source: str, *arguments: object) -> Iterator[dict[str, Any]]:
@@ -226,9 +226,9 @@ class _View:
             report = loaded(ApprovalReport, stored)
             request = self.offers.tables.requests.find(agent, report.request)
             share = self._share(request, changed) if request else self._for_owners(agent)
-            if share < Share.WORDS and not self._for_owners(agent):
+            if share < Disclosure.WORDS and not self._for_owners(agent):
                 report = replace(report, action="")
-            if share < Share.PLACE:
+            if share < Disclosure.PLACE:
                 report = replace(report, request=_alias(report.request))
             if share:
                 yield self._row(agent, report=asdict(report))
@@ -257,63 +257,68 @@ class _View:
 
     def tasks(self, numbers: set[int] | None) -> list[dict[str, Any]]:
         """With None, those of a whole state."""
-        if not is_partner(self.offers.network, self.mark.name):
+        if not is_partner(self.offers.network, self.progress.name):
             return []
-        copies = self.offers.tasks().offer(self.mark.name, numbers)
+        copies = self.offers.tasks().offer(self.progress.name, numbers)
         return _fitting((each._asdict() for each in copies), room=MAX_TASKS_BYTES)
 
     def _shares_record(self, request: StoredRequest, changed: int) -> bool:
         share, name = self._share(request, changed), _channel_of(request)
-        if share is not Share.PLACE:
-            return share is Share.WORDS
+        if share is not Disclosure.PLACE:
+            return share is Disclosure.WORDS
         is_shared = name is not None and self._shares(name) and self._was_offered(changed)
         agent = self.agents[request.agent]
-        return is_shared and self.offers.access.has_reader_on(self.mark.name, agent, request)
+        return is_shared and self.offers.access.has_reader_on(self.progress.name, agent, request)
 
     def _row(self, identity: str, **fields: object) -> dict[str, Any]:
         return {"agent": qualified(identity, self.offers.server), **fields}
 
-    def _share(self, request: StoredRequest, changed: int) -> Share:
+    def _share(self, request: StoredRequest, changed: int) -> Disclosure:
         """``changed`` is the position of the event that wrote what is to be sent."""
         least, name = self._for_owners(request.agent), _channel_of(request)
-        if request.report.kind is Kind.TASK and not is_partner(self.offers.network, self.mark.name):
-            return Share.NOTHING
+        if request.report.kind is Kind.TASK and not is_partner(
+            self.offers.network, self.progress.name
+        ):
+            return Disclosure.NOTHING
         if name is None:
-            is_theirs = home_of(request.audience.place) == fold(self.mark.name)
-            return Share.WORDS if is_theirs and self.trust != "restricted" else least
+            is_theirs = home_of(request.audience.place) == fold(self.progress.name)
+            return Disclosure.WORDS if is_theirs and self.trust != "restricted" else least
         shared = self._shares(name)
         if request.audience.place:
             most = self._as_its_message(request.audience.position, shared)
         else:  # A poll, or a message that this server never had. Only owners see those.
-            most = Share.WORDS if least and shared else Share.NOTHING
+            most = Disclosure.WORDS if least and shared else Disclosure.NOTHING
         if not (shared and self._was_offered(changed)):
             # A peer that had the request before the channel was withheld still learns of its end.
-            most = min(most, Share.PLACE if shared or self.trust != "restricted" else Share.NOTHING)
+            most = min(
+                most,
+                Disclosure.PLACE if shared or self.trust != "restricted" else Disclosure.NOTHING,
+            )
         return max(least, most)
 
-    def _as_its_message(self, position: int, shared: bool) -> Share:
+    def _as_its_message(self, position: int, shared: bool) -> Disclosure:
         found = self.offers.database.query("SELECT origin FROM events WHERE position = ?", position)
         origin = fold(found[0][0]) if found else None
-        if origin == fold(self.mark.name):
-            return Share.WORDS
+        if origin == fold(self.progress.name):
+            return Disclosure.WORDS
         if origin == fold(self.offers.server):
-            was_sent = position > self.mark.since and self._was_offered(position)
-            return Share.WORDS if was_sent else Share.NOTHING
+            was_sent = position > self.progress.since and self._was_offered(position)
+            return Disclosure.WORDS if was_sent else Disclosure.NOTHING
         # It is pruned, or a third server chose who got it. The agent's replies show this much.
-        return Share.PLACE if shared and self.trust != "restricted" else Share.NOTHING
+        return Disclosure.PLACE if shared and self.trust != "restricted" else Disclosure.NOTHING
 
-    def _for_owners(self, identity: str) -> Share:
+    def _for_owners(self, identity: str) -> Disclosure:
         status = self.agents[identity].status
-        owned = status and any(speaks_for(self.mark.name, owner) for owner in status.owners)
-        return Share.FACTS if owned and self.trust != "restricted" else Share.NOTHING
+        owned = status and any(speaks_for(self.progress.name, owner) for owner in status.owners)
+        return Disclosure.FACTS if owned and self.trust != "restricted" else Disclosure.NOTHING
 
     def _shares(self, name: str) -> bool:
         reach = reach_of(self.offers.network, name)
-        return reach.includes(self.mark.name, self.trust)
+        return reach.includes(self.progress.name, self.trust)
 
     def _was_offered(self, position: int) -> bool:
         offer = self.offers.outgoing.offer_at(position)
-        return offer is not None and offer.reach.includes(self.mark.name, self.trust)
+        return offer is not None and offer.reach.includes(self.progress.name, self.trust)
 
 
 def _request_in(change: Event) -> str | None:
