@@ -78,7 +78,7 @@ class ToolServer:
         elif not isinstance(params, dict):
             self._fail(request, _INVALID_PARAMS, "params must be an object")
         elif method == "initialize":
-            self._send(id=request, result=_greeting(params.get("protocolVersion")))
+            self._send(id=request, result=greeting(params.get("protocolVersion")))
         elif method == "ping":
             self._send(id=request, result={})
         elif method == "tools/list":
@@ -97,7 +97,7 @@ class ToolServer:
         except ControlError as error:
             if any(tool.name == name for tool in TOOLS):
                 # As a result, so that the model sees it and can put it right.
-                self._send(id=request, result=_content(str(error), failed=True))
+                self._send(id=request, result=text_result(str(error), failed=True))
             else:
                 self._fail(request, _INVALID_PARAMS, str(error))
             return
@@ -111,9 +111,9 @@ class ToolServer:
 
     def _finish(self, request: Id, call: Call, finished: threading.Event) -> None:
         try:
-            result = _content(call.result()["text"], failed=False)
+            result = text_result(call.result()["text"], failed=False)
         except ControlError as error:
-            result = _content(str(error), failed=True)
+            result = text_result(str(error), failed=True)
         with self._writing:
             del self._calls[request]  # Its id is free by the time that the client has the answer.
             if not call.cancelled:
@@ -143,7 +143,7 @@ class ToolServer:
             self._output.flush()
 
 
-def _greeting(wanted: object) -> dict[str, object]:
+def greeting(wanted: object) -> dict[str, object]:
     return {
         "protocolVersion": wanted if wanted in VERSIONS else VERSIONS[0],
         "capabilities": {"tools": {}},
@@ -158,5 +158,5 @@ def _listing() -> list[dict[str, object]]:
     ]
 
 
-def _content(text: str, failed: bool) -> dict[str, object]:
+def text_result(text: str, failed: bool) -> dict[str, object]:
     return {"content": [{"type": "text", "text": text}], "isError": failed}

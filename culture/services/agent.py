@@ -4,12 +4,14 @@ import os
 import resource
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 from twisted.application.service import IService
 from twisted.python import usage
 
 from culture.config.home import Home
+from culture.net.late_tls import tls_on_first_use
 from culture.services.agent_reload import ReloadingAgent
 from culture.services.daemon import Daemon, exit_on_config_error
 from culture.services.signals import Signals
@@ -29,7 +31,9 @@ class Options(usage.Options):
 
 def makeService(options: Options) -> IService:
     # Importing the IRC client installs a reactor, and twistd must first get to choose one.
-    from culture.net.reactor import reactor
+    with tls_on_first_use():
+        import_module("twisted.internet.endpoints")
+        from culture.net.reactor import reactor
     from culture.services.agent_plan import plan_agent, plan_successor
 
     _raise_descriptor_limit()

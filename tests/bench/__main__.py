@@ -12,13 +12,16 @@ from tests.bench import (
     load,
     neighbours,
     requests,
+    resting_memory,
     steps,
     uploads,
+    waking,
 )
 
 BENCHMARKS = {
     **{name: partial(load.measure, scenarios=[name]) for name in load.SCENARIOS},
     "mention": agents.measure_mention,
+    "waking": waking.measure,
     "history": history.measure,
     "search": neighbours.measure_search,
     "seats": neighbours.measure_seats,
@@ -28,6 +31,7 @@ BENCHMARKS = {
     "steps": steps.measure,
     "uploads": uploads.measure,
     "resting": agents.measure_resting,
+    "resting-memory": resting_memory.measure,
     "console": console.measure,
 }
 

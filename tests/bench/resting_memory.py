@@ -1,5 +1,8 @@
 """The memory of an agent and all its children, after a turn and then at rest."""
 
+import subprocess
+import sys
+
 import psutil
 from twisted.internet.task import react
 
@@ -27,7 +30,7 @@ async def work_and_rest(reactor, spark, daemon):
     return f"{idle:.0f} MiB idle, {resident_mebibytes(daemon):.0f} MiB resting"
 
 
-async def measure(reactor, program):
+async def measure_program(reactor, program):
     spark = Deployment()
     try:
         script = steps(Shell("touch file"), Say("Done."))
@@ -39,10 +42,16 @@ async def measure(reactor, program):
         await spark.down()
 
 
-async def main(reactor):
+async def main(reactor, *names):
     for program in (opencode, codex, claude, copilot):
-        await measure(reactor, program)
+        if not names or program.__name__ in names:
+            await measure_program(reactor, program)
+
+
+def measure(rounds):
+    """In a process of its own, as a reactor runs only once."""
+    subprocess.run([sys.executable, "-m", __name__], check=True)
 
 
 if __name__ == "__main__":
-    react(main)
+    react(main, sys.argv[1:])

@@ -16,13 +16,16 @@ from urllib.parse import quote, urlencode
 
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
-from twisted.web.client import Agent, readBody
 from twisted.web.http_headers import Headers
 
 from culture.backends.common.failures import classify_failure
 from culture.contracts.events import Outcome, TurnEnd, Usage
 from culture.net.clock import wall_time
 from culture.net.interfaces import IReactor
+from culture.net.late_tls import tls_on_first_use
+
+with tls_on_first_use():
+    from twisted.web.client import Agent, readBody
 
 HOST = "127.0.0.1"
 TIMEOUT_SECONDS = 10

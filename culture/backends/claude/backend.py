@@ -16,6 +16,8 @@ from culture.net.interfaces import IReactor
 if TYPE_CHECKING:
     from culture.backends.common.sdk_session import AsyncioHost, SdkSession
 
+SESSION_FACTORY = f"{__name__}:session"
+
 
 @implementer(IPlugin, IBackend, IAttachable)
 class ClaudeBackend:
@@ -34,7 +36,7 @@ class ClaudeBackend:
     ) -> IRunner:
         from culture.backends.common.sdk_runner import SdkRunner
 
-        return SdkRunner(reactor, settings, host, f"{__name__}:session")
+        return SdkRunner(reactor, settings, host, SESSION_FACTORY)
 
     def terminal_command(self, settings: RunnerSettings) -> TerminalCommand:
         return program.terminal_command(settings)
@@ -43,6 +45,10 @@ class ClaudeBackend:
 def session(settings: RunnerSettings, host: "AsyncioHost") -> "AbstractContextManager[SdkSession]":
     """The `SessionFactory`, which only the SDK's process calls."""
     command = program.find_command(settings.environment, settings.options, settings.directory)
+
+    from culture.backends.claude.tool_server import import_sdk
+
+    import_sdk()
 
     from culture.backends.claude.session import ClaudeSession
 

@@ -11,10 +11,11 @@ from culture.backends.claude.permissions import Permissions
 from culture.backends.claude.private_reads import permission_rules
 from culture.backends.claude.program import NO_MEMORY
 from culture.backends.claude.questions import QUESTION_TOOL
+from culture.backends.claude.tool_server import server_config
 from culture.backends.claude.translation import TOOL_SERVER
 from culture.backends.claude.user_settings import restrictions
 from culture.backends.common.sdk_session import AsyncioHost
-from culture.contracts.settings import RunnerSettings, Tool
+from culture.contracts.settings import RunnerSettings
 
 MAX_MESSAGE_BYTES = 64 * 1024 * 1024
 
@@ -73,8 +74,7 @@ def build_options(
         "snapshot": False,  # Or a resumed session keeps its old prompt.
     }
     if settings.tools:
-        tools = [_host_tool(tool, host) for tool in settings.tools]
-        server = sdk.create_sdk_mcp_server(TOOL_SERVER, tools=tools)
+        server = server_config(TOOL_SERVER, settings.tools, host)
         # Or the model must search for them first.
         options.mcp_servers = {TOOL_SERVER: cast(Any, {**server, "alwaysLoad": True})}
     return options
@@ -87,13 +87,3 @@ def _program_settings(settings: RunnerSettings) -> dict[str, Any]:
         chosen["permissions"][kind] += rules
     chosen["permissions"]["ask"].append("ExitWorktree")  # It can delete one.
     return {**chosen, "env": _FIXED_ENVIRONMENT}
-
-
-def _host_tool(tool: Tool, host: AsyncioHost) -> sdk.SdkMcpTool[Any]:
-    async def call(arguments: dict[str, Any]) -> dict[str, Any]:
-        reply = await host.call_tool(tool.name, arguments)
-        return {"content": [{"type": "text", "text": reply.text}], "is_error": reply.failed}
-
-    # Without "properties", the SDK takes a schema for a table of argument types.
-    schema = {"type": "object", "properties": {}, **tool.schema}
-    return sdk.SdkMcpTool(tool.name, tool.description, schema, call)

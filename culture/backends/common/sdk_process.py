@@ -122,7 +122,7 @@ class _LibraryWarnings(logging.Handler):
 
 
 def main() -> None:
-    # An SDK makes thousands of classes and no garbage. Searching them adds a quarter to its import.
+    # An SDK makes thousands of classes and no garbage. Collecting would only slow its import.
     gc.disable()
     # The pipes move to other descriptors, where no library or child can use them by mistake.
     descriptor, output = os.dup(0), os.fdopen(os.dup(1), "wb")

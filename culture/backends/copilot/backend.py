@@ -47,7 +47,13 @@ class CopilotBackend:
 @contextmanager
 def session(settings: RunnerSettings, host: "AsyncioHost") -> "Iterator[SdkSession]":
     """The `SessionFactory`, which only the SDK's process calls."""
+    from culture.backends.copilot.early_start import start_program
+    from culture.backends.copilot.quick_import import import_sdk
+
     with program.prepared(settings) as setup:
+        process = start_program(setup, settings)
+        import_sdk()
+
         from culture.backends.copilot.session import CopilotSession
 
-        yield CopilotSession(setup, settings, host)
+        yield CopilotSession(setup, process, settings, host)

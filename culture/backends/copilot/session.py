@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import subprocess
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -66,21 +67,19 @@ class _Turn:
         return self.all_is_idle and (self.waiting <= 0 or self.aborted or self.failure is not None)
 
 
-class CopilotSession:
-    """The `SdkSession` of Copilot: one process, with one session open."""
+class Client(copilot.CopilotClient):
+    """
+    The SDK's client, for a program that is running already: see `early_start.py`.
 
-    _session: copilot.CopilotSession
+    The SDK offers that only over TCP, so a private method is replaced. Should the SDK stop calling
+    it, these options start a second program, which works as well.
+    """
 
-    def __init__(self, setup: CopilotSetup, settings: RunnerSettings, host: AsyncioHost) -> None:
-        self._setup = setup
-        self._settings = settings
-        self._offered: tuple[str, ...] = ()
-        self._host = host
-        self._options = {**session_options(setup, settings, host), "on_event": self._receive}
-        self._turn: _Turn | None = None
-        self._is_open = False
+    def __init__(
+        self, setup: CopilotSetup, settings: RunnerSettings, process: subprocess.Popen[bytes]
+    ) -> None:
         path, *arguments = in_new_session(setup.command)
-        self._client = copilot.CopilotClient(
+        super().__init__(
             connection=copilot.RuntimeConnection.for_stdio(path=path, args=arguments),
             working_directory=str(settings.directory),
             env=setup.environment,
@@ -88,6 +87,32 @@ class CopilotSession:
             github_token=None if setup.provider else setup.token,
             use_logged_in_user=not (setup.token or setup.provider),
         )
+        self._started_early = process
+
+    async def _start_cli_server(self) -> None:
+        self._process = self._cli_process = self._started_early
+
+
+class CopilotSession:
+    """The `SdkSession` of Copilot: one process, with one session open."""
+
+    _session: copilot.CopilotSession
+
+    def __init__(
+        self,
+        setup: CopilotSetup,
+        process: subprocess.Popen[bytes],
+        settings: RunnerSettings,
+        host: AsyncioHost,
+    ) -> None:
+        self._setup = setup
+        self._settings = settings
+        self._offered: tuple[str, ...] = ()
+        self._host = host
+        self._options = {**session_options(setup, settings, host), "on_event": self._receive}
+        self._turn: _Turn | None = None
+        self._is_open = False
+        self._client = Client(setup, settings, process)
 
     async def open(self) -> None:
         try:

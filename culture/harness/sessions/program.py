@@ -157,7 +157,7 @@ class Program:
         if runner:
             with self._log.failuresHandled("Stopping the backend"):
                 await runner.stop()
-            # Importing an SDK leaves megabytes free in the heap. musl has no way to return them.
+            # A turn can leave megabytes free in the heap. musl has no way to return them.
             if hasattr(psutil, "heap_trim"):
                 psutil.heap_trim()
 
