@@ -312,7 +312,7 @@ class Agent(MultiService):
         withdrawals = Withdrawals(store, writes, ledger, channels, sessions, events)
         claims = Claims(connection, store.requests, ledger, reconciler, withdrawals)
         worker = Worker(
-            clock, settings, store, writes, ledger, claims, background, telemetry, alerts
+            clock, settings, store, writes, ledger, claims, background, telemetry, alerts, events
         )
         self._jobs = JobLane(
             JobParts(

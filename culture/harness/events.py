@@ -51,6 +51,13 @@ class RequestChanged:
 
 
 @dataclass(frozen=True)
+class PromptPending:
+    """A request is on its way to a running program or, with False, no longer is."""
+
+    is_pending: bool
+
+
+@dataclass(frozen=True)
 class JobCalledOff:
     """The request of a job is to end now, whichever of its phases is running."""
 

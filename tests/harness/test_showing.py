@@ -2,9 +2,13 @@
 
 import json
 
+from twisted.internet.defer import Deferred
+
 from culture.config.server import Limits, ServerConfig
 from culture.contracts.events import Usage
-from culture.protocol.extensions import APPROVAL, REQUEST, VERDICT
+from culture.harness.chat.presence import PROMPT_SECONDS
+from culture.harness.requests.claims import Claims
+from culture.protocol.extensions import APPROVAL, KEY, REQUEST, VERDICT
 from culture.protocol.message import Message
 from tests.harness.case import HOUR, AgentCase
 
@@ -23,6 +27,18 @@ class FigureTests(AgentCase):
         self.assertEqual(self.shown("queued", "asleep", "since"), [1, None, since])
         self.ori.command("!sleep")
         self.assertEqual(self.shown("asleep"), ["asleep until woken"])
+
+    def test_the_status_waits_for_a_prompt_that_is_on_its_way_but_not_for_long(self):
+        agent = self.start_agent(lambda prompt: "Done.")
+        self.ori.say("@a one")
+        claimed = Deferred()
+        self.patch(Claims, "claim", lambda *_: claimed)
+        self.ori.say("@a two", wait=0, tags={KEY: "two"})
+        self.assertEqual(self.shown("queued"), [0])
+        self.advance(PROMPT_SECONDS)
+        self.assertEqual(self.shown("queued"), [1])
+        claimed.callback(True)
+        self.assertEqual((self.shown("queued"), len(agent.prompts)), ([0], 2))
 
     def test_spending_is_shown_by_the_hour_until_midnight(self):
         agent = self.start_agent()

@@ -15,6 +15,7 @@ from culture.harness.events import (
     Events,
     OwnersChanged,
     ProgramChanged,
+    PromptPending,
     RequestChanged,
     SeatChanged,
     SleepChanged,
@@ -38,6 +39,9 @@ from culture.protocol.work import Activity, Kind, Spending
 
 # Clients drop the mark after 6 seconds, and it may be sent at most every 3.
 TYPING_SECONDS = 4
+# The status changes several times on a request's way to its program. Telling each change would
+# double the time that the request takes, so the status waits for the prompt, at most this long.
+PROMPT_SECONDS = 0.1
 _CAUSES = (
     ChoreChanged,
     ConnectionChanged,
@@ -77,17 +81,26 @@ class Presence(Service):
         self._update = Timer(clock, self._publish)
         self._retype = Timer(clock, self._update.soon)
         self._midnight = Timer(clock, self._update.soon)
+        self._wait_for_prompt = Timer(clock, self._update.soon)
+        events.subscribe(PromptPending, self._note_prompt)
         for cause in _CAUSES:
             events.subscribe(cause, lambda _: self._update.soon())
 
     def stopService(self) -> None:
         super().stopService()
-        for timer in (self._update, self._retype, self._midnight):
+        for timer in (self._update, self._retype, self._midnight, self._wait_for_prompt):
             timer.close()
+
+    def _note_prompt(self, event: PromptPending) -> None:
+        if event.is_pending:
+            self._wait_for_prompt.after(PROMPT_SECONDS)
+        elif self._wait_for_prompt.is_set:
+            self._wait_for_prompt.cancel()
+            self._update.soon()
 
     def _publish(self) -> None:
         client = self._connection.client
-        if client is None:
+        if client is None or self._wait_for_prompt.is_set:
             return
         status = self._reporter.status()
         away = status.asleep or ("its backend cannot run" if status.backend_fault else None)

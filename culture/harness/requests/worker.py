@@ -12,6 +12,7 @@ from culture.config.daemon import AlertEvent
 from culture.contracts.events import Outcome, TurnEnd
 from culture.contracts.interfaces import IRunner
 from culture.harness.chat.background import Background
+from culture.harness.events import Events, PromptPending
 from culture.harness.oversight.telemetry import AgentTelemetry
 from culture.harness.requests.claims import Claims
 from culture.harness.requests.holds import Holds, Wait
@@ -52,6 +53,7 @@ class Worker:
         background: Background,
         telemetry: AgentTelemetry,
         alerts: Alerts,
+        events: Events,
     ) -> None:
         self._clock = clock
         self._settings = settings
@@ -62,9 +64,19 @@ class Worker:
         self._background = background
         self._telemetry = telemetry
         self._alerts = alerts
+        self._events = events
         self._holds = Holds()
 
     async def run(
+        self, request: Request, session: Session, runner: IRunner, directory: DirectoryLock
+    ) -> None:
+        self._events.publish(PromptPending(True))
+        try:
+            await self._run(request, session, runner, directory)
+        finally:
+            self._events.publish(PromptPending(False))
+
+    async def _run(
         self, request: Request, session: Session, runner: IRunner, directory: DirectoryLock
     ) -> None:
         if not await self._claims.claim(request):
@@ -164,6 +176,7 @@ class Worker:
     ) -> TurnEnd:
         remedies = [ChoreKind.COMPACT, ChoreKind.CLEAR]
         unseen = background = await self._background.of(turn.request)
+        self._events.publish(PromptPending(False))
         while session.program.runner is runner:
             additions, turn.additions = turn.additions, []
             if whisper := session.supervisor.take_whisper():
