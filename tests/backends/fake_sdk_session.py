@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import os
+import subprocess
+import sys
 from contextlib import contextmanager
 
 from culture.contracts.events import Outcome, PermissionRequest, SessionStarted, Text, TurnEnd
@@ -33,6 +35,9 @@ class FakeSession:
     async def run_turn(self, text, images):
         if text == "warn":
             logging.getLogger("library").warning("a {warning}")
+        elif text == "spawn":
+            command = [sys.executable, "-c", "import time; time.sleep(600)"]
+            text = str(subprocess.Popen(command, start_new_session=True).pid)
         elif text == "ask":
             asking = asyncio.create_task(self._host.permit(PermissionRequest("bash", "ls")))
             await self._give_up.wait()

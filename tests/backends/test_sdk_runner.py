@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 from twisted.internet import reactor
@@ -16,6 +17,13 @@ from culture.contracts.settings import RunnerSettings
 from culture.testing.contract.case import RecordingHost
 from culture.testing.waiting import wait_until
 from tests.backends import fake_sdk_session
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class SdkRunnerTests(TestCase):
@@ -85,9 +93,13 @@ class SdkRunnerTests(TestCase):
             await self.start("no_such_sdk:session")
         self.assertIn("no_such_sdk", str(caught.exception))
 
-    async def test_when_the_daemon_is_gone_the_process_closes_its_session_and_ends(self):
-        await self.start()
-        self.runner._program._process.closeStdin()  # All that the process sees of such a death.
-        [exited] = await wait_until(reactor, lambda: self.host.reported(Exited), "its end")
-        self.assertIn("exited with status 0", exited.reason)
+    async def test_when_the_daemon_is_gone_the_process_ends_with_all_that_it_started(self):
+        process = await self.start()
+        command = psutil.Process(int((await self.runner.prompt("spawn")).text))
+        # The runner does nothing when the process ends, as if its daemon were dead.
+        program = self.runner._program
+        with patch.object(program, "processExited"), patch.object(program, "outConnectionLost"):
+            program._process.closeStdin()
+            await wait_until(reactor, lambda: not process.is_running(), "the process to end")
+            await wait_until(reactor, lambda: has_ended(command), "its command to end")
         self.assertLessEqual({"closed", "left"}, set(os.listdir(self.directory)))

@@ -27,7 +27,7 @@ async def work_and_rest(reactor, spark, daemon):
         await spark.hear("a", "Done.")
         idle = resident_mebibytes(daemon)
         await wait_until(reactor, lambda: not daemon.children(), "the program to end")
-    return f"{idle:.0f} MiB idle, {resident_mebibytes(daemon):.0f} MiB resting"
+    return f"{idle:.0f} MiB idle, {resident_mebibytes(daemon):.1f} MiB resting"
 
 
 async def measure_program(reactor, program):

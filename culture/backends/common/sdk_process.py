@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import pkgutil
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -64,6 +65,7 @@ class SdkProcess:
             await daemon_died.wait()
             # Not wait_for, which would wait for an SDK that shields itself from cancellation.
             await asyncio.wait([asyncio.create_task(self._close())], timeout=CLOSE_SECONDS)
+            _end_descendants()
 
     def log(self, event: LogEvent) -> None:
         """Send a log event to the daemon's log."""
@@ -112,6 +114,17 @@ def _as_task(job: Callable[..., Awaitable[object]], *arguments: object) -> Defer
             raise BackendError(str(error) or repr(error)) from error
 
     return Deferred.fromFuture(asyncio.create_task(run()))
+
+
+def _end_descendants() -> None:
+    """Do what the dead daemon would have done. A program in a turn does not end by itself."""
+    # Imported late, as the start of this process is part of an agent's time to wake.
+    import psutil
+
+    from culture.net.processes import MARK_VARIABLE, ending
+
+    for pause in ending(os.environ[MARK_VARIABLE], psutil.Process().children()):
+        time.sleep(pause)
 
 
 class _LibraryWarnings(logging.Handler):
