@@ -72,19 +72,19 @@ class DiskTests(SynchronousTestCase):
 
     def test_a_long_log_is_checkpointed_by_a_worker_and_then_starts_over(self):
         path = self.database.path
-        self.commit("x" * 2 * CHECKPOINT_BYTES)
+        self.commit("x" * (CHECKPOINT_BYTES + 2**20))
         self.clock.advance(SYNC_SECONDS)
         self.workers.finish()
         self.assertLess(path.stat().st_size, CHECKPOINT_BYTES)
         self.workers.finish()
-        self.assertGreater(path.stat().st_size, 2 * CHECKPOINT_BYTES)
+        self.assertGreater(path.stat().st_size, CHECKPOINT_BYTES)
         self.commit()
         self.assertEqual(os.path.getsize(f"{path}-wal"), CHECKPOINT_BYTES)
 
     def test_the_log_is_bounded_even_if_no_worker_gets_to_it(self):
         for letter in "abcdefghijklmnopqrst":
-            self.commit(letter * CHECKPOINT_BYTES)
-            self.assertLess(os.path.getsize(f"{self.database.path}-wal"), 12 * CHECKPOINT_BYTES)
+            self.commit(letter * (CHECKPOINT_BYTES // 4))
+            self.assertLess(os.path.getsize(f"{self.database.path}-wal"), 3 * CHECKPOINT_BYTES)
 
 
 class ServerTests(ServerCase):

@@ -16,7 +16,9 @@ from culture.server.store.workers import Workers
 # The other half of the promised second is for the disk.
 SYNC_SECONDS = 0.5
 # The write-ahead log is cut back to this when it starts over, so a longer one is due a checkpoint.
-CHECKPOINT_BYTES = 4 * 1024 * 1024
+# The commit that starts it over waits for the disk, and so do all clients. At this size, fewer than
+# one message in 500 does that.
+CHECKPOINT_BYTES = 16 * 1024 * 1024
 # It starts over only if no commit came during a checkpoint. When commits never pause, the writer
 # itself finishes one at this length, and by then little is left to copy.
 _MOST_PAGES = 8192
