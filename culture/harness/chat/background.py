@@ -33,8 +33,6 @@ class Background:
         self._authority = authority
 
     async def of(self, request: Request) -> list[str]:
-        if request.job:  # Its prompt is made from the task's notes.
-            return []
         asker = prompts.asker_prompt(request, self._authority.owns(request.chain.account))
         if request.kind is Kind.DM:
             return [asker]

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from twisted.internet.defer import CancelledError
+from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import IReactorTime
 from twisted.logger import Logger
 
@@ -79,6 +79,8 @@ class Worker:
     async def _run(
         self, request: Request, session: Session, runner: IRunner, directory: DirectoryLock
     ) -> None:
+        # Asked for first, so that it shares the claim's journey to the server and back.
+        reading = Deferred.fromCoroutine(self._background.of(request))
         if not await self._claims.claim(request):
             return
         # Meanwhile it may have been stopped, its paste grown, or its program ended.
@@ -99,7 +101,7 @@ class Worker:
         undos = self._store.spans.notes_for(session.place)
         first = "\n\n".join([*self._undo_prompts(undos), first])
         turn, end = await self.take_turn(
-            request, session, runner, directory, first, waiting_since=before.changed_at
+            request, session, runner, directory, first, before.changed_at, reading
         )
         if end.outcome is Outcome.COMPLETED:
             for number in undos:
@@ -117,13 +119,20 @@ class Worker:
         directory: DirectoryLock,
         first: str,
         waiting_since: float,
+        reading: Deferred[list[str]] | None = None,
     ) -> tuple[Turn, TurnEnd]:
-        """One turn, which opens with the prompt ``first``. Its error is made fit for chat."""
+        """
+        One turn, which opens with the prompt ``first``. Its error is made fit for chat.
+
+        ``reading`` fires with what goes before that prompt. A job has no such background.
+        """
         spans = self._telemetry.turn_began(request, waiting_since)
         with session.running(replace(request, trace=spans.trace), runner, directory) as turn:
             session.supervisor.turn_began(turn, prompts.request_prompt(request))
             try:
-                end = await self._converse(session, turn, runner, first)
+                background = [] if reading is None else await reading
+                self._events.publish(PromptPending(False))
+                end = await self._converse(session, turn, runner, background, first)
             except Exception as error:
                 self._log.failure("Running {request}", request=request.label)
                 session.program.rest()
@@ -172,11 +181,10 @@ class Worker:
         )
 
     async def _converse(
-        self, session: Session, turn: Turn, runner: IRunner, prompt: str
+        self, session: Session, turn: Turn, runner: IRunner, background: list[str], prompt: str
     ) -> TurnEnd:
         remedies = [ChoreKind.COMPACT, ChoreKind.CLEAR]
-        unseen = background = await self._background.of(turn.request)
-        self._events.publish(PromptPending(False))
+        unseen = background
         while session.program.runner is runner:
             additions, turn.additions = turn.additions, []
             if whisper := session.supervisor.take_whisper():
