@@ -2,8 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # Where `make install` puts the `culture` command.
 BINDIR ?= $(HOME)/.local/bin
-# Test processes to run at once.
-JOBS ?= 2
+# Test processes to run at once. Each waits about half of the time, so this fills two cores.
+JOBS ?= 4
 
 # The tests start hundreds of processes, and without bytecode each would compile all its imports.
 unexport PYTHONDONTWRITEBYTECODE

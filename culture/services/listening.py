@@ -25,12 +25,12 @@ from culture.server.listeners.callers import caller_of
 from culture.server.listeners.eager import EagerPort
 from culture.server.listeners.http import LimitedByAddress, WebSite
 from culture.server.listeners.irc import AgentIRCFactory
-from culture.server.store.database import StorageFault
 from culture.services.chat.server import ChatServer
 from culture.services.chat.wiring import make_server
 from culture.services.server_reload import changed_keys, take_up, with_listener
 from culture.services.signals import Reloaded
 from culture.services.telemetry import plan_recorder
+from culture.sqlite import StorageFault
 
 _BACKLOG = 1024
 _log = Logger()

@@ -19,10 +19,10 @@ from culture.config.home import Home
 from culture.config.loading import load_machine
 from culture.config.machine import MachineConfig
 from culture.config.mesh import LINKS_VARIABLE, link_flag
-from culture.server.store.database import StorageFault
 from culture.services.daemon import Daemon, exit_on_config_error, log_warning
 from culture.services.logs import conceal
 from culture.services.signals import Signals
+from culture.sqlite import StorageFault
 
 if TYPE_CHECKING:
     from culture.services.listening import ServerService

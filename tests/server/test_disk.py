@@ -9,9 +9,10 @@ from twisted.internet.defer import Deferred, execute
 from twisted.internet.task import Clock
 from twisted.trial.unittest import SynchronousTestCase
 
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.disk import CHECKPOINT_BYTES, SYNC_SECONDS, Disk
 from culture.server.store.records import Records
+from culture.sqlite import StorageFault
 from tests.server.case import ServerCase
 
 

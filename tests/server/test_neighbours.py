@@ -3,10 +3,10 @@
 import random
 
 from culture.server.store.channels import StoredChannels
-from culture.server.store.database import snapshot
 from culture.server.store.history import END
 from culture.server.store.scopes import IN_PLACE, Scope
 from culture.server.store.search import matches
+from culture.sqlite import snapshot
 from tests.server.case import ServerCase
 from tests.server.test_history import HistoryCase
 

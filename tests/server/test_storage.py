@@ -1,9 +1,9 @@
 import sqlite3
 from contextlib import closing
 
-from culture.server.store.database import StorageFault
 from culture.server.store.schema import MIGRATIONS
 from culture.services.chat.wiring import make_server
+from culture.sqlite import StorageFault
 from tests.server.case import HISTORY, ServerCase, batch, commands, texts
 
 

@@ -17,8 +17,9 @@ from culture.config.home import Home
 from culture.config.server import ServerConfig
 from culture.server.core.addresses import is_local
 from culture.server.store.accounts import open_accounts
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.tokens import LINK_SECONDS, Tokens
+from culture.sqlite import StorageFault
 
 LINK_TERMS = f"works once, within {LINK_SECONDS // 60} minutes"
 _WHITE_ON_BLACK, _PLAIN = "\x1b[97;40m", "\x1b[0m"

@@ -13,10 +13,10 @@ from culture.cli.settings import machine_config
 from culture.cli.terminal import print_table
 from culture.config.home import Home
 from culture.config.saving import editing, save
-from culture.server.core.members import Account
+from culture.server.core.identities import Account
 from culture.server.store.accounts import AccountError, Accounts, open_accounts
-from culture.server.store.database import StorageFault
 from culture.server.store.passwords import MAX_PASSWORD_BYTES, UnusablePassword, Verifier
+from culture.sqlite import StorageFault
 
 
 def configure_add(parser: ArgumentParser) -> None:

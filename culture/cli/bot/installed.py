@@ -16,8 +16,9 @@ from culture.protocol.times import format_time
 from culture.server.bots.defining.catalogue import Catalogue
 from culture.server.core.naming import Naming
 from culture.server.store.bots import BotRecord, BotRecords
-from culture.server.store.database import FILE_NAME, Database, StorageFault
+from culture.server.store.database import FILE_NAME, Database
 from culture.services.pidfile import DaemonFiles
+from culture.sqlite import StorageFault
 
 Row = dict[str, Any]
 

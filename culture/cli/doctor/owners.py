@@ -4,7 +4,8 @@ from culture.cli.doctor.findings import Finding, ok, problem, warning
 from culture.cli.doctor.setup import Setup
 from culture.protocol.names import fold, spellings
 from culture.server.store.accounts import open_accounts
-from culture.server.store.database import FILE_NAME, StorageFault
+from culture.server.store.database import FILE_NAME
+from culture.sqlite import StorageFault
 
 
 def check_owners(setup: Setup) -> list[Finding]:

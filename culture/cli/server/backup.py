@@ -9,7 +9,8 @@ from culture.cli.errors import CommandError
 from culture.cli.settings import absolute_path, machine_config
 from culture.cli.terminal import progress
 from culture.server.store.backup import back_up, files_beside
-from culture.server.store.database import FILE_NAME, StorageFault
+from culture.server.store.database import FILE_NAME
+from culture.sqlite import StorageFault
 
 
 def configure(parser: ArgumentParser) -> None:

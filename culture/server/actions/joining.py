@@ -6,12 +6,12 @@ from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import fold, is_channel
 from culture.server.core.channel_replies import show_names, show_topic
-from culture.server.core.channels import SYSTEM_CHANNEL, Channel, is_system_channel
+from culture.server.core.channels import SYSTEM_CHANNEL, is_system_channel
 from culture.server.core.events import Invited, Joined, ModeChange, ModesChanged
 from culture.server.core.features import CommandTable
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Refusal, Reply, require_operator
 from culture.server.core.secrets import same_secret
 from culture.server.store.log import EventLog
 from culture.server.store.quotas import LimitedResource, Quotas
@@ -87,7 +87,7 @@ class Admission:
             raise Refusal(n.ERR_USERONCHANNEL, guest.nick, channel.name)
         # An invitation opens every door, so where there is one it is an operator's to give.
         if channel.settings.has_door_for(guest):
-            channel.require_operator(member)
+            require_operator(channel, member)
         self._log.commit(invitation(member, guest, channel, room=room))
         return channel
 

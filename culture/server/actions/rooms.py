@@ -10,7 +10,7 @@ from culture.protocol import numerics as n
 from culture.protocol.names import MAX_CHANNEL_BYTES
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Admission
-from culture.server.core.channels import Channel, is_system_channel
+from culture.server.core.channels import is_system_channel
 from culture.server.core.events import (
     Kicked,
     ModeChange,
@@ -20,9 +20,9 @@ from culture.server.core.events import (
     RoomCreated,
     RoomEvent,
 )
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
-from culture.server.core.replies import Fail, Refusal, Reply
+from culture.server.core.replies import Fail, Refusal, Reply, require_operator
 from culture.server.core.rooms import DEFAULTS, Room, State
 from culture.server.store.directory import Party
 from culture.server.store.log import EventLog
@@ -62,7 +62,7 @@ class RoomActions:
         if channel is not None and (
             channel.settings.kept or occupants(channel) - {member.identity}
         ):
-            channel.require_operator(member)
+            require_operator(channel, member)
         self._quotas.claim(member, self._resource, name)
         self._admission.join(member, name, cause=reply, local="R" in modes)
         name = self._network.channel_joined_by(member, name).name

@@ -8,9 +8,9 @@ from culture.server.core.channels import is_system_channel
 from culture.server.core.events import Chat, TextMessage
 from culture.server.core.network import Network
 from culture.server.core.replies import Reply
-from culture.server.store.database import StorageFault
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog, Receipt
+from culture.sqlite import StorageFault
 from culture.telemetry.context import tags_for, trace_in
 from culture.telemetry.recorder import CONNECTIONS, MESSAGES, Attributes, Recorder, Span
 

@@ -5,7 +5,8 @@ from types import MappingProxyType
 from culture.server.actions.joining import Admission
 from culture.server.core.events import Connected, LoggedIn, Quit, SeatChanged
 from culture.server.core.features import CommandTable, Feature
-from culture.server.core.members import GUEST, OWN_GUEST, Account, Member, Session, new_identity
+from culture.server.core.identities import GUEST, OWN_GUEST, Account, new_identity
+from culture.server.core.members import Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Reply
 from culture.server.store.log import EventLog

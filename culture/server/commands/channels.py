@@ -6,13 +6,12 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.core.channel_replies import show_names, show_topic
-from culture.server.core.channels import Channel
 from culture.server.core.events import TopicChanged
 from culture.server.core.features import Feature, param, verb, whole_number
 from culture.server.core.masks import matches
-from culture.server.core.members import MAX_TEXT_BYTES
+from culture.server.core.members import MAX_TEXT_BYTES, Channel
 from culture.server.core.network import Network
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Refusal, Reply, require_operator
 from culture.server.store.log import EventLog
 
 _MAX_FILTERS = 20
@@ -35,7 +34,7 @@ class Channels(Feature):
             raise Refusal(n.ERR_NOTONCHANNEL, channel.name)
         if setting:
             if "t" in channel.settings.modes or not channel.lets_speak(member):
-                channel.require_operator(member)
+                require_operator(channel, member)
             topic = cut(message.params[1], MAX_TEXT_BYTES)
             self._log.commit(member.event(TopicChanged, channel.name, topic=topic), reply)
         elif channel.settings.topic:

@@ -12,7 +12,7 @@ from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, param, verb
 from culture.server.core.members import MAX_SHORT_TEXT_BYTES, MAX_TEXT_BYTES
 from culture.server.core.network import Network
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Refusal, Reply, require_operator
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 
@@ -62,7 +62,7 @@ class Membership(Feature):
         reason = cut(param(message, 2), MAX_SHORT_TEXT_BYTES) or member.nick
         for name, nick in zip(cycle(names), nicks):
             channel = self._network.channel_joined_by(member, name)
-            channel.require_operator(member)
+            require_operator(channel, member)
             with reply.refusals():
                 party = self._directory.seated(nick, channel)
                 kick = member.event(

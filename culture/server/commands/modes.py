@@ -7,12 +7,13 @@ from culture.protocol import numerics as n
 from culture.protocol.message import Message, is_word
 from culture.protocol.names import fold, is_nick
 from culture.server.commands.user_modes import change_user_modes, signed_letters
-from culture.server.core.channels import FLAG_MODES, LIST_MODES, MAX_LIST_ENTRIES, PREFIXES, Channel
+from culture.server.core.channels import FLAG_MODES, LIST_MODES, MAX_LIST_ENTRIES, PREFIXES
 from culture.server.core.events import ModeChange, ModesChanged
 from culture.server.core.features import Feature, verb, whole_number
 from culture.server.core.masks import ACCOUNT_MASK, complete
+from culture.server.core.members import Channel
 from culture.server.core.network import Network
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Refusal, Reply, require_operator
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 
@@ -76,7 +77,7 @@ class Modes(Feature):
             _show_list(reply, channel, query.mode)
         if len(queries) == len(asked):
             return
-        channel.require_operator(reply.member)
+        require_operator(channel, reply.member)
         changes: list[ModeChange] = []
         for change in (each for each in asked if each not in queries):
             with reply.refusals():

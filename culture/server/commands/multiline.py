@@ -15,8 +15,8 @@ from culture.server.core.events import TEXT_MESSAGES
 from culture.server.core.features import IN_BATCH, Feature, param, verb
 from culture.server.core.members import Session
 from culture.server.core.replies import Fail, Refusal, Reply
-from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog, unavailable
+from culture.sqlite import StorageFault
 
 
 @dataclass

@@ -10,11 +10,12 @@ from culture.protocol.message import Message
 from culture.server.commands.revocation import CHECK_SECONDS
 from culture.server.core.events import LoggedIn
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import Session, is_stranger
+from culture.server.core.identities import is_stranger
+from culture.server.core.members import Session
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.accounts import Accounts
-from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
+from culture.sqlite import StorageFault
 
 _log = Logger()
 

@@ -6,11 +6,13 @@ from twisted.logger import Logger
 
 from culture.server.core.events import SeatChanged
 from culture.server.core.features import Feature
-from culture.server.core.members import Member, is_local_account
+from culture.server.core.identities import is_local_account
+from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.store.accounts import Accounts
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.log import EventLog
+from culture.sqlite import StorageFault
 
 CHECK_SECONDS = 2
 REVOKED = "The account was removed, or its password was changed"

@@ -15,7 +15,8 @@ from culture.protocol.sasl import SASL_CHUNK, authenticate_lines
 from culture.server.commands.arrivals import Arrivals
 from culture.server.core.callers import IN_CLEAR
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import Account, Session
+from culture.server.core.identities import Account
+from culture.server.core.members import Session
 from culture.server.core.replies import Refusal, Reply
 from culture.server.store.logins import LoginFailed, Logins
 from culture.server.store.passwords import ITERATIONS, SCRAM, Verifier

@@ -8,10 +8,9 @@ from twisted.internet.interfaces import IReactorTime
 from culture.net.clock import wall_time
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
-from culture.server.core.channels import Channel
 from culture.server.core.features import Feature, param, verb, whole_number
 from culture.server.core.masks import matches
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Reply
 from culture.server.store.directory import Directory

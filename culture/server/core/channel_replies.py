@@ -1,7 +1,7 @@
 """A channel, as the numerics that describe it."""
 
 from culture.protocol import numerics as n
-from culture.server.core.channels import Channel
+from culture.server.core.members import Channel
 from culture.server.core.replies import Reply
 
 

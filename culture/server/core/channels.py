@@ -1,8 +1,7 @@
-"""A channel: what lasts of it, and who is in it now."""
+"""What lasts of a channel: its modes, its topic and its regulars' seats."""
 
 from dataclasses import dataclass, field
 
-from culture.protocol import numerics as n
 from culture.protocol.extensions import AGENT
 from culture.protocol.names import fold
 from culture.server.core.events import (
@@ -18,10 +17,9 @@ from culture.server.core.events import (
     is_takeover,
     leaver,
 )
-from culture.server.core.masks import covers
-from culture.server.core.members import SYSTEM, Member
+from culture.server.core.identities import SYSTEM
+from culture.server.core.masks import Named, covers
 from culture.server.core.periods import name_period, past_period, period_at_origin
-from culture.server.core.replies import Refusal
 
 LIST_MODES = "beIS"
 MAX_LIST_ENTRIES = 100
@@ -90,13 +88,13 @@ class Settings:
             return self.period
         return period_at_origin(event)
 
-    def lists_member(self, mode: str, member: Member) -> bool:
+    def lists_member(self, mode: str, member: Named) -> bool:
         return mode in self.lists and any(covers(mask, member) for mask in self.lists[mode])
 
-    def bans(self, member: Member) -> bool:
+    def bans(self, member: Named) -> bool:
         return self.lists_member("b", member) and not self.lists_member("e", member)
 
-    def has_door_for(self, member: Member) -> bool:
+    def has_door_for(self, member: Named) -> bool:
         """Whether an invitation would take ``member`` past something."""
         return not self.modes.keys().isdisjoint("ikl") or self.bans(member)
 
@@ -142,76 +140,6 @@ class Settings:
             self.modes[change.mode] = change.argument
         else:
             self.modes.pop(change.mode, None)
-
-
-@dataclass(eq=False, slots=True)
-class Channel:
-    settings: Settings
-    members: dict[Member, Seat] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return self.settings.name
-
-    @property
-    def key(self) -> str:
-        return fold(self.settings.name)
-
-    @property
-    def is_abandoned(self) -> bool:
-        """Invite-only, with nobody left who could ever invite."""
-        settings = self.settings
-        return "i" in settings.modes and not (
-            settings.kept or self.members or settings.regulars or settings.lists.get("I")
-        )
-
-    def is_run_by(self, member: Member) -> bool:
-        if self.settings.kept:
-            return False
-        seat = self.members.get(member)
-        return member.is_operator or (seat is not None and "o" in seat.status)
-
-    def require_operator(self, member: Member) -> None:
-        if not self.is_run_by(member):
-            raise Refusal(n.ERR_CHANOPRIVSNEEDED, self.name)
-
-    def is_visible_to(self, member: Member) -> bool:
-        return "s" not in self.settings.modes or member in self.members
-
-    def lets_speak(self, member: Member) -> bool:
-        seat = self.members.get(member)
-        if seat is None and ("n" in self.settings.modes or self.settings.private):
-            return False
-        if seat is not None and seat.status:
-            return True
-        settings = self.settings
-        return "m" not in settings.modes and not (settings.lists and settings.bans(member))
-
-    def readable_after(self, member: Member) -> int:
-        """The log position up to which history is hidden: the member could not have been there."""
-        since = self.members[member].since
-        return since if self.settings.private else min(since, self.settings.public_since)
-
-    def hidden_until(self, reader: str) -> int | None:
-        """
-        Like `readable_after`, for an identity or a period. None if all of the history is hidden.
-
-        Any other reader counts as someone who has only just come to the channel.
-        """
-        since = self.inside_since(reader)
-        if self.settings.private:
-            return since
-        public_since = self.settings.public_since
-        return public_since if since is None else min(since, public_since)
-
-    def inside_since(self, reader: str) -> int | None:
-        """The log position at which an identity got its seat, or the present period began."""
-        settings = self.settings
-        if settings.private and reader == settings.period:
-            return settings.private_since
-        present = (seat for member, seat in self.members.items() if member.identity == reader)
-        seat = settings.regulars.get(reader) or next(present, None)
-        return seat.since if seat else None
 
 
 def seat_for(join: Joined | SeatChanged, settings: Settings) -> Seat:

@@ -9,9 +9,8 @@ from culture.config.machine import MachineConfig
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.server.core.callers import IN_CLEAR
-from culture.server.core.channels import Channel
 from culture.server.core.events import Joined
-from culture.server.core.members import Member, Session
+from culture.server.core.members import Channel, Member, Session
 from culture.server.core.replies import Fail, Refusal, Reply
 
 Handler = Callable[[Message, Reply], Coroutine[Any, Any, None] | None]

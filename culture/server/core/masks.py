@@ -3,11 +3,20 @@
 import re
 from fnmatch import translate
 from functools import lru_cache
+from typing import Protocol
 
 from culture.protocol.names import fold
-from culture.server.core.members import Member
 
 ACCOUNT_MASK = "$a:"
+
+
+class Named(Protocol):
+    """What a mask looks at in a member."""
+
+    account: str | None
+
+    @property
+    def source(self) -> str: ...
 
 
 def matches(pattern: str, name: str) -> bool:
@@ -22,7 +31,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(translate(fold(pattern).replace("[", "[[]")))
 
 
-def covers(mask: str, member: Member) -> bool:
+def covers(mask: str, member: Named) -> bool:
     if mask.startswith(ACCOUNT_MASK):
         pattern = mask.removeprefix(ACCOUNT_MASK)
         return member.account is not None and matches(pattern, member.account)

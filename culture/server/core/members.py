@@ -1,56 +1,22 @@
-"""Who is on the network, and the connections through which they are."""
+"""Members, the channels that they are in, and their connections. Each refers to the others."""
 
-import secrets
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from culture.protocol.extensions import AGENT, STRANGER
+from culture.protocol.names import fold
+from culture.server.core.channels import Seat, Settings
 from culture.server.core.events import Event
-
-if TYPE_CHECKING:
-    from culture.server.core.channels import Channel
+from culture.server.core.identities import Account, is_stranger
 
 E = TypeVar("E", bound=Event)
 P = ParamSpec("P")
 
-ACCOUNT = "account-"
-GUEST = "guest-"
-# A guest whom its server knew to be its own OS user. Every other guest is a stranger.
-OWN_GUEST = f"{GUEST}own-"
-BOT = "bot-"
-SYSTEM = "system"  # The author of what the server itself says.
 # For a topic, an away message and a parting word. Longer ones are cut.
 MAX_TEXT_BYTES = 300
 # For what shares a line with more names: a real name, and the reason for a kick or a redaction.
 MAX_SHORT_TEXT_BYTES = 255
-
-
-def new_identity(prefix: str) -> str:
-    """What history and rights are tied to. Unlike a name, it never passes to someone else."""
-    return prefix + secrets.token_hex(8)
-
-
-def is_local_account(identity: str) -> bool:
-    return identity.startswith(ACCOUNT) and "@" not in identity
-
-
-def is_stranger(identity: str) -> bool:
-    """It goes by the identity, so it also holds for the guests of a server that does not check."""
-    return identity.startswith(GUEST) and not identity.startswith(OWN_GUEST)
-
-
-def stranger_tag(stranger: bool) -> dict[str, str]:
-    return {STRANGER: ""} if stranger else {}
-
-
-@dataclass(frozen=True, slots=True)
-class Account:
-    name: str  # As the account tag shows it.
-    identity: str
-    agent: bool = False
-    salt: bytes = field(default=b"", compare=False, repr=False)  # Each password gets a new one.
-    owner: bool = field(default=False, compare=False)  # Whether it may command the agents.
 
 
 @dataclass(eq=False, slots=True)
@@ -108,6 +74,74 @@ class Member:
         if "B" in self.modes:
             tags["bot"] = ""
         return tags
+
+
+@dataclass(eq=False, slots=True)
+class Channel:
+    """A channel as it is now: its settings, and who is in it."""
+
+    settings: Settings
+    members: dict[Member, Seat] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def key(self) -> str:
+        return fold(self.settings.name)
+
+    @property
+    def is_abandoned(self) -> bool:
+        """Invite-only, with nobody left who could ever invite."""
+        settings = self.settings
+        return "i" in settings.modes and not (
+            settings.kept or self.members or settings.regulars or settings.lists.get("I")
+        )
+
+    def is_run_by(self, member: Member) -> bool:
+        if self.settings.kept:
+            return False
+        seat = self.members.get(member)
+        return member.is_operator or (seat is not None and "o" in seat.status)
+
+    def is_visible_to(self, member: Member) -> bool:
+        return "s" not in self.settings.modes or member in self.members
+
+    def lets_speak(self, member: Member) -> bool:
+        seat = self.members.get(member)
+        if seat is None and ("n" in self.settings.modes or self.settings.private):
+            return False
+        if seat is not None and seat.status:
+            return True
+        settings = self.settings
+        return "m" not in settings.modes and not (settings.lists and settings.bans(member))
+
+    def readable_after(self, member: Member) -> int:
+        """The log position up to which history is hidden: the member could not have been there."""
+        since = self.members[member].since
+        return since if self.settings.private else min(since, self.settings.public_since)
+
+    def hidden_until(self, reader: str) -> int | None:
+        """
+        Like `readable_after`, for an identity or a period. None if all of the history is hidden.
+
+        Any other reader counts as someone who has only just come to the channel.
+        """
+        since = self.inside_since(reader)
+        if self.settings.private:
+            return since
+        public_since = self.settings.public_since
+        return public_since if since is None else min(since, public_since)
+
+    def inside_since(self, reader: str) -> int | None:
+        """The log position at which an identity got its seat, or the present period began."""
+        settings = self.settings
+        if settings.private and reader == settings.period:
+            return settings.private_since
+        present = (seat for member, seat in self.members.items() if member.identity == reader)
+        seat = settings.regulars.get(reader) or next(present, None)
+        return seat.since if seat else None
 
 
 class Link(Protocol):

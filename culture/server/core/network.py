@@ -6,7 +6,7 @@ from typing import Any
 
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
-from culture.server.core.channels import PREFIXES, Channel, Settings, seat_for
+from culture.server.core.channels import PREFIXES, Settings, seat_for
 from culture.server.core.events import (
     AwayChanged,
     ChannelEvent,
@@ -30,7 +30,7 @@ from culture.server.core.events import (
     Wallops,
     leaver,
 )
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.replies import Refusal
 
 MAX_INVITATIONS = 100

@@ -7,11 +7,11 @@ from itertools import count
 
 from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.message import Message, is_word
-from culture.protocol.numerics import Numeric
+from culture.protocol.numerics import ERR_CHANOPRIVSNEEDED, Numeric
 from culture.protocol.splitting import cut
 from culture.protocol.times import format_time
 from culture.server.core.events import Chat, Event
-from culture.server.core.members import Member, Session
+from culture.server.core.members import Channel, Member, Session
 from culture.server.core.periods import past_period
 from culture.server.core.rendering import batch, encode, render
 
@@ -37,6 +37,11 @@ class Fail(Refusal):
 
     def send(self, reply: "Reply") -> None:
         reply.line(self.numeric.code, *self.params, text=self.text)
+
+
+def require_operator(channel: Channel, member: Member) -> None:
+    if not channel.is_run_by(member):
+        raise Refusal(ERR_CHANOPRIVSNEEDED, channel.name)
 
 
 class Reply:

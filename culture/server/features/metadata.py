@@ -7,10 +7,9 @@ from typing import NamedTuple
 from culture.protocol import numerics as n
 from culture.protocol.message import Message
 from culture.protocol.names import fold
-from culture.server.core.channels import Channel
 from culture.server.core.events import Event, Joined, MetadataChanged
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import MAX_TEXT_BYTES, Member, Session
+from culture.server.core.members import MAX_TEXT_BYTES, Channel, Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database

@@ -8,8 +8,8 @@ from culture.net.clock import wall_time
 from culture.protocol.message import Message
 from culture.protocol.names import fold, is_channel, is_nick
 from culture.protocol.times import format_time, parse_time
-from culture.server.core.channels import Channel
 from culture.server.core.features import Feature, verb
+from culture.server.core.members import Channel
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database
 from culture.server.store.records import Records

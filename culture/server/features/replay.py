@@ -14,18 +14,19 @@ from culture.protocol.extensions import CHATHISTORY
 from culture.protocol.framing import STANDARD_LINE_BYTES
 from culture.protocol.splitting import split_text
 from culture.server.actions.pings import Pings
-from culture.server.core.channels import Channel
 from culture.server.core.events import Event, TextMessage, UserModesChanged
 from culture.server.core.features import Feature
-from culture.server.core.members import Member, Session, is_local_account
+from culture.server.core.identities import is_local_account
+from culture.server.core.members import Channel, Member, Session
 from culture.server.core.rendering import takes_multiline
 from culture.server.core.replies import Reply
 from culture.server.store import scopes
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.history import History, Reader, wire_size
 from culture.server.store.log import EventLog
 from culture.server.store.records import Records
 from culture.server.store.scopes import Scope
+from culture.sqlite import StorageFault
 
 # After a crash, about this much is replayed that had been seen.
 CHECKPOINT_SECONDS = 60

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from culture.protocol import numerics as n
 from culture.server.actions.rooms import RoomActions, occupants
-from culture.server.core.channels import Channel
 from culture.server.core.events import Event, Joined, Kicked, Parted, Quit, leaver
 from culture.server.core.features import Feature
-from culture.server.core.members import GUEST, Member
+from culture.server.core.identities import GUEST
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
 from culture.server.core.rooms import Room

@@ -9,11 +9,10 @@ from culture.protocol.message import Message
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Admission
 from culture.server.actions.rooms import RoomActions, occupants, owned_by
-from culture.server.core.channels import Channel
 from culture.server.core.events import Invited, RoomDescribed
 from culture.server.core.fanout import show_to
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.core.rooms import Room, State, checked, read_settings, writer_of

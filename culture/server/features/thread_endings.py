@@ -10,12 +10,12 @@ from culture.protocol.threads import CLOSED, THREAD, unmarked
 from culture.server.actions.joining import Admission, invitation
 from culture.server.actions.rooms import RoomActions
 from culture.server.actions.speaking import fitted_to_lines
-from culture.server.core.channels import Channel
 from culture.server.core.events import Notice, Privmsg
 from culture.server.core.features import Feature, param, verb
-from culture.server.core.members import is_stranger, stranger_tag
+from culture.server.core.identities import is_stranger, stranger_tag
+from culture.server.core.members import Channel
 from culture.server.core.network import Network
-from culture.server.core.replies import Refusal, Reply
+from culture.server.core.replies import Refusal, Reply, require_operator
 from culture.server.store import threads
 from culture.server.store.history import History
 from culture.server.store.log import EventLog
@@ -63,7 +63,7 @@ class ThreadEndings(Feature):
         channel = self._network.channel_joined_by(member, place)
         name = self._stored.require_open(channel, name)
         if member.identity not in authors or not channel.lets_speak(member):
-            channel.require_operator(member)
+            require_operator(channel, member)
         if promoting:
             room = self._make_room(
                 reply, channel, name, param(message, 3, f"{channel.name}-{name}")

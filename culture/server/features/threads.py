@@ -5,9 +5,9 @@ from culture.protocol.extensions import READER
 from culture.protocol.message import Message
 from culture.protocol.threads import NAME_RULE, THREAD, in_thread, is_thread_name, thread_of
 from culture.server.actions.speaking import Speech, fitted_to_lines
-from culture.server.core.channels import Channel
 from culture.server.core.events import Chat, Privmsg, TextMessage
 from culture.server.core.features import Feature, param, verb, whole_number
+from culture.server.core.members import Channel
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
 from culture.server.store import threads

@@ -14,7 +14,7 @@ from typing import Any
 
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
-from culture.server.core.channels import LIST_MODES, PREFIXES, Channel
+from culture.server.core.channels import LIST_MODES, PREFIXES
 from culture.server.core.events import (
     Event,
     Joined,
@@ -30,6 +30,7 @@ from culture.server.core.events import (
     leaver,
     mode_changes,
 )
+from culture.server.core.members import Channel
 from culture.server.core.network import Network
 from culture.server.federation.progress import RunningTime
 from culture.server.federation.wire.names import home_of

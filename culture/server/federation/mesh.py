@@ -10,7 +10,7 @@ from culture.config.mesh import Trust
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
 from culture.protocol.tasks import tasks_channel
-from culture.server.core.channels import PREFIXES, Channel
+from culture.server.core.channels import PREFIXES
 from culture.server.core.events import (
     CustomEvent,
     Event,
@@ -26,7 +26,8 @@ from culture.server.core.events import (
     mode_changes,
 )
 from culture.server.core.features import Feature
-from culture.server.core.members import SYSTEM, Member
+from culture.server.core.identities import SYSTEM
+from culture.server.core.members import Channel, Member
 from culture.server.core.replies import Refusal
 from culture.server.federation.lineage import LOCAL_MODES, bars
 from culture.server.federation.peer import Peer
@@ -36,7 +37,7 @@ from culture.server.federation.sending.sharing import Sharing, reach_of
 from culture.server.federation.wire.frames import MAX_PEERS
 from culture.server.federation.wire.names import clash, home_of
 from culture.server.federation.wire.shapes import SHAPE_OF
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 _TIDY_SECONDS = 600
 # `culture user` adds and removes agents from another process.

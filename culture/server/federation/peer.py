@@ -36,8 +36,8 @@ from culture.server.federation.wire.frames import (
     encode,
 )
 from culture.server.federation.work.calls import NOT_SENT, CallFailed, IncomingCalls, OutgoingCalls
-from culture.server.store.database import StorageFault
 from culture.server.store.rows import milliseconds
+from culture.sqlite import StorageFault
 
 # Acknowledgements wait this part of a heartbeat, so that one does for many batches.
 _ACKNOWLEDGING = 0.1

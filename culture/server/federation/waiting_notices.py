@@ -8,8 +8,8 @@ from culture.server.core.events import Event, Privmsg
 from culture.server.federation.mesh import Mesh
 from culture.server.federation.peer import Peer
 from culture.server.federation.wire.names import home_of
-from culture.server.store.database import StorageFault
 from culture.server.store.work.agents import Roster
+from culture.sqlite import StorageFault
 
 _MAX_WATCHED = 1000
 

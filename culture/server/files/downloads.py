@@ -13,7 +13,7 @@ from culture.protocol.files import FileInfo
 from culture.server.files.logins import Refused, header
 from culture.server.files.sniffing import TEXT
 from culture.server.files.storage import FileStorage
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 NO_SUCH_FILE = "There is no such file, or you may not read it."
 

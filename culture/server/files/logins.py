@@ -7,7 +7,7 @@ from http import HTTPStatus
 from typing import Any
 
 from culture.server.core.callers import IN_CLEAR, Caller
-from culture.server.core.members import Account
+from culture.server.core.identities import Account
 from culture.server.store.accounts import Accounts
 from culture.server.store.logins import LoginFailed, Logins, Throttled
 from culture.server.store.tokens import Tokens

@@ -9,7 +9,8 @@ from culture.server.core.events import Event, Privmsg, TextMessage
 from culture.server.core.network import Network
 from culture.server.files.sniffing import TEXT
 from culture.server.store import rows, scopes
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
+from culture.sqlite import StorageFault
 
 MAX_WHOLE_LINES = 50
 SHOWN_LINES = 15

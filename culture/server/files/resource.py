@@ -27,9 +27,9 @@ from culture.server.files.logins import Refused, WebLogins, header
 from culture.server.files.long_answers import LongAnswers
 from culture.server.files.storage import FileStorage, OverLimit, TooLarge
 from culture.server.files.uploads import Uploads, name_in
-from culture.server.store.database import StorageFault
 from culture.server.store.files import StoredFile
 from culture.server.store.scopes import ANYONE
+from culture.sqlite import StorageFault
 
 # How long a request waits for a file that is still on its way from a linked server.
 ARRIVAL_SECONDS = 25

@@ -23,10 +23,10 @@ from culture.config.server import Files
 from culture.protocol.files import FileInfo
 from culture.server.core.features import Feature
 from culture.server.files.sniffing import SNIFFED_BYTES, sniff
-from culture.server.store.database import StorageFault
 from culture.server.store.disk import Disk
 from culture.server.store.files import BLOCK_BYTES, StoredFile, StoredFiles
 from culture.server.store.workers import Workers
+from culture.sqlite import StorageFault
 
 T = TypeVar("T")
 

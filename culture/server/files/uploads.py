@@ -12,7 +12,7 @@ from culture.server.files.body import Body
 from culture.server.files.logins import Refused
 from culture.server.files.sniffing import UNKNOWN
 from culture.server.files.storage import FileStorage
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 MAX_PER_ACCOUNT = 16
 MAX_AT_ONCE = 64

@@ -12,8 +12,8 @@ from culture.protocol.message import MalformedLine, Message
 from culture.server.core.features import CommandTable, Handler
 from culture.server.core.members import Session
 from culture.server.core.replies import Fail, Refusal, Reply
-from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog, unavailable
+from culture.sqlite import StorageFault
 
 _MAX_LABEL_BYTES = 64
 _HTTP_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "CONNECT", "PRI"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from culture.config.server import ServerConfig
 from culture.protocol.names import MAX_NICK_LENGTH
-from culture.server.core.members import ACCOUNT, Account, new_identity
+from culture.server.core.identities import ACCOUNT, Account, new_identity
 from culture.server.core.naming import Naming
 from culture.server.store.bots import BotRecords
 from culture.server.store.database import Database

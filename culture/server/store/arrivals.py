@@ -11,8 +11,9 @@ from typing import Any
 from twisted.internet.interfaces import IReactorTime
 
 from culture.net.clock import SettledTime, wall_time
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.records import SERVER, Records
+from culture.sqlite import StorageFault
 
 Query = Callable[..., list[Any]]
 

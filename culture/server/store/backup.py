@@ -6,8 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from culture.server.store.database import FILE_NAME, snapshot
+from culture.server.store.database import FILE_NAME
 from culture.server.store.files import FOLDER
+from culture.sqlite import snapshot
 
 
 def files_beside(destination: Path) -> Path:

@@ -4,8 +4,6 @@ from pathlib import Path
 
 from culture import sqlite
 from culture.server.store.schema import APPLICATION_ID, MIGRATIONS
-from culture.sqlite import StorageFault as StorageFault
-from culture.sqlite import snapshot as snapshot
 
 FILE_NAME = "culture.db"
 _PROBES = ("SELECT min(position) FROM events", "SELECT max(position) FROM events")

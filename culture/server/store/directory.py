@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
-from culture.server.core.channels import Channel
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal

@@ -10,8 +10,9 @@ from twisted.internet.interfaces import IDelayedCall, IReactorTime
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.workers import Workers
+from culture.sqlite import StorageFault
 
 # The other half of the promised second is for the disk.
 SYNC_SECONDS = 0.5

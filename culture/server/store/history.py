@@ -15,10 +15,10 @@ from culture.server.core.events import Event, TextMessage, TopicChanged
 from culture.server.core.rendering import MAX_TAGGED_LINES
 from culture.server.store import codec, rows, search
 from culture.server.store.arrivals import positions_at
-from culture.server.store.database import snapshot
 from culture.server.store.log import EventLog
 from culture.server.store.scopes import IN_PLACE, Scope
 from culture.server.store.workers import Workers
+from culture.sqlite import snapshot
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)

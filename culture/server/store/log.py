@@ -24,7 +24,8 @@ from culture.server.core.periods import period_at_origin
 from culture.server.core.replies import Fail, Reply
 from culture.server.store import rows
 from culture.server.store.arrivals import last_arrival, note_setback
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
+from culture.sqlite import StorageFault
 
 E = TypeVar("E", bound=Event)
 C = TypeVar("C", bound=Chat)

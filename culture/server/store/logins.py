@@ -12,7 +12,7 @@ from twisted.logger import Logger
 from culture.config.home import Home
 from culture.protocol.names import MAX_NICK_LENGTH, fold
 from culture.server.core.allowance import Allowance
-from culture.server.core.members import Account
+from culture.server.core.identities import Account
 from culture.server.core.naming import Naming
 from culture.server.core.origins import machine_of
 from culture.server.store.accounts import Accounts

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from culture.protocol import numerics as n
 from culture.protocol.names import fold
-from culture.server.core.members import BOT, GUEST, Member, is_stranger
+from culture.server.core.identities import BOT, GUEST, is_stranger
+from culture.server.core.members import Member
 from culture.server.core.replies import Refusal
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import Database

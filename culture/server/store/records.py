@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from culture.server.core.events import Quit
-from culture.server.core.members import GUEST
+from culture.server.core.identities import GUEST
 from culture.server.store.database import Database
 
 SERVER = ""

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from culture.protocol.extensions import PRIVATE
 from culture.protocol.names import fold
-from culture.server.core.channels import Channel
 from culture.server.core.events import direct_place
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.store.directory import Directory
 from culture.server.store.rows import READERS
 

@@ -10,8 +10,7 @@ from culture.protocol import numerics as n
 from culture.protocol.message import nick_in
 from culture.protocol.names import fold
 from culture.protocol.threads import CLOSED, THREAD
-from culture.server.core.channels import Channel
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.replies import Refusal
 from culture.server.store.database import Database
 from culture.server.store.history import Reader

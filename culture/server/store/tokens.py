@@ -4,7 +4,7 @@ from collections.abc import Callable
 from hashlib import sha256
 from secrets import token_urlsafe
 
-from culture.server.core.members import Account
+from culture.server.core.identities import Account
 from culture.server.store.accounts import Accounts
 from culture.server.store.database import Database
 from culture.server.store.records import Records

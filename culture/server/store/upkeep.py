@@ -9,9 +9,10 @@ from twisted.logger import Logger
 from culture.config.machine import MachineConfig
 from culture.server.core.features import Feature
 from culture.server.store.arrivals import EventAges
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.search import SearchIndex, step_end
+from culture.sqlite import StorageFault
 
 REST_SECONDS = 60
 _STEP_SECONDS = 0.02

@@ -10,7 +10,7 @@ from culture.protocol.extensions import AGENT, CHAIN, RESTRICTED
 from culture.protocol.names import fold
 from culture.protocol.threads import unmarked
 from culture.server.core.events import Event, Privmsg
-from culture.server.core.members import ACCOUNT
+from culture.server.core.identities import ACCOUNT
 from culture.server.core.tasks import Task, TaskError
 from culture.server.store.accounts import Accounts
 from culture.server.store.directory import Directory

@@ -10,7 +10,6 @@ from culture.protocol.threads import THREAD, in_thread, thread_of
 from culture.server.actions.joining import Admission
 from culture.server.actions.rooms import occupants
 from culture.server.actions.speaking import fitted_to_lines
-from culture.server.core.channels import Channel
 from culture.server.core.events import (
     Event,
     Kicked,
@@ -19,7 +18,7 @@ from culture.server.core.events import (
     SeatChanged,
     TextMessage,
 )
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
 from culture.server.store.directory import Directory

@@ -14,7 +14,6 @@ from culture.protocol.work import HOLDS, Reason, RequestReport, State, data_tag
 from culture.server.core import tasks as machine
 from culture.server.core.events import Notice, Privmsg
 from culture.server.core.tasks import BRANCH_JOBS, Assignment, Task, Wish
-from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.tasks import StoredTasks
 from culture.server.store.work.requests import Requests
@@ -22,6 +21,7 @@ from culture.server.tasks.channel import TasksChannel
 from culture.server.tasks.files import TaskFiles
 from culture.server.tasks.wording import job_line, state_line
 from culture.server.tasks.workforce import ABSENCE_SECONDS, Worker, WorkerPresence, Workforce
+from culture.sqlite import StorageFault
 
 MAX_TASKS_IN_A_JOB = 200
 # An agent that cannot work gets no work for at least this long.

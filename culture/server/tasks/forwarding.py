@@ -18,12 +18,12 @@ from culture.server.federation.mesh import Mesh
 from culture.server.federation.wire.frames import MAX_CALL_BYTES
 from culture.server.federation.wire.names import home_of, localised, qualified, speaks_for
 from culture.server.federation.work.calls import CallFailed
-from culture.server.store.database import StorageFault
 from culture.server.tasks.authority import Chain
 from culture.server.tasks.backlog import MAX_NOTES, Backlog
 from culture.server.tasks.rows import Row
 from culture.server.tasks.sharing import SharedTasks, shown_to
 from culture.server.tasks.verbs import OPERATIONS, Arguments, carry_out, code_of
+from culture.sqlite import StorageFault
 
 PROCEDURE = "BACKLOG"
 _MAX_ROWS_BYTES = MAX_CALL_BYTES - 2**16

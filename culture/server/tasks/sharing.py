@@ -12,18 +12,19 @@ from culture.protocol.work import Kind
 from culture.server.actions.rooms import occupants
 from culture.server.core.events import RequestReported, TasksChanged, TextMessage
 from culture.server.core.features import Feature
-from culture.server.core.members import SYSTEM, Member, is_local_account
+from culture.server.core.identities import SYSTEM, is_local_account
+from culture.server.core.members import Member
 from culture.server.core.tasks import ENDED, Task
 from culture.server.federation.mesh import Mesh
 from culture.server.federation.wire.names import home_of, speaks_for
 from culture.server.store.accounts import Accounts
-from culture.server.store.database import StorageFault
 from culture.server.store.task_copies import TaskCopies, TaskCopy
 from culture.server.store.work.agents import Roster
 from culture.server.tasks.authority import commands
 from culture.server.tasks.backlog import MAX_OPEN_TASKS, Backlog
 from culture.server.tasks.channel import TasksChannel, task_of
 from culture.server.tasks.rows import Row
+from culture.sqlite import StorageFault
 
 RECENT_TASKS = 500  # Besides all that are open, a whole state has this many that have ended.
 # `culture user` changes the owners from another process.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from culture.protocol.names import fold
 from culture.protocol.tasks import Cause, JobKind, TaskState, Workplace
 from culture.protocol.work import HOLDS, Activity, Reason
-from culture.server.core.members import is_local_account
+from culture.server.core.identities import is_local_account
 from culture.server.core.tasks import BRANCH_JOBS, Assignment, Task
 from culture.server.store.tasks import StoredTasks, Workplaces
 from culture.server.store.work.agents import Agent, Roster

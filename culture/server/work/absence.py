@@ -22,14 +22,14 @@ from culture.protocol.names import fold
 from culture.protocol.threads import THREAD, unmarked
 from culture.server.actions.remarks import remark
 from culture.server.core.allowance import Allowance
-from culture.server.core.channels import Channel
 from culture.server.core.events import Event, Privmsg
 from culture.server.core.features import Feature
-from culture.server.core.members import SYSTEM, Session
+from culture.server.core.identities import SYSTEM
+from culture.server.core.members import Channel, Session
 from culture.server.core.network import Network
-from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.names import NameHolder, Names
+from culture.sqlite import StorageFault
 
 K = TypeVar("K")
 V = TypeVar("V")

@@ -10,14 +10,15 @@ from culture.net.alerts import Alerts
 from culture.protocol.extensions import AGENT
 from culture.server.core.events import Connected, Event, Quit
 from culture.server.core.features import Feature
-from culture.server.core.members import is_local_account
+from culture.server.core.identities import is_local_account
 from culture.server.core.network import Network
 from culture.server.store.accounts import Accounts
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.records import Records
 from culture.server.store.work.listing import count_open
 from culture.server.store.work.unread import forget_unread, note_unread
+from culture.sqlite import StorageFault
 
 GRACE_SECONDS = 60
 # What is recorded of an agent's present absence. Its next login erases that.

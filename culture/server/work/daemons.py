@@ -39,14 +39,15 @@ from culture.server.core.events import (
     WorkEvent,
 )
 from culture.server.core.features import Feature, param, verb, whole_number
-from culture.server.core.members import Account, Member, Session
+from culture.server.core.identities import Account
+from culture.server.core.members import Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Refusal, Reply
-from culture.server.store.database import StorageFault
 from culture.server.store.log import EventLog
 from culture.server.store.work.records import Part
 from culture.server.store.work.requests import TooMany
 from culture.server.store.work.tables import WorkTables, is_id, read_report
+from culture.sqlite import StorageFault
 
 PING_SECONDS = 3
 # After a crash, an agent was last seen up to this much later than the roster says.

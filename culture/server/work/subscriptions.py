@@ -20,7 +20,8 @@ from culture.server.core.events import (
     WorkEvent,
 )
 from culture.server.core.features import Feature, verb
-from culture.server.core.members import ACCOUNT, Member, Session
+from culture.server.core.identities import ACCOUNT
+from culture.server.core.members import Member, Session
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail, Reply
 from culture.server.store.database import Database

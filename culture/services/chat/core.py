@@ -25,7 +25,7 @@ from culture.server.core.network import Network
 from culture.server.core.origins import Origins
 from culture.server.store.accounts import Accounts, remember_name
 from culture.server.store.channels import StoredChannels
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.directory import Directory
 from culture.server.store.disk import Disk
 from culture.server.store.history import History
@@ -37,6 +37,7 @@ from culture.server.store.tasks import StoredTasks
 from culture.server.store.tokens import Tokens
 from culture.server.store.work.tables import WorkTables
 from culture.server.store.workers import Workers
+from culture.sqlite import StorageFault
 from culture.telemetry.recorder import Recorder
 
 # The reactor waits this long for `culture user`, whose writes take milliseconds.

@@ -2,7 +2,7 @@
 
 from culture.client.work import joined
 from culture.protocol.work import State
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 from tests.server.federation.work_case import LinkedWorkCase
 from tests.server.work.test_records import DIFFS, PATCH, RUNNING, STEPS, Recording
 

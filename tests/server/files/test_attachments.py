@@ -8,7 +8,7 @@ from culture.config.server import History
 from culture.protocol.extensions import FILES
 from culture.protocol.files import FileInfo, files_in, new_id
 from culture.server.files.resource import ARRIVAL_SECONDS
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 from tests.server.case import DAY, batch
 from tests.server.files.case import PNG, FilesCase, link
 

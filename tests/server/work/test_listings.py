@@ -7,7 +7,7 @@ from twisted.internet.defer import Deferred
 from culture.protocol.tags import format_tags
 from culture.protocol.work import Kind, RequestReport, Spending, SpendingReport, State
 from culture.server.store import history
-from culture.server.store.database import snapshot
+from culture.sqlite import snapshot
 from tests.server.case import commands
 from tests.server.work.case import CAPS, STATUS, WorkCase, rows_in
 

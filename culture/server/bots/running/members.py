@@ -20,16 +20,18 @@ from culture.server.core.events import (
     UserModesChanged,
     joins_between,
 )
-from culture.server.core.members import BOT, MAX_TEXT_BYTES, Member, stranger_tag
+from culture.server.core.identities import BOT, stranger_tag
+from culture.server.core.members import MAX_TEXT_BYTES, Member
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.core.replies import Refusal
 from culture.server.store.bots import BotRecords, digest
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.deliveries import Deliveries
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
 from culture.server.store.records import forget
+from culture.sqlite import StorageFault
 
 
 @dataclass(frozen=True)

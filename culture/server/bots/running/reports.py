@@ -13,9 +13,9 @@ from culture.server.bots.system.events import SystemEvents
 from culture.server.core.events import Notice
 from culture.server.core.naming import Naming
 from culture.server.store.bots import BotRecords
-from culture.server.store.database import StorageFault
 from culture.server.store.directory import Directory
 from culture.server.store.log import EventLog
+from culture.sqlite import StorageFault
 
 QUIET_SECONDS = 600
 _log = Logger()

@@ -17,7 +17,7 @@ from culture.server.bots.running.running_bot import RunningBot
 from culture.server.bots.webhooks.outbound import Outbound
 from culture.server.core.members import Member
 from culture.server.store.bots import BotRecords
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 _log = Logger()
 

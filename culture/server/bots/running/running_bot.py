@@ -21,9 +21,10 @@ from culture.server.bots.running.reports import Reports
 from culture.server.bots.webhooks.outbound import HOPS, Outbound
 from culture.server.core.allowance import Allowance
 from culture.server.core.events import CustomEvent
-from culture.server.core.members import Member, stranger_tag
+from culture.server.core.identities import stranger_tag
+from culture.server.core.members import Member
 from culture.server.store.bots import HandledKeys, digest
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 MAX_HOPS = 5
 # For each source. A bot has `SHARES` times as many for all together.

@@ -27,8 +27,8 @@ from culture.server.core.events import Chat, CustomEvent, Invited
 from culture.server.core.features import Feature
 from culture.server.core.members import Member
 from culture.server.store.bots import BotRecords
-from culture.server.store.database import StorageFault
 from culture.server.store.deliveries import Deliveries
+from culture.sqlite import StorageFault
 
 CHECK_SECONDS = 2
 _log = Logger()

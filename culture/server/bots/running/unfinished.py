@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from culture.server.bots.running.running_bot import Occasion
 from culture.server.bots.webhooks.inbox import MAX_TRIES
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.records import Records
+from culture.sqlite import StorageFault
 
 
 class UnfinishedRuns:

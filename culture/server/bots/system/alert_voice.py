@@ -2,7 +2,8 @@
 
 from culture.server.bots.running.members import identity_of, line_breaks
 from culture.server.core.events import Notice
-from culture.server.core.members import SYSTEM, Member
+from culture.server.core.identities import SYSTEM
+from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.store.log import EventLog
 

@@ -11,7 +11,8 @@ from culture.server.bots.system.events import SystemEvent, SystemEvents
 from culture.server.core.channels import SYSTEM_CHANNEL
 from culture.server.core.events import Privmsg
 from culture.server.core.features import Feature
-from culture.server.core.members import SYSTEM, Member, stranger_tag
+from culture.server.core.identities import SYSTEM, stranger_tag
+from culture.server.core.members import Member
 from culture.server.store.log import EventLog
 
 # In base64, with the other tags, it must fit the 4094 bytes that a server may add to a line.

@@ -26,7 +26,7 @@ from culture.server.core.events import (
     TagsChanged,
     leaver,
 )
-from culture.server.core.members import BOT, SYSTEM
+from culture.server.core.identities import BOT, SYSTEM
 from culture.server.core.network import Network
 from culture.server.store.log import EventLog
 

@@ -5,14 +5,16 @@ from contextlib import suppress
 from culture.config.machine import MachineConfig
 from culture.protocol.names import fold
 from culture.server.bots.running.members import connect, identity_of, line_breaks
-from culture.server.core.channels import Channel, is_system_channel
+from culture.server.core.channels import is_system_channel
 from culture.server.core.events import Event, Joined, Notice, Quit
 from culture.server.core.features import Feature
-from culture.server.core.members import Member, is_stranger, stranger_tag
+from culture.server.core.identities import is_stranger, stranger_tag
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
 from culture.server.store.bots import HandledKeys
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.log import EventLog
+from culture.sqlite import StorageFault
 
 MAX_NAMED = 20
 

@@ -15,8 +15,8 @@ from culture.server.bots.running.running_bot import Loop, Occasion, Overrun, Run
 from culture.server.bots.webhooks.outbound import HOPS
 from culture.server.bots.webhooks.payloads import BadPayload, webhook_fields
 from culture.server.core.secrets import same_secret
-from culture.server.store.database import StorageFault
 from culture.server.store.deliveries import Deliveries, Delivery
+from culture.sqlite import StorageFault
 
 # Without a bound, a delivery that kills the server would do so at every start.
 MAX_TRIES = 5

@@ -18,8 +18,8 @@ from culture.server.bots.webhooks.payloads import BadPayload, harmless_headers, 
 from culture.server.core.callers import IN_CLEAR, Caller
 from culture.server.core.origins import Origins
 from culture.server.core.secrets import same_secret
-from culture.server.store.database import StorageFault
 from culture.server.store.deliveries import Delivery
+from culture.sqlite import StorageFault
 
 # GitHub waits 10 seconds for an answer, and never sends again.
 ANSWER_SECONDS = 5

@@ -22,7 +22,7 @@ from culture.server.federation.mesh import Mesh, Unlinkable
 from culture.server.federation.peer import Peer
 from culture.server.federation.wire import shapes
 from culture.server.federation.wire.checks import Malformed
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 # A server that has not been heard from for this long is forgotten at the next start.
 REMEMBERED_SECONDS = 90 * 86400

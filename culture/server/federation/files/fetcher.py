@@ -15,7 +15,7 @@ from culture.server.federation.replica import Replica
 from culture.server.federation.wire.checks import require
 from culture.server.federation.wire.frames import MAX_CHUNK_BYTES, Chunk, Want
 from culture.server.files.sniffing import SNIFFED_BYTES, sniff
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 _MIN_CHUNK_BYTES = SNIFFED_BYTES
 # Chat waits behind a chunk. Chunks are made smaller when one adds more than this to a round trip.

@@ -9,9 +9,9 @@ from culture.protocol.files import files_in
 from culture.server.federation.replica import Replica
 from culture.server.federation.sending.feed import Feed
 from culture.server.federation.wire.frames import Chunk, Want
-from culture.server.store.database import StorageFault
 from culture.server.store.files import StoredFile
 from culture.server.store.scopes import ANYONE
+from culture.sqlite import StorageFault
 
 
 class FileOffers:

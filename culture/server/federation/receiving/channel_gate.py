@@ -6,7 +6,7 @@ from culture.config.mesh import Trust
 from culture.config.server import Limits
 from culture.protocol.names import fold
 from culture.server.actions.rooms import occupants
-from culture.server.core.channels import LIST_MODES, MAX_LIST_ENTRIES, PREFIXES, Channel
+from culture.server.core.channels import LIST_MODES, MAX_LIST_ENTRIES, PREFIXES
 from culture.server.core.events import (
     Chat,
     Event,
@@ -25,6 +25,7 @@ from culture.server.core.events import (
     leaver,
 )
 from culture.server.core.masks import covers
+from culture.server.core.members import Channel
 from culture.server.core.network import Network
 from culture.server.federation.lineage import (
     CLOSING_MODES,

@@ -29,7 +29,8 @@ from culture.server.core.events import (
     UserModesChanged,
     joins_between,
 )
-from culture.server.core.members import Member, is_stranger
+from culture.server.core.identities import is_stranger
+from culture.server.core.members import Member
 from culture.server.core.network import Network
 from culture.server.core.rooms import unvouched
 from culture.server.federation.receiving.channel_gate import ChannelGate

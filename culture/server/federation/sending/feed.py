@@ -13,7 +13,7 @@ from culture.server.federation.replica import Replica
 from culture.server.federation.sending.sharing import is_partner
 from culture.server.federation.wire.frames import Batch, Cursor, Heartbeat, Pipe, encode
 from culture.server.federation.wire.parcels import abridged
-from culture.server.store.database import StorageFault
+from culture.sqlite import StorageFault
 
 _log = Logger()
 

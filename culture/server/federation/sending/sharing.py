@@ -6,9 +6,10 @@ from typing import Any
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
 from culture.protocol.tasks import tasks_channel
-from culture.server.core.channels import Channel, is_system_channel
+from culture.server.core.channels import is_system_channel
 from culture.server.core.events import Chat, Event, is_takeover
-from culture.server.core.members import SYSTEM
+from culture.server.core.identities import SYSTEM
+from culture.server.core.members import Channel
 from culture.server.core.network import Network
 from culture.server.federation.lineage import Lineage, Stamp, bars, sets
 from culture.server.federation.wire.names import home_of

@@ -6,7 +6,7 @@ from typing import Any
 
 from culture.config.mesh import Trust
 from culture.protocol.names import fold
-from culture.server.core.channels import LIST_MODES, Channel, Settings
+from culture.server.core.channels import LIST_MODES, Settings
 from culture.server.core.events import (
     AwayChanged,
     Connected,
@@ -24,7 +24,7 @@ from culture.server.core.events import (
     TopicChanged,
     UserModesChanged,
 )
-from culture.server.core.members import Member
+from culture.server.core.members import Channel, Member
 from culture.server.core.network import Network
 from culture.server.federation.lineage import TOPIC, Lineage, Stamp, closes
 from culture.server.federation.sending.sharing import Sharing, reach_of

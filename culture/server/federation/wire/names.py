@@ -13,7 +13,7 @@ from culture.server.core.events import (
     RoomEvent,
     RoomRestated,
 )
-from culture.server.core.members import SYSTEM
+from culture.server.core.identities import SYSTEM
 
 
 def overlap(one: str, other: str) -> bool:

@@ -15,7 +15,7 @@ from culture.protocol.work import (
     fitted,
 )
 from culture.server.core.events import Connected, Event, Privmsg, RecordChanged
-from culture.server.core.members import ACCOUNT
+from culture.server.core.identities import ACCOUNT
 from culture.server.core.network import Network
 from culture.server.federation.sending.sharing import reach_of
 from culture.server.federation.wire import checks as c

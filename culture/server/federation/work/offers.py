@@ -27,7 +27,7 @@ from culture.server.core.events import (
     TextMessage,
     WorkEvent,
 )
-from culture.server.core.members import is_local_account
+from culture.server.core.identities import is_local_account
 from culture.server.core.network import Network
 from culture.server.federation.progress import Progress
 from culture.server.federation.sending.outgoing import Outgoing, Page
@@ -35,12 +35,13 @@ from culture.server.federation.sending.sharing import Offer, Reach, is_partner, 
 from culture.server.federation.wire.frames import Work
 from culture.server.federation.wire.names import home_of, qualified, speaks_for
 from culture.server.federation.work.task_rows import TaskSharing
-from culture.server.store.database import Database, StorageFault
+from culture.server.store.database import Database
 from culture.server.store.log import EventLog
 from culture.server.store.work.access import RecordAccess
 from culture.server.store.work.agents import MAX_LINKED_AGENTS, Agent
 from culture.server.store.work.rows import IS_OPEN, REQUEST_COLUMNS, StoredRequest, loaded
 from culture.server.store.work.tables import WorkTables, may_end_a_request
+from culture.sqlite import StorageFault
 
 # Besides all that is open, a whole state has this many of the latest changes.
 RECENT_ROWS = 500

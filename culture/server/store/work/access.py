@@ -7,7 +7,8 @@ from typing import Any, Protocol
 from culture.protocol.names import fold
 from culture.protocol.numerics import NO_RECORD, OWN_LINKS_ONLY
 from culture.protocol.work import Kind
-from culture.server.core.members import ACCOUNT, Member, is_local_account
+from culture.server.core.identities import ACCOUNT, is_local_account
+from culture.server.core.members import Member
 from culture.server.core.naming import Naming
 from culture.server.core.network import Network
 from culture.server.core.replies import Fail

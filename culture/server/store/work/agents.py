@@ -13,7 +13,7 @@ from culture.protocol.work import (
     SpendingReport,
     StatusReport,
 )
-from culture.server.core.members import is_local_account
+from culture.server.core.identities import is_local_account
 from culture.server.core.naming import Naming
 from culture.server.store.database import Database
 from culture.server.store.work.rows import dumped, loaded

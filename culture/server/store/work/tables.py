@@ -33,7 +33,7 @@ from culture.server.core.events import (
     WorkEvent,
 )
 from culture.server.core.features import whole_number
-from culture.server.core.members import ACCOUNT
+from culture.server.core.identities import ACCOUNT
 from culture.server.core.naming import Naming
 from culture.server.store.database import Database
 from culture.server.store.log import EventLog

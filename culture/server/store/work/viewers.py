@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from culture.protocol.names import fold
 from culture.protocol.work import Kind
-from culture.server.core.channels import Channel
-from culture.server.core.members import Member, is_stranger
+from culture.server.core.identities import is_stranger
+from culture.server.core.members import Channel, Member
 from culture.server.store.history import END
 from culture.server.store.work.agents import Agent
 from culture.server.store.work.rows import Audience, StoredRequest
