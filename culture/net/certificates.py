@@ -33,10 +33,15 @@ class ServerCertificate:
     def __init__(self, certificate: Path, key: Path | None = None) -> None:
         self._certificate = certificate
         self._key = key or certificate
+        self._served: list[x509.Certificate] = []
         self.reload()
 
-    def reload(self) -> None:
-        """Read the files for new connections. On `CertificateError` the old ones stay in use."""
+    def reload(self) -> bool:
+        """
+        Read the files for new connections, and say whether the certificates have changed.
+
+        On `CertificateError` the old ones stay in use.
+        """
         leaf, *chain = read_certificates(self._certificate)
         options = CertificateOptions(_read_key(self._key), leaf, extraCertChain=chain)
         try:
@@ -44,7 +49,9 @@ class ServerCertificate:
         except SSL.Error:
             problem = f"is not the key of {self._certificate}, or is too weak"
             raise CertificateError(self._key, problem) from None
-        self.names = _names_in(leaf.to_cryptography())
+        earlier, self._served = self._served, [each.to_cryptography() for each in (leaf, *chain)]
+        self.names = _names_in(self._served[0])
+        return self._served != earlier
 
     def serverConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         return SSL.Connection(self._context)

@@ -79,11 +79,11 @@ class ServerService(Service):
             # An emptied file has this sign too, and must not lift a password.
             cause = f"server.name is no longer {old.server.name}; a new name needs a restart"
             raise ConfigError([Problem(new.path or self._home.config, None, cause)])
-        links, renewed = read_plan(take_up(old, new), self._home).links, self._certificate
+        links, renewed = read_plan(take_up(old, new), self._home).links, False
         try:
             self.chat.links.check(links)
-            if renewed is not None:
-                renewed.reload()
+            if self._certificate is not None:
+                renewed = self._certificate.reload()
             elif (tls := new.server.tls).certificate is not None:
                 machine = with_listener(old, new)
                 self._listen_with_tls(machine.server, ServerCertificate(tls.certificate, tls.key))
@@ -95,7 +95,7 @@ class ServerService(Service):
         self._take_up_certificate()
         self.chat.reconfigure(self._machine)
         taken = [key for key in changed_keys(old, self._machine) if key != "links"]
-        taken += [*(f"links.{name}" for name in relinked), *["its certificate"] * bool(renewed)]
+        taken += [*(f"links.{name}" for name in relinked), *["its certificate"] * renewed]
         summary = f"it took up {', '.join(taken)}" if taken else "it had nothing to take up"
         return Reloaded(summary, changed_keys(self._machine, new))
 

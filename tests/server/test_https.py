@@ -148,8 +148,9 @@ class ListenerCase(TestCase):
     def reload(self, **tls):
         machine = self.server.machine
         config = replace(machine.server, tls=replace(machine.server.tls, **tls))
-        self.server.service.reload(replace(machine, server=config))
+        reloaded = self.server.service.reload(replace(machine, server=config))
         self.server.https_port = self.server.service.addresses["https_port"]
+        return reloaded.summary
 
 
 class HttpsTests(ListenerCase):
@@ -172,8 +173,9 @@ class HttpsTests(ListenerCase):
 
     async def test_a_reload_takes_up_a_new_certificate_and_its_names(self):
         self.serve()
+        self.assertEqual(self.reload(), "it had nothing to take up")
         self.certify("new.example")
-        self.reload()
+        self.assertEqual(self.reload(), "it took up its certificate")
         self.assertEqual((await self.ask("new.example"))[0], 200)
         self.assertEqual((await self.ask("new.example", headers={"Host": "spark.example"}))[0], 403)
 
