@@ -145,7 +145,8 @@ class PasteTests(AgentCase):
         for line in ("@a see:", "one", "two", "three", "four"):
             self.ori.say(line, wait=0)
         self.advance(3)
-        self.assertOne(agent.prompts, "> @a see:\none\ntwo\n\n", "> three\nfour")
+        texts = [prompt.partition("<spark-ori> ")[2] for prompt in agent.prompts]
+        self.assertEqual(texts, ["@a see:\none\ntwo", "three\nfour"])
 
     def test_two_quick_mentions_are_two_requests(self):
         self.start_agent(echo)

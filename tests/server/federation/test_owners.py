@@ -8,7 +8,7 @@ from culture.config.mesh import Link, Mesh, Nats
 from culture.config.problems import ConfigError
 from culture.protocol.extensions import STRANGER
 from culture.server.commands import arrivals
-from culture.server.core import members
+from culture.server.core import identities, members
 from culture.server.federation import peer
 from culture.server.federation.owners import OwnerList
 from culture.server.federation.sending import feed
@@ -145,7 +145,7 @@ class LinkedStrangerTests(OwnersCase):
 
         self.patch(feed, "encode", encode)
         self.patch(peer, "encode", encode)
-        self.patch(arrivals, "OWN_GUEST", members.GUEST)
+        self.patch(arrivals, "OWN_GUEST", identities.GUEST)
         self.patch(members, "is_stranger", lambda identity: False)
 
     def writers(self, *rooms):
