@@ -36,6 +36,16 @@ class OwnerTests(CommandCase):
         self.assertEqual(end, "OWNERSEND")
         return [line.removeprefix("OWNER + spark-") for line in listed]
 
+    def test_only_an_owner_comes_to_run_the_channel_of_alerts(self):
+        self.serve()
+        self.network.add_account("ori", owner=True)
+        self.network.add_account("kim")
+        kim = self.network.client("kim", account=True, join="#alerts")
+        for line in ("MODE #alerts +m", "ROOMCREATE #alerts :purpose=mine"):
+            self.assertEqual([each.command for each in kim.ask(line)], ["482"])
+        ori = self.network.client("ori", account=True, join="#alerts")
+        self.assertEqual(lines(ori.ask("MODE #alerts +m")), ["MODE #alerts +m"])
+
     def test_only_the_first_person_added_is_an_owner_unasked(self):
         self.serve()
         self.user("add", "builder", "--agent")

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count
 
 from culture.protocol import numerics as n
-from culture.protocol.names import MAX_CHANNEL_BYTES
+from culture.protocol.names import MAX_CHANNEL_BYTES, fold
 from culture.protocol.splitting import cut
 from culture.server.actions.joining import Admission
 from culture.server.core.channels import is_system_channel
@@ -54,7 +54,8 @@ class RoomActions:
     def create(self, reply: Reply, name: str, settings: Mapping[str, str], modes: str = "") -> Room:
         """Of a new channel, or of one that the member runs or has to itself."""
         member = reply.member
-        if is_system_channel(name):
+        is_for_owners = fold(name) == self._network.alerts_channel
+        if is_system_channel(name) or (is_for_owners and not member.is_owner):
             raise Refusal(n.ERR_CHANOPRIVSNEEDED, name)
         if self.rooms.at(name).state != State.VACATED:
             raise Fail("ROOMCREATE", "ROOM_EXISTS", name, text=f"{name} is a room already")

@@ -52,6 +52,11 @@ class Member:
     def is_operator(self) -> bool:
         return "o" in self.modes
 
+    @property
+    def is_owner(self) -> bool:
+        """Whether it logged in here with what was then an owner's account."""
+        return any(each.account and each.account.owner for each in self.sessions)
+
     def event(
         self,
         event_class: Callable[Concatenate[str, str, Mapping[str, str], P], E],

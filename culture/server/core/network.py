@@ -48,6 +48,7 @@ class Network:
         # The tasks channels of this server and of its `own` peers, by key. With each are the folded
         # names of the only peers that share it.
         self.task_channels: dict[str, list[str]] = {}
+        self.alerts_channel = ""  # Its folded name.
         # Members on each server, and with each user mode. Every login is told these.
         self.census: Counter[str] = Counter()
         self.with_mode: Counter[str] = Counter()

@@ -49,6 +49,7 @@ from culture.server.commands.who import Who
 from culture.server.commands.whois import Whois
 from culture.server.core.features import Feature
 from culture.server.features.access import Access
+from culture.server.features.alerts_channel import AlertsChannel
 from culture.server.features.chathistory import ChatHistory
 from culture.server.features.dcc import DccOffers
 from culture.server.features.history import PlainHistory
@@ -146,7 +147,7 @@ def make_server(
         table.add(*_logging_on(core, logins), *_commands(core), *_extensions(core, files))
         table.add(files, FileHostAddress(core.web_addresses))
         attachments = Attachments(files, core.network, log, core.speech)
-        table.add(*_rooms(core))
+        table.add(*_rooms(core), AlertsChannel(machine, core.network))
 
         # The records of work, the links and the tasks each ask questions of the others. A lambda
         # stands for one that is made further down, and is not called before the server starts.
