@@ -43,9 +43,22 @@ class ProviderErrorTests(AgentCase):
         self.assertEqual(agent.status()["state"], "broken")
         agent.stop()
         agent.start()
+        self.assertEqual((agent.status()["state"], len(self.alerts("agent_error"))), ("broken", 1))
         agent.backend.script = echo
         self.ori.command("!reset")
         self.assertEqual([self.ori.states(each)[-1] for each in asked], ["done"] * 3)
+
+    def test_a_restart_tries_again_at_once_what_needs_a_person_but_not_a_usage_limit(self):
+        agent = self.start_agent()
+        limited = TurnEnd(Outcome.USAGE_LIMIT, error="weekly limit")
+        for end, state in ((NO_CREDIT, "done"), (limited, "waiting")):
+            agent.backend.script = lambda prompt, end=end: end
+            asked = self.ori.say("@a go")
+            agent.stop()
+            agent.backend.script = echo
+            agent.start()
+            self.advance(5)
+            self.assertEqual(self.ori.states(asked)[-1], state)
 
     def test_a_change_of_model_lifts_the_hold_but_one_that_fails_does_not(self):
         refused = TurnEnd(Outcome.NEEDS_PERSON, error="no such model", cure="choose another")

@@ -23,7 +23,7 @@ from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
 from culture.ipc import ControlError
 from culture.ipc.client import call
-from culture.protocol.work import Activity
+from culture.protocol.work import Activity, Reason
 from culture.services.strays import end_strays
 
 # A problem that outlasts the first few retries is worth reporting.
@@ -181,7 +181,8 @@ def _wait_until_up(nick: str, attempt: processes.StartAttempt) -> dict[str, Any]
             reason, healthy_at = str(error), time.monotonic()
             continue
         reason = status["problem"] or f"it is {status['state']}"
-        if status["state"] == "broken":
+        # A hold from before this start is lifted once the agent has connected.
+        if status["state"] == "broken" and status["reason"] != Reason.NEEDS_PERSON:
             break
         if not status["problem"]:
             healthy_at = time.monotonic()

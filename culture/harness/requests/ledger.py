@@ -1,6 +1,6 @@
 """Moves a request to its next state and tells its author, in one commit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -24,7 +24,7 @@ from culture.protocol.extensions import ATTEMPT, AUDIENCE, CHAIN, REPLY, REQUEST
 from culture.protocol.splitting import as_text
 from culture.protocol.steps import Changes
 from culture.protocol.threads import in_thread
-from culture.protocol.work import OPEN_STATES, Kind, Reason, Spending, State
+from culture.protocol.work import HOLDS, OPEN_STATES, Kind, Reason, Spending, State
 from culture.telemetry.context import tags_for
 
 MAX_TOLD = 5
@@ -190,10 +190,11 @@ class Ledger:
                     text += f", until {moment(now + wait.seconds, now)}"
                 self.tell(request, State.WAITING, f"{text} ({error})." if error else f"{text}.")
 
-    def lift_hold(self) -> Request | None:
+    def lift_hold(self, reasons: Container[Reason] = HOLDS) -> Request | None:
         """Have the requests that their provider holds tried now. Returns the first, if any."""
         requests = self._store.requests
-        held = [each for each in (requests.next(), *requests.open_jobs()) if each and each.is_held]
+        foremost = filter(None, (requests.next(), *requests.open_jobs()))
+        held = [each for each in foremost if each.is_held and each.reason in reasons]
         for request in held:
             self.update(request, not_before=0, limit_hits=1)
         return next(iter(held), None)

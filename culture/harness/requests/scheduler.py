@@ -101,6 +101,7 @@ class Scheduler(Service):
         self._delays = delays
         self._job: Deferred[None] | None = None
         self._winding_down = False
+        self._is_newly_started = True
         # The request that is next and its `not_before`, and when that wait is over at the latest.
         self._awaited, self._deadline = (0, 0.0), 0.0
         self._look_again = Timer(clock, self._look)
@@ -132,6 +133,7 @@ class Scheduler(Service):
             return
         try:
             self._restart_after_crash()
+            self._retry_after_start()
             for turn in self._sessions.chat_turns:
                 self._hand_over_paste(turn)
                 self._refusals.refuse_deadlocks(turn)
@@ -148,6 +150,12 @@ class Scheduler(Service):
         session = self._sessions.loaded(OPEN)
         if session and session.program.crashed_last:
             session.program.start()
+
+    def _retry_after_start(self) -> None:
+        """A new key reaches an agent only by a restart, so that may be what a hold waits for."""
+        if self._is_newly_started and self._connection.client:
+            self._ledger.lift_hold([Reason.NEEDS_PERSON])
+            self._is_newly_started = False
 
     def _start_something(self) -> bool:
         """Whether a request has started, or waits only for its program or the directory."""
