@@ -17,17 +17,29 @@ from culture.client.room_tools import ROOM_TOOLS
 from culture.ipc import results
 from culture.ipc.results import Result
 from culture.protocol.chat import Chat
-from culture.protocol.extensions import REPLY
+from culture.protocol.extensions import REPLY, STATE
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.threads import in_thread
+from culture.protocol.work import State
+
+_UNANSWERED = (State.REFUSED, State.FAILED, State.CANCELLED, State.INTERRUPTED)
 
 
 class Visit(Observer):
-    def __init__(self, clock: IReactorTime, endpoint: IStreamClientEndpoint, login: Login) -> None:
+    """``tell`` is given each notice about a question, while its answer is awaited."""
+
+    def __init__(
+        self,
+        clock: IReactorTime,
+        endpoint: IStreamClientEndpoint,
+        login: Login,
+        tell: Callable[[str], None],
+    ) -> None:
         self._clock = clock
         self._endpoint = endpoint
         self._login = login
+        self._tell = tell
         self._listener: Callable[[Chat], None] = lambda chat: None
 
     def heard(self, chat: Chat) -> None:
@@ -101,16 +113,30 @@ class Visit(Observer):
         reply: Deferred[Chat] = Deferred()
 
         def listen(chat: Chat) -> None:
-            if not reply.called and _answers(chat, asked, named):
+            if reply.called:
+                return
+            if _answers(chat, asked, named):
                 reply.callback(chat)
+            elif chat.notice and chat.tags.get(REPLY) == asked.msgid:
+                if chat.tags.get(STATE) in _UNANSWERED:
+                    named.discard(fold(chat.sender))
+                    if not named:
+                        reply.errback(Refused("UNANSWERED", chat.text))
+                        return
+                self._tell(chat.text)
 
         def lose(reason: str) -> None:
             if not reply.called:
                 reply.errback(Disconnected(reason))
 
         named = await actions.mentioned(client, target, question)
+        # The server tells of an absent agent before it echoes the question.
+        early: list[Chat] = []
+        self._listener = lambda chat: early.append(chat) if chat.notice else None
         asked = await client.say(target, question, whole())
         self._listener = listen
+        for notice in early:
+            listen(notice)
         client.when_closed().addCallback(lose)
         try:
             return await reply.addTimeout(timeout, self._clock)

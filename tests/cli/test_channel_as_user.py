@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred
 from culture.client import actions
 from culture.client.connection import connect
 from culture.client.registration import Login
+from culture.protocol.extensions import REPLY, STATE
 from culture.testing.lines import PASSWORD
 from culture.testing.local_server import LocalServer
 from culture.testing.waiting import wait_until
@@ -112,12 +113,30 @@ class AsAPersonTests(DaemonCase):
         errors = await self.failure("channel", "ask", "spark-a", "Sure?", "--timeout", "1")
         self.assertIn("nobody replied", errors)
 
+    async def test_a_question_shows_its_notices_and_fails_at_once_when_it_is_refused(self):
+        asking = Deferred.fromCoroutine(self.failure("channel", "ask", "#c", "@a ready?"))
+        asked = await self.hear()
+        for state, text in (("queued", "It is queued."), ("refused", "The budget is spent.")):
+            await self.agent.say("#c", text, {REPLY: asked.msgid, STATE: state}, notice=True)
+        self.assertEqual(await asking, "culture: It is queued.\nculture: The budget is spent.\n")
+
+    async def test_a_question_shows_that_its_agent_is_not_there(self):
+        await self.agent.close()
+        errors = await self.failure("channel", "ask", "#c", "@a ready?", "--timeout", "1")
+        self.assertIn("spark-a is offline", errors)
+
     async def test_an_agent_is_messaged_by_its_suffix(self):
         self.assertEqual(
             await culture("agent", "message", "a", "hi"), (0, "Sent to spark-a.\n", "")
         )
         self.assertTrue((await self.hear()).direct)
         self.assertIn("No such nick", await self.failure("agent", "message", "nobody", "hi"))
+
+    async def test_another_homes_agent_of_the_same_nick_is_not_commanded(self):
+        self.listen()
+        self.assertIn("spark-a is not running", await self.failure("agent", "sleep", "a"))
+        await culture("digest")
+        self.assertEqual(self.calls, [])
 
     async def test_a_login_that_will_not_do_is_explained(self):
         self.login.write_text('{"account": "ori", "password": "wrong"}')

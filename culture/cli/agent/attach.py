@@ -7,6 +7,7 @@ import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
 
+from culture.cli.daemons.selection import require_running_here
 from culture.cli.errors import CommandError
 from culture.cli.settings import add_config_option, machine_config
 from culture.cli.terminal import harmless
@@ -37,6 +38,7 @@ def _run(arguments: Namespace) -> int:
     if not sys.stdin.isatty():
         raise CommandError("attach needs a terminal")
     try:
+        require_running_here(nick)
         session = call(nick, "attach", {"argument": arguments.place})
     except ControlError as error:
         raise CommandError(harmless(error)) from None

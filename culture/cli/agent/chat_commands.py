@@ -19,6 +19,7 @@ from culture.cli.connection.work_tables import (
     last_seen,
     unread_in_words,
 )
+from culture.cli.daemons.selection import require_running_here
 from culture.cli.errors import NOT_RUNNING, CommandError, TablesUnavailable
 from culture.cli.settings import add_config_option, machine_config
 from culture.cli.terminal import harmless
@@ -102,6 +103,7 @@ def _run(arguments: Namespace) -> None:
 
 
 def _through_socket(nick: str, verb: str, argument: str) -> Row:
+    require_running_here(nick)
     approved = []
     if verb in _APPROVING and not argument:
         approvals = approvals_in(call(nick, "status"))

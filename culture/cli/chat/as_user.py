@@ -43,7 +43,7 @@ def use_as_user(
         verb = tool.removesuffix("_context")
         raise CommandError(f"say which agent: run `culture agent {verb} NICK`")
     machine = _machine(config)
-    visit = Visit(reactor, *_route(machine))
+    visit = Visit(reactor, *_route(machine), _warn)
     with progress("Waiting for a reply", logged=False) if tool == "irc_ask" else nullcontext():
         return run_reactor(reactor, visit.use(tool, arguments, upload if files else None))
 
@@ -71,11 +71,12 @@ def use_file_host(config: str | Path | None, job: Callable[[FileHost], Awaitable
 def follow_as_user(
     config: str | Path | None, arguments: dict[str, Any], show: Callable[[Row], None]
 ) -> None:
-    def warn(text: str) -> None:
-        print(f"culture: {harmless(text)}", file=sys.stderr, flush=True)
-
-    follower = Follower(reactor, *_route(_machine(config)), lambda chat: show(row(chat)), warn)
+    follower = Follower(reactor, *_route(_machine(config)), lambda chat: show(row(chat)), _warn)
     run_reactor(reactor, follower.follow(arguments["channel"], arguments["limit"]))
+
+
+def _warn(text: str) -> None:
+    print(f"culture: {harmless(text)}", file=sys.stderr, flush=True)
 
 
 def _machine(config: str | Path | None) -> MachineConfig:

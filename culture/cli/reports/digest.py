@@ -19,6 +19,7 @@ from culture.cli.connection.work_tables import (
     last_seen,
     unread_in_words,
 )
+from culture.cli.daemons.selection import require_running_here
 from culture.cli.errors import CommandError, TablesUnavailable
 from culture.cli.reports.agent_state import remote_row
 from culture.cli.reports.digest_sources import KnownRequests, Scope, from_ledger, from_server
@@ -177,6 +178,7 @@ def _unread(agent: Row | None) -> Row:
 
 def _local_now(nick: str) -> Row:
     try:
+        require_running_here(nick)
         status = call(nick, "status", timeout=5) | {"local": True}
         status["approvals"] = approvals_in(status)
     except NotRunning:

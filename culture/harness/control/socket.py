@@ -60,7 +60,10 @@ class ControlSocket(Service):
         try:
             if own_socket_exists(path):
                 if _is_live(path):
-                    raise ControlError(f"{self._nick} is already running (it listens on {path})")
+                    raise ControlError(
+                        f"{self._nick} is already running (it listens on {path}). If that one is "
+                        "of another Culture home, give one of the two servers another name"
+                    )
                 os.unlink(path)
             return _Port(path, self._factory, self._reactor)
         except (OSError, CannotListenError) as error:
