@@ -6,10 +6,10 @@ from culture.config.document import Document
 
 _TEMPLATE = """\
 # Culture's settings for this machine. docs/configuration.md lists every key.
-# After a change, run `culture down` and `culture up`.
+# After a change, run `culture reload`. It names any key that needs a restart.
 
 server:
-  name: culture  # Every nick starts with this: culture-alice.
+  name: culture  # Every nick starts with this and a hyphen.
   host: localhost  # Only this machine can connect.
   port: 6667
   http_port: 7680

@@ -196,6 +196,8 @@ class TaskWording:
             ]
         if row["state"] == TaskState.DROPPED:
             return [f"To bring it back: {command} retry {name}"]
+        if row["cause"] == Cause.NO_AGENT:
+            return [f"It waits until an agent can take it. To end it: {command} stop {name}"]
         return [f"Nothing is needed. To end it: {command} stop {name}"]
 
     def digest(self, rows: Iterable[Row], most: int | None) -> Iterator[str]:

@@ -119,7 +119,7 @@ class CreateTests(CommandCase):
 
     def test_an_agent_is_not_overwritten(self):
         self.create("a", "--model", "m")
-        self.assertIn("declares a already", self.create("A", status=1).err)
+        self.assertRegex(self.create("A", status=1).err, "declares a already.*`culture reload`")
 
 
 class ArchiveTests(CommandCase):

@@ -1,5 +1,6 @@
 """``culture agent create`` and ``join``."""
 
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from culture.cli.settings import (
     machine_config,
 )
 from culture.config import values
+from culture.config.loading import find_suffix
 from culture.config.registry import AgentFile, Manifest
 from culture.config.saving import editing
 from culture.protocol.names import full_nick
@@ -60,9 +62,12 @@ def create_agent(config: Path, name: str, directory: Path, settings: Mapping[str
         refuse_taken_name(server, suffix)
         file = AgentFile(directory)
         if declared := file.find(suffix):
+            is_registered = find_suffix(manifest.machine, declared) is not None
+            register = f"agent register {shlex.quote(str(directory))}"
+            next_step = "reload" if is_registered else register
             raise CommandError(
                 f"{file.document.path} declares {declared} already; "
-                f"edit it there, and run `culture agent register {directory}`"
+                f"edit it there, and run `culture {next_step}`"
             )
         file.declare({"suffix": suffix, **settings})
         agent = file.read(manifest.machine, suffix)

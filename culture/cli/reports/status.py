@@ -148,13 +148,15 @@ def _wanted(row: Row, arguments: Namespace) -> bool:
 
 
 def _doing(row: Row) -> str:
-    current = row.get("current")
+    state, current = shown_state(row), row.get("current")
     if not current:
-        return ""
+        return state
+    if state != row["state"]:
+        state = f"{state}, and {row['state']}"
     if current["kind"] == Kind.POLL:
-        return f"in a poll of {current['target']}, {current['seconds']:.0f} s"
+        return f"{state} in a poll of {current['target']}, {current['seconds']:.0f} s"
     who = f"for {current['author']} " if current["author"] else ""
-    return f"{who}in {current['target'] or 'private'}, {current['seconds']:.0f} s"
+    return f"{state} {who}in {current['target'] or 'private'}, {current['seconds']:.0f} s"
 
 
 def _spent(row: Row) -> str:
@@ -198,7 +200,7 @@ def _restarts(row: Row) -> str:
 
 def _details(row: Row) -> str:
     facts = {
-        "state": f"{shown_state(row)} {_doing(row)}".strip(),
+        "state": _doing(row),
         "reason": _held(row),
         "problem": row["problem"],
         "cure": row["cure"],
@@ -243,7 +245,7 @@ def _cells(row: Row) -> list[object]:
     colour = "red" if state in TROUBLE or deserted else _COLOURS.get(state, "dim")
     return [
         f"{row['icon'] or ''} {row['nick']}",
-        Styled(f"{state} {_doing(row)}", colour),
+        Styled(_doing(row), colour),
         row["backend"] or "",
         row.get("queued", ""),
         _spent(row),
