@@ -39,6 +39,7 @@ def tasks(home, arguments):
     print(f"Kills: {listed(night.kills.counts)}.")
     print(f"Tasks that come after another: {later}. That change the same line: {shared}.")
     print(f"Dropped while: {listed(Counter(night.dropped.values()))}.")
+    print(f"Retried, after five kills in a row: {len(night.retried)}.")
     print(f"Turns: {len(logged_prompts(home))}.")
     print(f"Commits that were ever on the branch: {len(commits_ever_landed(night.project))}.")
     print(f"States of {len(night.added)} tasks: {listed(verdict.outcomes)}.")

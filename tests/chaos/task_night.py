@@ -31,6 +31,7 @@ OPEN_TASKS = 8
 # The kills come within this part of the tasks, so that the last still finds something running.
 KILLING_PART = 0.9
 DROP_EVERY = 25
+KILLS_PER_RETRY = 50
 
 
 class TaskNight:
@@ -39,6 +40,7 @@ class TaskNight:
     def __init__(self, home, seed, drop_every=DROP_EVERY):
         self.added = []
         self.dropped = {}  # The state that each was in, by its number.
+        self.retried = []
         self.project = self.kills = self._person = None
         self._seed = seed
         self._home = home
@@ -105,6 +107,8 @@ class TaskNight:
         ended, deadline = 0, time.monotonic() + WAIT_SECONDS
         while True:
             rows = await asyncio.wait_for(self._person.rows("TASKS", ""), WAIT_SECONDS)
+            if await asyncio.wait_for(self._retry(rows), WAIT_SECONDS):
+                continue
             still_open = sum(map(_is_open, rows))
             if len(rows) - still_open > ended:
                 ended, deadline = len(rows) - still_open, time.monotonic() + WAIT_SECONDS
@@ -143,6 +147,15 @@ class TaskNight:
         self.dropped[row["number"]] = row["state"]
         self.kills.note(f"task {row['number']} dropped while {row['state']}")
 
+    async def _retry(self, rows):
+        """A task rightly fails if five of its jobs in a row are killed. That is seldom."""
+        killed = [row["number"] for row in rows if _may_have_been_killed(row)]
+        if not killed or len(self.retried) >= self.kills.counts.total() // KILLS_PER_RETRY:
+            return False
+        await self._person.ask("BACKLOG ACT", _data(action="retry", numbers=killed[:1]))
+        self.retried.append(killed[0])
+        return True
+
     async def _ask(self, operation, text="", **fields):
         """A text that was sent ahead is lost with the connection, so then both go again."""
         while True:
@@ -158,6 +171,10 @@ class TaskNight:
 
 def _is_open(row):
     return bool(row["pending"]) or row["state"] in ("queued", "working", "checking")
+
+
+def _may_have_been_killed(row):
+    return row["state"] == "failed" and row["cause"] in ("error", "crashed")
 
 
 def _data(**fields):
