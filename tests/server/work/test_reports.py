@@ -98,6 +98,12 @@ class RequestTests(WorkCase):
         self.report(request, state=State.DONE, answer_key="k")
         self.assertFields(self.row(), answer=answer, answer_text="by tool")
 
+    def test_a_notice_with_the_answers_key_is_no_answer(self):
+        request = self.request()
+        self.ada.send(f"@{KEY}=k NOTICE #general :It was interrupted.")
+        self.report(request, state=State.INTERRUPTED, answer_key="k")
+        self.assertFields(self.row(), state="interrupted", answer=None)
+
     def test_bad_reports_are_refused(self):
         good = '{"msgid":"m","number":1,"kind":"dm","target":"x","state":"done"}'
         for kind, data in [

@@ -150,7 +150,8 @@ class Requests:
         answer = old.answer if old and old.report.attempt == report.attempt else None
         if answer is None and report.answer_key:
             sent = self._log.find_keyed(event.author, report.answer_key)
-            answer = sent.msgid if sent else None
+            # A twin may have used the key first, for the notice of another ending.
+            answer = sent.msgid if isinstance(sent, Privmsg) else None
         self._put(event, old, report, answer)
 
     def end(self, message: Event, msgid: str, state: State, attempt: int, number: int) -> None:
