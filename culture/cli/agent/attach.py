@@ -7,12 +7,11 @@ import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
 
-from culture.cli.daemons.selection import require_running_here
+from culture.cli.daemons.calling import call
 from culture.cli.errors import CommandError
 from culture.cli.settings import add_config_option, machine_config
 from culture.cli.terminal import harmless
 from culture.ipc import ControlError
-from culture.ipc.client import call
 from culture.protocol.names import full_nick
 
 # The agent's own environment may come from a service, which has no terminal.
@@ -38,7 +37,6 @@ def _run(arguments: Namespace) -> int:
     if not sys.stdin.isatty():
         raise CommandError("attach needs a terminal")
     try:
-        require_running_here(nick)
         session = call(nick, "attach", {"argument": arguments.place})
     except ControlError as error:
         raise CommandError(harmless(error)) from None

@@ -19,7 +19,7 @@ from culture.cli.connection.work_tables import (
     last_seen,
     unread_in_words,
 )
-from culture.cli.daemons.selection import require_running_here
+from culture.cli.daemons.calling import call
 from culture.cli.errors import NOT_RUNNING, CommandError, TablesUnavailable
 from culture.cli.settings import add_config_option, machine_config
 from culture.cli.terminal import harmless
@@ -27,7 +27,7 @@ from culture.config.loading import find_suffix
 from culture.config.machine import MachineConfig
 from culture.harness.requests.digest import entry_line
 from culture.ipc import ControlError, NotRunning
-from culture.ipc.client import DEFAULT_TIMEOUT, call
+from culture.ipc.client import DEFAULT_TIMEOUT
 from culture.protocol.extensions import REFUSED
 from culture.protocol.names import full_nick
 from culture.protocol.work import OPEN_STATES, RETRIABLE
@@ -103,7 +103,6 @@ def _run(arguments: Namespace) -> None:
 
 
 def _through_socket(nick: str, verb: str, argument: str) -> Row:
-    require_running_here(nick)
     approved = []
     if verb in _APPROVING and not argument:
         approvals = approvals_in(call(nick, "status"))

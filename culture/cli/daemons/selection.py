@@ -4,7 +4,6 @@ import contextlib
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from culture.cli.connection.work_tables import in_agents_shell
 from culture.cli.settings import (
     absolute_path,
     add_config_option,
@@ -16,7 +15,6 @@ from culture.config.home import Home
 from culture.config.loading import find_suffix, load_machine
 from culture.config.machine import MachineConfig
 from culture.config.problems import ConfigError
-from culture.ipc import NotRunning
 from culture.protocol.names import full_nick, is_nick
 from culture.services.pidfile import DaemonFiles
 
@@ -72,17 +70,6 @@ def running_servers(arguments: Namespace) -> list[DaemonFiles]:
 
 def files_of_agent(nick: str) -> DaemonFiles:
     return DaemonFiles(Home.locate(), "agent", nick)
-
-
-def require_running_here(nick: str) -> None:
-    """
-    Raises `NotRunning` unless this home's daemon runs.
-
-    A control socket is named by the nick alone, so another home's agent may be listening on it.
-    An agent's shell need not know its home.
-    """
-    if not in_agents_shell() and files_of_agent(nick).pid() is None:
-        raise NotRunning(f"{nick} is not running")
 
 
 def agent_files(arguments: Namespace, name: str) -> DaemonFiles:

@@ -19,7 +19,7 @@ from culture.cli.connection.work_tables import (
     last_seen,
     unread_in_words,
 )
-from culture.cli.daemons.selection import require_running_here
+from culture.cli.daemons.calling import call
 from culture.cli.errors import CommandError, TablesUnavailable
 from culture.cli.reports.agent_state import remote_row
 from culture.cli.reports.digest_sources import KnownRequests, Scope, from_ledger, from_server
@@ -41,7 +41,6 @@ from culture.harness.requests.digest import (
 from culture.harness.task_wording import CLOSED, OPEN, TaskWording
 from culture.harness.wording import unmasked
 from culture.ipc import ControlError, NotRunning
-from culture.ipc.client import call
 from culture.protocol.names import fold, full_nick
 from culture.protocol.work import Activity, Reason, State
 from culture.sqlite import StorageFault
@@ -178,7 +177,6 @@ def _unread(agent: Row | None) -> Row:
 
 def _local_now(nick: str) -> Row:
     try:
-        require_running_here(nick)
         status = call(nick, "status", timeout=5) | {"local": True}
         status["approvals"] = approvals_in(status)
     except NotRunning:
