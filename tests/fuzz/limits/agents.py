@@ -38,7 +38,7 @@ class Agents(AgentCase):
     def answer(self, text):
         self.ori.say("@a go")
         self.running.finish(text)
-        return self.heard("Cut here")
+        return next((text[-50:] for text in self.ori.answers() if "Cut here" in text), None)
 
     @limit(1_000_000, "Cut here", far=20)
     def answer_in_one_line(self, size):
@@ -58,7 +58,7 @@ class Agents(AgentCase):
         self.assertIn("x" * 98, prompts)
         return "another request" if prompts.count("<spark-pat>") > 1 else None
 
-    @limit(500, "500 are queued", far=2)
+    @limit(500, "500 queued", far=2)
     def open_requests(self, size):
         for _ in range(size):
             self.ori.say("@a go", wait=0)

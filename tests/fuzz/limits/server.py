@@ -65,7 +65,7 @@ class Server(ServerCase):
     def channels(self, size):
         for first in range(1, size, 250):
             joins = (f"JOIN #c{n}" for n in range(first, min(first + 250, size)))
-            answer = self.client(f"c{first}").ask(*joins)
+            answer = self.client(f"c{first}", account=True).ask(*joins)
         return _first_refusal(answer)
 
     @limit(250, "405")
@@ -130,10 +130,15 @@ class Server(ServerCase):
 
     @limit(1000, "too many rooms", far=2)
     def rooms(self, size):
-        for first in range(0, size, 250):
+        for first in range(0, size, 50):
             founder = self.client(f"c{first}", account=True)
-            answer = founder.ask(*(f"ROOMCREATE #r{first + n} :tags=a" for n in range(250)))
+            answer = founder.ask(*(f"ROOMCREATE #r{first + n} :tags=a" for n in range(50)))
         return _first_refusal(answer)
+
+    @limit(100, "your share", far=2)
+    def rooms_of_one_maker(self, size):
+        founder = self.client("founder", account=True)
+        return _first_refusal(founder.ask(*(f"ROOMCREATE #r{n} :tags=a" for n in range(size))))
 
     @limit(4000, "4000", far=100)
     def instructions(self, size):
