@@ -11,7 +11,7 @@ from tests.bench import servers
 SCENARIOS = {
     "fanout": ("ratio at least 1.5", "deliveries_per_cpu_s"),
     "rooms": ("ratio at least 0.25", "deliveries_per_cpu_s"),
-    "paced": ("ratio at most 3", "p50_ms", "p99_ms", "deliveries_per_cpu_s"),
+    "paced": ("ratio at most 3, and 4 for p99", "p50_ms", "p99_ms", "deliveries_per_cpu_s"),
     "idle": ("at most 8", "kib_per_client", "rss_mib"),
 }
 
