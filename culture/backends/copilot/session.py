@@ -31,6 +31,7 @@ from culture.contracts.settings import RunnerSettings
 PING_SECONDS = 2.0
 # How long a turn stays open for a background command after the model has had its say.
 BACKGROUND_SECONDS = 300.0
+ABORT_SECONDS = 10.0
 # How long the program may wait out a rate limit inside a turn. It would wait for hours.
 RATE_LIMIT_SECONDS = 45.0
 MAX_REASON_CHARACTERS = 2000
@@ -176,7 +177,7 @@ class CopilotSession:
                         await turn.changed.wait()
                 except TimeoutError:
                     failure = turn.rate_limit or turn.failure
-                    await self.interrupt()
+                    await self._give_up(turn)
                     return failure or TurnEnd(Outcome.COMPLETED, turn.text)
         finally:
             self._turn = None
@@ -184,6 +185,15 @@ class CopilotSession:
         if turn.aborted:
             return TurnEnd(Outcome.CANCELLED, turn.text)
         return turn.failure or TurnEnd(Outcome.COMPLETED, turn.text)
+
+    async def _give_up(self, turn: _Turn) -> None:
+        """The news of an abort can follow its reply, and would then end the next turn."""
+        await self.interrupt()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(ABORT_SECONDS):
+                while not turn.all_is_idle:
+                    turn.changed.clear()
+                    await turn.changed.wait()
 
     async def steer(self, text: str) -> bool:
         turn = self._turn
