@@ -1,7 +1,5 @@
 """Letting a member into a channel."""
 
-from itertools import chain
-
 from culture.config.server import Limits
 from culture.protocol import numerics as n
 from culture.protocol.names import fold, is_channel
@@ -133,9 +131,8 @@ def _status(member: Member, channel: Channel | None) -> str:
         return ""
     if channel is None:
         return "o"
-    seats = chain(channel.members.values(), channel.settings.regulars.values())
     people = any("B" not in other.modes for other in channel.members)
-    if people or any("o" in seat.status for seat in seats):
+    if people or channel.has_operator:
         return ""
     return "o" if member.account or not channel.settings.regulars else ""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from culture.protocol.extensions import AGENT, STRANGER
@@ -103,6 +104,12 @@ class Channel:
         return "i" in settings.modes and not (
             settings.kept or self.members or settings.regulars or settings.lists.get("I")
         )
+
+    @property
+    def has_operator(self) -> bool:
+        """One who is offline counts."""
+        seats = chain(self.members.values(), self.settings.regulars.values())
+        return any("o" in seat.status for seat in seats)
 
     def is_run_by(self, member: Member) -> bool:
         if self.settings.kept:

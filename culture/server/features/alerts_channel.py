@@ -1,7 +1,6 @@
 """Who may come to run the channel of alerts."""
 
 from dataclasses import replace
-from itertools import chain
 
 from culture.config.machine import MachineConfig
 from culture.protocol.names import fold
@@ -31,8 +30,5 @@ class AlertsChannel(Feature):
         channel = self._network.channel_named(join.target)
         if channel is not None and member.identity in channel.settings.regulars:
             return join
-        seats = (
-            chain(channel.members.values(), channel.settings.regulars.values()) if channel else ()
-        )
-        is_vacant = not any("o" in seat.status for seat in seats)
+        is_vacant = channel is None or not channel.has_operator
         return replace(join, status="o" if is_vacant and member.is_owner else "")
