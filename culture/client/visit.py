@@ -21,9 +21,7 @@ from culture.protocol.extensions import REPLY, STATE
 from culture.protocol.message import Message
 from culture.protocol.names import fold
 from culture.protocol.threads import in_thread
-from culture.protocol.work import State
-
-_UNANSWERED = (State.REFUSED, State.FAILED, State.CANCELLED, State.INTERRUPTED)
+from culture.protocol.work import RETRIABLE
 
 
 class Visit(Observer):
@@ -118,7 +116,7 @@ class Visit(Observer):
             if _answers(chat, asked, named):
                 reply.callback(chat)
             elif chat.notice and chat.tags.get(REPLY) == asked.msgid:
-                if chat.tags.get(STATE) in _UNANSWERED:
+                if chat.tags.get(STATE) in RETRIABLE:
                     named.discard(fold(chat.sender))
                     if not named:
                         reply.errback(Refused("UNANSWERED", chat.text))
